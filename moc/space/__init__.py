@@ -1,0 +1,1 @@
+"""What may be tried: features, their encoding, constraints and consequences."""

@@ -1,0 +1,218 @@
+"""The values that each feature of one row may take, looking at one feature at a time."""
+
+import math
+
+import numpy as np
+
+from moc.arrays import MISSING, Floats, Ints, Mask
+from moc.space import grid
+from moc.space.decoder import Original
+from moc.space.features import Feature
+from moc.space.rules import Rules
+
+SIGNIFICANT_DIGITS = 5
+"""A continuous move is rounded to this many digits, so that a sentence can state it exactly."""
+
+
+class Domains:
+    """Per feature: the bounds on the final row, and within them the values that an action may set.
+
+    An action sets a multiple of the step between ``low`` and ``high``. Where not every multiple
+    is allowed, ``choices`` lists those that are.
+    """
+
+    def __init__(self, original: Original, rules: Rules, is_child: Mask) -> None:
+        self.x = original.x
+        self._rules = rules
+        self._features = features = original.schema.features
+        self._ordered = original.schema.is_ordered
+        self.step = np.array([feature.step for feature in features])
+        self._units, self._power = np.array([grid.as_fraction(f.step or 1.0) for f in features]).T
+        storages = np.array([feature.storage for feature in features])
+        self._narrow = {
+            kind: storages == kind for kind in ("float32", "float16") if kind in storages
+        }
+
+        self._floor, self._ceiling = np.array([self._bounds(j) for j in range(len(features))]).T
+        self.low, self.high = np.array([self._reach(j) for j in range(len(features))]).T
+        self.choices = {
+            j: self._choices(j)
+            for j, feature in enumerate(features)
+            if feature.unseen or j in rules.levels
+        }
+        for j, choices in self.choices.items():
+            self.low[j], self.high[j] = (choices[0], choices[-1]) if len(choices) else (1, 0)
+        only_x = (self.low == self.x) & (self.high == self.x)
+        self.movable = rules.actionable & (self.low <= self.high) & ~only_x
+
+        self._keepable = np.array([self._is_keepable(j) for j in range(len(features))])
+        self.forced = ~self._keepable & ~is_child  # a consequence may bring a child inside
+        self._reject_contradictions(original)
+        self.start = self._moved_inside()
+
+    def snap(self, proposed: Floats, parents: Floats) -> Floats:
+        """Move each cell that differs from its parent's to the nearest allowed value."""
+        i, j = np.nonzero(proposed != parents)
+        wanted, x = proposed[i, j], self.x[j]
+        blank = ~(np.abs(wanted) < MISSING / 1e30)  # missing, or computed from a missing value
+        value = self._nearest_action(np.where(blank, self.low[j], wanted), j)
+        keep = blank | (wanted == x) | ~self.movable[j]
+        keep |= np.where(self._ordered[j], abs(wanted - x) < abs(wanted - value), value != wanted)
+        snapped = parents.copy()
+        snapped[i, j] = np.where(keep, np.where(self.forced[j], self.start[j], x), value)
+        return snapped
+
+    def admit(self, rows: Floats) -> Mask:
+        """Whether each final row keeps ``fixed``, the ranges, the levels and the directions."""
+        inside = (rows >= self._floor) & (rows <= self._ceiling) & ~self._rules.fixed
+        for j, allowed in self._rules.levels.items():
+            inside[:, j] &= np.isin(rows[:, j], allowed)
+        return np.asarray(np.where(rows == self.x, self._keepable, inside).all(axis=1))
+
+    def allows(self, values: Floats, j: int) -> Mask:
+        """Whether feature ``j`` may be left at, or set to, each value."""
+        settable = self.movable[j] & (values >= self.low[j]) & (values <= self.high[j])
+        if self.step[j] or j in self.choices:
+            candidates = values[settable]
+            nearest = self._nearest_action(candidates, np.full(len(candidates), j))
+            settable[settable] = np.isclose(nearest, candidates, rtol=1e-15, atol=0)
+        return np.where(values == self.x[j], not self.forced[j], settable)
+
+    def count(self, j: int) -> float:
+        """How many values an action on feature ``j`` can set, perhaps with its own among them."""
+        if not self.movable[j]:
+            return 0
+        if j in self.choices:
+            return len(self.choices[j])
+        if self.low[j] == self.high[j]:
+            return 1
+        return round((self.high[j] - self.low[j]) / self.step[j]) + 1 if self.step[j] else math.inf
+
+    def new_values(self, j: int) -> Floats:
+        """Every value other than its own that feature ``j`` can be set to."""
+        values = self.choices.get(j) if self.movable[j] else None
+        if values is None:
+            multiples = self.low[j] + self.step[j] * np.arange(self.count(j))
+            values = np.unique(self._nearest_action(multiples, np.full(len(multiples), j)))
+        return values[values != self.x[j]]
+
+    def _nearest_action(self, wanted: Floats, j: Ints) -> Floats:
+        wanted = np.clip(wanted, self.low[j], self.high[j])
+        value = grid.round_to(wanted, self._units[j], self._power[j])
+        if (continuous := self.step[j] == 0).any():
+            value[continuous] = self._rounded_move(wanted[continuous], j[continuous])
+        value = np.clip(value, self.low[j], self.high[j])
+        for storage, has_it in self._narrow.items():
+            value[has_it[j]] = grid.stored(value[has_it[j]], storage)
+        for position, choices in self.choices.items():
+            if len(choices) and (here := j == position).any():
+                midpoints = (choices[1:] + choices[:-1]) / 2
+                value[here] = choices[np.searchsorted(midpoints, wanted[here])]
+        return value
+
+    def _rounded_move(self, wanted: Floats, j: Ints) -> Floats:
+        move = np.where(self.x[j] == MISSING, self.high[j] - self.low[j], abs(wanted - self.x[j]))
+        decimals = SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(np.maximum(move, 1e-100)))
+        units, power = 10 ** np.maximum(-decimals, 0), 10 ** np.maximum(decimals, 0)
+        at_bound = (wanted == self.low[j]) | (wanted == self.high[j])
+        return np.where(at_bound, wanted, grid.round_to(wanted, units, power))
+
+    def _data_range(self, j: int) -> tuple[float, float]:
+        feature, x = self._features[j], float(self.x[j])
+        if x == MISSING or not feature.is_number:
+            return feature.low, feature.high
+        return min(feature.low, x), max(feature.high, x)
+
+    def _bounds(self, j: int) -> tuple[float, float]:
+        """Bounds on any new value, whether an action or a consequence sets it."""
+        rules, feature = self._rules, self._features[j]
+        least, most = self._data_range(j)
+        if feature.is_number and j in rules.levels:
+            least, most = rules.levels[j][[0, -1]]
+        low, high = rules.ranges.get(j, (None, None))
+        low, high = _fill_open_sides(low, high, least, most, feature)
+        if low == high:  # a single value is meant as the column would store it
+            low = high = float(grid.stored(low, feature.storage)) if feature.kind == "real" else low
+        if self.x[j] != MISSING:
+            low = max(low, self.x[j]) if rules.increase[j] else low
+            high = min(high, self.x[j]) if rules.decrease[j] else high
+        return grid.storable_bounds(low, min(high, MISSING / 2), feature.storage)
+
+    def _reach(self, j: int) -> tuple[float, float]:
+        """The least and the greatest value that an action may set."""
+        feature, x = self._features[j], self.x[j]
+        low, high = float(self._floor[j]), float(self._ceiling[j])
+        asked_low, asked_high = self._rules.ranges.get(j, (None, None))
+        least, most = _fill_open_sides(
+            _if_finite(asked_low), _if_finite(asked_high), *self._data_range(j), feature
+        )
+        low = max(low, least) if asked_low == -math.inf else low
+        high = min(high, most) if asked_high == math.inf else high
+        if j in self._rules.max_shift and x != MISSING:
+            shift = self._rules.max_shift[j] * (1 + 1e-13 * bool(feature.step))  # 0.7 + 0.1 < 0.8
+            low, high = max(low, x - shift), min(high, x + shift)
+        if j in self._rules.levels:
+            return low, high
+        return grid.inner_bounds(float(low), float(high), feature.step, feature.storage)
+
+    def _choices(self, j: int) -> Floats:
+        feature = self._features[j]
+        choices = self._rules.levels.get(j)
+        if choices is None:
+            choices = np.delete(np.arange(len(feature.levels), dtype=float), feature.unseen)
+        return choices[(choices >= self.low[j]) & (choices <= self.high[j])]
+
+    def _is_keepable(self, j: int) -> bool:
+        rules, feature, x = self._rules, self._features[j], self.x[j]
+        if x == MISSING:
+            return not (j in rules.levels and self.movable[j])
+        low, high = rules.ranges.get(j, (None, None))
+        shown = feature.value(x) if feature.is_number else x
+        return bool(
+            (low is None or max(x, shown) >= low)
+            and (high is None or min(x, shown) <= high)
+            and (j not in rules.levels or x in rules.levels[j])
+        )
+
+    def _reject_contradictions(self, original: Original) -> None:
+        for j in np.flatnonzero(
+            ~self._keepable & (self._rules.fixed | self.forced & ~self.movable)
+        ):
+            if self._rules.fixed[j]:
+                obstacle = "it is fixed"
+            elif not self._rules.actionable[j]:
+                obstacle = "it is not listed in only"
+            else:
+                obstacle = "its direction, max_shift or step allows no value there"
+            raise ValueError(
+                f"{self._features[j].name!r} is {original.value(int(j))!r} in this row, outside "
+                f"its ranges or levels, but {obstacle}. Drop or widen one of these constraints."
+            )
+        if self.forced.sum() > self._rules.max_changes:
+            names = [self._features[j].name for j in np.flatnonzero(self.forced)]
+            raise ValueError(
+                f"ranges and levels force changes to {names}, but max_changes is "
+                f"{self._rules.max_changes}. Raise it, or widen them."
+            )
+
+    def _moved_inside(self) -> Floats:
+        start = self.x.copy()
+        outside = np.flatnonzero(~self._keepable & self.movable)
+        start[outside] = self._nearest_action(self.x[outside], outside)
+        return start
+
+
+def _if_finite(bound: float | None) -> float | None:
+    return bound if bound is not None and math.isfinite(bound) else None
+
+
+def _fill_open_sides(
+    low: float | None, high: float | None, least: float, most: float, feature: Feature
+) -> tuple[float, float]:
+    """An open side is the data's, unless the other side lies beyond all of the data."""
+    slack = feature.step if feature.is_number else 0
+    if low is None:
+        low = least if high is None or high >= least else high - slack
+    if high is None:
+        high = most if low <= most else low + slack
+    return low, high

@@ -1,0 +1,39 @@
+"""Features that may only take combinations found in the data."""
+
+import numpy as np
+
+from moc.arrays import Floats, Ints, Mask, row_keys
+from moc.space.domains import Domains
+
+_MOST_CELLS_AT_ONCE = 2_000_000
+
+
+class Group:
+    """The combinations open to one row: those of the data, and the row's own."""
+
+    def __init__(self, positions: Ints, seen: Floats, domains: Domains, scale: Floats) -> None:
+        self.positions = positions
+        self._own = domains.x[positions]
+        self._scale = scale[positions]
+        combinations = np.vstack([self._own, seen[(seen != self._own).any(axis=1)]])
+        self._keys = set(row_keys(combinations))
+        allowed = [domains.allows(combinations[:, k], int(j)) for k, j in enumerate(positions)]
+        self.reachable = combinations[np.all(allowed, axis=0)]
+
+    def admits(self, rows: Floats) -> Mask:
+        return np.array(
+            [key in self._keys for key in row_keys(rows[:, self.positions])], dtype=bool
+        )
+
+    def mend(self, actions: Floats, parents: Floats) -> None:
+        """Replace unseen combinations in place, keeping the newest change where possible."""
+        broken = np.flatnonzero(~self.admits(actions))
+        n_parts = 1 + len(broken) * self.reachable.size // _MOST_CELLS_AT_ONCE
+        for part in np.array_split(broken, min(n_parts, max(len(broken), 1))):
+            cells = np.ix_(part, self.positions)
+            wanted = actions[cells]
+            weight = np.where(wanted != parents[cells], 1000.0, 1.0)
+            difference = np.minimum(abs(wanted[:, None] - self.reachable) * self._scale, 1)
+            actions[cells] = self.reachable[
+                (difference * weight[:, None]).sum(axis=2).argmin(axis=1)
+            ]
