@@ -1,0 +1,1 @@
+"""How good a candidate is: the model, the target, Gower distance and nearest rows."""

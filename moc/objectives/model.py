@@ -1,0 +1,109 @@
+"""Call a user's model, and check what it returns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from moc.arrays import Floats
+from moc.checks import listing
+from moc.space.schema import Schema
+
+
+class Model:
+    """One estimator or function, given tables of the kind that it was trained on."""
+
+    def __init__(self, model: Any, schema: Schema) -> None:
+        self._model = model
+        self._container = schema.container
+        self.has_predict = hasattr(model, "predict")
+        self.has_probabilities = hasattr(model, "predict_proba")
+        self.has_decision_function = hasattr(model, "decision_function")
+        self.is_function = not (self.has_predict or self.has_probabilities)
+        if isinstance(model, type) or (self.is_function and not callable(model)):
+            raise TypeError(
+                "model must be a fitted estimator with predict or predict_proba, a function "
+                f"from a table to one score per row, or a list of these; not {model!r}."
+            )
+        classes = np.asarray(getattr(model, "classes_", []), dtype=object)
+        self.classes: list[Any] | None = classes.tolist() if classes.size else None
+        _check_columns(getattr(model, "feature_names_in_", None), schema.template.columns)
+
+    @property
+    def is_regressor(self) -> bool:
+        from sklearn.base import BaseEstimator, is_regressor
+
+        return isinstance(self._model, BaseEstimator) and bool(is_regressor(self._model))
+
+    def predict(self, frame: pd.DataFrame) -> NDArray[Any]:
+        """One label or number per row."""
+        output = self._call(self._model if self.is_function else self._model.predict, frame)
+        if output.ndim == 2 and output.shape[1] == 1:
+            output = output[:, 0]
+        if output.ndim != 1:
+            raise ValueError(
+                f"The model returned shape {output.shape}, but one value per row is needed. Pass "
+                "the classifier itself, or pick a column: lambda d: model.predict_proba(d)[:, 1]."
+            )
+        return output
+
+    def probabilities(self, frame: pd.DataFrame) -> Floats:
+        """One column per class."""
+        output = self._call(self._model.predict_proba, frame).astype(float).reshape(len(frame), -1)
+        if output.shape[1] == 1 and len(self.classes or (0, 1)) == 2:
+            output = np.column_stack([1 - output, output])
+        if self.classes and output.shape[1] != len(self.classes):
+            raise ValueError(
+                f"predict_proba returned {output.shape[1]} columns for the "
+                f"{len(self.classes)} classes {listing(self.classes)}; it needs one per class."
+            )
+        return output
+
+    def decisions(self, frame: pd.DataFrame) -> Floats:
+        output = self._call(self._model.decision_function, frame).astype(float)
+        return np.column_stack([-output, output]) if output.size == len(frame) else output
+
+    def _call(self, method: Any, frame: pd.DataFrame) -> NDArray[Any]:
+        result = method(self._container.wrap(frame))
+        output = np.asarray(result.detach().cpu() if hasattr(result, "detach") else result)
+        if output.ndim == 0 and len(frame) == 1:  # a squeezed column of one
+            output = output[None]
+        if output.ndim == 0 or len(output) != len(frame):
+            raise ValueError(
+                f"The model returned the wrong length: shape {output.shape} for {len(frame)} "
+                "row(s). It must return one prediction per row."
+            )
+        broken = ~np.isfinite(output) if output.dtype.kind == "f" else pd.isna(output)
+        if broken.any():
+            row = frame.iloc[[int(np.argwhere(broken)[0, 0])]].to_dict("records")[0]
+            raise ValueError(
+                f"The model returned a non-finite prediction (NaN or infinity) for {row}. "
+                "Make it handle such rows, or rule them out with constraints."
+            )
+        return output
+
+
+def as_models(model: Any, schema: Schema) -> list[Model]:
+    models = list(model) if isinstance(model, list | tuple) else [model]
+    if not models:
+        raise ValueError("The list of models is empty. Pass at least one.")
+    return [Model(each, schema) for each in models]
+
+
+def _check_columns(trained_on: Any, columns: pd.Index) -> None:
+    trained, given = list(() if trained_on is None else trained_on), list(columns)
+    # Some libraries rewrite the names they were given; then there is nothing to compare.
+    if (
+        not trained
+        or trained == given
+        or not (set(trained) <= set(given) or set(given) < set(trained))
+    ):
+        return
+    if extra := [name for name in given if name not in trained]:
+        problem = f"has {listing(extra)}, which the model was not trained on"
+    elif absent := [name for name in trained if name not in given]:
+        problem = f"lacks {listing(absent)}, which the model was trained on"
+    else:
+        problem = "has its columns in another order than the model was trained on"
+    raise ValueError(f"data {problem}. Pass data[model.feature_names_in_].")
