@@ -1,0 +1,1 @@
+"""The NSGA-II search. No other package imports pymoo."""

@@ -1,0 +1,132 @@
+"""Variation operators. Each makes one child per parent; the region repairs them afterwards."""
+
+import numpy as np
+
+from moc.arrays import MISSING, Floats, Ints, Mask
+from moc.objectives.gower import differences
+from moc.search.guide import Guide
+from moc.search.sampling import random_values
+
+
+def compose(guide: Guide, parents: Ints) -> Floats:
+    """Build a new answer from the curves, without some of the parent's features."""
+    children = np.tile(guide.start, (len(parents), 1))
+    used = guide.archive.actions[parents] != guide.start
+    barred = used & (guide.rng.random(used.shape) < 1.5 * guide.rng.random((len(used), 1)))
+    return guide.land(children, np.full(len(parents), guide.base), ~barred, sparing=0.7)
+
+
+def refine(guide: Guide, parents: Ints) -> Floats:
+    """Probe a curve where it rises, to find just where a tree model's split lies."""
+    curves = guide.curves
+    moves, inner = curves.moves, curves.inner
+    near, far = curves.cost(inner), curves.cost(moves)
+    width = abs(curves.value[moves] - curves.value[inner])
+    splittable = width > 1.5 * guide.region.domains.step[curves.feature[moves]]
+    worth = (curves.gain[moves] - curves.gain[inner]) * (1 - near / np.maximum(far, 1e-300))
+    worth *= splittable * (near < guide.closest_distance)
+    chosen = np.argsort(-worth)[: min(len(parents), np.count_nonzero(worth))]
+    children = np.tile(guide.start, (len(parents), 1))
+    middle = (curves.value[moves] + curves.value[inner]) / 2
+    children[np.arange(len(chosen)), curves.feature[moves[chosen]]] = middle[chosen]
+    return children
+
+
+def rescale(guide: Guide, parents: Ints) -> Floats:
+    """Scale the whole change to where the prediction should just cross the target."""
+    actions, rng, n = guide.archive.actions[parents], guide.rng, len(parents)
+    gained = guide.surplus[parents] - guide.surplus[guide.base]
+    secant = guide.shortfall / np.maximum(gained, guide.shortfall / 3)
+    guess = 1 + (secant - 1) * rng.lognormal(0, 0.4, n) * (rng.random(n) < 0.8)
+    factor = np.where(guess == 1, 1 - rng.random(n) ** 2 / 2, guess) + 1e-4
+    scaled = guide.start + (actions - guide.start) * factor[:, None]
+    return np.where(_can_slide(guide), scaled, actions)
+
+
+def trim(guide: Guide, parents: Ints) -> Floats:
+    """Make one change just as large as it needs to be."""
+    children, chosen = _with_one_undone(guide, parents)
+    return guide.land(children, parents, chosen)
+
+
+def exchange(guide: Guide, parents: Ints) -> Floats:
+    """Undo or shrink one change, and make up for it with other features."""
+    children, chosen = _with_one_undone(guide, parents)
+    kept = guide.rng.random((len(parents), 1)) * (guide.rng.random((len(parents), 1)) < 0.5)
+    partly = guide.start + (guide.archive.actions[parents] - guide.start) * kept
+    return guide.land(np.where(chosen & _can_slide(guide), partly, children), parents, ~chosen)
+
+
+def drop(guide: Guide, parents: Ints) -> Floats:
+    """Reset one feature to its original value, and make up for it with the other changes."""
+    children, _ = _with_one_undone(guide, parents)
+    mended = guide.land(children, parents, children != guide.x)
+    return np.where(guide.rng.random((len(parents), 1)) < 0.6, mended, children)
+
+
+def nudge(guide: Guide, parents: Ints) -> Floats:
+    """Move one changed number, by anything from a sliver to all of its change."""
+    children, rng, n = guide.archive.actions[parents], guide.rng, len(parents)
+    rows, j = np.arange(n), guide.pick((children != guide.x) & guide.ordered)
+    shift = children[rows, j] - guide.x[j]
+    shift = np.where(guide.x[j] == MISSING, 1 / guide.costs.scale[j], shift)
+    size = np.maximum(abs(shift) * 10 ** rng.uniform(-1.7, 0, n), guide.region.domains.step[j])
+    back = rng.random(n) < np.where(guide.archive.is_valid[parents], 0.85, 0.4)
+    children[rows, j] += np.sign(shift) * np.where(back, -size, size)
+    return children
+
+
+def mutate(guide: Guide, parents: Ints) -> Floats:
+    """Give one feature a new value: any level, or a number at any scale from the original."""
+    children, rng, n = guide.archive.actions[parents], guide.rng, len(parents)
+    j = rng.choice(np.flatnonzero(guide.region.domains.movable), n)
+    values = random_values(guide.region, j, rng)
+    reach = np.where(np.isfinite(guide.closest_distance), 10 ** rng.uniform(-2, 0, n), 1)
+    shift = (values - guide.start[j]) * reach
+    nearer = guide.start[j] + np.sign(shift) * np.maximum(abs(shift), guide.region.domains.step[j])
+    children[np.arange(n), j] = np.where(_can_slide(guide)[j], nearer, values)
+    return children
+
+
+def cross(guide: Guide, parents: Ints) -> Floats:
+    """Take each feature from either of two parents."""
+    actions = guide.archive.actions[parents]
+    return np.where(guide.rng.random(actions.shape) < 0.5, actions, np.roll(actions, 1, axis=0))
+
+
+def approach(guide: Guide, parents: Ints) -> Floats:
+    """Move one feature to, or towards, its value in the parent's nearest row of the data."""
+    children, rng, n = guide.archive.actions[parents], guide.rng, len(parents)
+    nearest = guide.costs.neighbours.data[guide.archive.nearest[parents]]
+    apart = differences(children, nearest, guide.costs.scale) * guide.region.domains.movable
+    rows, j = np.arange(n), guide.pick(np.sqrt(apart))
+    share = np.where(_can_slide(guide)[j] & (rng.random(n) < 0.3), rng.random(n), 0)
+    children[rows, j] = nearest[rows, j] + share * (children[rows, j] - nearest[rows, j])
+    return children
+
+
+def borrow(guide: Guide, parents: Ints) -> Floats:
+    """Copy from a near row of the data the few features in which it differs most."""
+    neighbours, rng, n = guide.costs.neighbours, guide.rng, len(parents)
+    rank = (min(len(neighbours.order), 2000) ** rng.random(n)).astype(int) - 1
+    donors = np.where(rng.random(n) < 0.5, guide.archive.nearest[parents], neighbours.order[rank])
+    values = neighbours.data[donors]
+    values = np.where(guide.region.domains.movable & (values != MISSING), values, guide.start)
+    apart = differences(values, guide.start, guide.costs.scale)
+    helps = guide.curves.effects(values) / guide.shortfall
+    appeal = apart * rng.lognormal(0, 0.3, apart.shape) + helps * rng.random((n, 1)) ** 2
+    place = np.where(apart > 0, -appeal, np.inf).argsort(axis=1).argsort(axis=1)
+    n_copied = np.ceil((apart > 0).sum(axis=1) * rng.random(n) ** 1.3)
+    children = np.where(place < n_copied[:, None], values, guide.start)
+    allowed = (children != guide.start) | (rng.random((n, 1)) < 0.5)
+    return guide.land(children, parents, allowed)
+
+
+def _can_slide(guide: Guide) -> Mask:
+    return guide.ordered & (guide.start != MISSING)
+
+
+def _with_one_undone(guide: Guide, parents: Ints) -> tuple[Floats, Mask]:
+    actions = guide.archive.actions[parents]
+    chosen = guide.pick(actions != guide.start)[:, None] == np.arange(len(guide.x))
+    return np.where(chosen, guide.start, actions), chosen

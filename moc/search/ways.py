@@ -1,0 +1,93 @@
+"""Keep the closest valid counterfactual for each distinct way, and prove it minimal."""
+
+import numpy as np
+
+from moc.arrays import Floats, Ints, first_of_each, row_keys
+from moc.objectives.costs import DISTANCE, N_CHANGES
+from moc.search.archive import Archive
+from moc.space.region import Region
+
+_UNKNOWN, _MINIMAL, _REDUNDANT = range(3)
+
+
+class Ways:
+    """Most ways are dominated, so the front alone would lose them."""
+
+    def __init__(self, region: Region, archive: Archive) -> None:
+        self._region, self._archive = region, archive
+        self._salt = np.random.default_rng(0).integers(2**63, size=len(region.x))
+        self._way = np.empty(len(archive.objectives), dtype=np.int64)
+        self._state = np.zeros(len(archive.objectives), dtype=np.int8)
+        self._n_labelled = 0
+
+    def identify(self, actions: Floats) -> Ints:
+        """A hash of each row's way."""
+        return self._region.original.directions(actions) @ self._salt
+
+    def leaders(self) -> Ints:
+        """Each way's closest valid entry that is not known to be redundant; closest first."""
+        archive = self._archive
+        new = slice(self._n_labelled, archive.size)
+        self._way[new], self._n_labelled = self.identify(archive.actions[new]), archive.size
+        filled = slice(archive.size)
+        in_play = archive.is_valid[filled] & (self._state[filled] != _REDUNDANT)
+        entries = archive.in_order(np.flatnonzero(in_play))
+        return entries[first_of_each(self._way[entries])]
+
+    def shortlist(self, leaders: Ints, n: int) -> Ints:
+        """The leaders most worth effort: close, short, and unlike those before them."""
+        objectives = self._archive.objectives[leaders]
+        changed = (self._archive.actions[leaders] != self._region.x).astype(np.float32)
+        burden = (objectives[:, DISTANCE] + 1e-9) * objectives[:, N_CHANGES]
+        picks: list[int] = []
+        for _ in range(min(n, len(leaders))):
+            pick = int(burden.argmin()) if picks else 0
+            picks.append(pick)
+            covered = changed @ changed[pick] / objectives[pick, N_CHANGES]
+            burden *= 1 + 7 * covered**2
+            burden[pick] = np.inf
+        return leaders[picks]
+
+    def records(self, actions: Floats, leaders: Ints) -> Floats:
+        """The distance that each row must beat to lead its way."""
+        distances = self._archive.objectives[leaders, DISTANCE]
+        record = dict(zip(self._way[leaders].tolist(), distances.tolist(), strict=True))
+        return np.array([record.get(way, np.inf) for way in self.identify(actions).tolist()])
+
+    def judge(self, entries: Ints) -> Floats:
+        """Decide which entries are minimal; return the actions that must be scored to say more."""
+        entries = entries[self._state[entries] == _UNKNOWN]
+        if not len(entries):
+            return np.empty((0, len(self._region.x)))
+        owner, undone = self._undo_each(entries)
+        actions, rows, allowed = self._region.settle(undone)
+        owner, actions = owner[allowed], actions[allowed]
+        found = np.array(
+            [self._archive.entry_of.get(key, -1) for key in row_keys(rows[allowed])], int
+        )
+        self._state[entries] = _MINIMAL
+        self._state[owner[found < 0]] = _UNKNOWN
+        self._state[owner[(found >= 0) & self._archive.is_valid[found]]] = _REDUNDANT
+        return actions[(found < 0) & (self._state[owner] == _UNKNOWN)]
+
+    def is_decided(self, entries: Ints) -> bool:
+        return bool((self._state[entries] == _MINIMAL).all())
+
+    def strategies(self) -> Ints:
+        """The leaders that are proven minimal, and the closest in any case."""
+        leaders = self.leaders()
+        return leaders[(self._state[leaders] == _MINIMAL) | (np.arange(len(leaders)) == 0)]
+
+    def _undo_each(self, entries: Ints) -> tuple[Ints, Floats]:
+        """The entries with one change undone, or one group of features that go together."""
+        x, actions = self._region.x, self._archive.actions[entries]
+        owner, feature = np.nonzero(actions != x)
+        undone = actions[owner]
+        undone[np.arange(len(owner)), feature] = x[feature]
+        for group in self._region.free_groups:
+            uses = np.flatnonzero((actions != x)[:, group.positions].sum(axis=1) > 1)
+            without = actions[uses]
+            without[:, group.positions] = x[group.positions]
+            owner, undone = np.concatenate([owner, uses]), np.vstack([undone, without])
+        order = np.argsort(owner, kind="stable")
+        return entries[owner[order]], undone[order]

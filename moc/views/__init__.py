@@ -1,0 +1,1 @@
+"""Text, plots and the page. Views read results, never the search."""

@@ -1,0 +1,46 @@
+"""Counterfactuals in sentences."""
+
+from moc.objectives.targets import Labels
+from moc.results.answers import Answers, Outcome
+from moc.views.wording import Change, Wording
+
+
+def sentences(answers: Answers, wording: Wording) -> list[str]:
+    return [
+        _sentence(answers, position, changes, wording)
+        for position, changes in enumerate(wording.changes(answers))
+    ]
+
+
+def no_answer(outcome: Outcome, wording: Wording) -> list[str]:
+    """What to say when nothing is valid: the nearest miss, and the constraints in force."""
+    verdict = "exists" if outcome.status == "none_exists" else "was found"
+    lines = [f"No allowed change {verdict} that makes {wording.subject()} {wording.goal()}."]
+    nearest = outcome.answers.take(slice(1))
+    lines += [f"Nearest miss: {sentence}" for sentence in sentences(nearest, wording)]
+    constraints = "; ".join(outcome.answers.question.constraints)
+    return [*lines, f"Constraints in force: {constraints or 'none but the range of the data'}."]
+
+
+def _sentence(answers: Answers, position: int, changes: list[Change], wording: Wording) -> str:
+    subject = wording.subject()
+    prediction = answers.prediction[position]
+    result = wording.outcome(prediction, answers.probability[position])
+    if not changes:
+        return f"Nothing has to change: {subject} is already {result}."
+    actions = [f"{c.name} had been {c.after} instead of {c.before}" for c in changes if c.is_action]
+    effects = [f"{c.name} {c.after} instead of {c.before}" for c in changes if not c.is_action]
+    making = f", which would have made {_and(effects)}" if effects else ""
+    miss = ""
+    if not answers.is_valid[position]:
+        target = answers.question.target
+        if isinstance(target, Labels):
+            first_agrees = prediction in target.labels
+        else:
+            first_agrees = target.bounds[0] <= prediction <= target.bounds[1]
+        miss = ", but not under every model" if first_agrees else ", which misses the target"
+    return f"If {_and(actions)}{making}, {subject} would have been {result}{miss}."
+
+
+def _and(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

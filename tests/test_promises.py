@@ -1,0 +1,95 @@
+"""The six promises, over random tables and constraints."""
+
+import pickle
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import moc
+from tests import truth
+from tests.tables import QUICK, Spy, problems, wiggly_score
+
+
+def explain(problem, model=wiggly_score, search=QUICK, **options):
+    data, row, target, rules = problem
+    constraints = moc.Constraints(**rules)
+    return moc.Explainer(model, data).explain(
+        row, target, constraints=constraints, search=search, **options
+    )
+
+
+@settings(max_examples=40)
+@given(problems())
+def test_rows_are_valid_exactly_when_the_users_model_says_so(problem):
+    front = explain(problem)
+    meets = wiggly_score(front.rows) >= problem[2].at_least
+    assert meets.tolist() == (front.objectives.target_gap == 0).tolist()
+    assert len(front.valid) == meets.sum()
+    assert (front.status in ("found", "already_met")) == meets.any()
+    assert (wiggly_score(front.strategies().rows) >= problem[2].at_least).all()
+
+
+@settings(max_examples=80)
+@given(problems())
+def test_every_row_scored_or_returned_meets_the_constraints(problem):
+    data, row, _, rules = problem
+    spy = Spy(wiggly_score)
+    front = explain(problem, spy, moc.Search(max_evaluations=250))
+    (x,) = truth.records(row)
+    for frame in [front.rows, *spy.seen[1:]]:  # the first call scores the original
+        for candidate in truth.records(frame):
+            assert truth.breaches(candidate, x, data, rules) == []
+    counted = [len(truth.changed(candidate, x)) for candidate in truth.records(front.rows)]
+    assert counted == front.objectives.n_changes.tolist()
+
+
+@settings(max_examples=30)
+@given(problems())
+def test_the_model_sees_only_tables_like_the_data(problem):
+    data, spy = problem[0], Spy(wiggly_score)
+    front = explain(problem, spy)
+    for frame in [*spy.seen, front.rows]:
+        pd.testing.assert_frame_equal(frame.iloc[:0], data.iloc[:0], check_index_type=False)
+
+
+@settings(max_examples=50)
+@given(problems(), st.sampled_from([1, 2, 3, 10, 40, 150, 500]))
+def test_the_budget_holds_and_only_valid_rows_are_scored_again(problem, budget):
+    spy = Spy(wiggly_score)
+    front = explain(problem, spy, moc.Search(max_evaluations=budget))
+    assert spy.n_rows == front.history.evaluations.iloc[-1] <= budget
+    searched = spy.seen[:-1] if front.status == "found" else spy.seen
+    assert len(truth.as_set(pd.concat(searched))) == sum(map(len, searched))
+
+
+@settings(max_examples=15)
+@given(problems())
+def test_a_seed_fixes_the_answer_and_nothing_else_is_touched(problem):
+    data, row, *_ = problem
+    before = pickle.dumps((np.random.get_state(), random.getstate()))  # noqa: NPY002
+    copies = data.copy(), row.copy()
+    first, second = explain(problem, random_state=5), explain(problem, random_state=5)
+    pd.testing.assert_frame_equal(first.to_frame(), second.to_frame())
+    assert pickle.dumps((np.random.get_state(), random.getstate())) == before  # noqa: NPY002
+    assert data.equals(copies[0])
+    assert row.equals(copies[1])
+
+
+def test_nothing_is_printed(loans, capfd):
+    model, data, rejected = loans
+    moc.Explainer(model, data).explain(rejected.iloc[1], "good", search=QUICK)
+    assert capfd.readouterr() == ("", "")
+
+
+@settings(max_examples=20)
+@given(problems(), st.sampled_from(["fixed", "only", "increase", "decrease"]))
+def test_an_unknown_name_is_named_before_the_model_is_called(problem, option):
+    data, row, target, _ = problem
+    spy, name = Spy(wiggly_score), data.columns[0]
+    with pytest.raises(ValueError, match=f"{option}.*'{name}x'.*Did you mean '{name}'"):
+        explain((data, row, target, {option: name + "x"}), spy)
+    assert spy.seen == []

@@ -1,0 +1,151 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from pymoo.algorithms.moo.nsga2 import NSGA2
+
+import moc
+from tests import truth
+from tests.tables import QUICK, SMALL_KINDS, Spy, problems, wiggly_score
+
+
+@settings(max_examples=60)
+@given(problems(SMALL_KINDS, most=4))
+def test_a_small_space_gives_the_exact_front_with_its_ties(problem):
+    data, row, target, rules = problem
+    front = moc.Explainer(wiggly_score, data).explain(
+        row, target, constraints=moc.Constraints(**rules)
+    )
+
+    (x,) = truth.records(row)
+    if wiggly_score(row)[0] >= target.at_least and not truth.breaches(x, x, data, rules):
+        assert front.status == "already_met"
+        assert truth.as_set(front.rows) == truth.as_set(row)
+        return
+    rows = truth.every_row(data, row)
+    rows = rows.loc[[not truth.breaches(c, x, data, rules) for c in truth.records(rows)]]
+    gap = np.maximum(target.at_least - wiggly_score(rows), 0)
+    expected = truth.non_dominated(np.column_stack([gap, truth.costs(data, row, rows)]))
+    assert truth.as_set(front.rows) == truth.as_set(rows[expected])
+    assert front.status == ("found" if (gap == 0).any() else "none_exists")
+
+
+@pytest.fixture
+def cube():
+    return pd.DataFrame(np.random.default_rng(0).random((300, 8)), columns=list("abcdefgh"))
+
+
+def test_the_closest_point_of_a_linear_model_is_the_closed_form(cube):
+    weights = np.array([5, -4, 3, 2, 1, 0, 0, 0.5])
+    row = pd.Series(0.5, cube.columns)
+    front = moc.Explainer(lambda d: d.to_numpy() @ weights, cube).explain(
+        row, moc.Value(at_least=row @ weights + 3.5)
+    )
+    from_a = cube.a.max() - 0.5  # the best feature is used up, and the next does the rest
+    optimum = (from_a / np.ptp(cube.a) + (3.5 - 5 * from_a) / 4 / np.ptp(cube.b)) / 8
+    assert optimum <= front.valid.objectives.distance.min() <= 1.002 * optimum
+    assert front.valid.objectives.n_changes.min() == 2
+
+
+def test_several_small_steps_beat_one_large_one(cube):
+    def staircase(d):
+        return 1.0 * (d.a > 0.52) + (d.b < 0.47) + (d.c > 0.51) + 3 * (d.d > 0.8)
+
+    front = moc.Explainer(staircase, cube).explain(
+        pd.Series(0.5, cube.columns), moc.Value(at_least=3)
+    )
+    assert front.valid.objectives.distance.min() < 1.05 * 0.06 / 8
+    assert front.valid.objectives.n_changes.min() == 1
+
+
+def test_a_narrow_interval_is_hit(cube):
+    target = moc.Value.near(3, tolerance=0.002)
+    front = moc.Explainer(lambda d: np.exp(d.a + d.b**2), cube).explain(cube.iloc[0] / 4, target)
+    assert front.status == "found"
+
+
+def test_a_target_that_no_single_change_moves_towards_is_found(cube):
+    front = moc.Explainer(lambda d: 1.0 * ((d.a > 0.8) & (d.b > 0.8) & (d.c < 0.2)), cube).explain(
+        pd.Series(0.5, cube.columns), moc.Value(at_least=1)
+    )
+    assert front.valid.objectives.n_changes.min() == 3
+    assert front.valid.objectives.distance.min() < 1.1 * 0.9 / 8
+
+
+def test_pymoo_runs_four_objectives_with_one_model_call_per_generation(cube, monkeypatch):
+    told = []
+    advance = NSGA2.advance
+
+    def spy_on_advance(self, infills):
+        told.append((self.problem.n_obj, infills.get("F").shape))
+        return advance(self, infills)
+
+    monkeypatch.setattr(NSGA2, "advance", spy_on_advance)
+    spy = Spy(lambda d: d.a + d.b)
+    moc.Explainer(spy, cube).explain(cube.iloc[0] / 2, moc.Value(at_least=1.5), search=QUICK)
+    assert len(told) > 3
+    assert told == [(4, (len(batch), 4)) for batch in spy.seen[1 : len(told) + 1]]
+
+
+def test_the_search_stops_when_the_front_stops_improving(cube):
+    spy = Spy(lambda d: d.a + d.b)
+    moc.Explainer(spy, cube[["a", "b"]]).explain(
+        {"a": 0.2, "b": 0.2}, moc.Value(at_least=1), search=moc.Search(max_evaluations=200_000)
+    )
+    assert spy.n_rows < 20_000
+
+
+@pytest.mark.parametrize("n_features", [1, 8], ids=["enumerated", "evolved"])
+def test_the_time_limit_is_honoured(cube, monkeypatch, n_features):
+    spy = Spy(lambda d: d.a)
+    monkeypatch.setattr("moc.search.run.time.monotonic", lambda: len(spy.seen))  # a second a call
+    data = cube.iloc[:, :n_features].round(3)
+    front = moc.Explainer(spy, data).explain(
+        data.iloc[0], moc.Value(at_least=2), search=moc.Search(time_limit=5, population=50)
+    )
+    assert len(spy.seen) <= 5
+    assert front.status == "none_found"
+
+
+def test_rows_that_fail_when_scored_as_returned_are_not_called_valid():
+    calls = itertools.count()
+    data = pd.DataFrame({"a": range(20)})
+    front = moc.Explainer(lambda d: d.a - 1e-12 * (next(calls) > 1), data).explain(
+        {"a": 0}, moc.Value(at_least=10)
+    )
+    assert front.valid.rows.a.tolist() == [11]
+
+
+def test_a_rule_that_rejects_everything_ends_with_a_status(cube):
+    rules = moc.Constraints(require=lambda d: d.a > 5)
+    front = moc.Explainer(lambda d: d.a, cube).explain(
+        cube.iloc[0], moc.Value(at_least=2), constraints=rules
+    )
+    assert (front.status, len(front)) == ("none_found", 0)
+
+
+def test_a_rule_holds_in_every_row_even_if_the_original_breaks_it(cube):
+    spy = Spy(lambda d: d.a + d.c)
+    rules = moc.Constraints(require=lambda d: d.a <= d.b - 0.2)
+    front = moc.Explainer(spy, cube).explain(
+        pd.Series(0.5, cube.columns), moc.Value(at_least=1.6), constraints=rules
+    )
+    scored = pd.concat(spy.seen[1:])
+    assert (scored.a <= scored.b - 0.2).all()
+    assert front.status == "found"
+
+
+def test_features_that_go_together_move_together():
+    rng = np.random.default_rng(0)
+    years = rng.integers(0, 12, 500)
+    data = pd.DataFrame(
+        {"school": [f"s{y}" for y in years], "years": years, "pay": rng.random(500)}
+    )
+    front = moc.Explainer(lambda d: d.years + d.pay, data).explain(
+        {"school": "s2", "years": 2, "pay": 0.9},
+        moc.Value(at_least=6.5),
+        constraints=moc.Constraints(together=("school", "years")),
+    )
+    assert front.valid.rows.iloc[0].tolist() == ["s6", 6, 0.9]
