@@ -10,6 +10,16 @@ from moc.arrays import Floats
 from moc.checks import listing
 from moc.space.schema import Schema
 
+_PREDICT_THE_LIKELIEST = {
+    ("lightgbm", "LGBMClassifier"),
+    ("sklearn", "ExtraTreesClassifier"),
+    ("sklearn", "HistGradientBoostingClassifier"),
+    ("sklearn", "LogisticRegression"),
+    ("sklearn", "MLPClassifier"),
+    ("sklearn", "RandomForestClassifier"),
+}
+"""Their ``predict`` is the likeliest class, so one call does for two. Subclasses do not count."""
+
 
 class Model:
     """One estimator or function, given tables of the kind that it was trained on."""
@@ -26,6 +36,7 @@ class Model:
                 "model must be a fitted estimator with predict or predict_proba, a function "
                 f"from a table to one score per row, or a list of these; not {model!r}."
             )
+        self.predicts_the_likeliest = not self.has_predict or _predicts_the_likeliest(model)
         classes = np.asarray(getattr(model, "classes_", []), dtype=object)
         self.classes: list[Any] | None = classes.tolist() if classes.size else None
         _check_columns(getattr(model, "feature_names_in_", None), schema.template.columns)
@@ -89,6 +100,15 @@ def as_models(model: Any, schema: Schema) -> list[Model]:
     if not models:
         raise ValueError("The list of models is empty. Pass at least one.")
     return [Model(each, schema) for each in models]
+
+
+def _predicts_the_likeliest(model: Any) -> bool:
+    kind = (type(model).__module__.partition(".")[0], type(model).__name__)
+    if "predict" in getattr(model, "__dict__", ()):
+        return False
+    if kind == ("sklearn", "Pipeline"):
+        return _predicts_the_likeliest(model[-1])
+    return kind in _PREDICT_THE_LIKELIEST
 
 
 def _check_columns(trained_on: Any, columns: pd.Index) -> None:

@@ -114,7 +114,7 @@ def _score_probability(model: Model, frame: pd.DataFrame, target: Probability) -
 def _score_labels(model: Model, frame: pd.DataFrame, target: Labels) -> Scores:
     """``predict`` alone says whether the target is met; scores only grade the misses."""
     scores = _class_scores(model, frame)
-    if scores is not None and not model.has_predict:
+    if scores is not None and model.predicts_the_likeliest:
         classes = np.array(model.classes or range(scores.shape[1]), dtype=object)
         predicted = classes[scores.argmax(axis=1)]
     else:
@@ -129,9 +129,8 @@ def _score_labels(model: Model, frame: pd.DataFrame, target: Labels) -> Scores:
         np.where(met, 1.0, -1.0),
         np.full(len(met), np.nan),
     )
-    if scores is not None and (
-        model.classes or not model.has_predict or predicted[0] in range(scores.shape[1])
-    ):
+    # Without classes_, the columns of the scores can be told only if the labels are 0, 1, ...
+    if scores is not None and (model.classes or predicted[0] in range(scores.shape[1])):
         wanted = _wanted(model.classes or range(scores.shape[1]), target.labels)
         ours = scores[:, wanted].max(axis=1)
         rival = ours if wanted.all() else scores[:, ~wanted].max(axis=1)

@@ -78,7 +78,7 @@ class Answers:
         return self.original.directions(self.matrix) * (self.kinds == ACTION)
 
     def rows(self) -> pd.DataFrame:
-        return self.original.decoder().decode(self.matrix)
+        return self.original.decoder().decode(self.matrix).copy()  # copying consolidates it
 
     def changes(self) -> pd.DataFrame:
         rows, positions = np.nonzero(self.kinds)

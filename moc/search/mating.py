@@ -9,7 +9,7 @@ from numba import njit
 from pymoo.core.infill import InfillCriterion
 from pymoo.core.population import Population
 
-from moc.arrays import Floats, Ints, Mask
+from moc.arrays import Floats, Ints
 from moc.objectives.costs import DISTANCE
 from moc.search import operators as op
 from moc.search.archive import Batch
@@ -28,96 +28,111 @@ class Aim(IntEnum):
 
 Operator = Callable[[Guide, Ints], Floats]
 
-SHARES: dict[Operator, tuple[float, float, float]] = {
-    # Children per slot in the generation, for each aim.
-    op.compose: (0, 0, 0.10),
-    op.refine: (0, 0.06, 0),
-    op.rescale: (0.08, 0.06, 0.04),
-    op.trim: (0.10, 0.10, 0.06),
-    op.exchange: (0.05, 0.20, 0),
-    op.drop: (0.15, 0.05, 0.05),
-    op.nudge: (0.05, 0.10, 0.03),
-    op.mutate: (0.03, 0.15, 0),
-    op.cross: (0.05, 0.10, 0),
-    op.approach: (0.35, 0, 0),
-    op.borrow: (0.35, 0, 0),
+SHARES: dict[Operator, tuple[int, int, int]] = {
+    # Percent of the children that are bred for each aim.
+    op.compose: (0, 0, 35),
+    op.refine: (0, 8, 0),
+    op.rescale: (5, 7, 15),
+    op.trim: (10, 12, 20),
+    op.exchange: (5, 25, 0),
+    op.drop: (10, 6, 20),
+    op.nudge: (5, 12, 10),
+    op.mutate: (2, 18, 0),
+    op.cross: (3, 12, 0),
+    op.approach: (30, 0, 0),
+    op.borrow: (30, 0, 0),
 }
+BROOD = (2.0, 1.0, 0.3)
+"""Children bred for each aim, per place in the generation. Many are repeats or hopeless."""
+_TOURNAMENT = (1, 4, 1)
 _SHORTLIST = 10
-_RETRIES = 6
+_RETRIES = 5
+_FADE = 0.7
 
 
 class ScreenedMating(InfillCriterion):
     def __init__(self, guide: Guide, ways: Ways) -> None:
         super().__init__()
         self._guide, self._ways = guide, ways
+        self._record = np.inf
+        self._urgency = 1.0  # of getting closer; it fades while that fails
 
     def do(
         self, problem: CounterfactualProblem, pop: Population, n_offsprings: int, **_: Any
     ) -> Population:
         guide = self._guide
         guide.update()
+        is_stuck = guide.closest_distance > 0.995 * self._record
+        self._urgency = max(self._urgency * _FADE, 0.3) if is_stuck else 1.0
+        self._record = guide.closest_distance
+
         leaders = self._ways.leaders()
         survivors = entries_of(pop)
-        pools = {
-            Aim.FRONT: survivors,
-            Aim.CLOSEST: guide.near_misses()[::-1],
-            Aim.WAYS: self._ways.shortlist(leaders, _SHORTLIST) if len(leaders) else survivors,
-        }
-        batch = problem.measure(*np.empty((2, 0, problem.n_var)))
-        for attempt in range(_RETRIES):
-            children, aims = self._breed(pools, max(n_offsprings, 50) * (1 + attempt))
-            batch = _joined(batch, self._screen(problem, children, aims, leaders))
-            batch = batch[problem.archive.unseen(batch.rows)] if attempt else batch
-            if len(batch) >= n_offsprings / 3:
+        pools = (
+            survivors,
+            guide.near_misses()[::-1],
+            self._ways.shortlist(leaders, _SHORTLIST) if len(leaders) else survivors,
+        )
+        brood = np.array(BROOD) * (1, self._urgency, 1) * max(n_offsprings, 40)
+        for _attempt in range(_RETRIES):  # rules may reject nearly every child
+            batch = self._screen(problem, *self._breed(pools, brood), leaders)
+            if len(batch) >= min(n_offsprings, 10):
                 break
-        return problem.offer(batch[guide.rng.permutation(len(batch))[:n_offsprings]])
+            brood *= 1.6
+        return problem.offer(batch[:n_offsprings])
 
-    def _breed(self, pools: dict[Aim, Ints], n: int) -> tuple[Floats, Ints]:
+    def _breed(self, pools: tuple[Ints, ...], brood: Floats) -> tuple[Floats, Ints]:
         guide = self._guide
-        children, parents, aims = [], [], []
-        for operator, shares in SHARES.items():
-            counts = [int(np.ceil(share * n)) for share in shares]
-            chosen = np.concatenate([self._select(pools[aim], aim, counts[aim]) for aim in Aim])
-            children.append(operator(guide, chosen))
-            parents.append(chosen)
-            aims.append(np.repeat(list(Aim), counts))
-        actions = guide.archive.actions[np.concatenate(parents)]
-        return guide.region.repair(np.vstack(children), actions, guide.rng), np.concatenate(aims)
-
-    def _select(self, pool: Ints, aim: Aim, n: int) -> Ints:
-        """Tournaments. Each pool is sorted best first, so the lowest position wins."""
-        size = 4 if aim is Aim.CLOSEST else 1
-        return pool[self._guide.rng.integers(len(pool), size=(size, n)).min(axis=0)]
+        shares = np.array(list(SHARES.values()))
+        counts = np.ceil(brood * shares / shares.sum(axis=0)).astype(int)
+        aims = np.repeat(np.tile(np.arange(len(Aim)), len(SHARES)), counts.ravel())
+        parents = np.empty_like(aims)
+        for aim, pool in zip(Aim, pools, strict=True):
+            # Tournaments. Each pool is sorted best first, so the lowest position wins.
+            entrants = guide.rng.integers(len(pool), size=(_TOURNAMENT[aim], counts[:, aim].sum()))
+            parents[aims == aim] = pool[entrants.min(axis=0)]
+        litters = np.split(parents, np.cumsum(counts.sum(axis=1))[:-1])
+        children = np.vstack([breed(guide, of) for breed, of in zip(SHARES, litters, strict=True)])
+        return guide.region.repair(children, guide.archive.actions[parents], guide.rng), aims
 
     def _screen(
         self, problem: CounterfactualProblem, children: Floats, aims: Ints, leaders: Ints
     ) -> Batch:
-        """Three objectives are known without the model; most children can be judged on them."""
-        archive = problem.archive
+        """The children that could improve on something, the most promising first.
+
+        Three objectives are known without the model, and most children can be judged on them.
+        """
+        archive, rng = problem.archive, self._guide.rng
         actions, rows, kept = problem.new_candidates(children)
         aims = aims[kept]
         to_beat = np.where(aims == Aim.CLOSEST, archive.closest_distance, np.inf)
         to_beat[aims == Aim.WAYS] = self._ways.records(actions[aims == Aim.WAYS], leaders)
         hopeful = problem.costs.distance(rows, actions != problem.region.x) <= to_beat
-        batch = problem.measure(actions[hopeful], rows[hopeful])
+        batch, for_front = (
+            problem.measure(actions[hopeful], rows[hopeful]),
+            aims[hopeful] == Aim.FRONT,
+        )
+
         valid = archive.objectives[archive.valid_front, DISTANCE:]
-        beaten = _dominated(batch.objectives[:, DISTANCE:].copy(), valid)
-        return batch[(aims[hopeful] != Aim.FRONT) | ~beaten]
-
-
-def _joined(first: Batch, second: Batch) -> Batch:
-    pairs = zip(vars(first).values(), vars(second).values(), strict=True)
-    return Batch(*(np.concatenate(pair) for pair in pairs))
+        promise = _lead_over(valid, batch.objectives[:, DISTANCE:].copy())
+        promise = np.where(for_front, promise * rng.random(len(batch)), 2 + rng.random(len(batch)))
+        return batch[np.argsort(-promise)[: np.count_nonzero(promise >= 0)]]
 
 
 @njit(cache=True, nogil=True)
-def _dominated(points: Floats, front: Floats) -> Mask:
-    beaten = np.zeros(len(points), dtype=np.bool_)
+def _lead_over(front: Floats, points: Floats) -> Floats:
+    """How much nearer the data each point is than any of the front that is as close and as short.
+
+    Columns are distance, n_changes and data_distance. The lead is negative if it is dominated.
+    """
+    lead = np.ones(len(points))
     for i in range(len(points)):
-        a, b, c = points[i, 0], points[i, 1], points[i, 2]
+        distance, n_changes, to_data = points[i, 0], points[i, 1], points[i, 2]
         for k in range(len(front)):
-            no_worse = (front[k, 0] <= a) & (front[k, 1] <= b) & (front[k, 2] <= c)
-            if no_worse and (front[k, 0] < a or front[k, 1] < b or front[k, 2] < c):
-                beaten[i] = True
-                break
-    return beaten
+            if (front[k, 0] <= distance) & (front[k, 1] <= n_changes):
+                gain = front[k, 2] - to_data
+                if gain < 0 or (gain == 0 and (front[k, 0] < distance or front[k, 1] < n_changes)):
+                    lead[i] = -1
+                    break
+                lead[i] = min(lead[i], gain)
+    return lead

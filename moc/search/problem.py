@@ -1,5 +1,6 @@
 """The search for counterfactuals as a pymoo problem with four objectives."""
 
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -55,10 +56,8 @@ class CounterfactualProblem(Problem):
     def offer(self, batch: Batch) -> Population:
         """Make the batch the next to be scored."""
         self.pending = batch
-        population = np.empty(len(batch), dtype=object).view(Population)
-        for position, actions in enumerate(batch.actions):
-            population[position] = Candidate(actions, self.archive.size + position)
-        return population
+        candidates = map(Candidate, batch.actions, count(self.archive.size))
+        return np.fromiter(candidates, dtype=object, count=len(batch)).view(Population)
 
     def _evaluate(self, x: Floats, out: dict[str, Any], *, scores: Scores) -> None:
         out["F"] = self.archive.objectives[self.archive.add(self.pending, scores)]

@@ -123,7 +123,9 @@ class Run:
             algorithm.n_offsprings = min(size, self._room_to_search())
             if algorithm.n_offsprings < size / 4 or self.progress.has_stalled():
                 return
-            if not self._has_time_for(3):
+            # Calls cost more than rows, so thin generations do not buy any number of them.
+            is_last = algorithm.n_gen * size > self.settings.max_evaluations + size
+            if is_last or not self._has_time_for(3):
                 return
 
     def _room_to_search(self) -> int:

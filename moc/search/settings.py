@@ -18,7 +18,7 @@ class Search:
         A row counts once when several models or methods score it.
     population
         The size of the population, and of each generation's batch for the model.
-        By default 200, or less for a small budget.
+        By default 250, or less for a small budget.
     time_limit
         Seconds after which no more batches are started. A search that it cuts short may give
         another answer next time.
@@ -43,4 +43,4 @@ class Search:
 
     @property
     def generation_size(self) -> int:
-        return self.population or min(200, max(8, self.max_evaluations // 16))
+        return self.population or min(250, max(8, self.max_evaluations // 16))

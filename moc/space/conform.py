@@ -54,17 +54,18 @@ def _by_position(rows: Any, columns: pd.Index, what: str) -> pd.DataFrame:
 def cast_frame(frame: pd.DataFrame, template: pd.DataFrame) -> pd.DataFrame:
     """The frame in the template's dtypes. A value that would not survive is an error."""
     arrays = [cast(frame[name], dtype, name) for name, dtype in template.dtypes.items()]
-    return assemble(arrays, template.columns).set_axis(frame.index)
+    return assemble(arrays, template.columns).set_axis(frame.index).copy()
 
 
 def assemble(arrays: list[Any], columns: pd.Index) -> pd.DataFrame:
     """A frame of the arrays, each keeping its dtype."""
     # pandas would turn a bare object array of text into a text column.
+    index = pd.RangeIndex(len(arrays[0]))
     cells = {
-        position: pd.Series(array, dtype=object) if array.dtype == object else array
+        position: pd.Series(array, index, object, copy=False) if array.dtype == object else array
         for position, array in enumerate(arrays)
     }
-    frame = pd.DataFrame(cells)
+    frame = pd.DataFrame(cells, index, copy=False)
     frame.columns = columns
     return frame
 

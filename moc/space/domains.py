@@ -12,6 +12,8 @@ from moc.space.rules import Rules
 
 SIGNIFICANT_DIGITS = 5
 """A continuous move is rounded to this many digits, so that a sentence can state it exactly."""
+LEAST_MOVE = 1e-6
+"""A continuous move below this share of both the value and its range is noise, not advice."""
 
 
 class Domains:
@@ -35,6 +37,8 @@ class Domains:
 
         self._floor, self._ceiling = np.array([self._bounds(j) for j in range(len(features))]).T
         self.low, self.high = np.array([self._reach(j) for j in range(len(features))]).T
+        size = np.minimum(np.where(self.x == 0, np.inf, abs(self.x)), abs(self.high - self.low))
+        self._least_move = LEAST_MOVE * size * (self.step == 0)
         self.choices = {
             j: self._choices(j)
             for j, feature in enumerate(features)
@@ -56,7 +60,7 @@ class Domains:
         wanted, x = proposed[i, j], self.x[j]
         blank = ~(np.abs(wanted) < MISSING / 1e30)  # missing, or computed from a missing value
         value = self._nearest_action(np.where(blank, self.low[j], wanted), j)
-        keep = blank | (wanted == x) | ~self.movable[j]
+        keep = blank | (abs(wanted - x) <= self._least_move[j]) | ~self.movable[j]
         keep |= np.where(self._ordered[j], abs(wanted - x) < abs(wanted - value), value != wanted)
         snapped = parents.copy()
         snapped[i, j] = np.where(keep, np.where(self.forced[j], self.start[j], x), value)
@@ -114,8 +118,10 @@ class Domains:
         move = np.where(self.x[j] == MISSING, self.high[j] - self.low[j], abs(wanted - self.x[j]))
         decimals = SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(np.maximum(move, 1e-100)))
         units, power = 10 ** np.maximum(-decimals, 0), 10 ** np.maximum(decimals, 0)
-        at_bound = (wanted == self.low[j]) | (wanted == self.high[j])
-        return np.where(at_bound, wanted, grid.round_to(wanted, units, power))
+        # Bounds, and values copied from the data, are usually short enough as they are.
+        as_is = (wanted == self.low[j]) | (wanted == self.high[j])
+        as_is |= wanted == grid.round_to(wanted, units, power * 1000)
+        return np.where(as_is, wanted, grid.round_to(wanted, units, power))
 
     def _data_range(self, j: int) -> tuple[float, float]:
         feature, x = self._features[j], float(self.x[j])

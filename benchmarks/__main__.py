@@ -1,0 +1,91 @@
+"""Run the benchmark, and write CSV files, a Markdown report and plots."""
+
+import argparse
+import importlib
+import os
+import platform
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from joblib import Parallel, delayed
+from matplotlib.figure import Figure
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from benchmarks import tables
+from benchmarks.models import ESTIMATORS
+from benchmarks.options import Case, Options, Records
+from moc.checks import require_known
+
+SUITES = ["compare", "speed", "paper", "optimum", "ways", "scaling", "ablation"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("suites", nargs="*", metavar="suite", help=f"any of {', '.join(SUITES)} (default: all)")
+    add("--quick", action="store_true", help="one small case of each suite")
+    add("--csv", type=Path, nargs="+", default=[], help="your own tables, in place of ours")
+    add("--label", help="their label column (default: the last)")
+    add("--drop", nargs="+", default=[], help="their columns that are not features")
+    add("--wanted", nargs="+", default=[], help="their good labels (default: the second commonest)")
+    add("--models", nargs="+", choices=list(ESTIMATORS), default=[])
+    add("--rows", type=int, help="rows to explain per table and model")
+    add("--paper", type=Path, help="a clone of github.com/susanne-207/moc")
+    add("--jobs", type=int, default=1, help="cases to run at once, each on one core")
+    add("--out", type=Path, default=Path("benchmark-results"))
+    given = parser.parse_args()
+    try:
+        for name in given.suites:
+            require_known(name, SUITES, "suite", "suites")
+        own = tuple(tables.read(path, given.label, given.drop, given.wanted) for path in given.csv)
+        options = Options(given.quick, given.rows, own, tuple(given.models), given.paper)
+        suites = {
+            n: importlib.import_module(f"benchmarks.suites.{n}") for n in given.suites or SUITES
+        }
+        cases = {name: suite.cases(options) for name, suite in suites.items()}
+    except (ValueError, OSError) as error:
+        parser.error(str(error))
+    except ImportError as error:
+        parser.error(f'{error}. Install the peers and data with: pip install ".[bench]"')
+
+    given.out.mkdir(parents=True, exist_ok=True)
+    machine = f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
+    report = [f"# Benchmark\n\n{machine}\n"]
+    for name, suite in suites.items():
+        body = "Skipped: it needs --paper."
+        if cases[name]:
+            jobs = 1 if getattr(suite, "NEEDS_EVERY_CORE", False) else given.jobs
+            body = _report(name, suite, _run(name, cases[name], jobs), given.out)
+        report.append(f"## {name}\n\n{suite.__doc__}\n\n{body}\n")
+        (given.out / "report.md").write_text("\n".join(report), encoding="utf-8")
+        print(report[-1])
+
+
+def _run(name: str, cases: list[Case], jobs: int) -> pd.DataFrame:
+    finished = Parallel(jobs, return_as="generator")(delayed(_on_one_core)(case) for case in cases)
+    progress = tqdm(finished, desc=name, total=len(cases))
+    return pd.DataFrame([record for records in progress for record in records])
+
+
+def _on_one_core(case: Case) -> Records:
+    with threadpool_limits(1):
+        return case()
+
+
+def _report(name: str, suite: Any, results: pd.DataFrame, out: Path) -> str:
+    results.to_csv(out / f"{name}.csv", index=False)
+    if results.empty:
+        return "Every held-out row already had the wanted prediction."
+    table = suite.summarise(results).to_markdown(index=False, floatfmt=".4g")
+    if not hasattr(suite, "plot"):
+        return str(table)
+    figure = Figure(figsize=(11, 3.8), layout="constrained")
+    suite.plot(results, figure)
+    figure.savefig(out / f"{name}.png", dpi=110)
+    return f"{table}\n\n![{name}]({name}.png)"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,31 @@
+"""What a run of the benchmark covers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmarks import tables
+from benchmarks.models import ESTIMATORS
+
+Records = list[dict[str, Any]]
+Case = Callable[[], Records]
+
+
+@dataclass(frozen=True)
+class Options:
+    quick: bool = False
+    rows: int | None = None
+    own_tables: tuple[tables.Table, ...] = ()
+    models: tuple[str, ...] = ()
+    paper: Path | None = None
+
+    def n_rows(self, full: int) -> int:
+        return self.rows or (1 if self.quick else full)
+
+    def tables(self, *names: str) -> list[tables.Table]:
+        """The user's own tables if there are any, otherwise the named ones."""
+        return list(self.own_tables) or [tables.load(n) for n in names[: 1 if self.quick else None]]
+
+    def kinds(self, *kinds: str) -> tuple[str, ...]:
+        return self.models or (kinds or tuple(ESTIMATORS))[: 1 if self.quick else None]

@@ -1,0 +1,1 @@
+"""Each suite has ``cases``, which lists calls that return records, and ``summarise``."""

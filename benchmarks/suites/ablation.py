@@ -1,0 +1,63 @@
+"""The search less one operator, over the whole search. Another seed shows the size of the noise."""
+
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+import moocore
+import numpy as np
+import pandas as pd
+
+from benchmarks.options import Case, Options, Records
+from benchmarks.tables import SOURCES, Table
+from benchmarks.tasks import make_task
+from moc.search import mating
+
+
+def cases(options: Options) -> list[Case]:
+    return [
+        partial(_run, table, kind, options.n_rows(4))
+        for table in options.tables(*SOURCES)
+        for kind in options.kinds("boosted", "net")
+    ]
+
+
+def _run(table: Table, kind: str, n_rows: int) -> Records:
+    task = make_task(table, kind, n_rows)
+    records = []
+    for label, row in task.rows.iterrows():
+        explain = partial(task.explainer.explain, row, task.target)
+        whole = explain()
+        variants = {"another seed": explain(random_state=1)}
+        for operator in mating.SHARES:
+            others = {other: share for other, share in mating.SHARES.items() if other != operator}
+            with patch.object(mating, "SHARES", others):
+                variants[f"no {operator.__name__}"] = explain()
+        for name, front in variants.items():
+            where = {"table": table.name, "model": kind, "row": label, "variant": name}
+            records.append(where | _relative(front, whole))
+    return records
+
+
+def _relative(front: Any, whole: Any) -> dict[str, float]:
+    if not len(front.valid) or not len(whole.valid):
+        return {"success": float(len(front.valid) > 0)}
+    ours, full = (each.valid.objectives.to_numpy(float)[:, 1:] for each in (front, whole))
+    reference = 1.1 * full.max(axis=0) + 1e-9
+    k = min(len(front.select(3)), len(whole.select(3)))
+    ways = [each.select(k).objectives.distance.sum() for each in (front, whole)]
+    volumes = [moocore.hypervolume(each, ref=reference) for each in (ours, full)]
+    return {
+        "success": 1.0,
+        "closest": ours[:, 0].min() / full[:, 0].min(),
+        "three_ways": ways[0] / ways[1],
+        "valid_hypervolume": max(volumes[0] / volumes[1], 1e-3),
+    }
+
+
+def summarise(results: pd.DataFrame) -> pd.DataFrame:
+    groups = results.groupby("variant", sort=False)
+    ratios = groups[["closest", "three_ways", "valid_hypervolume"]].agg(
+        lambda ratio: np.exp(np.log(ratio).mean())
+    )
+    return ratios.assign(success=groups.success.mean()).reset_index()

@@ -1,0 +1,60 @@
+"""Every method on every table and model, with and without constraints."""
+
+from functools import partial
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from benchmarks.methods import METHODS
+from benchmarks.options import Case, Options, Records
+from benchmarks.scorer import MEASURES, run_method
+from benchmarks.tables import SOURCES, Table
+from benchmarks.tasks import make_task
+
+
+def cases(options: Options) -> list[Case]:
+    return [
+        partial(_run, table, kind, options.n_rows(2))
+        for table in options.tables(*SOURCES)
+        for kind in options.kinds()
+    ]
+
+
+def _run(table: Table, kind: str, n_rows: int) -> Records:
+    free = make_task(table, kind, n_rows)
+    tasks = (free, free.constrained())
+    return [record for task in tasks for name in METHODS for record in run_method(name, task)]
+
+
+def summarise(results: pd.DataFrame) -> pd.DataFrame:
+    """Means, with failures as no success and no hypervolume. Costs are means over successes."""
+    results = _with_ratio(results).assign(errors=results.error != "")
+    groups = results.groupby(["constrained", "method"], sort=False)
+    summary = groups[MEASURES].mean().drop(columns="model_seconds")
+    summary.insert(0, "rows", groups.size())
+    summary.insert(1, "errors", groups.errors.sum())
+    summary.insert(6, "over_moc", groups.over_moc.median())
+    return summary.reset_index()
+
+
+def plot(results: pd.DataFrame, figure: Figure) -> None:
+    groups = _with_ratio(results).groupby("method", sort=False)
+    success, closeness, seconds = figure.subplots(1, 3, sharey=True)
+    success.barh(range(1, groups.ngroups + 1), groups.success.mean(), 0.5, color="#0072B2")
+    success.set(xlabel="share of rows with a valid answer", xlim=(0, 1))
+    for ax, column, label in (
+        (closeness, "over_moc", "closest valid distance over moc's"),
+        (seconds, "seconds", "CPU seconds per row"),
+    ):
+        for position, (_, values) in enumerate(groups[column], start=1):
+            ax.plot(values, [position] * len(values), "|", color="#0072B2", alpha=0.35, ms=12)
+            ax.plot(values.median(), position, "o", color="#D55E00")
+        ax.set(xscale="log", xlabel=f"{label}\n(a line per row, a dot for the median)")
+    success.set_yticks(range(1, groups.ngroups + 1), groups.size().index)
+    success.invert_yaxis()
+
+
+def _with_ratio(results: pd.DataFrame) -> pd.DataFrame:
+    ours = results.distance.where(results.method == "moc")
+    keys = [results[key] for key in ("table", "model", "constrained", "row")]
+    return results.assign(over_moc=results.distance / ours.groupby(keys).transform("max"))

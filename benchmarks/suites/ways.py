@@ -1,0 +1,38 @@
+"""How many different, minimal ways there are to choose from."""
+
+from functools import partial
+
+import pandas as pd
+
+from benchmarks.options import Case, Options, Records
+from benchmarks.tables import SOURCES, Table
+from benchmarks.tasks import make_task
+
+
+def cases(options: Options) -> list[Case]:
+    return [
+        partial(_run, table, kind, options.n_rows(5))
+        for table in options.tables(*SOURCES)
+        for kind in options.kinds()
+    ]
+
+
+def _run(table: Table, kind: str, n_rows: int) -> Records:
+    task = make_task(table, kind, n_rows)
+    records = []
+    for label, row in task.rows.iterrows():
+        ways = task.explainer.explain(row, task.target).strategies()
+        where = {"table": table.name, "model": kind, "row": label}
+        records.append(where | {"strategies": len(ways), "dominated": ways.dominated.sum()})
+    return records
+
+
+def summarise(results: pd.DataFrame) -> pd.DataFrame:
+    results = pd.concat([results, results.assign(table="all")])
+    groups = results.assign(three=results.strategies >= 3).groupby("table", sort=False)
+    return groups.agg(
+        rows=("three", "size"),
+        select_gives_three=("three", "mean"),
+        strategies=("strategies", "mean"),
+        of_which_dominated=("dominated", "mean"),
+    ).reset_index()

@@ -1,0 +1,67 @@
+"""A model, held-out rows that it does not favour, and what may change."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+from sklearn.model_selection import train_test_split
+
+import moc
+from benchmarks import models
+from benchmarks.tables import Table
+
+
+@dataclass(frozen=True)
+class Task:
+    train: Table
+    kind: str
+    model: Any
+    rows: pd.DataFrame
+    target: Any
+    fixed: tuple[str, ...] = ()
+    increase: tuple[str, ...] = ()
+
+    @property
+    def constraints(self) -> moc.Constraints:
+        return moc.Constraints(fixed=self.fixed, increase=self.increase)
+
+    @cached_property
+    def explainer(self) -> moc.Explainer:
+        return moc.Explainer(self.model, self.train.X, categorical=self.train.categories)
+
+    def constrained(self) -> "Task":
+        """Every fourth feature is fixed, and the first free number may only increase."""
+        fixed = tuple(self.train.X.columns[1::4])
+        free = [name for name in self.train.numbers if name not in fixed]
+        return replace(self, fixed=fixed, increase=tuple(free[:1]))
+
+    def bounds(self, row: pd.DataFrame) -> dict[str, tuple[float, float]]:
+        """For each number that may change, its least and greatest allowed value."""
+        both = pd.concat([self.train.X, row])
+        return {
+            name: ((row if name in self.increase else both)[name].min(), both[name].max())
+            for name in self.train.numbers
+            if name not in self.fixed
+        }
+
+
+def split(table: Table) -> tuple[Table, pd.DataFrame]:
+    X, held_out, y, _ = train_test_split(table.X, table.y, test_size=0.2, random_state=0)
+    return replace(table, X=X, y=y), held_out
+
+
+def make_task(table: Table, kind: str, n_rows: int) -> Task:
+    """Unless the table says, the target is the runner-up label or the top quarter of values."""
+    train, held_out = split(table)
+    model = models.fit(kind, train)
+    usual, predicted = pd.Series(model.predict(train.X)), model.predict(held_out)
+    target: Any
+    if table.is_regression:
+        target = moc.Value(at_least=usual.quantile(0.75))
+        unfavoured = predicted < target.at_least
+    else:
+        counts = usual.value_counts().reindex(model.classes_, fill_value=0)
+        target = counts.nlargest(2).index[1] if table.wanted is None else table.wanted
+        unfavoured = predicted != target
+    return Task(train, kind, model, held_out[unfavoured][:n_rows], target)
