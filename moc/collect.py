@@ -6,11 +6,12 @@ from importlib.metadata import version
 
 import numpy as np
 
-from moc.objectives.costs import GAP
+from moc.objectives.costs import GAP, OBJECTIVES
 from moc.objectives.targets import Target
 from moc.results.answers import (
     ACTION,
     CONSEQUENCE,
+    HISTORY,
     UNCHANGED,
     Answers,
     Outcome,
@@ -20,6 +21,9 @@ from moc.results.answers import (
 )
 from moc.search.archive import ORIGINAL
 from moc.search.run import Run
+from moc.search.settings import Search
+from moc.space.decoder import Original
+from moc.space.schema import Schema
 
 
 def outcome_of(run: Run, target: Target) -> Outcome:
@@ -52,11 +56,39 @@ def outcome_of(run: Run, target: Target) -> Outcome:
     return Outcome(
         answers,
         np.array([position[entry] for entry in strategies.tolist()], dtype=np.intp),
+        run.ways.decisive(strategies),
         _status(run),
         np.where(np.isinf(history), np.nan, history),
         run.seed,
         asdict(run.settings),
         _versions(),
+    )
+
+
+def failure(error: Exception, schema: Schema, target: Target, search: Search, seed: int) -> Outcome:
+    """No answers, and no original either: the row itself may be what could not be read."""
+    question = Question(Original(schema, schema.template), target, (), 0.0, None, np.nan)
+    no_cells, nothing = np.empty((0, len(schema.features))), np.empty(0)
+    answers = Answers(
+        question,
+        no_cells.astype(np.int8),
+        nothing,
+        np.empty((0, len(OBJECTIVES))),
+        prediction_array(nothing, target),
+        nothing,
+        nothing.astype(bool),
+        nothing.astype(bool),
+    )
+    return Outcome(
+        answers,
+        nothing.astype(np.intp),
+        no_cells.astype(bool),
+        "failed",
+        np.empty((0, len(HISTORY))),
+        seed,
+        asdict(search),
+        _versions(),
+        f"{type(error).__name__}: {error}",
     )
 
 

@@ -12,10 +12,12 @@ from moc.arrays import Ints
 from moc.checks import spellchecked
 from moc.objectives.costs import OBJECTIVES, objectives_frame
 from moc.objectives.hypervolume import hypervolume, reference_point
-from moc.results import selection
+from moc.objectives.model import as_models
+from moc.objectives.scoring import Scorer
+from moc.results import selection, storage
 from moc.results.answers import HISTORY, Answers, Outcome, Status
-from moc.views import summary, text
-from moc.views.plots import tradeoff
+from moc.views import page, summary, text
+from moc.views.plots import changes, convergence, parallel, tradeoff
 from moc.views.wording import Format, Wording
 
 if TYPE_CHECKING:
@@ -116,6 +118,13 @@ class Counterfactuals:
         """
         return self._answers.changes()
 
+    def holds_under(self, models: Any) -> pd.Series:
+        """For each counterfactual, the share of these models under which it meets the target."""
+        question = self._answers.question
+        scorer = Scorer(as_models(models, question.original.schema), question.target)
+        met = [scores.gap == 0 for scores in scorer.each(self.rows)]
+        return pd.Series(np.mean(met, axis=0), name="holds")
+
     def to_text(
         self,
         *,
@@ -160,6 +169,14 @@ class Counterfactuals:
             raise ValueError("all_pairs draws six panels in a figure of its own. Leave out ax.")
         return tradeoff.plot_all_pairs(self._answers, marked)
 
+    def plot_parallel(self, *, max_features: int = 12, ax: Axes | None = None) -> Axes:
+        """Each valid counterfactual as a line through the features that change most often."""
+        return parallel.plot_parallel(self._answers, max_features, ax)
+
+    def plot_changes(self, *, max_features: int = 25, ax: Axes | None = None) -> Axes:
+        """Which features the valid counterfactuals change, how often, and in which direction."""
+        return changes.plot_changes(self._answers, max_features, ax)
+
     def _default_picks(self) -> Answers | None:
         return None
 
@@ -184,7 +201,10 @@ class ParetoSet(Counterfactuals):
 
     @property
     def status(self) -> Status:
-        """``"found"``, ``"already_met"``, ``"none_found"`` or ``"none_exists"``."""
+        """``"found"``, ``"already_met"``, ``"none_found"`` or ``"none_exists"``.
+
+        In a batch, a row that raised an error is ``"failed"``.
+        """
         return self._outcome.status
 
     @property
@@ -231,6 +251,35 @@ class ParetoSet(Counterfactuals):
     def conflicts(self) -> pd.DataFrame:
         """Features that some strategies raise (``n_increase``) and some lower (``n_decrease``)."""
         return selection.conflicts(self.strategies()._answers)
+
+    def plot_convergence(self, y: str = "hypervolume", *, ax: Axes | None = None) -> Axes:
+        """A column of ``history`` against the rows scored so far."""
+        return convergence.plot_convergence(self.history, y, ax)
+
+    def to_html(
+        self,
+        *,
+        names: Mapping[Any, str] | None = None,
+        units: Mapping[Any, str] | None = None,
+        formats: Mapping[Any, Format] | None = None,
+        include_data_rows: bool = False,
+    ) -> str:
+        """One self-contained page on which a reader explores the valid counterfactuals.
+
+        Those that equal a row of the data are other people's records, and are left out unless
+        ``include_data_rows`` is set. The other options are those of ``to_text``.
+        """
+        wording = Wording(self._answers.question, names, units, formats)
+        return page.page(self._outcome, wording, include_data_rows)
+
+    def to_json(self) -> str:
+        """Strict, versioned JSON, with the target, constraints, seed and package versions."""
+        return storage.to_json(self._outcome)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> ParetoSet:
+        """Restore exactly what ``to_json`` stored."""
+        return cls(storage.from_json(text))
 
     def _subset(self, positions: Ints) -> Counterfactuals:
         return Counterfactuals(self._outcome.answers.take(positions), self._unanswered)

@@ -2,26 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+import os
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from moc.checks import spellchecked
-from moc.counterfactuals import ParetoSet
+from moc.batch.checkpoint import Checkpoint
+from moc.batch.dispatch import explain_all
+from moc.batch.fingerprint import N_PROBES, fingerprint
+from moc.checks import as_tuple, non_negative, spellchecked
+from moc.counterfactuals import Counterfactuals, ParetoSet, answers_of
+from moc.explanations import Explanations
 from moc.job import Job, as_seed, as_settings
 from moc.objectives.costs import GAP, Costs, Reference, objectives_frame
-from moc.objectives.gower import feature_weights
+from moc.objectives.gower import feature_weights, scale_of
 from moc.objectives.model import as_models
 from moc.objectives.scoring import Scorer
 from moc.objectives.targets import as_target
+from moc.path import Path, find_path
+from moc.results.surface import compute_surface
 from moc.search.settings import Search
-from moc.space.consequences import Consequences, Mechanism
+from moc.space.causal import Causal, build_mechanism
+from moc.space.conform import select_columns
+from moc.space.consequences import Consequences
 from moc.space.constraints import Constraints, Names
 from moc.space.containers import read_data
 from moc.space.decoder import Original
 from moc.space.inference import infer_schema
+from moc.space.region import Region
 from moc.space.rules import Rules
+from moc.views.plots.surface import plot_surface
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @spellchecked
@@ -45,6 +59,10 @@ class Explainer:
         they have the precision seen in the data.
     one_hot
         ``{name: [dummy columns]}`` that are one feature.
+    derived
+        ``{column: function of a pandas frame}``: recomputed from the others, never acted on.
+    causal
+        A ``Causal`` graph. The search then chooses actions, and their consequences follow.
     weights
         ``{feature: weight}`` in ``distance``. Features that are left out weigh 1.
     neighbors
@@ -69,6 +87,8 @@ class Explainer:
         ordinal: Mapping[Any, Sequence[Any]] | None = None,
         steps: Mapping[Any, float] | None = None,
         one_hot: Mapping[Any, Sequence[Hashable]] | None = None,
+        derived: Mapping[Any, Callable[[pd.DataFrame], Any]] | None = None,
+        causal: Causal | None = None,
         weights: Mapping[Any, float] | None = None,
         neighbors: int = 1,
     ) -> None:
@@ -79,7 +99,8 @@ class Explainer:
         self._models = as_models(model, schema)
         encoded = schema.encode(frame)
         self._reference = Reference(encoded, feature_weights(schema, weights), neighbors)
-        self._mechanism = Mechanism((), encoded.shape[1])
+        self._mechanism, self._equations = build_mechanism(schema, frame, causal, derived)
+        self._probes = frame.iloc[:: max(len(frame) // N_PROBES, 1)].iloc[:N_PROBES].copy()
 
     def __repr__(self) -> str:
         kinds = self.features["kind"].value_counts()
@@ -93,6 +114,14 @@ class Explainer:
             note = "follows from others" if link.noisy else "derived"
             table.loc[table["feature"].isin([self._schema.names[link.child]]), "note"] = note
         return table
+
+    @property
+    def equations(self) -> pd.DataFrame:
+        """Each feature that follows from others: its parents, the equation's form and its fit.
+
+        ``score`` is R² or accuracy, cross-validated if the equation was fitted.
+        """
+        return self._equations.copy()
 
     def explain(
         self,
@@ -124,6 +153,88 @@ class Explainer:
             raise outcome
         return ParetoSet(outcome)
 
+    def explain_many(
+        self,
+        rows: Any,
+        target: Any,
+        *,
+        constraints: Constraints | None = None,
+        search: Search | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+        progress: bool = False,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> Explanations:
+        """Explain each row as ``explain`` would, sharing the calls to the model.
+
+        A row that raises gets the status ``"failed"``, and the others go on.
+
+        Parameters
+        ----------
+        n_jobs
+            Workers, as joblib counts them. ``joblib.parallel_config`` chooses the back end.
+        progress
+            Show a progress bar.
+        checkpoint
+            A folder for finished rows. The same call resumes from it; another is refused.
+        """
+        job = self._job(target, constraints, search, random_state)
+        frame = select_columns(rows, self._schema.template.columns, "rows")
+        folder = None
+        if checkpoint is not None:
+            folder = Checkpoint(checkpoint, fingerprint(job, frame, self._probes), self._schema)
+        return Explanations(explain_all(job, frame, n_jobs, progress, folder), frame, self._schema)
+
+    def contest(
+        self,
+        row: Any,
+        target: Any,
+        *,
+        protected: Names,
+        search: Search | None = None,
+        random_state: int | None = 0,
+    ) -> ParetoSet:
+        """Ask whether the protected features alone would have changed the decision.
+
+        Finding nothing does not show that the model is fair: it may use proxies for them.
+        """
+        if not (names := as_tuple(protected)):
+            raise ValueError('protected needs at least one feature, such as ["sex"].')
+        for name in names:
+            self._schema.position(name, "protected")
+        only = Constraints(only=names)
+        return self.explain(row, target, constraints=only, search=search, random_state=random_state)
+
+    def path(
+        self,
+        row: Any,
+        counterfactual: Any,
+        *,
+        constraints: Constraints | None = None,
+        max_step: float | None = None,
+    ) -> Path:
+        """Find a chain of short steps through the data, from the row to the counterfactual.
+
+        Parameters
+        ----------
+        counterfactual
+            One row, or ``Counterfactuals`` of length one.
+        constraints
+            Every step keeps them, apart from ``max_changes`` and ``max_shift``.
+        max_step
+            The longest step, as a Gower distance. By default it follows the data's spacing.
+        """
+        if isinstance(counterfactual, Counterfactuals):
+            counterfactual = counterfactual.rows
+        if max_step is not None and not non_negative(max_step, "max_step"):
+            raise ValueError("max_step must be above 0.")
+        schema, data = self._schema, self._reference.data
+        original = Original(schema, schema.conform_one(row))
+        goal = schema.conform_one(counterfactual, "counterfactual")
+        scale = scale_of(schema, original.x)
+        region = Region(original, self._rules(constraints), self._mechanism, scale)
+        return find_path(region, goal, data, scale, max_step, self._models[0])
+
     def evaluate(self, row: Any, candidates: Any, target: Any) -> pd.DataFrame:
         """The four objectives for any candidates, other tools' included.
 
@@ -137,6 +248,25 @@ class Explainer:
         objectives, _ = Costs(self._reference, original).objectives(rows, acted)
         objectives[:, GAP] = scorer(frame).gap
         return objectives_frame(objectives).set_axis(frame.index)
+
+    def plot_surface(
+        self, counterfactuals: Counterfactuals, x: Hashable, y: Hashable, *, ax: Axes | None = None
+    ) -> Axes:
+        """The prediction over two features, with the counterfactuals and the data on it.
+
+        All other features are the original row's, apart from consequences.
+        """
+        answers = answers_of(counterfactuals, "counterfactuals")
+        if answers.original.schema.features != self._schema.features:
+            raise ValueError("These counterfactuals come from an explainer with other data.")
+        across, up = (self._schema.position(name, "plot_surface") for name in (x, y))
+        if across == up:
+            raise ValueError(f"plot_surface needs two different features, not {x!r} twice.")
+        scorer = Scorer(self._models, answers.question.target)
+        data = self._reference.data
+        return plot_surface(
+            compute_surface(answers, (across, up), data, self._mechanism, scorer), ax
+        )
 
     def _rules(self, constraints: Constraints | None) -> Rules:
         return Rules(constraints, self._schema, self._reference.data, self._mechanism.is_derived)

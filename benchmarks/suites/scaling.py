@@ -19,6 +19,7 @@ from benchmarks.options import Case, Options, Records
 from benchmarks.tables import Table
 from benchmarks.tasks import make_task
 
+NEEDS_EVERY_CORE = True
 SIZES = {
     "rows": (10_000, 100_000, 1_000_000),
     "columns": (10, 50, 100, 500),

@@ -75,6 +75,19 @@ class Model:
         output = self._call(self._model.decision_function, frame).astype(float)
         return np.column_stack([-output, output]) if output.size == len(frame) else output
 
+    def likeliest(self, scores: Floats) -> NDArray[Any]:
+        return np.array(self.classes or range(scores.shape[1]), dtype=object)[scores.argmax(axis=1)]
+
+    def outputs(self, frame: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:
+        """The predictions, and the probability of each class where there are any."""
+        predicted, table = np.empty(0), pd.DataFrame(index=frame.index)
+        if len(frame) and self.has_probabilities:
+            table = pd.DataFrame(self.probabilities(frame), columns=self.classes)
+        if len(frame):
+            from_scores = self.has_probabilities and not self.has_predict
+            predicted = self.likeliest(table.to_numpy()) if from_scores else self.predict(frame)
+        return pd.Series(predicted, name="prediction").infer_objects(), table
+
     def _call(self, method: Any, frame: pd.DataFrame) -> NDArray[Any]:
         result = method(self._container.wrap(frame))
         output = np.asarray(result.detach().cpu() if hasattr(result, "detach") else result)

@@ -115,8 +115,7 @@ def _score_labels(model: Model, frame: pd.DataFrame, target: Labels) -> Scores:
     """``predict`` alone says whether the target is met; scores only grade the misses."""
     scores = _class_scores(model, frame)
     if scores is not None and model.predicts_the_likeliest:
-        classes = np.array(model.classes or range(scores.shape[1]), dtype=object)
-        predicted = classes[scores.argmax(axis=1)]
+        predicted = model.likeliest(scores)
     else:
         predicted = model.predict(frame)
         if not model.classes:

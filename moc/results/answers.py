@@ -102,11 +102,13 @@ class Outcome:
 
     answers: Answers  # the front, valid rows first; then the strategies that it dominates
     strategies: Ints  # positions in ``answers``, closest first
+    decisive: Mask  # per strategy and feature: the target is lost if that action is undone
     status: Status
     history: Floats  # one row per generation, with the columns of HISTORY
     seed: int
     settings: dict[str, Any]
     versions: dict[str, str]
+    error: str = ""  # if the status is "failed"
 
     @property
     def front(self) -> Answers:

@@ -9,9 +9,10 @@ from moc.search.sampling import random_values
 
 
 def compose(guide: Guide, parents: Ints) -> Floats:
-    """Build a new answer from the curves, without some of the parent's features."""
+    """Build a new answer from the curves, without some of the features that parents use."""
     children = np.tile(guide.start, (len(parents), 1))
     used = guide.archive.actions[parents] != guide.start
+    used |= np.roll(used, 1, axis=0) & (guide.rng.random((len(used), 1)) < 0.5)
     barred = used & (guide.rng.random(used.shape) < 1.5 * guide.rng.random((len(used), 1)))
     return guide.land(children, np.full(len(parents), guide.base), ~barred, sparing=0.7)
 

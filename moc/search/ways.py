@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from moc.arrays import Floats, Ints, first_of_each, row_keys
+from moc.arrays import Floats, Ints, Mask, first_of_each, row_keys
 from moc.objectives.costs import DISTANCE, N_CHANGES
 from moc.search.archive import Archive
 from moc.space.region import Region
@@ -36,15 +36,17 @@ class Ways:
 
     def shortlist(self, leaders: Ints, n: int) -> Ints:
         """The leaders most worth effort: close, short, and unlike those before them."""
-        objectives = self._archive.objectives[leaders]
-        changed = (self._archive.actions[leaders] != self._region.x).astype(np.float32)
+        x, objectives = self._region.x, self._archive.objectives[leaders]
+        actions = self._archive.actions[leaders]
         burden = (objectives[:, DISTANCE] + 1e-9) * objectives[:, N_CHANGES]
         picks: list[int] = []
         for _ in range(min(n, len(leaders))):
             pick = int(burden.argmin()) if picks else 0
             picks.append(pick)
-            covered = changed @ changed[pick] / objectives[pick, N_CHANGES]
-            burden *= 1 + 7 * covered**2
+            used = np.flatnonzero(actions[pick] != x)
+            reach = (actions[:, used] - x[used]) / (actions[pick, used] - x[used])
+            burden *= 1 + 7 * ((reach != 0).sum(axis=1) / len(used)) ** 2
+            burden[(reach >= 1).all(axis=1)] *= 1000  # all of the pick and more: hardly minimal
             burden[pick] = np.inf
         return leaders[picks]
 
@@ -60,11 +62,8 @@ class Ways:
         if not len(entries):
             return np.empty((0, len(self._region.x)))
         owner, undone = self._undo_each(entries)
-        actions, rows, allowed = self._region.settle(undone)
-        owner, actions = owner[allowed], actions[allowed]
-        found = np.array(
-            [self._archive.entry_of.get(key, -1) for key in row_keys(rows[allowed])], int
-        )
+        actions, allowed, found = self._look_up(undone)
+        owner, actions, found = owner[allowed], actions[allowed], found[allowed]
         self._state[entries] = _MINIMAL
         self._state[owner[found < 0]] = _UNKNOWN
         self._state[owner[(found >= 0) & self._archive.is_valid[found]]] = _REDUNDANT
@@ -78,12 +77,33 @@ class Ways:
         leaders = self.leaders()
         return leaders[(self._state[leaders] == _MINIMAL) | (np.arange(len(leaders)) == 0)]
 
+    def decisive(self, entries: Ints) -> Mask:
+        """Per entry and feature: whether the model was seen to refuse it with that action undone.
+
+        The other actions of a minimal entry are there because a constraint needs them.
+        """
+        actions = self._archive.actions[entries]
+        acted = actions != self._region.x
+        _, allowed, found = self._look_up(self._undo_singly(actions)[1])
+        acted[acted] = allowed & (found >= 0) & ~self._archive.is_valid[found]
+        return acted
+
+    def _look_up(self, actions: Floats) -> tuple[Floats, Mask, Ints]:
+        """The settled actions, which are allowed, and their entries; -1 if not yet scored."""
+        actions, rows, allowed = self._region.settle(actions)
+        entries = [self._archive.entry_of.get(key, -1) for key in row_keys(rows)]
+        return actions, allowed, np.array(entries, dtype=np.intp)
+
+    def _undo_singly(self, actions: Floats) -> tuple[Ints, Floats]:
+        owner, feature = np.nonzero(actions != self._region.x)
+        undone = actions[owner]
+        undone[np.arange(len(owner)), feature] = self._region.x[feature]
+        return owner, undone
+
     def _undo_each(self, entries: Ints) -> tuple[Ints, Floats]:
         """The entries with one change undone, or one group of features that go together."""
         x, actions = self._region.x, self._archive.actions[entries]
-        owner, feature = np.nonzero(actions != x)
-        undone = actions[owner]
-        undone[np.arange(len(owner)), feature] = x[feature]
+        owner, undone = self._undo_singly(actions)
         for group in self._region.free_groups:
             uses = np.flatnonzero((actions != x)[:, group.positions].sum(axis=1) > 1)
             without = actions[uses]

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from moc.arrays import MISSING, Floats, Mask
 from moc.space import grid
-from moc.space.decoder import Decoder, Original
+from moc.space.decoder import Original
 from moc.space.features import Feature
 
 
@@ -18,7 +19,7 @@ class Link:
 
     child: int
     parents: tuple[int, ...]
-    equation: Callable[[Floats, Decoder], Floats]  # from encoded rows to the child's encoded value
+    equation: Callable[[pd.DataFrame], Floats]  # gives the child's encoded values
     noisy: bool
 
 
@@ -47,8 +48,7 @@ class Consequences:
         if self._links:
             self._decoder = original.decoder()
             self._before = {
-                link.child: float(link.equation(self._x[None], self._decoder)[0])
-                for link in self._links
+                link.child: float(link.equation(original.frame.copy())[0]) for link in self._links
             }
 
     def apply(self, actions: Floats) -> tuple[Floats, Floats]:
@@ -84,7 +84,7 @@ class Consequences:
         touched = np.flatnonzero((rows[:, parents] != self._x[parents]).any(axis=1))
         if not len(touched) or (link.noisy and MISSING in (own, before)):
             return expected
-        after = link.equation(rows[touched], self._decoder)
+        after = link.equation(self._decoder.decode(rows[touched]))
         moved = after != before
         expected[touched[moved]] = self._follow(link, after[moved])
         return expected
@@ -95,7 +95,7 @@ class Consequences:
         if not feature.is_number:
             if link.noisy and feature.kind == "ordinal":
                 after = np.where(
-                    after == MISSING, after, np.clip(own + after - before, 0, feature.high)
+                    after == MISSING, after, np.clip(own + np.rint(after - before), 0, feature.high)
                 )
             unknown = (after > feature.high) | np.isin(after, feature.unseen)
             return np.where(unknown & (after != own), MISSING, after)

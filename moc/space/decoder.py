@@ -63,7 +63,10 @@ class Original:
     def __init__(self, schema: Schema, frame: pd.DataFrame) -> None:
         self.schema = schema
         self.frame = frame
-        self.x: Floats = schema.encode(frame)[0]
+        # The frame is empty only in the result for a row that failed.
+        self.x: Floats = (
+            schema.encode(frame)[0] if len(frame) else np.full(len(schema.names), MISSING)
+        )
 
     def decoder(self) -> Decoder:
         return Decoder(self.schema, self.frame, self.x[None])

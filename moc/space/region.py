@@ -71,7 +71,7 @@ class Region:
         if rules := self.rules.constraints.require:
             frame = self._decoder.decode(rows)
             for description, rule in rules.items():
-                met &= _apply_rule(rule, frame.copy(), description)
+                met &= apply_rule(rule, frame.copy(), description)
         return met
 
     def _limit_changes(self, actions: Floats, parents: Floats, rng: np.random.Generator) -> None:
@@ -99,7 +99,7 @@ class Region:
         return start[0]
 
 
-def _apply_rule(rule: Rule, frame: pd.DataFrame, description: str) -> Mask:
+def apply_rule(rule: Rule, frame: pd.DataFrame, description: str) -> Mask:
     try:
         verdict = rule(frame)
     except Exception as error:

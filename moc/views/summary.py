@@ -69,7 +69,7 @@ def of_front(outcome: Outcome) -> Summary:
     title = f"ParetoSet ({outcome.status}): {n_valid:,} valid, {len(front) - n_valid:,} near misses"
     if not n_valid:
         constraints = "; ".join(front.question.constraints) or "none"
-        return _summary(title, front.take(slice(1)), f"Constraints: {constraints}")
+        return _summary(title, front.take(slice(1)), outcome.error or f"Constraints: {constraints}")
     picks = outcome.answers.take(most_different(outcome, _MOST_WAYS))
     more = len(outcome.strategies) - len(picks)
     footer = f"... and {more:,} more way{'s' * (more > 1)}: see .strategies()" if more else ""

@@ -12,11 +12,13 @@ def sentences(answers: Answers, wording: Wording) -> list[str]:
     ]
 
 
-def no_answer(outcome: Outcome, wording: Wording) -> list[str]:
+def no_answer(outcome: Outcome, wording: Wording, with_nearest_miss: bool = True) -> list[str]:
     """What to say when nothing is valid: the nearest miss, and the constraints in force."""
+    if outcome.error:
+        return [f"This row could not be explained. {outcome.error}"]
     verdict = "exists" if outcome.status == "none_exists" else "was found"
     lines = [f"No allowed change {verdict} that makes {wording.subject()} {wording.goal()}."]
-    nearest = outcome.answers.take(slice(1))
+    nearest = outcome.answers.take(slice(int(with_nearest_miss)))
     lines += [f"Nearest miss: {sentence}" for sentence in sentences(nearest, wording)]
     constraints = "; ".join(outcome.answers.question.constraints)
     return [*lines, f"Constraints in force: {constraints or 'none but the range of the data'}."]

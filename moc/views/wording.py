@@ -89,6 +89,8 @@ class Wording:
         return f"at least {low}" if low else f"at most {high}"
 
     def current(self) -> str:
+        if self.question.prediction is None:
+            return "unknown"
         return self.outcome(self.question.prediction, self.question.probability)
 
     def outcome(self, prediction: Any, probability: float) -> str:

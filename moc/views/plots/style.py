@@ -2,7 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from moc.arrays import MISSING, Floats, Ints
+from moc.checks import whole_number
+from moc.results.answers import Answers
+from moc.space.features import Feature
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,3 +65,42 @@ def say_empty(ax: Axes, message: str) -> Axes:
     ax.text(0.5, 0.5, message, ha="center", va="center", color=GREY, transform=ax.transAxes)
     ax.set(xticks=[], yticks=[])
     return ax
+
+
+def as_percent(ax: Axes) -> None:
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+
+
+def height_for(n_rows: int, each: float = 0.28) -> float:
+    return max(2.8, 1.5 + each * n_rows)
+
+
+def label_rows(ax: Axes, names: Iterable[Any], notes: Iterable[str] = ()) -> None:
+    """Name the rows at y = 0, 1, ..., from the top."""
+    labels = [literal(name) + note for name, note in zip_longest(names, notes, fillvalue="")]
+    ax.set_yticks(range(len(labels)), labels)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+
+
+def most_frequent(counts: Floats, most: int) -> tuple[Ints, str]:
+    """The positions of the largest counts above 0, and a note if some were left out."""
+    n_used = int(np.count_nonzero(counts))
+    order = np.argsort(-counts, kind="stable")[: min(whole_number(most, "max_features"), n_used)]
+    return order, f"\n(the {most} most often changed of {n_used} features)" * (n_used > most)
+
+
+def valid_or_all(answers: Answers) -> tuple[Answers, str]:
+    """Near misses are drawn only if there is nothing else."""
+    if not answers.is_valid.any():
+        return answers, f"{len(answers):,} near misses"
+    valid = answers.take(answers.is_valid)
+    return valid, f"{len(valid):,} valid counterfactual{'s' * (len(valid) > 1)}"
+
+
+def tick(feature: Feature, code: float) -> str:
+    """An encoded value as a short label."""
+    if code == MISSING:
+        return "missing"
+    if feature.is_number:
+        return f"{code:,.0f}" if 1000 <= abs(code) < 1e12 else f"{code:.4g}"
+    return literal(feature.value(code), 18) if code < len(feature.levels) else "(new level)"

@@ -29,7 +29,7 @@ def plot_pair(answers: Answers, x: str, y: str, picks: Answers | None, ax: Axes 
     colour, marker = (name for name in _COLOUR_FIRST if name not in (x, y))
     if (points := _draw(ax, answers, picks, x, y, colour, marker)) is not None:
         _colour_bar(points, ax, colour)
-        style.legend_below(ax, columns=5)
+        style.legend_below(ax, columns=4 if marker == "target_gap" else 3)
     return ax
 
 
@@ -43,7 +43,7 @@ def plot_all_pairs(answers: Answers, picks: Answers | None) -> Any:
     if points is not None:
         _colour_bar(points, panels, "n_changes")
         legend = panels.flat[0].get_legend_handles_labels()
-        figure.legend(*legend, loc="outside lower center", ncols=3, frameon=False)
+        figure.legend(*legend, loc="outside lower center", ncols=4, frameon=False)
     return panels
 
 
@@ -55,6 +55,7 @@ def _draw(
     from matplotlib.colors import Normalize
 
     ax.set(xlabel=style.TITLES[x], ylabel=style.TITLES[y])
+    ax.margins(0.09)  # room for the picks' numbers
     if not len(answers):
         style.say_empty(ax, "no counterfactuals")
         return None
@@ -80,7 +81,14 @@ def _draw(
         )  # fmt: skip
     if picks is not None and len(picks):
         chosen = objectives_frame(picks.objectives)
+        if picks.dominated.any():
+            beaten = chosen[picks.dominated]
+            ax.scatter(
+                beaten[x], beaten[y], s=20, marker="D", color="#333333", label="dominated way"
+            )
         _mark_picks(ax, chosen[x].to_numpy(), chosen[y].to_numpy())
+        table = pd.concat([table, chosen])
+        valid = np.concatenate([valid, picks.is_valid])
     _scale_axis(ax, "x", table[x], valid)
     _scale_axis(ax, "y", table[y], valid)
     return scale
@@ -123,6 +131,8 @@ def _scale_axis(ax: Axes, which: str, values: pd.Series, valid: Mask) -> None:
         rescale("symlog", linthresh=knee, linscale=0.4)
         axis.set_major_formatter("{x:g}")
         ax.set(**{f"{which}lim": (-0.2 * knee, 1.3 * values.max())})
+    else:
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
 
 
 def _colour_bar(scale: Any, ax: Any, name: str) -> None:

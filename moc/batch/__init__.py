@@ -1,0 +1,1 @@
+"""Many rows at once: chunks, workers and checkpoints."""

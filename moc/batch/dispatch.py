@@ -1,0 +1,96 @@
+"""Split rows into chunks that share their model calls, and spread the chunks over workers."""
+
+import math
+import pickle
+import threading
+import uuid
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import cloudpickle
+import joblib
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+from tqdm.auto import tqdm
+
+from moc.batch.checkpoint import Checkpoint
+from moc.collect import failure
+from moc.job import Job
+from moc.results.answers import Outcome
+
+_MOST_ROWS_IN_STEP = 32
+_BYTES_PER_CHUNK = 300_000_000
+
+_received: dict[str, Job] = {}  # in a worker: the job that it was last sent
+_receiving = threading.Lock()
+
+
+def explain_all(
+    job: Job, rows: pd.DataFrame, n_jobs: int | None, progress: bool, checkpoint: Checkpoint | None
+) -> list[Outcome]:
+    outcomes = checkpoint.load() if checkpoint else {}
+    pending = [position for position in range(len(rows)) if position not in outcomes]
+    with tqdm(total=len(rows), initial=len(outcomes), unit="row", disable=not progress) as bar:
+        for finished in _run(job, rows, pending, n_jobs):
+            if checkpoint:
+                checkpoint.save(finished)
+            outcomes |= finished
+            bar.update(len(finished))
+    return [outcomes[position] for position in range(len(rows))]
+
+
+def _run(
+    job: Job, rows: pd.DataFrame, pending: list[int], n_jobs: int | None
+) -> Iterator[dict[int, Outcome]]:
+    if not pending:
+        return
+    n_workers = joblib.effective_n_jobs(n_jobs)
+    rounds = math.ceil(len(pending) / (n_workers * _chunk_size(job)))
+    parts = np.array_split(pending, min(rounds * n_workers, len(pending)))
+    chunks = ((rows.iloc[part], part.tolist()) for part in parts)
+    if n_workers == 1:
+        yield from (_explain_chunk(job, *chunk) for chunk in chunks)
+        return
+    # joblib writes a large array once and maps it into each process; Dask scatters it once.
+    parcel, token = np.frombuffer(cloudpickle.dumps(job), dtype=np.uint8), uuid.uuid4().hex
+    parallel = joblib.Parallel(
+        n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes="16K"
+    )
+    with threadpool_limits(1):  # for back ends whose workers are threads of this process
+        try:
+            yield from parallel(
+                joblib.delayed(_in_worker)(parcel, token, *chunk) for chunk in chunks
+            )
+        finally:
+            _received.pop(token, None)
+
+
+def _chunk_size(job: Job) -> int:
+    if job.settings.time_limit:  # the limit is each row's own, so rows cannot wait for each other
+        return 1
+    n_rows, n_features = job.reference.data.shape
+    bytes_per_row = 12 * n_rows + job.settings.max_evaluations * (24 * n_features + 200)
+    return int(np.clip(_BYTES_PER_CHUNK // bytes_per_row, 1, _MOST_ROWS_IN_STEP))
+
+
+def _in_worker(
+    parcel: Any, token: str, rows: pd.DataFrame, positions: list[int]
+) -> dict[int, Outcome]:
+    with _receiving:
+        if token not in _received:
+            _received.clear()
+            _received[token] = pickle.loads(parcel.data)
+        job = _received[token]
+    with threadpool_limits(1), joblib.parallel_config("sequential"):
+        return _explain_chunk(job, rows, positions)
+
+
+def _explain_chunk(job: Job, rows: pd.DataFrame, positions: Sequence[int]) -> dict[int, Outcome]:
+    results = job.explain([rows.iloc[[i]] for i in range(len(rows))])
+    return {
+        position: failure(result, job.rules.schema, job.scorer.target, job.settings, job.seed)
+        if isinstance(result, Exception)
+        else result
+        for position, result in zip(positions, results, strict=True)
+    }

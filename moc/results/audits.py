@@ -1,0 +1,137 @@
+"""What many explanations, taken together, say about the model."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from moc.arrays import Floats
+from moc.checks import as_dict, require_known
+from moc.objectives.costs import DISTANCE, N_CHANGES
+from moc.results.answers import Outcome
+from moc.space.schema import Schema
+
+MEASURES = ("share_need", "share_found", "distance", "n_changes")
+_SIGNS = {"increase": 1, "decrease": -1}
+_RESAMPLES = 2000
+
+
+def summary(outcomes: Sequence[Outcome]) -> pd.DataFrame:
+    closest = np.full((len(outcomes), 4), np.nan)
+    for position, outcome in enumerate(outcomes):
+        if len(outcome.strategies):
+            closest[position] = outcome.answers.objectives[outcome.strategies[0]]
+    return pd.DataFrame(
+        {
+            "status": pd.Series([outcome.status for outcome in outcomes], dtype=str),
+            "distance": closest[:, DISTANCE],
+            "n_changes": closest[:, N_CHANGES],
+            "n_strategies": np.array([len(o.strategies) for o in outcomes], dtype=np.int64),
+            "error": pd.Series([outcome.error or None for outcome in outcomes], dtype=object),
+        }
+    )
+
+
+def denominators(outcomes: Sequence[Outcome]) -> dict[str, int]:
+    """A row that failed counts as needing a change, and as having no way."""
+    statuses = [outcome.status for outcome in outcomes]
+    return {
+        "n_rows": len(statuses),
+        "n_need": len(statuses) - statuses.count("already_met"),
+        "n_found": statuses.count("found"),
+        "n_failed": statuses.count("failed"),
+    }
+
+
+def feature_counts(outcomes: Sequence[Outcome], schema: Schema) -> pd.DataFrame:
+    kinds = ("increase", "decrease", "other")
+    people = np.zeros((1 + len(kinds), len(schema.names)), dtype=np.int64)
+    reliance = np.zeros((len(kinds), len(schema.names)))
+    for outcome in (outcome for outcome in outcomes if outcome.status == "found"):
+        ways = outcome.answers.take(outcome.strategies).ways
+        directed = outcome.answers.original.has_direction
+        moves = np.array([(ways > 0) & directed, ways < 0, (ways != 0) & ~directed])
+        people += np.vstack([(ways != 0).any(axis=0), moves.any(axis=1)])
+        reliance += moves.mean(axis=1)  # each person has one vote, split over their strategies
+    counts = denominators(outcomes)
+    n_need = max(counts["n_need"], 1)
+    table = pd.DataFrame(
+        {
+            "feature": pd.Series(schema.names, dtype=object),
+            "n_people": people[0],
+            "share": people[0] / n_need,
+            **{f"n_{kind}": count for kind, count in zip(kinds, people[1:], strict=True)},
+            "reliance": reliance.sum(axis=0) / n_need,
+            **{f"reliance_{kind}": r / n_need for kind, r in zip(kinds, reliance, strict=True)},
+            **counts,
+        }
+    )
+    return table.sort_values("reliance", ascending=False, kind="stable", ignore_index=True)
+
+
+def by_group(
+    outcomes: Sequence[Outcome], groups: pd.Series, confidence: float, seed: int
+) -> pd.DataFrame:
+    if not 0 < confidence < 1:
+        raise ValueError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence}.")
+    rng = np.random.default_rng(seed)
+    people = summary(outcomes)
+    codes, labels = pd.factorize(groups, sort=True, use_na_sentinel=False)
+    records = []
+    for code in range(len(labels)):
+        members = people[codes == code]
+        need, found = members.status != "already_met", members.status == "found"
+        record: dict[str, Any] = denominators([outcomes[i] for i in members.index])
+        samples = (need, found[need], members.distance[found], members.n_changes[found])
+        for name, sample in zip(MEASURES, samples, strict=True):
+            estimate = _mean_with_interval(sample.to_numpy(float), confidence, rng)
+            record |= dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
+        records.append(record)
+    columns = [*denominators([]), *(m + end for m in MEASURES for end in ("", "_low", "_high"))]
+    return pd.DataFrame(records, pd.Index(labels, name="group", tupleize_cols=False), columns)
+
+
+def _mean_with_interval(sample: Floats, confidence: float, rng: np.random.Generator) -> list[float]:
+    from scipy.stats import bootstrap
+
+    if len(sample) < 2:
+        return [sample[0] if len(sample) else np.nan, np.nan, np.nan]
+    interval = bootstrap(
+        (sample,),
+        np.mean,
+        n_resamples=_RESAMPLES,
+        batch=100,
+        confidence_level=confidence,
+        method="percentile",
+        random_state=rng,
+    ).confidence_interval
+    return [sample.mean(), interval.low, interval.high]
+
+
+def expected_signs(expected: Any, schema: Schema) -> dict[Hashable, str]:
+    expected = as_dict(expected, "expected", '{"Amount": "decrease"}')
+    for name, direction in expected.items():
+        require_known(direction, _SIGNS, "direction", f"expected[{name!r}]")
+        if not schema.is_ordered[schema.position(name, "expected")]:
+            raise ValueError(f"expected: the levels of {name!r} have no order, so no direction.")
+    return expected
+
+
+def surprises(outcomes: Sequence[Outcome], schema: Schema, expected: Any) -> pd.DataFrame:
+    expected = expected_signs(expected, schema)
+    signs = np.array([_SIGNS.get(expected.get(name, ""), 0) for name in schema.names])
+    records = []
+    for position, outcome in enumerate(outcomes):
+        ways = outcome.answers.take(outcome.strategies)
+        # A move that a constraint forced says nothing about the model.
+        against = (ways.ways * signs < 0) & ways.original.has_direction & outcome.decisive
+        for i, j in np.argwhere(against).tolist():
+            feature = schema.features[j]
+            move = ways.original.value(j), feature.value(ways.matrix[i, j])
+            cost = ways.objectives[i, DISTANCE], int(ways.objectives[i, N_CHANGES])
+            records.append((position, i, feature.name, *move, expected[feature.name], *cost))
+    columns = ["position", "counterfactual", "feature", "before", "after", "expected"]
+    table = pd.DataFrame(records, columns=[*columns, "distance", "n_changes"])
+    table.attrs = counts = denominators(outcomes)
+    return table.astype({"position": int}).assign(**counts)

@@ -1,0 +1,111 @@
+"""Cells, names and dtypes as strict JSON. What JSON lacks becomes ``{type: content}``."""
+
+import datetime as dt
+import math
+from base64 import b64decode, b64encode
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+import pandas as pd
+
+_MISSING: dict[str, Any] = {"NA": pd.NA, "NaT": pd.NaT}
+
+
+def dump_cell(cell: Any) -> Any:
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        cell = pd.Series([cell]).iloc[0]
+    elif isinstance(cell, np.generic):
+        cell = cell.item()
+    if cell is None or isinstance(cell, bool | int | str):
+        return cell
+    if isinstance(cell, float):
+        return cell if math.isfinite(cell) else {"float": repr(cell)}
+    for name, marker in _MISSING.items():
+        if cell is marker:
+            return {"missing": name}
+    for tag, (kind, dump, _) in _TYPES.items():
+        if isinstance(cell, kind):
+            return {tag: dump(cell)}
+    raise TypeError(f"{cell!r} of type {type(cell).__name__} cannot be stored. Make it text.")
+
+
+def load_cell(stored: Any) -> Any:
+    if not isinstance(stored, dict):
+        return stored
+    ((tag, content),) = stored.items()
+    if tag == "missing":
+        return _MISSING[content]
+    return float(content) if tag == "float" else _TYPES[tag][2](content)
+
+
+def dump_cells(cells: Any) -> list[Any]:
+    return [dump_cell(cell) for cell in cells]
+
+
+def load_cells(stored: list[Any]) -> list[Any]:
+    return [load_cell(cell) for cell in stored]
+
+
+def _load_timestamp(content: list[Any]) -> pd.Timestamp:
+    text, zone = content
+    return pd.Timestamp(text) if zone is None else pd.Timestamp(text).tz_convert(zone)
+
+
+# Subclasses stand before their bases.
+_TYPES: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "timestamp": (pd.Timestamp, lambda t: [t.isoformat(), t.tz and str(t.tz)], _load_timestamp),
+    "datetime": (dt.datetime, dt.datetime.isoformat, dt.datetime.fromisoformat),
+    "date": (dt.date, dt.date.isoformat, dt.date.fromisoformat),
+    "time": (dt.time, dt.time.isoformat, dt.time.fromisoformat),
+    "timedelta": (dt.timedelta, lambda t: pd.Timedelta(t).value, pd.Timedelta),
+    "period": (pd.Period, lambda p: [str(p), p.freqstr], lambda c: pd.Period(*c)),
+    "interval": (
+        pd.Interval,
+        lambda i: dump_cells([i.left, i.right, i.closed]),
+        lambda c: pd.Interval(*load_cells(c)),
+    ),
+    "decimal": (Decimal, str, Decimal),
+    "uuid": (UUID, str, UUID),
+    "bytes": (bytes, lambda b: b64encode(b).decode(), b64decode),
+    "tuple": (tuple, dump_cells, lambda c: tuple(load_cells(c))),
+    "list": (list, dump_cells, load_cells),
+    "array": (np.ndarray, dump_cells, lambda c: np.array(load_cells(c))),
+    "dict": (dict, lambda d: dump_cells(d.items()), lambda c: dict(load_cells(c))),
+}
+
+
+def dump_dtype(dtype: Any) -> Any:
+    if isinstance(dtype, pd.CategoricalDtype):
+        return {"categories": dump_index(dtype.categories), "ordered": bool(dtype.ordered)}
+    if isinstance(dtype, pd.StringDtype):
+        return {"text": dtype.storage, "missing": dump_cell(dtype.na_value)}
+    if isinstance(dtype, pd.ArrowDtype) and str(dtype) == "string[pyarrow]":
+        return "utf8[pyarrow]"  # pandas would read the other spelling as its own StringDtype
+    return str(dtype)
+
+
+def load_dtype(stored: Any) -> Any:
+    if isinstance(stored, str):
+        return pd.api.types.pandas_dtype(stored)
+    if "categories" in stored:
+        return pd.CategoricalDtype(load_index(stored["categories"]), stored["ordered"])
+    missing = load_cell(stored["missing"])
+    try:
+        return pd.StringDtype(stored["text"], **({} if missing is pd.NA else {"na_value": missing}))
+    except (ImportError, TypeError):  # stored with pyarrow or a newer pandas than there is here
+        return pd.api.types.pandas_dtype("string" if missing is pd.NA else "object")
+
+
+def dump_index(index: pd.Index) -> dict[str, Any]:
+    stored = {"values": dump_cells(index), "names": dump_cells(index.names)}
+    return stored | {"dtype": None if index.nlevels > 1 else dump_dtype(index.dtype)}
+
+
+def load_index(stored: dict[str, Any]) -> pd.Index:
+    values, names = load_cells(stored["values"]), load_cells(stored["names"])
+    if stored["dtype"] is None:
+        return pd.MultiIndex.from_tuples(values, names=names)
+    return pd.Index(values, load_dtype(stored["dtype"]), name=names[0], tupleize_cols=False)

@@ -1,0 +1,43 @@
+"""The frame around everything that moc stores: a format, its version, and a checksum."""
+
+import hashlib
+import json
+from typing import Any, NoReturn
+
+_FRAME = ("format", "version", "checksum")
+
+
+def seal(kind: str, version: int, content: dict[str, Any]) -> str:
+    frame = {"format": kind, "version": version, "checksum": checksum(content)}
+    return json.dumps(frame | content, allow_nan=False, separators=(",", ":"))
+
+
+def unseal(text: str | bytes, kind: str, version: int) -> dict[str, Any]:
+    if not isinstance(text, str | bytes):
+        raise TypeError(
+            f"Pass the JSON itself, as from path.read_text(); not {type(text).__name__}."
+        )
+    try:
+        document = json.loads(text, parse_constant=_refuse)
+    except ValueError as error:
+        raise ValueError(f"This {kind} is damaged, or is not JSON: {error}.") from error
+    if not isinstance(document, dict) or document.get("format") != kind:
+        raise ValueError(f'This is not a stored {kind}: it lacks "format": "{kind}".')
+    if document.get("version") != version:
+        raise ValueError(
+            f"This {kind} has format version {document.get('version')!r}, and this release of moc "
+            f"reads version {version}. Upgrade moc if the file is newer."
+        )
+    content = {key: value for key, value in document.items() if key not in _FRAME}
+    if document.get("checksum") != checksum(content):
+        raise ValueError(f"This {kind} is damaged or was edited: its checksum does not match.")
+    return content
+
+
+def checksum(content: Any) -> str:
+    """Blind to white space and to the order of keys."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not allowed")

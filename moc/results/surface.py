@@ -1,0 +1,76 @@
+"""The prediction over two features, with all else as in the original row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from moc.arrays import MISSING, Floats, Mask
+from moc.objectives.scoring import Scorer
+from moc.objectives.targets import Labels
+from moc.results.answers import Answers
+from moc.space import grid
+from moc.space.consequences import Consequences, Mechanism
+from moc.space.features import Feature
+
+_POINTS = 60
+_MOST_LEVELS = 25
+_MOST_DATA_ROWS = 1500
+
+
+@dataclass(frozen=True)
+class Surface:
+    answers: Answers
+    positions: tuple[int, int]  # of the two features
+    ticks: tuple[Floats, Floats]  # their encoded values along each axis
+    height: Floats  # shape (len(ticks[1]), len(ticks[0])); NaN where there is no such row
+    meets_target: Mask
+    is_graded: bool  # False if the model gives labels alone
+    data: Floats  # a sample of the data, in these two features
+
+
+def compute_surface(
+    answers: Answers, positions: tuple[int, int], data: Floats, mechanism: Mechanism, scorer: Scorer
+) -> Surface:
+    original = answers.original
+    shown = np.vstack([original.x, answers.matrix])
+    across, up = (_ticks(original.schema.features[j], data[:, j], shown[:, j]) for j in positions)
+    actions = np.tile(original.x, (len(across) * len(up), 1))
+    actions[:, positions] = np.stack(np.meshgrid(across, up), axis=2).reshape(-1, 2)
+    _, rows = Consequences(mechanism, original).apply(actions)
+    exists = np.asarray(((rows != MISSING) | (original.x == MISSING)).all(axis=1))
+    scores = scorer(original.decoder().decode(rows[exists]))
+
+    graded = scores.probability if isinstance(scorer.target, Labels) else scores.prediction
+    is_graded = not np.isnan(graded).all()
+    height, met = np.full(len(rows), np.nan), np.zeros(len(rows), dtype=bool)
+    met[exists] = scores.gap == 0
+    height[exists] = graded if is_graded else met[exists]
+    shape = len(up), len(across)
+    return Surface(
+        answers,
+        positions,
+        (across, up),
+        height.reshape(shape),
+        met.reshape(shape),
+        is_graded,
+        sample_for_drawing(data)[:, positions],
+    )
+
+
+def sample_for_drawing(data: Floats) -> Floats:
+    return data[np.random.default_rng(0).permutation(len(data))[:_MOST_DATA_ROWS]]
+
+
+def _ticks(feature: Feature, data: Floats, shown: Floats) -> Floats:
+    data = data[data != MISSING]
+    if not feature.is_number:
+        levels, counts = np.unique(data, return_counts=True)
+        wanted = [*shown, *levels[np.argsort(-counts)]]
+        return np.sort(list(dict.fromkeys(wanted))[:_MOST_LEVELS])
+    # A few extreme rows would squeeze everything else into a corner.
+    bulk = np.quantile(data, [0.005, 0.995], method="nearest")
+    values = np.concatenate([bulk if np.ptp(bulk) else data, shown[shown != MISSING]])
+    ticks = np.linspace(values.min(), values.max(), _POINTS)
+    if feature.precision:
+        ticks = grid.round_to(ticks, *grid.as_fraction(feature.precision))
+    return np.unique(grid.stored(ticks, feature.storage))

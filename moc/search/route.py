@@ -1,0 +1,159 @@
+"""A chain of short steps through the data, after Poyiadzi et al.'s FACE."""
+
+import numpy as np
+from numba import njit
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+from moc.arrays import MISSING, Floats, Ints
+from moc.objectives.gower import differences
+from moc.objectives.neighbours import Neighbours
+from moc.space.region import Region
+
+MOST_ROWS = 40_000
+_FIRST_TRY = 4000
+_MOST_EDGES = 48
+_NEIGHBOURHOOD = 20
+_PRIME = 1_000_003  # stepping by it visits every position once, in a scattered order
+
+
+class RouteFinder:
+    """A step is short if, less one feature's smallest possible move, it is within ``radius``.
+
+    The allowance lets a step change one category, however dense the data is. A radius that the
+    user sets is the plain Gower distance.
+    """
+
+    def __init__(self, region: Region, data: Floats, scale: Floats, max_step: float | None) -> None:
+        self._region, self._scale = region, scale
+        rng = np.random.default_rng(0)
+        self._data = data[rng.permutation(len(data))[:MOST_ROWS]]
+        if max_step is None:
+            features = region.original.schema.features
+            self._allowance = np.minimum([f.precision for f in features] * scale, 1)
+            self._allowance[region.x == MISSING] = 1
+            self.radius = self._typical_spacing()
+        else:
+            self._allowance, self.radius = np.zeros(len(scale)), max_step
+
+    def breaks_constraints(self, goal: Floats) -> bool:
+        x = self._region.x
+        low, high = self._corridor(goal)
+        outside = (goal != x) & ((goal < low) | (goal > high))
+        return bool(outside.any() or not self._region.admits(goal[None])[0])
+
+    def find(self, goal: Floats) -> Floats | None:
+        """The encoded rows between the original and the goal, or None if there is no chain."""
+        x, stones = self._region.x, self._stepping_stones(goal)
+        detour = (differences(stones, x, self._scale) + differences(stones, goal, self._scale)).sum(
+            1
+        )
+        stones = stones[np.argsort(detour, kind="stable")]
+        # Most routes stay near the straight line, so the rest of the data is a second resort.
+        for size in sorted({min(_FIRST_TRY, len(stones)), len(stones)}):
+            if (chain := self._shortest(np.vstack([x, goal, stones[:size]]))) is not None:
+                return chain
+        return None
+
+    def _typical_spacing(self) -> float:
+        """Wide enough for nineteen rows in twenty to reach their neighbourhood."""
+        k = min(_NEIGHBOURHOOD, 1 + len(self._data) // 5)
+        spacing, _ = Neighbours(self._data, self._region.x, self._scale, k).query(self._data[:300])
+        return max(1.5 * float(np.quantile(spacing, 0.95)), 1e-12)
+
+    def _corridor(self, goal: Floats) -> tuple[Floats, Floats]:
+        """Per feature, the values that a row on the way can have."""
+        rules, x = self._region.rules, self._region.x
+        still = rules.fixed | (~rules.actionable & ~self._region.mechanism.is_child)
+        up, down = rules.increase & (x != MISSING), rules.decrease & (x != MISSING)
+        low = np.select([still | up, down], [x, goal], -np.inf)
+        return low, np.select([still | down, up], [x, goal], np.inf)
+
+    def _stepping_stones(self, goal: Floats) -> Floats:
+        """Rows of the data. Few share a fixed number exactly, so those near it are set to it."""
+        x, data = self._region.x, self._data
+        low, high = self._corridor(goal)
+        stones = np.where(self._region.original.schema.is_number, np.clip(data, low, high), data)
+        usable = ((stones >= low) & (stones <= high)).all(axis=1)
+        usable &= differences(stones, data, self._scale).mean(axis=1) <= self.radius / 2
+        usable &= (stones != x).any(axis=1) & (stones != goal).any(axis=1)
+        stones = np.unique(stones[usable], axis=0)
+        return stones[self._region.admits(stones)]
+
+    def _shortest(self, nodes: Floats) -> Floats | None:
+        """From node 0 to node 1."""
+        rules, p = self._region.rules, nodes.shape[1]
+        one_way = rules.increase.astype(float) - rules.decrease
+        starts, ends, lengths = _short_steps(
+            np.ascontiguousarray(nodes.T), self._scale, self._allowance, one_way, self.radius * p
+        )
+        # Squaring favours short steps, and so dense ground; the constant spares needless ones.
+        size = lengths / (self.radius * p)
+        graph = csr_array((size + size**2 + 0.25, ends, starts), shape=(len(nodes), len(nodes)))
+        costs, previous = dijkstra(graph, indices=0, return_predecessors=True)
+        if np.isinf(costs[1]):
+            return None
+        chain, node = [], previous[1]
+        while node != 0:
+            chain.append(node)
+            node = previous[node]
+        return nodes[chain[::-1]]
+
+
+@njit(cache=True, nogil=True)
+def _short_steps(
+    columns: Floats, scale: Floats, allowance: Floats, one_way: Floats, reach: float
+) -> tuple[Ints, Ints, Floats]:
+    """The graph in CSR form. One node's distances exist at a time, and few edges are kept."""
+    p, n = columns.shape
+    starts = np.zeros(n + 1, dtype=np.int32)
+    ends = np.empty(n * (_MOST_EDGES + 2), dtype=np.int32)
+    lengths = np.empty(len(ends))
+    total, spared = np.empty(n, dtype=np.float32), np.empty(n, dtype=np.float32)
+    found = np.empty(n, dtype=np.int32)
+    # A coarse copy, which the processor scans eight at a time, picks the pairs worth checking.
+    coarse = np.empty((p, n), dtype=np.float32)
+    for j in range(p):
+        origin = columns[j].min()
+        for t in range(n):
+            coarse[j, t] = min((columns[j, t] - origin) * scale[j], 1e6)
+    for i in range(n):
+        total[:], spared[:] = 0, 0
+        for j in range(p):
+            column, own, most = coarse[j], coarse[j, i], np.float32(allowance[j])
+            for t in range(n):
+                apart = min(abs(column[t] - own), np.float32(1))
+                total[t] += apart
+                spared[t] = max(spared[t], min(apart, most))
+        count = 0
+        for t in range(1, n):
+            if total[t] - spared[t] <= reach + 1e-5 and t != i:
+                found[count] = t
+                count += 1
+        # In dense ground a spread of the edges is enough. The one to the goal is tried first.
+        kept = starts[i]
+        for turn in range(count):
+            t = found[turn * _PRIME % count]
+            length = _step_length(columns[:, i], columns[:, t], scale, allowance, one_way, reach)
+            if length >= 0:
+                ends[kept], lengths[kept] = t, length
+                kept += 1
+                if i > 0 and kept - starts[i] == _MOST_EDGES:
+                    break
+        starts[i + 1] = kept
+    return starts, ends[: starts[n]], lengths[: starts[n]]
+
+
+@njit(cache=True, nogil=True)
+def _step_length(
+    a: Floats, b: Floats, scale: Floats, allowance: Floats, one_way: Floats, reach: float
+) -> float:
+    """-1 if the step is too long, goes the wrong way, or blanks a value."""
+    total = spared = 0.0
+    for j in range(len(a)):
+        if a[j] != MISSING and (b[j] == MISSING or (b[j] - a[j]) * one_way[j] < 0):
+            return -1.0
+        apart = min(abs(a[j] - b[j]) * scale[j], 1.0)
+        total += apart
+        spared = max(spared, min(apart, allowance[j]))
+    return total if total - spared <= reach else -1.0
