@@ -18,7 +18,17 @@ from benchmarks.models import ESTIMATORS
 from benchmarks.options import Case, Options, Records
 from moc.checks import require_known
 
-SUITES = ["compare", "speed", "paper", "optimum", "ways", "scaling", "ablation"]
+SUITES = [
+    "compare",
+    "speed",
+    "paper",
+    "optimum",
+    "ways",
+    "retraining",
+    "throughput",
+    "scaling",
+    "ablation",
+]
 
 
 def main() -> None:

@@ -232,7 +232,7 @@ class Explainer:
         original = Original(schema, schema.conform_one(row))
         goal = schema.conform_one(counterfactual, "counterfactual")
         scale = scale_of(schema, original.x)
-        region = Region(original, self._rules(constraints), self._mechanism, scale)
+        region = Region(original, self._rules(constraints), self._mechanism, scale, data[:0])
         return find_path(region, goal, data, scale, max_step, self._models[0])
 
     def evaluate(self, row: Any, candidates: Any, target: Any) -> pd.DataFrame:

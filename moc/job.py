@@ -50,7 +50,9 @@ class Job:
         try:
             original = Original(schema, schema.conform_one(row))
             costs = Costs(self.reference, original)
-            region = Region(original, self.rules, self.mechanism, costs.scale)
+            region = Region(
+                original, self.rules, self.mechanism, costs.scale, costs.neighbours.nearby()
+            )
         except Exception as error:
             return error
         return Run(region, costs, self.settings, self.seed)

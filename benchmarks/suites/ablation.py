@@ -9,6 +9,7 @@ import moocore
 import numpy as np
 import pandas as pd
 
+from benchmarks.models import ESTIMATORS
 from benchmarks.options import Case, Options, Records
 from benchmarks.tables import SOURCES, Table
 from benchmarks.tasks import Task, make_task
@@ -17,17 +18,23 @@ from moc.search import mating
 
 def cases(options: Options) -> list[Case]:
     return [
-        partial(_run, table, kind, has_scores, options.n_rows(4))
+        partial(_run, table, kind, options.n_rows(4))
         for table in options.tables(*SOURCES)
-        for kind in options.kinds("boosted", "net")
-        for has_scores in ((True,) if options.quick or kind == "net" else (True, False))
+        for kind in options.kinds("boosted", "net", "labels only", "rare rule")
     ]
 
 
-def _run(table: Table, kind: str, has_scores: bool, n_rows: int) -> Records:
-    task = make_task(table, kind, n_rows)
-    if not has_scores:
-        task = replace(task, model=partial(_meets_target, task), target=True)
+def _task(table: Table, kind: str, n_rows: int) -> Task:
+    """Two kinds give no score to follow: a boosted model's labels, and a rule few rows meet."""
+    if kind in ESTIMATORS:
+        return make_task(table, kind, n_rows)
+    task = make_task(table, "boosted", n_rows)
+    verdict = _meets_target if kind == "labels only" else _meets_rare_rule
+    return replace(task, model=partial(verdict, task), target=True)
+
+
+def _run(table: Table, kind: str, n_rows: int) -> Records:
+    task = _task(table, kind, n_rows)
     records = []
     for label, row in task.rows.iterrows():
         explain = partial(task.explainer.explain, row, task.target)
@@ -41,7 +48,6 @@ def _run(table: Table, kind: str, has_scores: bool, n_rows: int) -> Records:
             where = {
                 "table": table.name,
                 "model": kind,
-                "scores": has_scores,
                 "row": label,
                 "variant": name,
             }
@@ -56,8 +62,14 @@ def _meets_target(task: Task, frame: pd.DataFrame) -> Any:
     )
 
 
+def _meets_rare_rule(task: Task, frame: pd.DataFrame) -> Any:
+    """Two numbers in the top tenth of their range, where the data has few rows or none."""
+    X = task.train.X[task.train.numbers[:2]]
+    return (frame[X.columns] > X.min() + 0.9 * (X.max() - X.min())).all(axis=1)
+
+
 def _relative(front: Any, whole: Any) -> dict[str, float]:
-    if not len(front.valid) or not len(whole.valid):
+    if front.status != "found" or whole.status != "found":
         return {"success": float(len(front.valid) > 0)}
     ours, full = (each.valid.objectives.to_numpy(float)[:, 1:] for each in (front, whole))
     reference = 1.1 * full.max(axis=0) + 1e-9
@@ -79,9 +91,8 @@ def _closest_without(front: Any, feature: Any) -> float:
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
-    groups = results.groupby(["scores", "variant"], sort=False)
+    groups = results.groupby(["model", "variant"], sort=False)
     ratios = groups[["closest", "other_way", "valid_hypervolume"]].agg(
         lambda ratio: np.exp(np.log(ratio).mean())
     )
-    summary = ratios.assign(success=groups.success.mean()).reset_index()
-    return summary.sort_values("scores", ascending=False, kind="stable")
+    return ratios.assign(success=groups.success.mean()).reset_index()

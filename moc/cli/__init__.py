@@ -1,21 +1,37 @@
 """The ``moc`` command."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 import moc
-from moc.cli import demo
+from moc.checks import suggestion
+from moc.cli import demo, explain
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"moc: error: {message}. See {self.prog} --help.\n")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="moc", description=moc.__doc__)
+    parser = _Parser(prog="moc", description=moc.__doc__)
     parser.add_argument("--version", action="version", version=moc.__version__)
-    commands = parser.add_subparsers(required=True, metavar="command")
+    commands = parser.add_subparsers(required=True, metavar="command", dest="command")
     demo.add_to(commands)
-    options = parser.parse_args(arguments)
+    explain.add_to(commands)
+    options, unknown = parser.parse_known_args(arguments)
+    if unknown:
+        command = commands.choices[options.command]
+        flags = re.findall(r"--[\w-]+", command.format_usage())
+        command.error(f"unknown argument {unknown[0]}. {suggestion(unknown[0], flags).rstrip('.')}")
     try:
         return int(options.run(options))
-    except (ValueError, OSError) as error:
+    except (ValueError, TypeError, OSError, ImportError, LookupError) as error:
         print(f"moc: error: {' '.join(str(error).split())}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        print("moc: interrupted. Add --resume to continue where it stopped.", file=sys.stderr)
+        return 130

@@ -37,8 +37,7 @@ class Model:
                 f"from a table to one score per row, or a list of these; not {model!r}."
             )
         self.predicts_the_likeliest = not self.has_predict or _predicts_the_likeliest(model)
-        classes = np.asarray(getattr(model, "classes_", []), dtype=object)
-        self.classes: list[Any] | None = classes.tolist() if classes.size else None
+        self.classes = classes_of(model)
         _check_columns(getattr(model, "feature_names_in_", None), schema.template.columns)
 
     @property
@@ -106,6 +105,11 @@ class Model:
                 "Make it handle such rows, or rule them out with constraints."
             )
         return output
+
+
+def classes_of(model: Any) -> list[Any] | None:
+    classes = getattr(model, "classes_", None)
+    return None if classes is None else np.asarray(classes, dtype=object).tolist() or None
 
 
 def as_models(model: Any, schema: Schema) -> list[Model]:

@@ -5,6 +5,8 @@ from numba import njit
 
 from moc.arrays import Floats, Ints
 
+NEARBY = 2000
+
 
 class Neighbours:
     """The data sorted by distance from the original ``x``, which lets most of it be skipped.
@@ -19,6 +21,10 @@ class Neighbours:
         totals = _totals(data, x, scale)
         self.order: Ints = np.argsort(totals).astype(np.int32)
         self._from_x = totals[self.order]
+
+    def nearby(self, n: int = NEARBY) -> Floats:
+        """The rows of the data that are nearest the original, nearest first."""
+        return self.data[self.order[:n]]
 
     def query(self, rows: Floats) -> tuple[Floats, Ints]:
         """Each row's mean distance to its k nearest data rows, and which row is nearest."""

@@ -56,8 +56,14 @@ class Guide:
         distance = self.archive.objectives[: self.archive.size, DISTANCE]
         entries = 1 + np.flatnonzero(distance[1:] <= self.closest_distance)
         entries = entries[np.argsort(distance[entries], kind="stable")]
-        progress = -abs(np.minimum(self.surplus[entries], self._overshoot[entries]).clip(max=0))
-        return entries[progress >= np.maximum.accumulate(progress)]
+        progress = np.minimum(self.surplus[entries], self._overshoot[entries]).clip(max=0)
+        best = np.maximum.accumulate(progress)
+        # Until there is an answer, a plateau has to be explored all over.
+        keeps_ties = np.isinf(self.closest_distance)
+        is_record = np.diff(best, prepend=-np.inf) > 0
+        return entries[
+            is_record | (progress == best) & (keeps_ties | self.archive.is_valid[entries])
+        ]
 
     def _surplus(self) -> Floats:
         margins = self.archive.margins[: self.archive.size]

@@ -33,16 +33,14 @@ SHARES: dict[Operator, tuple[int, int, int]] = {
     op.compose: (0, 0, 35),
     op.refine: (0, 8, 0),
     op.rescale: (5, 7, 15),
-    op.trim: (10, 12, 20),
     op.exchange: (5, 25, 0),
     op.drop: (10, 6, 20),
-    op.nudge: (5, 12, 10),
-    op.mutate: (2, 18, 0),
-    op.cross: (3, 12, 0),
+    op.nudge: (0, 15, 20),
+    op.mutate: (0, 18, 0),
     op.approach: (30, 0, 0),
     op.borrow: (30, 0, 0),
 }
-BROOD = (2.0, 1.0, 0.3)
+BROOD = (2.0, 1.0, 0.6)
 """Children bred for each aim, per place in the generation. Many are repeats or hopeless."""
 _TOURNAMENT = (1, 4, 1)
 _SHORTLIST = 10
@@ -54,6 +52,8 @@ class ScreenedMating(InfillCriterion):
     def __init__(self, guide: Guide, ways: Ways) -> None:
         super().__init__()
         self._guide, self._ways = guide, ways
+        self._earlier_leaders: Ints = np.empty(0, dtype=np.intp)
+        self.ways_idle_for = 0  # generations since one of the best ways last came closer
         self._record = np.inf
         self._urgency = 1.0  # of getting closer; it fades while that fails
 
@@ -68,11 +68,13 @@ class ScreenedMating(InfillCriterion):
 
         leaders = self._ways.leaders()
         survivors = entries_of(pop)
-        pools = (
-            survivors,
-            guide.near_misses()[::-1],
-            self._ways.shortlist(leaders, _SHORTLIST) if len(leaders) else survivors,
+        shortlist = self._ways.shortlist(leaders, _SHORTLIST)
+        improved = self._ways.improved(shortlist[:5], self._earlier_leaders)
+        self.ways_idle_for, self._earlier_leaders = (
+            0 if improved else self.ways_idle_for + 1,
+            leaders,
         )
+        pools = (survivors, guide.near_misses()[::-1], shortlist if len(leaders) else survivors)
         brood = np.array(BROOD) * (1, self._urgency, 1) * max(n_offsprings, 40)
         for _attempt in range(_RETRIES):  # rules may reject nearly every child
             batch = self._screen(problem, *self._breed(pools, brood), leaders)
@@ -115,7 +117,9 @@ class ScreenedMating(InfillCriterion):
 
         valid = archive.objectives[archive.valid_front, DISTANCE:]
         promise = _lead_over(valid, batch.objectives[:, DISTANCE:].copy())
-        promise = np.where(for_front, promise * rng.random(len(batch)), 2 + rng.random(len(batch)))
+        # Once there is an answer, bettering it or its ways comes before filling in the front.
+        promise = np.where(for_front, promise, 1) * rng.random(len(batch))
+        promise += ~for_front * bool(len(valid))
         return batch[np.argsort(-promise)[: np.count_nonzero(promise >= 0)]]
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from moc.arrays import MISSING, Floats, Ints, Mask
 from moc.objectives.gower import differences
+from moc.objectives.neighbours import NEARBY
 from moc.search.guide import Guide
 from moc.search.sampling import random_values
 
@@ -44,12 +45,6 @@ def rescale(guide: Guide, parents: Ints) -> Floats:
     return np.where(_can_slide(guide), scaled, actions)
 
 
-def trim(guide: Guide, parents: Ints) -> Floats:
-    """Make one change just as large as it needs to be."""
-    children, chosen = _with_one_undone(guide, parents)
-    return guide.land(children, parents, chosen)
-
-
 def exchange(guide: Guide, parents: Ints) -> Floats:
     """Undo or shrink one change, and make up for it with other features."""
     children, chosen = _with_one_undone(guide, parents)
@@ -71,7 +66,8 @@ def nudge(guide: Guide, parents: Ints) -> Floats:
     rows, j = np.arange(n), guide.pick((children != guide.x) & guide.ordered)
     shift = children[rows, j] - guide.x[j]
     shift = np.where(guide.x[j] == MISSING, 1 / guide.costs.scale[j], shift)
-    size = np.maximum(abs(shift) * 10 ** rng.uniform(-1.7, 0, n), guide.region.domains.step[j])
+    finest = -1.7 if np.isfinite(guide.closest_distance) else -3  # the target may be a narrow peak
+    size = np.maximum(abs(shift) * 10 ** rng.uniform(finest, 0, n), guide.region.domains.step[j])
     back = rng.random(n) < np.where(guide.archive.is_valid[parents], 0.85, 0.4)
     children[rows, j] += np.sign(shift) * np.where(back, -size, size)
     return children
@@ -89,12 +85,6 @@ def mutate(guide: Guide, parents: Ints) -> Floats:
     return children
 
 
-def cross(guide: Guide, parents: Ints) -> Floats:
-    """Take each feature from either of two parents."""
-    actions = guide.archive.actions[parents]
-    return np.where(guide.rng.random(actions.shape) < 0.5, actions, np.roll(actions, 1, axis=0))
-
-
 def approach(guide: Guide, parents: Ints) -> Floats:
     """Move one feature to, or towards, its value in the parent's nearest row of the data."""
     children, rng, n = guide.archive.actions[parents], guide.rng, len(parents)
@@ -109,7 +99,7 @@ def approach(guide: Guide, parents: Ints) -> Floats:
 def borrow(guide: Guide, parents: Ints) -> Floats:
     """Copy from a near row of the data the few features in which it differs most."""
     neighbours, rng, n = guide.costs.neighbours, guide.rng, len(parents)
-    rank = (min(len(neighbours.order), 2000) ** rng.random(n)).astype(int) - 1
+    rank = (min(len(neighbours.order), NEARBY) ** rng.random(n)).astype(int) - 1
     donors = np.where(rng.random(n) < 0.5, guide.archive.nearest[parents], neighbours.order[rank])
     values = neighbours.data[donors]
     values = np.where(guide.region.domains.movable & (values != MISSING), values, guide.start)

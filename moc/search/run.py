@@ -104,10 +104,11 @@ class Run:
         if not self._budget_left:
             return
         rng = np.random.default_rng(self.seed)
+        mating = ScreenedMating(Guide(problem, rng), self.ways)
         algorithm = _NSGA2(
             pop_size=size,
             sampling=SweepAndNearRows(most=max(1, self._budget_left * 2 // 5)),
-            mating=ScreenedMating(Guide(problem, rng), self.ways),
+            mating=mating,
             survival=DiverseSurvival(),
             eliminate_duplicates=False,  # the archive does that, across all generations
             output=None,
@@ -121,11 +122,11 @@ class Run:
             algorithm.tell(infills=offspring)
             self.progress.record(self.evaluations)
             algorithm.n_offsprings = min(size, self._room_to_search())
-            if algorithm.n_offsprings < size / 4 or self.progress.has_stalled():
+            if mating.ways_idle_for > 2 and self.progress.has_stalled():
                 return
             # Calls cost more than rows, so thin generations do not buy any number of them.
             is_last = algorithm.n_gen * size > self.settings.max_evaluations + size
-            if is_last or not self._has_time_for(3):
+            if is_last or algorithm.n_offsprings < size / 4 or not self._has_time_for(3):
                 return
 
     def _room_to_search(self) -> int:

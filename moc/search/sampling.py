@@ -25,7 +25,7 @@ class SweepAndNearRows(Sampling):
     ) -> Population:
         region, neighbours = problem.region, problem.costs.neighbours
         n_near = min(n_samples // 2, self._most // 4)
-        near = neighbours.data[neighbours.order[: 5 * n_near]]
+        near = neighbours.nearby(5 * n_near)
         sweep = _sweep(region, near, self._most - n_near - 1, random_state)
         proposed = np.vstack([region.start, sweep, near[:n_near]])
 

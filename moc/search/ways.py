@@ -50,6 +50,12 @@ class Ways:
             burden[pick] = np.inf
         return leaders[picks]
 
+    def improved(self, entries: Ints, earlier_leaders: Ints) -> bool:
+        """Whether any entry is clearly closer than the earlier leader of its way."""
+        records = self.records(self._archive.actions[entries], earlier_leaders)
+        closer = self._archive.objectives[entries, DISTANCE] < 0.98 * records
+        return bool((closer & np.isfinite(records)).any())
+
     def records(self, actions: Floats, leaders: Ints) -> Floats:
         """The distance that each row must beat to lead its way."""
         distances = self._archive.objectives[leaders, DISTANCE]

@@ -23,13 +23,14 @@ class Domains:
     is allowed, ``choices`` lists those that are.
     """
 
-    def __init__(self, original: Original, rules: Rules, is_child: Mask) -> None:
+    def __init__(self, original: Original, rules: Rules, is_child: Mask, nearby: Floats) -> None:
         self.x = original.x
         self._rules = rules
         self._features = features = original.schema.features
         self._ordered = original.schema.is_ordered
         self.step = np.array([feature.step for feature in features])
         self._units, self._power = np.array([grid.as_fraction(f.step or 1.0) for f in features]).T
+        self._real_values = np.append(np.unique(nearby[:, self.step == 0]), np.inf)
         storages = np.array([feature.storage for feature in features])
         self._narrow = {
             kind: storages == kind for kind in ("float32", "float16") if kind in storages
@@ -118,9 +119,9 @@ class Domains:
         move = np.where(self.x[j] == MISSING, self.high[j] - self.low[j], abs(wanted - self.x[j]))
         decimals = SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(np.maximum(move, 1e-100)))
         units, power = 10 ** np.maximum(-decimals, 0), 10 ** np.maximum(decimals, 0)
-        # Bounds, and values copied from the data, are usually short enough as they are.
+        # Bounds, and values copied from the data, must stay exact.
         as_is = (wanted == self.low[j]) | (wanted == self.high[j])
-        as_is |= wanted == grid.round_to(wanted, units, power * 1000)
+        as_is |= wanted == self._real_values[np.searchsorted(self._real_values, wanted)]
         return np.where(as_is, wanted, grid.round_to(wanted, units, power))
 
     def _data_range(self, j: int) -> tuple[float, float]:

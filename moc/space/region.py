@@ -21,12 +21,15 @@ class Region:
     value elsewhere. The final *rows* add the consequences.
     """
 
-    def __init__(self, original: Original, rules: Rules, mechanism: Mechanism, scale: Floats):
+    def __init__(
+        self, original: Original, rules: Rules, mechanism: Mechanism, scale: Floats, nearby: Floats
+    ) -> None:
+        """``nearby`` are the rows of the data from which values may be copied."""
         self.original = original
         self.x = original.x
         self.rules = rules
         self.mechanism = mechanism
-        self.domains = Domains(original, rules, mechanism.is_child)
+        self.domains = Domains(original, rules, mechanism.is_child, nearby)
         self.consequences = Consequences(mechanism, original)
         self._groups = [Group(*group, self.domains, scale) for group in rules.together]
         # A group with a consequence in it cannot be set at will; it can only be checked.

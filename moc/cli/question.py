@@ -1,0 +1,106 @@
+"""From the flags' text to targets, constraints and options, typed as the data has them."""
+
+import argparse
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pandas as pd
+
+import moc
+from moc.checks import require_known, suggestion
+
+
+def target(options: argparse.Namespace, classes: list[Any] | None) -> Any:
+    labels = [
+        _among(word, classes, "--target") if classes else _guess(word) for word in options.target
+    ]
+    bounds = {"at_least": options.at_least, "at_most": options.at_most}
+    if all(bound is None for bound in bounds.values()):
+        if not labels:
+            raise ValueError("Say what is wanted: --target LABEL, or --at-least or --at-most.")
+        return labels
+    if len(labels) > 1:
+        raise ValueError("--at-least and --at-most bound the probability of one --target label.")
+    if classes and not labels:
+        raise ValueError(f"Name the label whose probability is bounded: --target one of {classes}.")
+    return moc.Probability(labels[0], **bounds) if labels else moc.Value(**bounds)
+
+
+def feature_options(options: argparse.Namespace, data: pd.DataFrame) -> dict[str, Any]:
+    return {
+        "categorical": options.categorical,
+        "ordinal": _lists(options.ordinal, data, "--ordinal"),
+        "steps": _numbers(options.step, data, "--step"),
+    }
+
+
+def constraints(
+    options: argparse.Namespace, data: pd.DataFrame, unused: pd.Index
+) -> moc.Constraints:
+    ranges = {}
+    for name, text in _settings(options.range, data, "--range"):
+        if text.count(":") != 1:
+            raise ValueError(f"--range needs COLUMN=LOW:HIGH, such as {name}=500: , not {text!r}.")
+        low, high = (_cell(t, data[name], "--range") if t else None for t in text.split(":"))
+        ranges[name] = low, high
+    return moc.Constraints(
+        fixed=[name for name in options.fixed if name not in unused],
+        only=options.only or None,
+        increase=options.increase,
+        decrease=options.decrease,
+        ranges=ranges,
+        levels=_lists(options.levels, data, "--levels"),
+        max_shift=_numbers(options.max_shift, data, "--max-shift"),
+        max_changes=options.max_changes,
+        together=[group.split(",") for group in options.together],
+    )
+
+
+def _settings(given: list[str], data: pd.DataFrame, flag: str) -> Iterator[tuple[str, str]]:
+    for setting in given:
+        name, equals, text = setting.partition("=")
+        if not equals:
+            raise ValueError(f"{flag} needs COLUMN=..., not {setting!r}.")
+        require_known(name, data.columns, "column", flag)
+        yield name, text
+
+
+def _lists(given: list[str], data: pd.DataFrame, flag: str) -> dict[str, list[Any]]:
+    return {
+        name: [_cell(word, data[name], flag) for word in text.split(",")]
+        for name, text in _settings(given, data, flag)
+    }
+
+
+def _numbers(given: list[str], data: pd.DataFrame, flag: str) -> dict[str, float]:
+    return {name: _number(text, flag) for name, text in _settings(given, data, flag)}
+
+
+def _cell(word: str, column: pd.Series, flag: str) -> Any:
+    if column.dtype.kind in "iuf":
+        return _number(word, flag)
+    return _among(word, column.dropna().unique().tolist(), f"{flag} {column.name}")
+
+
+def _number(word: str, flag: str) -> float:
+    if isinstance(value := _guess(word), str):
+        raise ValueError(f"{flag}: {word!r} is not a number such as 1500 or 0.5.")
+    return value
+
+
+def _among(word: str, known: Iterable[Any], where: str) -> Any:
+    """The known value that is spelt this way, or that is this number."""
+    known = list(known)
+    for value in known:
+        if str(value) == word or (not isinstance(value, str) and value == _guess(word)):
+            return value
+    raise ValueError(f"{where}: unknown value {word!r}. {suggestion(word, known)}")
+
+
+def _guess(word: str) -> Any:
+    for kind in (int, float):
+        try:
+            return kind(word)
+        except ValueError:
+            pass
+    return {"true": True, "false": False}.get(word.lower(), word)

@@ -1,0 +1,104 @@
+"""Each audit must find a planted fault, and nothing in a clean model."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import moc
+
+rng = np.random.default_rng(0)
+PEOPLE = pd.DataFrame(
+    {
+        "income": rng.integers(0, 101, 300),
+        "amount": rng.integers(0, 101, 300),
+        "sex": rng.choice(["f", "m"], 300),
+    }
+)
+HALF = PEOPLE[:30]
+ROWS = pd.concat([HALF.assign(sex="f"), HALF.assign(sex="m")], ignore_index=True)
+TARGET = moc.Value(at_least=30)
+EXPECTED = {"amount": "decrease", "income": "increase"}
+
+
+def clean(d):
+    return d.income - 0.5 * d.amount
+
+
+def biased(d):
+    return clean(d) - 45 * (d.sex == "f")
+
+
+def buggy(d):
+    return clean(d) + 200 * (d.amount > 95)
+
+
+def audit(model, rows=ROWS, **rules):
+    return moc.Explainer(model, PEOPLE).explain_many(
+        rows, TARGET, constraints=moc.Constraints(**rules), search=moc.Search(max_evaluations=500)
+    )
+
+
+@pytest.fixture(scope="module")
+def fair():
+    return audit(clean)
+
+
+def test_reasons_count_people_and_directions(fair):
+    counts = fair.feature_counts().set_index("feature")
+    need = clean(ROWS) < 30
+    assert counts.loc["income", ["n_rows", "n_need", "n_increase", "n_decrease"]].tolist() == [
+        60, need.sum(), need.sum(), 0,
+    ]  # fmt: skip
+    assert counts.loc["amount", "n_increase"] == counts.loc["sex", "n_people"] == 0
+    votes = fair.changes().query("feature == 'amount'").groupby("position").size()
+    expected = (votes / fair.summary().n_strategies).sum() / need.sum()
+    assert counts.loc["amount", "reliance"] == pytest.approx(expected)
+    assert audit(biased, ROWS[:10]).feature_counts().set_index("feature").n_other["sex"] > 0
+    assert f"{need.sum()} of 60 rows" in fair.plot_feature_counts().get_title()
+
+
+def test_contest_finds_grounds_only_in_a_biased_model():
+    def contest(model, income):
+        row = {"income": income, "amount": 20, "sex": "f"}
+        return moc.Explainer(model, PEOPLE).contest(row, TARGET, protected="sex")
+
+    assert contest(biased, 60).valid.rows.to_numpy().tolist() == [[60, 20, "m"]]
+    assert contest(clean, 30).status == "none_exists"
+
+
+def test_unequal_effort_shows_as_intervals_that_do_not_overlap(fair):
+    batch = audit(biased, fixed="sex")
+    groups = batch.by_group("sex")
+    assert groups.distance_low["f"] > groups.distance_high["m"]
+    summary = batch.summary().groupby(ROWS.sex)
+    assert groups.share_need.tolist() == (biased(ROWS) < 30).groupby(ROWS.sex).mean().tolist()
+    found = summary.apply(lambda g: g.distance[g.status == "found"].mean())
+    assert groups.distance.tolist() == pytest.approx(found.tolist())
+    assert batch.plot_by_group("sex").shape == (2, 2)
+
+    even = fair.by_group(ROWS.sex[::-1])  # matched by index
+    assert even.distance_low["f"] < even.distance["m"] < even.distance_high["f"]
+
+
+def test_rows_without_an_answer_or_a_group_are_counted():
+    rows = pd.DataFrame({"income": [0, 35, 90, 0.5], "amount": 50, "sex": "f"})
+    groups = audit(clean, rows, only="income", max_shift={"income": 25}).by_group(
+        ["a", "a", None, "a"]
+    )
+    columns = ["n_rows", "n_need", "n_found", "n_failed", "share_found"]
+    assert groups.loc["a", columns].tolist() == [3, 3, 1, 1, 1 / 3]
+    assert groups.n_rows.sum() == 4
+
+
+def test_surprises_find_a_planted_bug(fair):
+    batch = audit(buggy, ROWS[:10])
+    found = batch.surprises(EXPECTED)
+    assert set(zip(found.feature, found.after, strict=True)) == {("amount", 96)}
+    assert set(found.row) == set(np.flatnonzero(buggy(ROWS[:10]) < 30))
+    assert batch.plot_surprises(EXPECTED).containers[0][0].get_width() == 1
+
+    assert fair.surprises(EXPECTED).empty
+    assert fair.surprises(EXPECTED).attrs["n_rows"] == 60
+    assert audit(clean, ROWS[:10], ranges={"amount": (90, None)}).surprises(EXPECTED).empty
+    with pytest.raises(ValueError, match="Did you mean 'decrease'"):
+        fair.surprises({"amount": "decreas"})

@@ -1,0 +1,196 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from threadpoolctl import threadpool_info
+
+import moc
+from tests.tables import Spy
+
+DATA = pd.DataFrame({"a": np.arange(200) * 7 % 101, "b": np.arange(200) * 13 % 97})
+TARGET = moc.Value(at_least=220)
+SMALL = moc.Search(max_evaluations=200)
+ROWS = DATA[:70]
+
+
+def score(frame):
+    return 2 * frame.a + frame.b
+
+
+def explain_many(model=score, rows=ROWS, target=TARGET, data=DATA, **options):
+    return moc.Explainer(model, data).explain_many(rows, target, **{"search": SMALL} | options)
+
+
+def stored(fronts):
+    return [front.to_json() for front in fronts]
+
+
+@pytest.fixture(scope="module")
+def expected():
+    explainer = moc.Explainer(score, DATA)
+    return stored(explainer.explain(ROWS.iloc[[i]], TARGET, search=SMALL) for i in range(len(ROWS)))
+
+
+def test_a_batch_shares_calls_and_gives_each_row_its_own_answer(expected):
+    spy = Spy(score)
+    assert stored(explain_many(spy)) == expected
+    assert len(spy.seen) < 2 * len(ROWS)
+    assert stored(explain_many(rows=ROWS[::-3])) == expected[::-3]
+
+
+def test_real_tables_give_the_same_in_a_batch(loans, loan_front):
+    model, data, rejected = loans
+    rules = moc.Constraints(fixed=["Age", "Marital"])
+    batch = moc.Explainer(model, data).explain_many(
+        rejected.iloc[[2, 0]], "good", constraints=rules
+    )
+    assert batch[1].to_json() == loan_front.to_json()
+
+
+class Traveller:
+    """A model that leaves a note wherever it is unpickled, and insists on a single thread."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __setstate__(self, state):
+        self.__dict__ = state
+        with (self.folder / "arrivals").open("a") as file:
+            print(os.getpid(), file=file)
+
+    def __call__(self, frame):
+        assert all(pool["num_threads"] == 1 for pool in threadpool_info())
+        return score(frame)
+
+
+def assert_arrived_once_per_worker(folder):
+    arrivals = (folder / "arrivals").read_text().split()
+    assert len(arrivals) == len(set(arrivals)) <= 2
+
+
+def test_processes_give_the_same(expected, tmp_path):
+    assert stored(explain_many(Traveller(tmp_path), n_jobs=2)) == expected
+    assert_arrived_once_per_worker(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore")  # distributed's own, about ports and its shutdown
+def test_a_dask_cluster_gives_the_same(expected, tmp_path):
+    from distributed import Client, LocalCluster
+
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    with cluster, Client(cluster), joblib.parallel_config("dask"):
+        assert stored(explain_many(Traveller(tmp_path))) == expected
+    assert_arrived_once_per_worker(tmp_path)
+
+
+def test_duplicate_labels_and_an_empty_batch():
+    rows = DATA[:3].set_axis(["x", "x", "y"])
+    summary = explain_many(rows=rows).summary()
+    assert summary.index.tolist() == ["x", "x", "y"]
+    assert summary.distance.is_monotonic_decreasing
+    empty = explain_many(rows=DATA[:0], n_jobs=2)
+    assert (
+        len(empty) == len(empty.summary()) == len(empty.changes()) == len(empty.by_group([])) == 0
+    )
+    assert empty.feature_counts().n_people.tolist() == [0, 0]
+
+
+def test_a_row_that_raises_fails_alone(tmp_path):
+    def fussy(frame):
+        if (frame.b == 13).any():
+            raise RuntimeError("unlucky")
+        return score(frame)
+
+    rows = pd.DataFrame({"a": [0, 1, 2.5, 3], "b": [90, 13, 90, 80]})
+    options = {"rows": rows, "constraints": moc.Constraints(fixed="b")}
+    batch = explain_many(fussy, checkpoint=tmp_path, **options)
+    summary = batch.summary()
+    assert summary.status.tolist() == ["found", "failed", "failed", "found"]
+    assert summary.error[1] == "RuntimeError: unlucky"
+    assert "cannot hold 2.5" in summary.error[2]
+    assert batch[3].to_json() == explain_many(**options)[3].to_json()
+    for text in (
+        repr(batch[1]),
+        batch[1].to_html(),
+        moc.ParetoSet.from_json(batch[1].to_json()).to_text(),
+    ):
+        assert "unlucky" in text
+    assert batch[1].to_frame().empty
+
+
+def test_a_mistake_that_concerns_every_row_is_raised():
+    with pytest.raises(ValueError, match="unknown feature 'c'"):
+        explain_many(constraints=moc.Constraints(fixed="c"))
+
+
+def test_progress_is_shown_only_on_request(capsys):
+    explain_many(rows=DATA[:2])
+    assert capsys.readouterr() == ("", "")
+    explain_many(rows=DATA[:2], progress=True)
+    assert "2/2" in capsys.readouterr().err
+
+
+DOOMED = """
+import os, pathlib, signal, sys
+from tests.test_batches import explain_many, score
+
+def doomed(frame):
+    if list(pathlib.Path(sys.argv[1]).glob("rows-*.json")):
+        os.kill(os.getpid(), getattr(signal, sys.argv[2]))
+    return score(frame)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+explain_many(doomed, checkpoint=sys.argv[1])
+"""
+
+
+@pytest.mark.parametrize("signal", ["SIGKILL", "SIGINT"])
+def test_a_killed_batch_resumes(expected, tmp_path, signal):
+    command = [sys.executable, "-c", DOOMED, tmp_path, signal]
+    assert (
+        subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True).returncode < 0
+    )
+    assert len(list(tmp_path.glob("rows-*.json"))) == 1
+
+    whole, resumed, finished = Spy(score), Spy(score), Spy(score)
+    explain_many(whole)
+    assert stored(explain_many(resumed, checkpoint=tmp_path)) == expected
+    assert stored(explain_many(finished, checkpoint=tmp_path)) == expected
+    assert finished.n_rows < 50 < resumed.n_rows < 0.8 * whole.n_rows
+
+
+@pytest.mark.parametrize(
+    ("change", "part"),
+    [
+        ({"model": lambda d: 2 * d.a + 1.001 * d.b}, "model"),
+        ({"rows": DATA[1:3]}, "rows"),
+        ({"data": DATA[1:]}, "data"),
+        ({"target": moc.Value(at_least=221)}, "target"),
+        ({"constraints": moc.Constraints(require=lambda d: d.a > d.b - 60)}, "require"),
+        ({"constraints": moc.Constraints(fixed="a")}, "constraints"),
+        ({"search": moc.Search(max_evaluations=201)}, "search"),
+        ({"random_state": 1}, "random_state"),
+    ],
+)
+def test_a_folder_from_another_question_is_refused(tmp_path, change, part):
+    rule = moc.Constraints(require=lambda d: d.a > d.b - 50)
+    question = {"rows": DATA[:2], "constraints": rule, "checkpoint": tmp_path}
+    explain_many(**question)
+    with pytest.raises(ValueError, match=f"different question.*{part}"):
+        explain_many(**question | change)
+
+
+def test_a_checkpoint_of_format_version_1_opens(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "stored" / "checkpoint-v1", tmp_path / "copy")
+    spy = Spy(score)
+    batch = explain_many(spy, rows=DATA[10:12], checkpoint=folder)
+    assert len(spy.seen) == 1  # the probe
+    assert [front.valid.rows.iloc[0].tolist() for front in batch] == [[94, 33], [87, 46]]

@@ -1,0 +1,203 @@
+import re
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import moc
+from moc.cli import main
+
+rng = np.random.default_rng(0)
+DATA = pd.DataFrame(
+    {
+        "age": rng.integers(18, 70, 200),
+        "rate": rng.uniform(0, 9, 200).round(2),
+        "job": rng.choice(["café", "=1+1", "office"], 200),
+        "owner": rng.random(200) < 0.5,
+    }
+)
+LABELS = np.where(DATA.rate + 3 * (DATA.job == "=1+1") + rng.normal(size=200) > 6, "good", "bad")
+PREPARE = make_column_transformer(
+    (OneHotEncoder(handle_unknown="ignore"), ["job"]), remainder="passthrough"
+)
+MODEL = make_pipeline(PREPARE, LogisticRegression(max_iter=999)).fit(DATA, LABELS)
+ROWS = (
+    "id,age,rate,job,owner\n007,30,4.5,café,True\n@sum,41,1.25,office,False\n009,50,9,office,True\n"
+)
+FLAGS = [
+    "--model",
+    "model.joblib",
+    "--data",
+    "train.csv",
+    "--rows",
+    "rows.csv",
+    "--max-evaluations",
+    "400",
+    "--quiet",
+]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    joblib.dump(MODEL, "model.joblib")
+    DATA.assign(label=LABELS).to_csv("train.csv", index=False)
+    (tmp_path / "rows.csv").write_text(ROWS, encoding="utf-8")
+    return tmp_path
+
+
+def run(flags="--target good", out="out"):
+    return main(["explain", *FLAGS, "--out", out, *flags.split()])
+
+
+def picks(out="out", **options):
+    return pd.read_csv(f"{out}/counterfactuals.csv", **options)
+
+
+def test_demo(folder, capsys):
+    assert main(["demo"]) == 0
+    sentences = [line for line in capsys.readouterr().out.splitlines() if line.startswith("If ")]
+    assert len(set(sentences)) == 3
+    assert all("would have been good" in s and "Age" not in s for s in sentences)
+    assert {path.suffix for path in (folder / "moc-demo").iterdir()} == {".png", ".html"}
+
+
+def test_picks_are_valid_and_formulas_are_text(folder):
+    assert run("--target good --id id --fixed age label --range rate=:8.5 --json --html") == 0
+    table, summary = picks(), pd.read_csv("out/summary.csv")
+    assert summary.id.tolist() == ["007", "'@sum", "009"]
+    assert "'=1+1" in set(table.job)
+    assert (MODEL.predict(table[DATA.columns].replace("'=1+1", "=1+1")) == "good").all()
+    assert table.groupby("row").age.unique().map(list).tolist() == [[30], [41], [50]]
+    assert table.rate.max() <= 8.5
+    assert (
+        moc.ParetoSet.from_json((folder / "out/json/row-2.json").read_bytes()).original.age.item()
+        == 41
+    )
+    assert len(list((folder / "out/html").iterdir())) == 3
+
+
+def test_probability_and_value_targets():
+    assert run("--target good --at-least 0.9 --levels job=café,office") == 0
+    assert MODEL.predict_proba(picks()[DATA.columns])[:, 1].min() >= 0.9
+    joblib.dump(LinearRegression().fit(DATA[["age", "rate"]].to_numpy(), DATA.age), "model.joblib")
+    assert run("--at-least 59.5 --drop job owner label --overwrite --picks 1") == 0
+    assert picks().age.tolist() == [60, 60, 60]
+
+
+def test_a_model_with_native_categories_works_from_parquet_and_says_so_from_csv(capsys):
+    typed = DATA.astype({"job": "category"})
+    joblib.dump(
+        LGBMClassifier(n_estimators=30, verbose=-1, n_jobs=1).fit(typed, LABELS), "model.joblib"
+    )
+    assert run() == 1
+    assert "--categorical" in capsys.readouterr().err
+    assert run("--target good --categorical job", out="from-csv") == 0
+    typed.to_parquet("train.parquet")
+    assert run("--target good --data train.parquet") == 0
+    pd.testing.assert_frame_equal(picks(), picks("from-csv"))
+
+
+@pytest.mark.parametrize(
+    ("resave", "flags"),
+    [
+        (lambda text: ("\ufeff" + text).encode(), ""),
+        (lambda text: text.replace("\n", "\r\n").encode(), ""),
+        (lambda text: text.replace("\n", "\n\n,,,,\n").encode(), ""),
+        (
+            lambda text: "\n".join(
+                ",".join(line.split(",")[::-1]) for line in text.splitlines()
+            ).encode(),
+            "",
+        ),
+        (lambda text: text.replace("True", "TRUE").replace("False", "FALSE").encode(), ""),
+        (lambda text: text.encode("cp1252"), "--encoding cp1252"),
+        (lambda text: text.replace(",", ";").replace(".", ",").encode(), "--sep ; --decimal ,"),
+    ],
+    ids=["byte-order mark", "CRLF", "empty rows", "reordered", "capitals", "cp1252", "European"],
+)
+def test_files_as_people_save_them_give_the_same(folder, resave, flags):
+    assert run(out="clean") == 0
+    for name in ("rows.csv", "train.csv"):
+        (folder / name).write_bytes(resave((folder / name).read_text(encoding="utf-8")))
+    assert run(f"--target good {flags}") == 0
+    dialect = {"sep": ";", "decimal": ","} if "--sep" in flags else {}
+    pd.testing.assert_frame_equal(picks(**dialect), picks("clean"))
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "train.csv"])
+@pytest.mark.parametrize(
+    ("resave", "cause"),
+    [
+        (lambda text: text.replace(",", ";").encode(), "--sep"),
+        (lambda text: text.replace(",", ";").replace(".", ",").encode(), "--sep"),
+        (lambda text: re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', text).encode(), "--decimal"),
+        (lambda text: ("Loans 2024\n" + text).encode(), "title"),
+        (lambda text: ("Loans 2024,,,,\n" + text).encode(), "title"),
+        (lambda text: text.replace("office", "Office", 1).encode(), "'Office'"),
+        (lambda text: text.replace("office", "office ", 1).encode(), "'office '"),
+        (lambda text: text.replace("age", "Age").encode(), "Did you mean 'Age'"),
+        (lambda text: text.encode("cp1252"), "--encoding"),
+    ],
+)
+def test_ambiguous_files_get_a_line_that_names_the_cause(folder, capsys, name, resave, cause):
+    (folder / name).write_bytes(resave((folder / name).read_text(encoding="utf-8")))
+    assert run() == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert name in line
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("", "Say what is wanted"),
+        ("--target Good", "Did you mean 'good'"),
+        ("--target good --fixed Age", "Did you mean 'age'"),
+        ("--target good --range rate=1", "LOW:HIGH"),
+        ("--target good --model train.csv", "cannot be loaded"),
+        ("--target good --rows nowhere.csv", "nowhere.csv"),
+    ],
+)
+def test_mistakes_get_one_line_and_write_nothing(folder, capsys, flags, cause):
+    assert run(flags) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert not (folder / "out").exists()
+
+
+def test_a_misspelt_flag_and_the_help(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        run("--target good --fiksed age")
+    assert "Did you mean '--fixed'" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match="0"):
+        run("--help")
+    assert "runs code" in " ".join(capsys.readouterr().out.split())
+
+
+def test_earlier_results_are_replaced_only_on_request(folder):
+    assert run() == 0
+    before = picks()
+    assert run("--target bad") == run("--target bad --resume") == 1
+    assert run("--target bad --overwrite --fixed nonsense") == 1
+    pd.testing.assert_frame_equal(picks(), before)
+    (folder / "out/counterfactuals.csv").unlink()
+    assert run("--target good --resume") == 0
+    pd.testing.assert_frame_equal(picks(), before)
+    assert run("--target bad --overwrite") == 0
+    assert set(picks().prediction) == {"bad"}
+
+
+def test_a_failed_row_is_reported_and_the_rest_are_written(folder):
+    (folder / "rows.csv").write_text(ROWS.replace("1.25", ""), encoding="utf-8")
+    assert run() == 3
+    summary = pd.read_csv("out/summary.csv")
+    assert summary.status.tolist() == ["found", "failed", "already_met"]
+    assert "NaN" in summary.error[1]
+    assert set(picks().row) == {1}

@@ -1,0 +1,100 @@
+import datetime as dt
+import json
+import pickle
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+
+import moc
+from tests.tables import QUICK, problems, wiggly_score
+
+SAMPLE = Path(__file__).parent / "stored" / "pareto-set-v1.json"
+
+
+def assert_same(a, b):
+    for view in (lambda f: f.to_frame(), lambda f: f.strategies().to_frame(), lambda f: f.original):
+        pd.testing.assert_frame_equal(view(a), view(b), check_exact=True)
+    pd.testing.assert_frame_equal(a.history, b.history, check_exact=True)
+    pd.testing.assert_frame_equal(a.changes(), b.changes())
+    assert (a.status, a.to_text(), a.to_html()) == (b.status, b.to_text(), b.to_html())
+
+
+@settings(max_examples=25)
+@given(problems())
+def test_json_and_pickle_restore_everything(problem):
+    data, row, target, rules = problem
+    constraints = moc.Constraints(**rules, require=lambda d: np.ones(len(d), dtype=bool))
+    front = moc.Explainer(lambda d: wiggly_score(d), data).explain(
+        row, target, constraints=constraints, search=QUICK
+    )
+    text = front.to_json()
+    json.loads(text, parse_constant=pytest.fail)
+    assert_same(moc.ParetoSet.from_json(text), front)
+    assert moc.ParetoSet.from_json(text).to_json() == text
+    assert_same(pickle.loads(pickle.dumps(front)), front)
+
+
+def test_unusual_cells_names_and_labels_survive():
+    times = pd.date_range("2024-03-30 01:00:00.5", periods=4, tz="Europe/Berlin")
+    data = pd.DataFrame(
+        {
+            0: np.array([2**62 + 1, 3, 4, 5], dtype="uint64"),
+            ("a", 1): pd.cut([1, 2, 3, 4], 2),
+            "zoned": times,
+            "naive": times.tz_localize(None),
+            "span": times - times[0],
+            "month": pd.period_range("2020-01", periods=4, freq="M"),
+            "day": [dt.date(2020, 1, day) for day in range(1, 5)],
+            "price": [Decimal("1.10"), Decimal("2.5")] * 2,
+            "tags": [["a"], [], ["b", "c"], []],
+            "empty": None,
+            "arrow": pd.array([1, None, 3, 4], dtype="int32[pyarrow]"),
+            "maybe": pd.array([None, True, False, True], dtype="boolean"),
+        },
+        index=pd.MultiIndex.from_product([["u", "v"], [1, 2]], names=["group", None]),
+    )
+    front = moc.Explainer(lambda d: (d["arrow"].fillna(0) > 2).to_numpy(bool), data).explain(
+        data.iloc[[0]], np.True_, constraints=moc.Constraints(fixed=0)
+    )
+    restored = moc.ParetoSet.from_json(front.to_json())
+    assert_same(restored, front)
+    assert restored.rows[0].tolist() == [2**62 + 1] * len(front)
+    assert restored.rows.dtypes.equals(data.dtypes)
+
+
+def test_the_question_is_recorded(loan_front):
+    stored = json.loads(loan_front.to_json())
+    assert stored["constraints"] == ["Age is fixed", "Marital is fixed"]
+    assert (stored["seed"], stored["target"]["labels"]) == (0, {"tuple": ["good"]})
+    assert stored["versions"]["moc-counterfactuals"] == moc.__version__
+
+
+def test_a_file_of_format_version_1_opens():
+    front = moc.ParetoSet.from_json(SAMPLE.read_text())
+    assert front.to_text().splitlines() == [
+        "If income had been 6 instead of 2, which would have made savings 7 instead of 3, "
+        "the prediction would have been 13.",
+        "If savings had been 10 instead of 3, the prediction would have been 12.",
+        "If job had been fixed instead of missing, the prediction would have been 15.",
+    ]
+    assert front.rows.dtypes.astype(str).tolist() == ["int16", "float64", "category"]
+    assert front.objectives.distance[0] == pytest.approx(4 / 10 / 3)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:-20], "damaged"),
+        (lambda text: text.replace('"seed":0', '"seed":1'), "checksum"),
+        (lambda text: text.replace('"seed":0', '"seed":NaN'), "NaN is not allowed"),
+        (lambda text: text.replace('"version":1', '"version":7'), "version 7.*reads version 1"),
+        (lambda text: "[1, 2]", "not a stored moc.ParetoSet"),
+    ],
+)
+def test_a_damaged_file_is_refused(damage, message):
+    with pytest.raises(ValueError, match=message):
+        moc.ParetoSet.from_json(damage(SAMPLE.read_text()))

@@ -1,0 +1,103 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import moc
+
+DATA = pd.DataFrame(
+    {
+        "amount": [500, 900, 1500, 2000],
+        "job": ["fixed", "partime"] * 2,
+        "income": [1.5, np.nan, 2.25, 3],
+    }
+)
+ROW = {"amount": 1500, "job": "partime", "income": np.nan}
+
+
+class Lender:
+    classes_ = ("bad", "good")
+
+    def predict_proba(self, d):
+        good = np.where((d.amount <= 900) & (d.job == "fixed"), 0.7149, 0.2 - d.amount / 1e5)
+        return np.column_stack([1 - good, good])
+
+
+def explain(target="good", model=Lender(), row=ROW, **rules):  # noqa: B008
+    return moc.Explainer(model, DATA).explain(row, target, constraints=moc.Constraints(**rules))
+
+
+def test_a_sentence():
+    assert explain().to_text() == (
+        "If amount had been 900 instead of 1,500 and job had been fixed instead of partime, "
+        "the prediction would have been good (71%)."
+    )
+
+
+def test_names_units_and_formats():
+    text = explain().to_text(
+        names={"amount": "the loan", "prediction": "the decision"},
+        units={"amount": "net"},
+        formats={"amount": "${:,.0f}", "job": str.upper},
+    )
+    assert text == (
+        "If the loan had been $900 net instead of $1,500 net and job had been FIXED instead of "
+        "PARTIME, the decision would have been good (71%)."
+    )
+    with pytest.raises(ValueError, match="Did you mean 'amount'"):
+        explain().to_text(names={"Amount": "loan"})
+
+
+def test_rounding_never_makes_a_sentence_false():
+    assert (
+        "good would have been 71.5%" in explain(moc.Probability("good", at_least=0.712)).to_text()
+    )
+    target = moc.Value(at_least=2.04, at_most=2.4)
+    front = explain(target, lambda d: d.income.fillna(0), only="income")
+    text = front.valid[0].to_text(formats={"income": "{:.0f}", "prediction": ".0f"})
+    assert re.fullmatch(
+        r"If income had been 2 \(exactly 2\.\d+\) instead of missing, "
+        r"the prediction would have been 2 \(exactly 2\.\d+\)\.",
+        text,
+    )
+
+
+def test_continuous_advice_is_short_and_works_as_written():
+    data = pd.DataFrame({"a": np.random.default_rng(0).random(50)})
+    front = moc.Explainer(lambda d: d.a * 3, data).explain(
+        {"a": 0.123456789}, moc.Value(at_least=2)
+    )
+    written = re.match(r"If a had been ([\d.]+) instead of 0.1234568,", front.to_text())[1]
+    assert len(written) <= 8
+    assert float(written) * 3 >= 2
+
+
+def test_with_nothing_valid_it_gives_the_nearest_miss_and_the_constraints():
+    front = explain(fixed=["job", "income"], decrease="amount")
+    assert front.to_text() == front.select(3).to_text()
+    assert front.to_text().splitlines() == [
+        "No allowed change exists that makes the prediction good.",
+        "Nearest miss: If amount had been 500 instead of 1,500, the prediction would have been "
+        "bad (20% for good), which misses the target.",
+        "Constraints in force: job is fixed; income is fixed; amount may only decrease.",
+    ]
+
+
+def test_a_row_that_needs_no_change():
+    assert explain("bad").to_text() == "Nothing has to change: the prediction is already bad (81%)."
+
+
+def test_repr_is_short_and_shows_only_changed_cells(loan_front):
+    lines = repr(loan_front).splitlines()
+    assert len(lines) <= 12
+    assert f"{len(loan_front.strategies()) - 3} more ways" in lines[-1]
+    assert "Age" not in repr(loan_front).partition("  1. ")[2]
+
+
+def test_the_notebook_view_escapes_text():
+    data = pd.DataFrame({"<b>": ["<i>", "&"]})
+    front = moc.Explainer(lambda d: d["<b>"] == "&", data).explain(data.iloc[0], True)
+    for view in (front, front.valid):
+        assert "&lt;b&gt;" in view._repr_html_()
+        assert "&lt;i&gt;" in view._repr_html_()
