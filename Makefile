@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint
+.PHONY: demo test lint notebooks bench
 
 demo: .venv-demo/ready
 	.venv-demo/bin/moc demo
@@ -12,6 +12,13 @@ lint: .venv/ready
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+notebooks: .venv/ready
+	PATH="$(CURDIR)/.venv/bin:$$PATH" jupyter execute $(ARGS) notebooks/*.ipynb
+
+bench: .venv-bench/ready
+	.venv-bench/bin/python -m benchmarks $(ARGS)
 
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
@@ -20,5 +27,12 @@ lint: .venv/ready
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --editable ".[test,lint]"
+	.venv/bin/pip install --quiet --editable ".[test,lint,notebooks]"
+	touch $@
+
+# NICE pins releases of NumPy and pandas that it does not need.
+.venv-bench/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet --editable ".[bench]"
+	.venv-bench/bin/pip install --quiet --no-deps NICEx
 	touch $@

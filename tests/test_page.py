@@ -30,9 +30,8 @@ def browser():
 @pytest.fixture
 def visit(browser):
     page, trouble = browser.new_page(), []
-    page.on("pageerror", trouble.append)
-    page.on("request", trouble.append)
-    page.on("console", trouble.append)
+    for event in ("pageerror", "request", "console"):
+        page.on(event, lambda what: trouble.append(what))  # Playwright takes no built-in method
 
     def open_page(html):
         page.set_content(html)
