@@ -12,7 +12,7 @@ import joblib
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from moc.batch.checkpoint import Checkpoint
 from moc.collect import failure
