@@ -19,7 +19,7 @@ from moc.search.mating import ScreenedMating
 from moc.search.problem import CounterfactualProblem
 from moc.search.progress import Progress
 from moc.search.sampling import SweepAndNearRows
-from moc.search.settings import Search
+from moc.search.settings import Search, generation_size
 from moc.search.survival import DiverseSurvival
 from moc.search.ways import Ways
 from moc.space.enumeration import enumerate_region
@@ -90,7 +90,7 @@ class Run:
 
     def _enumerate(self, actions: Floats, rows: Floats) -> Steps:
         nearest_first = np.argsort(self.costs.distance(rows, actions != self.region.x))
-        size = self.settings.generation_size if self.settings.time_limit else _ENUMERATION_BATCH
+        size = generation_size(self.settings) if self.settings.time_limit else _ENUMERATION_BATCH
         for first in range(0, len(rows), size):
             if first and not self._has_time_for(2):
                 return
@@ -100,7 +100,7 @@ class Run:
         self.exhausted = True
 
     def _evolve(self) -> Steps:
-        problem, size = self._problem, self.settings.generation_size
+        problem, size = self._problem, generation_size(self.settings)
         if not self._budget_left:
             return
         rng = np.random.default_rng(self.seed)

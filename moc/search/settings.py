@@ -41,6 +41,6 @@ class Search:
             if not self.time_limit > 0:
                 raise ValueError(f"time_limit must be above 0 seconds, not {self.time_limit}.")
 
-    @property
-    def generation_size(self) -> int:
-        return self.population or min(250, max(8, self.max_evaluations // 16))
+
+def generation_size(search: Search) -> int:
+    return search.population or min(250, max(8, search.max_evaluations // 16))
