@@ -6,6 +6,7 @@ from numba import njit
 from moc.arrays import Floats, Ints
 
 NEARBY = 2000
+_BLOCK = 256
 
 
 class Neighbours:
@@ -60,38 +61,53 @@ def _totals(data: Floats, x: Floats, scale: Floats) -> Floats:
 def _scan(
     rows: Floats, data: Floats, order: Ints, from_x: Floats, x: Floats, scale: Floats, k: int
 ) -> tuple[Floats, Ints]:
+    """One block of the data at a time, held by column, which suits the cache and SIMD."""
+    best = np.full((len(rows), k), np.inf)  # ascending
+    best_rows = np.zeros((len(rows), k), dtype=np.int64)
+    reach = _totals(rows, x, scale)
+    owners, changed = np.nonzero(rows != x)
+    starts = np.searchsorted(owners, np.arange(len(rows) + 1))
+    used = np.unique(changed)
+    values, apart = np.zeros((len(x), _BLOCK)), np.zeros((len(x), _BLOCK))
+    known, totals = np.empty(_BLOCK), np.empty(_BLOCK)
+    active = np.arange(len(rows))
+    for first in range(0, len(order), _BLOCK):
+        active = active[from_x[first] - reach[active] < best[active, k - 1]]
+        if not len(active):
+            break
+        block = order[first : first + _BLOCK]
+        known[:] = np.inf  # the last block may be short
+        for t in range(len(block)):
+            known[t] = from_x[first + t]
+            for j in used:
+                values[j, t] = data[block[t], j]
+                apart[j, t] = _difference(x[j], values[j, t], scale[j])
+        for i in active:
+            for t in range(_BLOCK):
+                totals[t] = known[t]
+            for c in range(starts[i], starts[i + 1]):  # only these differ from d(x, t)
+                j = changed[c]
+                own, factor = rows[i, j], scale[j]
+                for t in range(_BLOCK):
+                    totals[t] += _difference(own, values[j, t], factor) - apart[j, t]
+            worst, n_nearer = best[i, k - 1], 0
+            for t in range(_BLOCK):
+                n_nearer += totals[t] < worst
+            if n_nearer:
+                _keep_nearest(totals, block, best[i], best_rows[i])
     distance = np.zeros(len(rows))
-    nearest = np.empty(len(rows), dtype=np.int64)
-    changed = np.empty(len(x), dtype=np.uint64)
-    best = np.empty(k)  # ascending
-    best_rows = np.zeros(k, dtype=np.int64)
-    for i, row in enumerate(rows):
-        n_changed = 0
-        for j in range(len(x)):
-            if row[j] != x[j]:
-                changed[n_changed] = j
-                n_changed += 1
-        reach = _total(row, x, scale)
-        best[:] = np.inf
-        worst = np.inf
-        for rank in range(len(order)):
-            total = from_x[rank]
-            if total - reach >= worst:
-                break
-            t = np.uint64(order[rank])
-            for c in range(n_changed):  # only the changed features differ from d(x, t)
-                f = changed[c]
-                total += _difference(row[f], data[t, f], scale[f]) - _difference(
-                    x[f], data[t, f], scale[f]
-                )
-            if total < worst:
-                slot = k - 1
-                while slot > 0 and best[slot - 1] > total:
-                    best[slot], best_rows[slot] = best[slot - 1], best_rows[slot - 1]
-                    slot -= 1
-                best[slot], best_rows[slot] = total, t
-                worst = best[k - 1]
-        for winner in best_rows:  # summed afresh, free of the corrections' rounding
-            distance[i] += _total(row, data[winner], scale) / (k * len(x))
-        nearest[i] = best_rows[0]
-    return distance, nearest
+    for i in range(len(rows)):
+        for winner in best_rows[i]:  # summed afresh, free of the corrections' rounding
+            distance[i] += _total(rows[i], data[winner], scale) / (k * len(x))
+    return distance, best_rows[:, 0].copy()
+
+
+@njit(cache=True, nogil=True)
+def _keep_nearest(totals: Floats, block: Ints, best: Floats, best_rows: Ints) -> None:
+    for t in range(len(block)):
+        slot = len(best) - 1
+        if totals[t] < best[slot]:
+            while slot > 0 and best[slot - 1] > totals[t]:
+                best[slot], best_rows[slot] = best[slot - 1], best_rows[slot - 1]
+                slot -= 1
+            best[slot], best_rows[slot] = totals[t], block[t]

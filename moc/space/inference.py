@@ -11,7 +11,6 @@ import pandas as pd
 from pandas.api import types
 
 from moc import limits
-from moc.arrays import MISSING
 from moc.checks import as_dict, as_tuple, listing, non_negative, require_known
 from moc.space.containers import Container
 from moc.space.features import NO_DUMMY, Feature, Kind, encode_dummies, encode_numbers
@@ -46,14 +45,16 @@ def infer_schema(
         if name in group_of:
             group = group_of[name]
             features[group] = features.get(group) or _one_hot(group, groups[group], data)
+        elif (distinct := _distinct_values(column)) is None:
+            held[name] = "nested values"
         elif name in ordinal:
-            features[name] = _levelled(name, "ordinal", column, as_tuple(ordinal[name]))
-        elif name in categorical and column.notna().any():
-            features[name] = _levelled(name, "categorical", column)
-        elif reason := _reason_to_hold(column):
+            features[name] = _levelled(name, "ordinal", distinct, as_tuple(ordinal[name]))
+        elif name in categorical and len(distinct):
+            features[name] = _levelled(name, "categorical", distinct)
+        elif reason := _reason_to_hold(distinct, column):
             held[name] = reason
         else:
-            features[name] = _infer(name, column)
+            features[name] = _infer(name, distinct)
     if not features:
         raise ValueError(
             f"No column can be changed: {held}. Name text columns in categorical=[...] "
@@ -90,39 +91,42 @@ def _check_hints(
             )
 
 
-def _reason_to_hold(column: pd.Series) -> str | None:
-    if column.isna().all():
+def _distinct_values(column: pd.Series) -> pd.Series | None:
+    """All that inference needs of a column, in one pass over it."""
+    try:
+        return pd.Series(column.unique(), dtype=column.dtype).dropna()
+    except (TypeError, NotImplementedError):
+        return None
+
+
+def _reason_to_hold(distinct: pd.Series, column: pd.Series) -> str | None:
+    if not len(distinct):
         return "empty"
     if isinstance(column.dtype, pd.CategoricalDtype):
         return None
-    content = types.infer_dtype(column, skipna=True)
+    content = types.infer_dtype(distinct)
     if content in _TIMES:
         return "date or time"
     if content in _NUMBERS or content == "boolean":
         return None
-    try:
-        distinct = column.dropna().unique()
-    except (TypeError, NotImplementedError):
-        return "nested values"
     if all(isinstance(value, str) and _DATE.fullmatch(value) for value in distinct):
         return "date or time"
-    if len(distinct) > max(MOST_LEVELS_OF_ANY_TEXT, column.count() / 2):
+    if len(distinct) > MOST_LEVELS_OF_ANY_TEXT and len(distinct) > column.count() / 2:
         return "identifier or free text"
     return None
 
 
-def _infer(name: Hashable, column: pd.Series) -> Feature:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return _levelled(name, "ordinal" if column.dtype.ordered else "categorical", column)
-    content = types.infer_dtype(column, skipna=True)
+def _infer(name: Hashable, distinct: pd.Series) -> Feature:
+    if isinstance(distinct.dtype, pd.CategoricalDtype):
+        return _levelled(name, "ordinal" if distinct.dtype.ordered else "categorical", distinct)
+    content = types.infer_dtype(distinct)
     if content == "boolean":
-        return _levelled(name, "boolean", column, (False, True))
+        return _levelled(name, "boolean", distinct, (False, True))
     if content not in _NUMBERS:
-        return _levelled(name, "categorical", column)
-    dtype = np.dtype(getattr(column.dtype, "numpy_dtype", column.dtype))
+        return _levelled(name, "categorical", distinct)
+    dtype = np.dtype(getattr(distinct.dtype, "numpy_dtype", distinct.dtype))
     storage = dtype.name if dtype.kind in "iuf" else "int64" if content == "integer" else "float64"
-    values = encode_numbers(column, name)
-    values = values[values != MISSING]
+    values = encode_numbers(distinct, name)
     step = precision_of(values, storage)
     return Feature(
         name,
@@ -137,12 +141,12 @@ def _infer(name: Hashable, column: pd.Series) -> Feature:
 
 
 def _levelled(
-    name: Hashable, kind: Kind, column: pd.Series, levels: tuple[Any, ...] | None = None
+    name: Hashable, kind: Kind, distinct: pd.Series, levels: tuple[Any, ...] | None = None
 ) -> Feature:
-    found = column.dropna().drop_duplicates().tolist()
+    found = distinct.tolist()
     limits.enforce(len(found), limits.LEVELS, f"levels in {name!r}", "Merge the rare ones.")
-    if levels is None and isinstance(column.dtype, pd.CategoricalDtype):
-        levels = tuple(column.dtype.categories.tolist())
+    if levels is None and isinstance(distinct.dtype, pd.CategoricalDtype):
+        levels = tuple(distinct.dtype.categories.tolist())
     elif levels is None:
         levels = tuple(pd.factorize(pd.Series(found, dtype=object), sort=True)[1].tolist())
     declared, seen = set(levels), set(found)
