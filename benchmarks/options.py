@@ -20,8 +20,8 @@ class Options:
     models: tuple[str, ...] = ()
     paper: Path | None = None
 
-    def n_rows(self, full: int) -> int:
-        return self.rows or (1 if self.quick else full)
+    def n_rows(self, full: int, quick: int = 1) -> int:
+        return self.rows or (quick if self.quick else full)
 
     def tables(self, *names: str) -> list[tables.Table]:
         """The user's own tables if there are any, otherwise the named ones."""

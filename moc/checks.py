@@ -8,6 +8,10 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
+import numpy as np
+
+from moc.arrays import Ints
+
 Class = TypeVar("Class", bound=type)
 
 
@@ -49,6 +53,16 @@ def as_dict(value: Any, name: str, example: str) -> dict[Hashable, Any]:
     if not isinstance(value, Mapping) and not hasattr(value, "items"):
         raise TypeError(f"{name} must be a dict such as {example}, not {value!r}.")
     return dict(value.items())
+
+
+def as_positions(key: Any, n: int, hint: str) -> Ints:
+    """The positions that a mask, a slice or some positions pick out of ``n``."""
+    if isinstance(key, slice):
+        return np.arange(n)[key]
+    key = np.atleast_1d(key)
+    if key.size and key.dtype.kind not in "biu":
+        raise TypeError(f"Index by a mask, a slice or positions. {hint}")
+    return np.arange(n)[key if key.size else key.astype(int)]
 
 
 def whole_number(value: Any, name: str, *, at_least: int = 1) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from moc.arrays import Ints
-from moc.checks import spellchecked
+from moc.checks import as_positions, spellchecked
 from moc.objectives.costs import OBJECTIVES, objectives_frame
 from moc.objectives.hypervolume import hypervolume, reference_point
 from moc.objectives.model import as_models
@@ -43,15 +43,9 @@ class Counterfactuals:
         return len(self._answers)
 
     def __getitem__(self, key: Any) -> Counterfactuals:
-        if not isinstance(key, slice):
-            key = np.atleast_1d(key)
-            if key.size and key.dtype.kind not in "biu":
-                raise TypeError(
-                    "Index counterfactuals by a mask, a slice or positions. For a column, use "
-                    ".rows[name] or .objectives[name]."
-                )
-            key = key if key.size else key.astype(int)
-        return Counterfactuals(self._answers.take(np.arange(len(self))[key]), self._unanswered)
+        hint = "For a column, use .rows[name] or .objectives[name]."
+        positions = as_positions(key, len(self), hint)
+        return Counterfactuals(self._answers.take(positions), self._unanswered)
 
     def __iter__(self) -> Iterator[Counterfactuals]:
         return (self[position] for position in range(len(self)))

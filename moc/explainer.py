@@ -24,7 +24,7 @@ from moc.path import Path, find_path
 from moc.results.surface import compute_surface
 from moc.search.settings import Search
 from moc.space.causal import Causal, build_mechanism
-from moc.space.conform import select_columns
+from moc.space.conform import as_frame, select_columns
 from moc.space.consequences import Consequences
 from moc.space.constraints import Constraints, Names
 from moc.space.containers import read_data
@@ -179,11 +179,13 @@ class Explainer:
             A folder for finished rows. The same call resumes from it; another is refused.
         """
         job = self._job(target, constraints, search, random_state)
-        frame = select_columns(rows, self._schema.template.columns, "rows")
+        columns = self._schema.template.columns
+        frame = select_columns(rows, columns, "rows")
         folder = None
         if checkpoint is not None:
-            folder = Checkpoint(checkpoint, fingerprint(job, frame, self._probes), self._schema)
-        return Explanations(explain_all(job, frame, n_jobs, progress, folder), frame, self._schema)
+            folder = Checkpoint(checkpoint, fingerprint(job, frame, self._probes), job)
+        outcomes = explain_all(job, frame, n_jobs, progress, folder)
+        return Explanations(outcomes, as_frame(rows, columns, "rows").copy(), self._schema)
 
     def contest(
         self,

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 import pandas as pd
 
-from moc.checks import require_known, spellchecked
+from moc.arrays import Mask
+from moc.checks import as_positions, require_known, spellchecked
 from moc.counterfactuals import ParetoSet
 from moc.job import as_seed
 from moc.results import audits
@@ -37,11 +38,14 @@ class Explanations(Sequence[ParetoSet]):
     @overload
     def __getitem__(self, key: int) -> ParetoSet: ...
     @overload
-    def __getitem__(self, key: slice) -> Explanations: ...
-    def __getitem__(self, key: int | slice) -> ParetoSet | Explanations:
-        if isinstance(key, slice):
-            return Explanations(self._outcomes[key], self._rows.iloc[key], self._schema)
-        return ParetoSet(self._outcomes[key])
+    def __getitem__(self, key: slice | Mask | Sequence[int]) -> Explanations: ...
+    def __getitem__(self, key: Any) -> ParetoSet | Explanations:
+        """By position. A slice, a mask or several positions give a smaller batch."""
+        if isinstance(key, int | np.integer):
+            return ParetoSet(self._outcomes[int(key)])
+        positions = as_positions(key, len(self), "For a table, use .summary().")
+        outcomes = [self._outcomes[position] for position in positions]
+        return Explanations(outcomes, self._rows.iloc[positions], self._schema)
 
     def __repr__(self) -> str:
         counts = self.summary()["status"].value_counts()
@@ -82,7 +86,8 @@ class Explanations(Sequence[ParetoSet]):
         Parameters
         ----------
         groups
-            A column name, or one label per row. A Series is matched by its index.
+            A column of the rows, which need not be a feature, or one label per row.
+            A Series is matched by its index.
         """
         seed = as_seed(random_state)
         return audits.by_group(self._outcomes, self._as_groups(groups), confidence, seed)
@@ -117,8 +122,12 @@ class Explanations(Sequence[ParetoSet]):
 
     def _as_groups(self, groups: Any) -> pd.Series:
         index = self._rows.index
-        if np.isscalar(groups):
-            require_known(groups, self._rows.columns, "column", "groups")
+        one_hot = {f.name: f for f in self._schema.features if f.kind == "one-hot"}
+        names = [*one_hot, *self._rows.columns]
+        if np.isscalar(groups) or (isinstance(groups, tuple) and groups in names):
+            require_known(groups, names, "column", "groups")
+            if feature := one_hot.get(groups):
+                return pd.Series(map(feature.value, feature.encode(self._rows)))
             return self._rows[groups]
         if isinstance(groups, pd.Series) and not groups.index.equals(index):
             if not (groups.index.is_unique and index.isin(groups.index).all()):

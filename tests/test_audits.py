@@ -102,3 +102,11 @@ def test_surprises_find_a_planted_bug(fair):
     assert audit(clean, ROWS[:10], ranges={"amount": (90, None)}).surprises(EXPECTED).empty
     with pytest.raises(ValueError, match="Did you mean 'decrease'"):
         fair.surprises({"amount": "decreas"})
+
+
+def test_groups_may_be_a_column_that_is_no_feature_or_a_one_hot_group():
+    data = pd.DataFrame({"a": [0, 1, 8, 9], "red": [1, 0, 0, 0], "blue": [0, 1, 1, 1]})
+    explainer = moc.Explainer(lambda d: d.a > 5, data, one_hot={"colour": ["red", "blue"]})
+    batch = explainer.explain_many(data.assign(sex=list("ffmm")), True)
+    assert batch.by_group("sex").share_need.to_dict() == {"f": 1, "m": 0}
+    assert batch.by_group("colour").n_rows.to_dict() == {"blue": 3, "red": 1}

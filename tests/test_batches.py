@@ -164,7 +164,7 @@ def test_a_killed_batch_resumes(expected, tmp_path, signal):
     explain_many(whole)
     assert stored(explain_many(resumed, checkpoint=tmp_path)) == expected
     assert stored(explain_many(finished, checkpoint=tmp_path)) == expected
-    assert finished.n_rows < 50 < resumed.n_rows < 0.8 * whole.n_rows
+    assert finished.n_rows < 200 < resumed.n_rows < 0.8 * whole.n_rows
 
 
 @pytest.mark.parametrize(
@@ -192,5 +192,26 @@ def test_a_checkpoint_of_format_version_1_opens(tmp_path):
     folder = shutil.copytree(Path(__file__).parent / "stored" / "checkpoint-v1", tmp_path / "copy")
     spy = Spy(score)
     batch = explain_many(spy, rows=DATA[10:12], checkpoint=folder)
-    assert len(spy.seen) == 1  # the probe
+    assert len(spy.seen) == 3  # the probe, and a second look at each finished row
     assert [front.valid.rows.iloc[0].tolist() for front in batch] == [[94, 33], [87, 46]]
+
+
+def test_a_change_too_slight_for_the_probe_rows_is_refused(tmp_path):
+    data = pd.DataFrame({"a": [0, 10, 90, 100]})
+
+    def resume(threshold=50, rule=lambda d: d.a != 70):
+        rules = moc.Constraints(require={"rule": rule})
+        explainer = moc.Explainer(lambda d: d.a >= threshold, data)
+        return explainer.explain_many(data[:2], True, constraints=rules, checkpoint=tmp_path)
+
+    assert resume().summary().equals(resume().summary())
+    with pytest.raises(ValueError, match=r"different question.*model"):
+        resume(threshold=55)
+    with pytest.raises(ValueError, match=r"different question.*require"):
+        resume(rule=lambda d: d.a != 50)
+
+
+def test_a_mask_gives_a_smaller_batch():
+    batch = explain_many(rows=DATA[:4])
+    mask = np.array([True, False, False, True])
+    pd.testing.assert_frame_equal(batch[mask].summary(), batch.summary()[mask])

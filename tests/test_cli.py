@@ -1,14 +1,19 @@
 import re
+from unittest.mock import patch
 
 import joblib
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from xgboost import XGBClassifier
 
 import moc
 from moc.cli import main
@@ -91,14 +96,12 @@ def test_probability_and_value_targets():
     assert picks().age.tolist() == [60, 60, 60]
 
 
-def test_a_model_with_native_categories_works_from_parquet_and_says_so_from_csv(capsys):
+def test_a_model_with_native_categories_works_from_parquet_and_from_csv():
     typed = DATA.astype({"job": "category"})
     joblib.dump(
         LGBMClassifier(n_estimators=30, verbose=-1, n_jobs=1).fit(typed, LABELS), "model.joblib"
     )
-    assert run() == 1
-    assert "--categorical" in capsys.readouterr().err
-    assert run("--target good --categorical job", out="from-csv") == 0
+    assert run(out="from-csv") == 0
     typed.to_parquet("train.parquet")
     assert run("--target good --data train.parquet") == 0
     pd.testing.assert_frame_equal(picks(), picks("from-csv"))
@@ -161,6 +164,9 @@ def test_ambiguous_files_get_a_line_that_names_the_cause(folder, capsys, name, r
         ("--target Good", "Did you mean 'good'"),
         ("--target good --fixed Age", "Did you mean 'age'"),
         ("--target good --range rate=1", "LOW:HIGH"),
+        ("--target good --range rate=1: --range rate=:5", "twice"),
+        ("--target good --drop lable", "Did you mean 'label'"),
+        ("--target good --decimal ,", "--decimal '.'"),
         ("--target good --model train.csv", "cannot be loaded"),
         ("--target good --rows nowhere.csv", "nowhere.csv"),
     ],
@@ -201,3 +207,86 @@ def test_a_failed_row_is_reported_and_the_rest_are_written(folder):
     assert summary.status.tolist() == ["found", "failed", "already_met"]
     assert "NaN" in summary.error[1]
     assert set(picks().row) == {1}
+
+
+def save(model, data, rows):
+    joblib.dump(model, "model.joblib")
+    data.to_csv("train.csv", index=False)
+    rows.to_csv("rows.csv", index=False)
+
+
+def test_a_word_like_na_is_a_level_or_missing_as_the_user_says(capsys):
+    data = DATA.replace("=1+1", "NA")
+    model = clone(MODEL).fit(data, LABELS)
+    save(model, data, data[:4].assign(id="NA", job="café", rate=4.5))
+    assert run() == 1
+    assert "--missing NA" in capsys.readouterr().err
+    assert run("--target good --missing --only job --id id") == 0
+    table = picks(keep_default_na=False)
+    assert set(table.job) == set(table.id) == {"NA"}
+
+
+def test_na_among_numbers_is_missing_throughout_the_file():
+    data = DATA.astype({"job": "category"})
+    data.loc[0, "rate"] = data.loc[1, "job"] = np.nan
+    save(LGBMClassifier(n_estimators=9, verbose=-1).fit(data, LABELS), data, data[:4])
+    assert run(out="clean") == 0
+    data.to_csv("train.csv", index=False, na_rep="NA")
+    data[:4].to_csv("rows.csv", index=False, na_rep="NA")
+    assert run() == 0
+    pd.testing.assert_frame_equal(picks(), picks("clean"))
+
+
+def test_fixed_floats_keep_every_bit():
+    rows = DATA[:30].assign(rate=np.random.default_rng(0).uniform(3.5, 5, 30), job="office")
+    save(MODEL, DATA, rows)
+    assert run("--target good --fixed rate") == 0
+    table = picks(converters={"rate": float})
+    assert len(table) >= 20
+    assert table.rate.tolist() == rows.rate[table.row - 1].tolist()
+
+
+@pytest.mark.parametrize("kind", [LGBMClassifier, XGBClassifier])
+def test_number_coded_and_ordered_native_categories_work_from_csv(kind):
+    data = DATA.assign(age=DATA.age // 20 * 7).astype({"job": "category", "age": "category"})
+    options = {"verbose": -1} if kind is LGBMClassifier else {"enable_categorical": True}
+    model = kind(n_estimators=9, **options).fit(data, (LABELS == "good") & (DATA.age > 40))
+    save(model, data, data[:4])
+    assert run("--target True --categorical age --ordinal job=café,office,=1+1") == 0
+    assert model.predict(picks().replace("'=1+1", "=1+1")[data.columns].astype(data.dtypes)).all()
+
+
+def test_a_blank_in_a_coded_column_fails_that_row_alone():
+    data = DATA[["age", "rate"]]
+    model = CatBoostClassifier(9, cat_features=["age"], verbose=0, allow_writing_files=False)
+    save(model.fit(data, LABELS), data, pd.DataFrame({"age": ["30", ""], "rate": 1.5}))
+    assert run() == 3
+    assert pd.read_csv("out/summary.csv").status.tolist() == ["found", "failed"]
+
+
+def test_columns_reach_a_model_only_as_it_knows_them(capsys):
+    data = DATA[["rate", "age"]]
+    booster = lightgbm.train({"verbose": -1}, lightgbm.Dataset(data, DATA.rate), 30)
+    joblib.dump(booster, "model.joblib")
+    assert run("--at-least 6") == 0
+    assert (booster.predict(picks()[data.columns]) >= 6).all()
+    unnamed = CatBoostClassifier(3, verbose=0, allow_writing_files=False)
+    joblib.dump(unnamed.fit(data.to_numpy(), LABELS), "model.joblib")
+    assert run("--target good --overwrite") == 1
+    assert "takes 2 unnamed columns" in capsys.readouterr().err
+
+
+def test_thousands_and_totals_are_not_misread(folder, capsys):
+    (folder / "rows.csv").write_text(ROWS.replace(",41,", ",9.500,"), encoding="utf-8")
+    assert run() == 1
+    assert "thousands" in capsys.readouterr().err
+    save(MODEL, pd.concat([DATA, DATA[["age", "rate"]].sum().to_frame().T]), DATA[:2])
+    assert run() == 1
+    assert "totals" in capsys.readouterr().err
+
+
+def test_an_interrupted_overwrite_leaves_nothing_stale(folder):
+    assert run("--target good --json") == 0
+    with patch("moc.cli.writing.write_results", side_effect=KeyboardInterrupt):
+        assert run("--target bad --overwrite") == 130
+    assert not [*folder.glob("out/json/*"), *folder.glob("out/*.csv")]

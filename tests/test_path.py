@@ -70,3 +70,15 @@ def test_a_classifiers_path_ends_at_the_wanted_label(loans, loan_front):
     assert path.predictions.iloc[[0, -1]].tolist() == ["bad", "good"]
     np.testing.assert_allclose(path.probabilities, model.predict_proba(path.rows))
     assert path.rows.dtypes.equals(data.dtypes)
+
+
+def test_derived_columns_hold_on_every_step():
+    data = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (2000, 2)), columns=["a", "b"])
+    derived = {"product": lambda d: d.a * d.b}
+    explainer = moc.Explainer(lambda d: d["product"], data.assign(**derived), derived=derived)
+    start, goal = ({"a": a, "b": 1.5, "product": a * 1.5} for a in (1.1, 1.9))
+    rows = explainer.path(start, goal, constraints=moc.Constraints(fixed="b")).rows
+    assert len(rows) > 3
+    assert rows["product"].tolist() == pytest.approx((rows.a * 1.5).tolist())
+    with pytest.raises(ValueError, match="max_shift: 'product' is derived"):
+        explainer.path(start, goal, constraints=moc.Constraints(max_shift={"product": 1}))

@@ -65,3 +65,11 @@ def test_every_plot_draws_awkward_names_on_the_given_axes(offset, rules):
     figure.canvas.draw()  # a name that was read as a formula would raise here
     assert max(len(label.get_text()) for ax in axes.flat for label in ax.get_yticklabels()) < 45
     assert dict(plt.rcParams) == style
+
+
+def test_long_names_that_differ_in_the_middle_stay_apart():
+    names = [f"balance_of_all_accounts_in_the_last_{n}_months_before_applying" for n in (3, 6)]
+    data = pd.DataFrame([[0, 0], [9, 9]], columns=names)
+    front = moc.Explainer(lambda d: d.sum(axis=1), data).explain([0, 0], moc.Value(at_least=5))
+    labels = sorted(label.get_text() for label in front.plot_changes().get_yticklabels())
+    assert ["_3_" in labels[0], "_6_" in labels[1]] == [True, True]

@@ -121,3 +121,17 @@ def test_to_frame_keeps_a_feature_that_is_named_like_an_objective():
         {"distance": 1}, moc.Value(at_least=5)
     )
     assert front.to_frame().loc[0, ["distance", "distance_"]].tolist() == [5, 0.5]
+
+
+@pytest.mark.parametrize(
+    "shape", [lambda z: z, lambda z: z**3, np.floor], ids=["line", "curve", "steps"]
+)
+def test_each_of_many_single_ways_goes_hardly_further_than_it_must(shape):
+    slopes = np.linspace(2, 9, 20)
+    data = pd.DataFrame([np.zeros(20), np.ones(20)])
+    explainer = moc.Explainer(
+        lambda d: shape(d.to_numpy() * slopes).max(axis=1), data, steps=dict.fromkeys(data, 0)
+    )
+    ways = explainer.explain(np.zeros(20), moc.Value(at_least=1)).strategies().changes()
+    assert sorted(ways.feature) == list(range(20))
+    assert (ways.after * slopes[ways.feature.to_numpy(int)]).between(1, 1.05).all()

@@ -80,7 +80,8 @@ def test_with_nothing_valid_it_gives_the_nearest_miss_and_the_constraints():
         "No allowed change exists that makes the prediction good.",
         "Nearest miss: If amount had been 500 instead of 1,500, the prediction would have been "
         "bad (20% for good), which misses the target.",
-        "Constraints in force: job is fixed; income is fixed; amount may only decrease.",
+        "Constraints in force: job is fixed; income is fixed; amount may only decrease; "
+        "otherwise the range of the data.",
     ]
 
 
@@ -101,3 +102,18 @@ def test_the_notebook_view_escapes_text():
     for view in (front, front.valid):
         assert "&lt;b&gt;" in view._repr_html_()
         assert "&lt;i&gt;" in view._repr_html_()
+
+
+def test_years_have_no_separator_and_a_second_model_s_dissent_shows():
+    data = pd.DataFrame({"built": [1950, 2020]})
+    models = [lambda d: d.built > 1980, lambda d: d.built > 1995]
+    front = moc.Explainer(models, data).explain({"built": 1990}, True)
+    assert "1996 instead of 1990" in front.select(1).to_text()
+    assert "Now the prediction is True, but not under every model" in repr(front)
+
+
+def test_a_nearest_miss_that_gains_nothing_says_so():
+    front = moc.Explainer(lambda d: 0 * d.a, pd.DataFrame({"a": [0, 5]})).explain(
+        {"a": 1}, moc.Value(at_least=1)
+    )
+    assert "No change that was tried came any nearer" in front.to_text()

@@ -1,9 +1,10 @@
 """Tell one question from another, though its model and rules may be lambdas."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ import pandas as pd
 
 from moc.arrays import Floats
 from moc.job import Job
+from moc.objectives.costs import GAP
 from moc.objectives.scoring import Scorer
 from moc.results import storage
+from moc.results.answers import Outcome
 from moc.results.storage.cells import dump_cell, dump_cells
 from moc.results.storage.envelope import checksum
 from moc.space.conform import assemble, values_of
@@ -20,6 +23,7 @@ from moc.space.region import apply_rule
 
 N_PROBES = 48
 _SHUFFLES = 20
+_RECHECKED = 16
 
 
 def fingerprint(job: Job, rows: pd.DataFrame, probes: pd.DataFrame) -> dict[str, Any]:
@@ -60,6 +64,25 @@ def differences(stored: dict[str, Any], current: dict[str, Any]) -> list[str]:
         if before.shape != after.shape or not np.allclose(before, after, rtol=1e-6, atol=1e-12):
             unequal.append(name)
     return unequal
+
+
+def second_thoughts(job: Job, outcomes: Iterable[Outcome]) -> list[str]:
+    """What no longer agrees with finished rows.
+
+    Their answers lie on the model's boundary and often on a rule's, so they show a change that is
+    too slight for any row of the data to show.
+    """
+    agrees: list[bool] = []
+    for outcome in islice((o for o in outcomes if o.status != "already_met"), _RECHECKED):
+        misses = np.flatnonzero(~outcome.answers.is_valid)[:3]
+        answers = outcome.answers.take(np.concatenate([outcome.strategies, misses]))
+        rows, noise = answers.rows(), 1e-4 * answers.question.gap
+        for description, rule in job.rules.constraints.require.items():
+            if len(rows) and not apply_rule(rule, rows.copy(), description).all():
+                return ["require"]
+        agrees.extend(abs(job.scorer(rows).gap - answers.objectives[:, GAP]) <= noise)
+    # Now and then the last bits of a score carry a row across the boundary.
+    return ["model"] if agrees.count(False) > len(agrees) / 20 else []
 
 
 def _scores(scorer: Scorer, frame: pd.DataFrame) -> Floats:

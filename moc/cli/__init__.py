@@ -30,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(options.run(options))
     except (ValueError, TypeError, OSError, ImportError, LookupError) as error:
-        print(f"moc: error: {' '.join(str(error).split())}", file=sys.stderr)
+        print(f"moc: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("moc: interrupted. Add --resume to continue where it stopped.", file=sys.stderr)

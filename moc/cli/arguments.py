@@ -45,6 +45,7 @@ def add_explain(commands: Any) -> argparse.ArgumentParser:
     add("--sep", default=",", type=_separator, help="of CSV files, read and written (default: ,)")
     add("--decimal", default=".", help="of CSV files, read and written (default: .)")
     add("--encoding", default="utf-8", help="of the CSV files that are read (default: utf-8)")
+    add("--missing", nargs="*", metavar="WORD", help="these mean missing, as an empty cell does")
 
     add = group("target (a label, a label with bounds on its probability, or bounds on a value)")
     add("--target", **several("LABEL", "the wanted label, or any of several"))

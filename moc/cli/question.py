@@ -8,11 +8,12 @@ import pandas as pd
 
 import moc
 from moc.checks import require_known, suggestion
+from moc.cli.spelling import parse
 
 
 def target(options: argparse.Namespace, classes: list[Any] | None) -> Any:
     labels = [
-        _among(word, classes, "--target") if classes else _guess(word) for word in options.target
+        _among(word, classes, "--target") if classes else parse(word) for word in options.target
     ]
     bounds = {"at_least": options.at_least, "at_most": options.at_most}
     if all(bound is None for bound in bounds.values()):
@@ -57,11 +58,15 @@ def constraints(
 
 
 def _settings(given: list[str], data: pd.DataFrame, flag: str) -> Iterator[tuple[str, str]]:
+    seen = set()
     for setting in given:
         name, equals, text = setting.partition("=")
         if not equals:
             raise ValueError(f"{flag} needs COLUMN=..., not {setting!r}.")
         require_known(name, data.columns, "column", flag)
+        if name in seen:
+            raise ValueError(f"{flag} names {name!r} twice. Say it all in one setting.")
+        seen.add(name)
         yield name, text
 
 
@@ -83,7 +88,7 @@ def _cell(word: str, column: pd.Series, flag: str) -> Any:
 
 
 def _number(word: str, flag: str) -> float:
-    if isinstance(value := _guess(word), str):
+    if isinstance(value := parse(word), str):
         raise ValueError(f"{flag}: {word!r} is not a number such as 1500 or 0.5.")
     return value
 
@@ -92,15 +97,6 @@ def _among(word: str, known: Iterable[Any], where: str) -> Any:
     """The known value that is spelt this way, or that is this number."""
     known = list(known)
     for value in known:
-        if str(value) == word or (not isinstance(value, str) and value == _guess(word)):
+        if str(value) == word or (not isinstance(value, str) and value == parse(word)):
             return value
     raise ValueError(f"{where}: unknown value {word!r}. {suggestion(word, known)}")
-
-
-def _guess(word: str) -> Any:
-    for kind in (int, float):
-        try:
-            return kind(word)
-        except ValueError:
-            pass
-    return {"true": True, "false": False}.get(word.lower(), word)

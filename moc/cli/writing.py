@@ -11,7 +11,8 @@ from moc import Explanations
 from moc.counterfactuals import unused_name
 
 CHECKPOINT = "checkpoint"
-_OURS = ("counterfactuals.csv", "summary.csv", "json", "html", CHECKPOINT)
+_TABLES = ("counterfactuals.csv", "summary.csv")
+_OURS = (*_TABLES, "json", "html", CHECKPOINT)
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -30,8 +31,6 @@ def write_results(
 ) -> None:
     out = options.out
     for kind, is_wanted in (("json", options.json), ("html", options.html)):
-        for stale in (out / kind).glob(f"row-*.{kind}") if options.overwrite else ():
-            stale.unlink()
         if is_wanted:
             (out / kind).mkdir(exist_ok=True)
             # Named by position: an identifier may repeat, or be no safe file name.
@@ -52,10 +51,11 @@ def write_results(
     _write_csv(_beside(keys, summary), out / "summary.csv", options)
 
 
-def discard_checkpoint(out: Path) -> None:
-    """Only the files that a checkpoint is made of."""
-    for pattern in ("rows-*.json", "question.json"):
-        for path in (out / CHECKPOINT).glob(pattern):
+def discard_earlier_results(out: Path) -> None:
+    """Only the files that a run writes, and before it starts, since it may be interrupted."""
+    checkpoint = (f"{CHECKPOINT}/rows-*.json", f"{CHECKPOINT}/question.json")
+    for pattern in (*_TABLES, "json/row-*.json", "html/row-*.html", *checkpoint):
+        for path in out.glob(pattern):
             path.unlink()
 
 

@@ -38,7 +38,7 @@ class Model:
             )
         self.predicts_the_likeliest = not self.has_predict or _predicts_the_likeliest(model)
         self.classes = classes_of(model)
-        _check_columns(getattr(model, "feature_names_in_", None), schema.template.columns)
+        _check_columns(trained_names(model), schema.template.columns)
 
     @property
     def is_regressor(self) -> bool:
@@ -112,6 +112,17 @@ def classes_of(model: Any) -> list[Any] | None:
     return None if classes is None else np.asarray(classes, dtype=object).tolist() or None
 
 
+def trained_names(model: Any) -> list[str]:
+    """The columns that the model was fitted on; none if it does not know their names."""
+    if callable(getattr(model, "feature_name", None)):  # LightGBM's Booster
+        names = model.feature_name()
+    else:
+        names = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
+    names = [str(name) for name in (() if names is None else names)]
+    made_up = ([f"{prefix}{j}" for j in range(len(names))] for prefix in ("", "Column_"))
+    return [] if names in made_up else names
+
+
 def as_models(model: Any, schema: Schema) -> list[Model]:
     models = list(model) if isinstance(model, list | tuple) else [model]
     if not models:
@@ -128,8 +139,8 @@ def _predicts_the_likeliest(model: Any) -> bool:
     return kind in _PREDICT_THE_LIKELIEST
 
 
-def _check_columns(trained_on: Any, columns: pd.Index) -> None:
-    trained, given = list(() if trained_on is None else trained_on), list(columns)
+def _check_columns(trained: list[str], columns: pd.Index) -> None:
+    given = list(columns)
     # Some libraries rewrite the names they were given; then there is nothing to compare.
     if (
         not trained
@@ -143,4 +154,4 @@ def _check_columns(trained_on: Any, columns: pd.Index) -> None:
         problem = f"lacks {listing(absent)}, which the model was trained on"
     else:
         problem = "has its columns in another order than the model was trained on"
-    raise ValueError(f"data {problem}. Pass data[model.feature_names_in_].")
+    raise ValueError(f"data {problem}. Pass just these columns: {listing(trained)}.")

@@ -13,6 +13,7 @@ from moc.space.consequences import Consequences, Mechanism
 from moc.space.features import Feature
 
 _POINTS = 60
+_MOST_OWN_POINTS = 20
 _MOST_LEVELS = 25
 _MOST_DATA_ROWS = 1500
 
@@ -73,4 +74,6 @@ def _ticks(feature: Feature, data: Floats, shown: Floats) -> Floats:
     ticks = np.linspace(values.min(), values.max(), _POINTS)
     if feature.precision:
         ticks = grid.round_to(ticks, *grid.as_fraction(feature.precision))
-    return np.unique(grid.stored(ticks, feature.storage))
+    # With their own values on the grid, the first rows lie on the right side of the edge.
+    own = list(dict.fromkeys(shown[shown != MISSING]))[:_MOST_OWN_POINTS]
+    return np.union1d(grid.stored(ticks, feature.storage), own)

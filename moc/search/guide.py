@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from moc.arrays import Floats, Ints, Mask
+from moc.arrays import MISSING, Floats, Ints, Mask
 from moc.objectives.costs import DISTANCE
 from moc.search.archive import ORIGINAL
 from moc.search.curves import Curves
@@ -17,6 +17,7 @@ class Guide:
         self.region, self.costs, self.archive = problem.region, problem.costs, problem.archive
         self.x, self.start = self.region.x, self.region.start
         self.ordered = self.region.original.schema.is_ordered
+        self.can_slide = self.ordered & (self.start != MISSING)
         self._unit = np.arange(len(self.x))  # features that go together count as one
         for group in self.region.free_groups:
             self._unit[group.positions] = self._unit[group.positions[0]]

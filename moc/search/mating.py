@@ -29,7 +29,7 @@ class Aim(IntEnum):
 Operator = Callable[[Guide, Ints], Floats]
 
 SHARES: dict[Operator, tuple[int, int, int]] = {
-    # Percent of the children that are bred for each aim.
+    # Parts of the children that are bred for each aim.
     op.compose: (0, 0, 35),
     op.refine: (0, 8, 0),
     op.rescale: (5, 7, 15),
@@ -39,8 +39,9 @@ SHARES: dict[Operator, tuple[int, int, int]] = {
     op.mutate: (0, 18, 0),
     op.approach: (30, 0, 0),
     op.borrow: (30, 0, 0),
+    op.mend: (45, 0, 0),
 }
-BROOD = (2.0, 1.0, 0.6)
+BROOD = (3.0, 1.0, 0.5)
 """Children bred for each aim, per place in the generation. Many are repeats or hopeless."""
 _TOURNAMENT = (1, 4, 1)
 _SHORTLIST = 10

@@ -42,7 +42,7 @@ def rescale(guide: Guide, parents: Ints) -> Floats:
     guess = 1 + (secant - 1) * rng.lognormal(0, 0.4, n) * (rng.random(n) < 0.8)
     factor = np.where(guess == 1, 1 - rng.random(n) ** 2 / 2, guess) + 1e-4
     scaled = guide.start + (actions - guide.start) * factor[:, None]
-    return np.where(_can_slide(guide), scaled, actions)
+    return np.where(guide.can_slide, scaled, actions)
 
 
 def exchange(guide: Guide, parents: Ints) -> Floats:
@@ -50,7 +50,7 @@ def exchange(guide: Guide, parents: Ints) -> Floats:
     children, chosen = _with_one_undone(guide, parents)
     kept = guide.rng.random((len(parents), 1)) * (guide.rng.random((len(parents), 1)) < 0.5)
     partly = guide.start + (guide.archive.actions[parents] - guide.start) * kept
-    return guide.land(np.where(chosen & _can_slide(guide), partly, children), parents, ~chosen)
+    return guide.land(np.where(chosen & guide.can_slide, partly, children), parents, ~chosen)
 
 
 def drop(guide: Guide, parents: Ints) -> Floats:
@@ -81,7 +81,7 @@ def mutate(guide: Guide, parents: Ints) -> Floats:
     reach = np.where(np.isfinite(guide.closest_distance), 10 ** rng.uniform(-2, 0, n), 1)
     shift = (values - guide.start[j]) * reach
     nearer = guide.start[j] + np.sign(shift) * np.maximum(abs(shift), guide.region.domains.step[j])
-    children[np.arange(n), j] = np.where(_can_slide(guide)[j], nearer, values)
+    children[np.arange(n), j] = np.where(guide.can_slide[j], nearer, values)
     return children
 
 
@@ -91,7 +91,7 @@ def approach(guide: Guide, parents: Ints) -> Floats:
     nearest = guide.costs.neighbours.data[guide.archive.nearest[parents]]
     apart = differences(children, nearest, guide.costs.scale) * guide.region.domains.movable
     rows, j = np.arange(n), guide.pick(np.sqrt(apart))
-    share = np.where(_can_slide(guide)[j] & (rng.random(n) < 0.3), rng.random(n), 0)
+    share = np.where(guide.can_slide[j] & (rng.random(n) < 0.3), rng.random(n), 0)
     children[rows, j] = nearest[rows, j] + share * (children[rows, j] - nearest[rows, j])
     return children
 
@@ -113,8 +113,14 @@ def borrow(guide: Guide, parents: Ints) -> Floats:
     return guide.land(children, parents, allowed)
 
 
-def _can_slide(guide: Guide) -> Mask:
-    return guide.ordered & (guide.start != MISSING)
+def mend(guide: Guide, parents: Ints) -> Floats:
+    """Push a miss on the front, which often lies near the data, just across the decision."""
+    archive = guide.archive
+    misses = archive.front[~archive.is_valid[archive.front]]
+    if not len(misses):
+        return archive.actions[parents]
+    chosen = guide.rng.choice(misses, len(parents))
+    return guide.land(archive.actions[chosen], chosen)
 
 
 def _with_one_undone(guide: Guide, parents: Ints) -> tuple[Floats, Mask]:

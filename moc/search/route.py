@@ -1,5 +1,7 @@
 """A chain of short steps through the data, after Poyiadzi et al.'s FACE."""
 
+from dataclasses import replace
+
 import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
@@ -8,6 +10,7 @@ from scipy.sparse.csgraph import dijkstra
 from moc.arrays import MISSING, Floats, Ints
 from moc.objectives.gower import differences
 from moc.objectives.neighbours import Neighbours
+from moc.space.consequences import Consequences
 from moc.space.region import Region
 
 MOST_ROWS = 40_000
@@ -77,8 +80,15 @@ class RouteFinder:
         usable = ((stones >= low) & (stones <= high)).all(axis=1)
         usable &= differences(stones, data, self._scale).mean(axis=1) <= self.radius / 2
         usable &= (stones != x).any(axis=1) & (stones != goal).any(axis=1)
-        stones = np.unique(stones[usable], axis=0)
+        stones = self._with_derived_columns(np.unique(stones[usable], axis=0))
         return stones[self._region.admits(stones)]
+
+    def _with_derived_columns(self, stones: Floats) -> Floats:
+        """A formula must still hold where a stone's numbers were moved."""
+        mechanism = self._region.mechanism
+        formulas = replace(mechanism, links=tuple(k for k in mechanism.links if not k.noisy))
+        actions = np.where(mechanism.is_derived, self._region.x, stones)
+        return Consequences(formulas, self._region.original).apply(actions)[1]
 
     def _shortest(self, nodes: Floats) -> Floats | None:
         """From node 0 to node 1."""

@@ -10,9 +10,10 @@ from pymoo.algorithms.moo.nsga2 import NSGA2
 from pymoo.core.termination import NoTermination
 
 from moc.arrays import Floats, Ints
-from moc.objectives.costs import GAP, Costs
+from moc.objectives.costs import GAP, N_CHANGES, Costs
 from moc.objectives.hypervolume import reference_point
 from moc.objectives.scoring import Scores
+from moc.search import tightening
 from moc.search.archive import ORIGINAL, Archive, Batch
 from moc.search.guide import Guide
 from moc.search.mating import ScreenedMating
@@ -28,7 +29,9 @@ from moc.space.region import Region
 Steps: TypeAlias = Generator[Floats, Scores, None]
 
 _PROVEN_WAYS = 16
+_KEPT_WAYS = 64
 _PROOF_ROUNDS = 3
+_TIGHTENING = 12  # one part in so many of the budget is kept for it
 _ENUMERATION_BATCH = 2000
 
 
@@ -65,8 +68,10 @@ class Run:
         else:
             if everything := enumerate_region(self.region, self._budget_left):
                 yield from self._enumerate(*everything)
-            else:
-                yield from self._evolve()
+            elif self._budget_left:
+                guide = Guide(self._problem, np.random.default_rng(self.seed))
+                yield from self._evolve(guide)
+                yield from self._tighten(guide)
             yield from self._prove_minimal()
             yield from self._confirm()
         self.progress.record(self.evaluations)
@@ -99,12 +104,9 @@ class Run:
             self.progress.record(self.evaluations)
         self.exhausted = True
 
-    def _evolve(self) -> Steps:
+    def _evolve(self, guide: Guide) -> Steps:
         problem, size = self._problem, generation_size(self.settings)
-        if not self._budget_left:
-            return
-        rng = np.random.default_rng(self.seed)
-        mating = ScreenedMating(Guide(problem, rng), self.ways)
+        mating = ScreenedMating(guide, self.ways)
         algorithm = _NSGA2(
             pop_size=size,
             sampling=SweepAndNearRows(most=max(1, self._budget_left * 2 // 5)),
@@ -113,7 +115,7 @@ class Run:
             eliminate_duplicates=False,  # the archive does that, across all generations
             output=None,
         )
-        algorithm.setup(problem, termination=NoTermination(), seed=rng)
+        algorithm.setup(problem, termination=NoTermination(), seed=guide.rng)
         while (offspring := algorithm.ask()) is not None and len(offspring):
             scores = yield from self._ask_model(problem.pending.rows)
             objectives = problem.evaluate(problem.pending.actions, scores=scores)
@@ -121,7 +123,8 @@ class Run:
                 candidate.F = values
             algorithm.tell(infills=offspring)
             self.progress.record(self.evaluations)
-            algorithm.n_offsprings = min(size, self._room_to_search())
+            room = self._room_to_search() - self.settings.max_evaluations // _TIGHTENING
+            algorithm.n_offsprings = min(size, int(0.8 * room))
             if mating.ways_idle_for > 2 and self.progress.has_stalled():
                 return
             # Calls cost more than rows, so thin generations do not buy any number of them.
@@ -132,9 +135,24 @@ class Run:
     def _room_to_search(self) -> int:
         """The budget, less what the proofs and the confirmation are likely to need."""
         proofs = min(5 * _PROVEN_WAYS, self.settings.max_evaluations // 8)
-        return int(
-            0.8 * (self._budget_left - len(self.archive.valid_front) - proofs - _PROVEN_WAYS)
-        )
+        return self._budget_left - len(self.archive.valid_front) - proofs - _PROVEN_WAYS
+
+    def _tighten(self, guide: Guide) -> Steps:
+        ways = self.ways
+        for round_ in range(tightening.ROUNDS):
+            room = self._room_to_search() // (tightening.ROUNDS - round_)
+            if room <= 0 or not self._has_time_for(3):
+                return
+            best = ways.shortlist(ways.leaders(), _KEPT_WAYS)
+            # A way whose undoing works gives way to a shorter one, which needs tightening too.
+            undone = ways.judge(best[:_PROVEN_WAYS]) if round_ == 0 else guide.archive.actions[:0]
+            needs_no_proof = self.archive.objectives[best, N_CHANGES] == 1
+            best = best[needs_no_proof | (np.arange(len(best)) < _PROVEN_WAYS)]
+            guide.update()
+            trials = np.vstack([undone, tightening.tighter(guide, best, round_, room)])
+            actions, rows, _ = self._problem.new_candidates(trials)
+            if len(rows):
+                yield from self._score(self._problem.measure(actions[:room], rows[:room]))
 
     def _prove_minimal(self) -> Steps:
         """Score the best ways with each change undone, until they are minimal or replaced."""
@@ -156,7 +174,7 @@ class Run:
             actions, rows, _ = self._problem.new_candidates(undone)
             yield from self._score(self._problem.measure(actions[:room], rows[:room]))
             rounds += 1
-        ways.judge(ways.shortlist(ways.leaders(), 4 * _PROVEN_WAYS))  # many need no more scores
+        ways.judge(ways.shortlist(ways.leaders(), _KEPT_WAYS))  # many need no more scores
 
     def _confirm(self) -> Steps:
         """Score the valid rows once more as returned, since batch size can alter the last bits."""

@@ -11,23 +11,26 @@ from moc.checks import listing, suggestion
 from moc.space.containers import is_polars, require_unique_columns, to_pandas
 
 
-def select_columns(rows: Any, columns: pd.Index, what: str) -> pd.DataFrame:
-    """``rows`` as a frame with just these columns: matched by name, an array by position."""
+def as_frame(rows: Any, columns: pd.Index, what: str) -> pd.DataFrame:
+    """``rows`` with all of its own columns. An array gets the given ones, by position."""
     if isinstance(rows, pd.Series):
-        frame = pd.DataFrame([rows.tolist()], [rows.name or 0], rows.index, dtype=object)
-    elif isinstance(rows, Mapping):
-        cells = {name: _as_column(value) for name, value in rows.items()}
-        frame = pd.DataFrame(cells, dtype=object)
-    elif isinstance(rows, pd.DataFrame) or is_polars(rows):
-        frame = to_pandas(rows)
-    elif isinstance(rows, list | tuple) and rows and isinstance(rows[0], Mapping):
-        frame = pd.DataFrame(list(rows), dtype=object)
-    elif isinstance(rows, np.ndarray | list | tuple):
-        frame = _by_position(rows, columns, what)
-    else:
-        raise TypeError(
-            f"{what} must be a DataFrame, a Series, a dict or an array, not {type(rows).__name__}."
-        )
+        return pd.DataFrame([rows.tolist()], [rows.name or 0], rows.index, dtype=object)
+    if isinstance(rows, Mapping):
+        return _from_dict(rows)
+    if isinstance(rows, pd.DataFrame) or is_polars(rows):
+        return to_pandas(rows)
+    if isinstance(rows, list | tuple) and rows and isinstance(rows[0], Mapping):
+        return pd.DataFrame(list(rows), dtype=object)
+    if isinstance(rows, np.ndarray | list | tuple):
+        return _by_position(rows, columns, what)
+    raise TypeError(
+        f"{what} must be a DataFrame, a Series, a dict or an array, not {type(rows).__name__}."
+    )
+
+
+def select_columns(rows: Any, columns: pd.Index, what: str) -> pd.DataFrame:
+    """``rows`` as a frame with just these columns."""
+    frame = as_frame(rows, columns, what)
     if absent := [name for name in columns if name not in frame.columns]:
         unused = [name for name in frame.columns if name not in columns]
         hint = f" It has {listing(unused)}, which the data does not." if unused else ""
@@ -36,8 +39,11 @@ def select_columns(rows: Any, columns: pd.Index, what: str) -> pd.DataFrame:
     return frame.loc[:, columns]
 
 
-def _as_column(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | np.ndarray | pd.Series) else [value]
+def _from_dict(cells: Mapping[Any, Any]) -> pd.DataFrame:
+    """Columns if every value is a list; otherwise one row, in which a list is a cell."""
+    are_columns = all(isinstance(cell, list | np.ndarray | pd.Series) for cell in cells.values())
+    columns = {name: list(cell) if are_columns else [cell] for name, cell in cells.items()}
+    return pd.DataFrame(columns, dtype=object)
 
 
 def _by_position(rows: Any, columns: pd.Index, what: str) -> pd.DataFrame:

@@ -41,6 +41,10 @@ class Feature:
     def is_ordered(self) -> bool:
         return self.kind not in ("categorical", "one-hot")
 
+    @property
+    def looks_like_years(self) -> bool:
+        return self.kind == "integer" and self.low >= 1700 and self.high <= 2100
+
     @cached_property
     def _codes(self) -> dict[Any, int]:
         return {level: code for code, level in enumerate(self.levels)}

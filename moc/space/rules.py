@@ -30,14 +30,14 @@ class Rules:
 
         self.fixed = self._mask([name for name in given.fixed if name not in schema.held], "fixed")
         self.actionable = ~self.fixed & ~derived
-        if given.only is not None:
-            only = self._mask(given.only, "only")
-            if (only & derived).any():
+        for where, names in (("only", given.only or ()), ("max_shift", given.max_shift)):
+            if (wrong := self._mask(names, where) & derived).any():
                 raise ValueError(
-                    f"only: {schema.names[int((only & derived).argmax())]!r} is derived, so it "
-                    "cannot be acted on. Name the features that it is computed from."
+                    f"{where}: {schema.names[int(wrong.argmax())]!r} is derived, so it cannot be "
+                    "acted on. Name the features that it is computed from, or bound it in ranges."
                 )
-            self.actionable &= only
+        if given.only is not None:
+            self.actionable &= self._mask(given.only, "only")
         self.increase = self._mask(given.increase, "increase", ordered=True)
         self.decrease = self._mask(given.decrease, "decrease", ordered=True)
         self.max_changes = given.max_changes or len(schema.features)

@@ -34,9 +34,14 @@ class Summary:
         wording = self.wording
         return f"Now {wording.subject()} is {wording.current()}; wanted: {wording.goal()}."
 
+    @property
+    def original(self) -> list[tuple[str, str]]:
+        """A row that failed has none: it may be what could not be read."""
+        return [] if self.wording.question.prediction is None else self.wording.original()
+
     def as_text(self) -> str:
-        cells = [f"{name}={value}" for name, value in self.wording.original()]
-        text = [self.title, self.situation, _wrapped(f"Original: {_some(cells, ', ')}")]
+        cells = _some([f"{name}={value}" for name, value in self.original], ", ")
+        text = [self.title, self.situation, _wrapped(cells and f"Original: {cells}")]
         for count, line in enumerate(self.lines, start=1):
             moves = [
                 f"{'' if c.is_action else 'so '}{c.name} {c.before} -> {c.after}"
@@ -47,7 +52,7 @@ class Summary:
         return "\n".join(filter(None, [*text, _wrapped(self.footer)]))
 
     def as_html(self) -> str:
-        original = self.wording.original()
+        original = self.original
         changed = {change.position for line in self.lines for change in line.changes}
         shown = sorted(range(len(original)), key=lambda j: j not in changed)
         columns = sorted(shown[: max(_MOST_CELLS, len(changed))])

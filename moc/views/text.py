@@ -1,6 +1,6 @@
 """Counterfactuals in sentences."""
 
-from moc.objectives.targets import Labels
+from moc.objectives.costs import GAP
 from moc.results.answers import Answers, Outcome
 from moc.views.wording import Change, Wording
 
@@ -20,8 +20,11 @@ def no_answer(outcome: Outcome, wording: Wording, with_nearest_miss: bool = True
     lines = [f"No allowed change {verdict} that makes {wording.subject()} {wording.goal()}."]
     nearest = outcome.answers.take(slice(int(with_nearest_miss)))
     lines += [f"Nearest miss: {sentence}" for sentence in sentences(nearest, wording)]
-    constraints = "; ".join(outcome.answers.question.constraints)
-    return [*lines, f"Constraints in force: {constraints or 'none but the range of the data'}."]
+    if len(nearest) and nearest.objectives[0, GAP] >= nearest.question.gap > 0:
+        lines.append("No change that was tried came any nearer than the original.")
+    constraints = [*outcome.answers.question.constraints, "otherwise the range of the data"]
+    in_force = "; ".join(constraints) if constraints[1:] else "none but the range of the data"
+    return [*lines, f"Constraints in force: {in_force}."]
 
 
 def _sentence(answers: Answers, position: int, changes: list[Change], wording: Wording) -> str:
@@ -35,12 +38,8 @@ def _sentence(answers: Answers, position: int, changes: list[Change], wording: W
     making = f", which would have made {_and(effects)}" if effects else ""
     miss = ""
     if not answers.is_valid[position]:
-        target = answers.question.target
-        if isinstance(target, Labels):
-            first_agrees = prediction in target.labels
-        else:
-            first_agrees = target.bounds[0] <= prediction <= target.bounds[1]
-        miss = ", but not under every model" if first_agrees else ", which misses the target"
+        is_split = wording.is_wanted(prediction)
+        miss = ", but not under every model" if is_split else ", which misses the target"
     return f"If {_and(actions)}{making}, {subject} would have been {result}{miss}."
 
 

@@ -39,7 +39,8 @@ class Wording:
         self._features = question.original.schema.features
         self._names = self._checked(names, "names")
         self._units = self._checked(units, "units")
-        self._formats = self._checked(formats, "formats")
+        years: dict[Hashable, Format] = {f.name: str for f in self._features if f.looks_like_years}
+        self._formats = years | self._checked(formats, "formats")
         self._own = [self._original.value(j) for j in range(len(self._features))]
 
     def _checked(self, given: Any, option: str) -> dict[Hashable, Any]:
@@ -91,7 +92,16 @@ class Wording:
     def current(self) -> str:
         if self.question.prediction is None:
             return "unknown"
-        return self.outcome(self.question.prediction, self.question.probability)
+        is_split = self.question.gap > 0 and self.is_wanted(self.question.prediction)
+        outcome = self.outcome(self.question.prediction, self.question.probability)
+        return outcome + ", but not under every model" * is_split
+
+    def is_wanted(self, prediction: Any) -> bool:
+        """By itself; with several models, the others may still disagree."""
+        target = self.question.target
+        if isinstance(target, Labels):
+            return prediction in target.labels
+        return bool(target.bounds[0] <= prediction <= target.bounds[1])
 
     def outcome(self, prediction: Any, probability: float) -> str:
         target = self.question.target

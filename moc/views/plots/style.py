@@ -45,6 +45,22 @@ def literal(text: Any, width: int = 36) -> str:
     return text.replace("$", r"\$")
 
 
+def distinct(names: Iterable[Any], width: int = 36) -> list[str]:
+    """Labels for the names. Those that shortening would make alike keep where they differ."""
+    texts = [str(name) for name in names]
+    labels = [literal(text, width) for text in texts]
+
+    def own_part(text: str, label: str) -> str:
+        twins = [t for t, other in zip(texts, labels, strict=True) if other == label and t != text]
+        if not twins:
+            return label
+        head = width // 4
+        shared = max(n for n in range(len(text) + 1) for twin in twins if twin[:n] == text[:n])
+        return literal(f"{text[:head]}…{text[max(shared - head, head) :]}", width)
+
+    return list(map(own_part, texts, labels))
+
+
 def legend_below(ax: Axes, columns: int = 4, drop: float = 38) -> None:
     """A legend ``drop`` points under the axes, where it covers nothing."""
     from matplotlib.transforms import ScaledTranslation
@@ -77,7 +93,7 @@ def height_for(n_rows: int, each: float = 0.28) -> float:
 
 def label_rows(ax: Axes, names: Iterable[Any], notes: Iterable[str] = ()) -> None:
     """Name the rows at y = 0, 1, ..., from the top."""
-    labels = [literal(name) + note for name, note in zip_longest(names, notes, fillvalue="")]
+    labels = [name + note for name, note in zip_longest(distinct(names), notes, fillvalue="")]
     ax.set_yticks(range(len(labels)), labels)
     ax.set_ylim(len(labels) - 0.4, -0.6)
 
@@ -101,6 +117,8 @@ def tick(feature: Feature, code: float) -> str:
     """An encoded value as a short label."""
     if code == MISSING:
         return "missing"
+    if feature.looks_like_years:
+        return f"{code:.0f}"
     if feature.is_number:
         return f"{code:,.0f}" if 1000 <= abs(code) < 1e12 else f"{code:.4g}"
     return literal(feature.value(code), 18) if code < len(feature.levels) else "(new level)"

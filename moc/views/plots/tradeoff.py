@@ -128,11 +128,11 @@ def _scale_axis(ax: Axes, which: str, values: pd.Series, valid: Mask) -> None:
         # The closest answers matter most, and a linear axis would squeeze them into its corner.
         knee = 10 ** np.floor(np.log10(values[valid].min()))
         rescale = ax.set_xscale if which == "x" else ax.set_yscale
-        rescale("symlog", linthresh=knee, linscale=0.4)
+        rescale("symlog", linthresh=knee, linscale=0.7)
         axis.set_major_formatter("{x:g}")
         ax.set(**{f"{which}lim": (-0.2 * knee, 1.3 * values.max())})
     else:
-        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
 
 
 def _colour_bar(scale: Any, ax: Any, name: str) -> None:
