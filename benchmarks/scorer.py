@@ -2,8 +2,10 @@
 
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from itertools import product
 from typing import Any
 
 import moocore
@@ -25,15 +27,18 @@ class OutOfTime(BaseException):
     """Not an Exception, so that a peer's own handlers let it through."""
 
 
-def run_method(name: str, task: Task) -> list[dict[str, Any]]:
-    """One record per row. A method that raises or runs out of time has failed on that row."""
+def run_methods(names: Iterable[str], task: Task) -> list[dict[str, Any]]:
+    """One record per row and method. They take turns, so a slow spell of the machine hits all.
+
+    A method that raises or runs out of time has failed on that row.
+    """
     records = []
-    method = None
-    for position in range(len(task.rows)):
+    set_up = cache(lambda name: METHODS[name](task))
+    for position, name in product(range(len(task.rows)), names):
         row = task.rows.iloc[[position]]
         start, usage, error, answers = time.process_time(), Usage(), "", row.iloc[:0]
         try:
-            method = method or METHODS[name](task)  # set-up is not timed
+            method = set_up(name)  # not timed
             start = time.process_time()
             with _time_limit(), metered() as usage:
                 answers = method(row)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.methods import METHODS
 from benchmarks.options import Case, Options, Records
-from benchmarks.scorer import MEASURES, run_method
+from benchmarks.scorer import MEASURES, run_methods
 from benchmarks.tables import SOURCES, Table
 from benchmarks.tasks import make_task
 
@@ -23,7 +23,7 @@ def cases(options: Options) -> list[Case]:
 def _run(table: Table, kind: str, n_rows: int) -> Records:
     free = make_task(table, kind, n_rows)
     tasks = (free, free.constrained())
-    return [record for task in tasks for name in METHODS for record in run_method(name, task)]
+    return [record for task in tasks for record in run_methods(METHODS, task)]
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:

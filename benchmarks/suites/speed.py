@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 
 from benchmarks.options import Case, Options, Records
-from benchmarks.scorer import run_method
+from benchmarks.scorer import run_methods
 from benchmarks.tables import Table
 from benchmarks.tasks import make_task
 
@@ -20,7 +20,7 @@ def cases(options: Options) -> list[Case]:
 
 def _run(table: Table, kind: str, n_rows: int) -> Records:
     task = make_task(table, kind, n_rows)
-    return run_method("moc", task) + run_method("DiCE random", task)
+    return run_methods(["moc", "DiCE random"], task)
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:

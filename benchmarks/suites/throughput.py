@@ -7,7 +7,7 @@ from functools import partial
 import pandas as pd
 
 from benchmarks.options import Case, Options, Records
-from benchmarks.scorer import run_method
+from benchmarks.scorer import run_methods
 from benchmarks.tables import Table
 from benchmarks.tasks import make_task
 
@@ -35,7 +35,7 @@ def _run(table: Table, kind: str, n_rows: int) -> Records:
 
     alone = [task.explainer.explain(rows.iloc[[i]], task.target) for i in range(min(n_rows, 10))]
     same = [one.rows.equals(other.rows) for one, other in zip(alone, batch, strict=False)]
-    dice = pd.DataFrame(run_method("DiCE random", replace(task, rows=rows[:_ROWS_FOR_DICE])))
+    dice = pd.DataFrame(run_methods(["DiCE random"], replace(task, rows=rows[:_ROWS_FOR_DICE])))
     return [record | {"dice": 1 / dice.seconds.mean(), "same_as_alone": sum(same) / len(same)}]
 
 

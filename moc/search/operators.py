@@ -60,19 +60,6 @@ def drop(guide: Guide, parents: Ints) -> Floats:
     return np.where(guide.rng.random((len(parents), 1)) < 0.6, mended, children)
 
 
-def nudge(guide: Guide, parents: Ints) -> Floats:
-    """Move one changed number, by anything from a sliver to all of its change."""
-    children, rng, n = guide.archive.actions[parents], guide.rng, len(parents)
-    rows, j = np.arange(n), guide.pick((children != guide.x) & guide.ordered)
-    shift = children[rows, j] - guide.x[j]
-    shift = np.where(guide.x[j] == MISSING, 1 / guide.costs.scale[j], shift)
-    finest = -1.7 if np.isfinite(guide.closest_distance) else -3  # the target may be a narrow peak
-    size = np.maximum(abs(shift) * 10 ** rng.uniform(finest, 0, n), guide.region.domains.step[j])
-    back = rng.random(n) < np.where(guide.archive.is_valid[parents], 0.85, 0.4)
-    children[rows, j] += np.sign(shift) * np.where(back, -size, size)
-    return children
-
-
 def mutate(guide: Guide, parents: Ints) -> Floats:
     """Give one feature a new value: any level, or a number at any scale from the original."""
     children, rng, n = guide.archive.actions[parents], guide.rng, len(parents)

@@ -128,7 +128,7 @@ class Run:
             if mating.ways_idle_for > 2 and self.progress.has_stalled():
                 return
             # Calls cost more than rows, so thin generations do not buy any number of them.
-            is_last = algorithm.n_gen * size > self.settings.max_evaluations + size
+            is_last = algorithm.n_gen * size > self.settings.max_evaluations
             if is_last or algorithm.n_offsprings < size / 4 or not self._has_time_for(3):
                 return
 

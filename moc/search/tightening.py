@@ -5,16 +5,16 @@ import numpy as np
 from moc.arrays import Floats, Ints
 from moc.search.guide import Guide
 
-ROUNDS = 3
-_TRIALS_PER_CHANGE = 4
-_FIRST_CUT = 0.35  # on a log scale; three such cuts span the gaps of the first sweep
+ROUNDS = 2
+_TRIALS_PER_CHANGE = 6
+_FIRST_CUT = 0.22  # on a log scale; five such cuts span the gaps of the first sweep
 
 
 def tighter(guide: Guide, entries: Ints, round_: int, most: int) -> Floats:
     """The entries with one number moved back towards the original; the likeliest trials first.
 
     One trial is where the curves put the decision, which suits a smooth model. The others narrow
-    it down fourfold in each round, which suits trees. At ``most`` so many numbers are tried.
+    it down sixfold in each round, which suits trees. At ``most`` so many numbers are tried.
     """
     actions, start = guide.archive.actions[entries], guide.start
     owner, feature = np.argwhere((actions != start) & guide.can_slide)[:most].T

@@ -109,9 +109,14 @@ def fit_equation(
                 score = quality(child, y[few], guesses)
             except ValueError:  # a level so rare that a fold lacks it; a true fault recurs below
                 score = np.nan
-            if not best or score > best_score + max(0.01, 0.03 * (1 - best_score)):
+            if not best or score > best_score + _clear_gain(1 - best_score, len(few)):
                 best, best_score = name, score
         return FittedEquation(forms[best].fit(X, y), parents, takes_frames), best, best_score
+
+
+def _clear_gain(unexplained: float, n_rows: int) -> float:
+    """More than chance would give. Where the fit is already good, a small gain can be clear."""
+    return max(0.03 * unexplained, min(0.01, 3 * unexplained / n_rows**0.5), 1e-6)
 
 
 def _is_regressed(child: Feature) -> bool:
