@@ -290,3 +290,10 @@ def test_an_interrupted_overwrite_leaves_nothing_stale(folder):
     with patch("moc.cli.writing.write_results", side_effect=KeyboardInterrupt):
         assert run("--target bad --overwrite") == 130
     assert not [*folder.glob("out/json/*"), *folder.glob("out/*.csv")]
+
+
+def test_an_autocorrected_dash_is_no_new_level(capsys):
+    data = DATA.replace("office", "part-time")
+    save(clone(MODEL).fit(data, LABELS), data, data[:1].assign(job="part\u2013time"))
+    assert run() == 1
+    assert "where the data has 'part-time'" in capsys.readouterr().err

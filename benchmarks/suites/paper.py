@@ -71,10 +71,14 @@ def _compare(ours: Any, theirs: Any, own_gap: float, n_features: int) -> dict[st
         record[f"{name}_distance"], record[f"{name}_changes"] = valid[:, 1:3].min(0, initial=np.inf)
     targets = theirs[theirs[:, 0] == 0]
     # How far our nearest valid point is from weakly dominating each of theirs.
-    behind = (ours[None, ours[:, 0] == 0] - targets[:, None]).max(axis=2).min(axis=1, initial=1)
+    apart = ours[None, ours[:, 0] == 0] - targets[:, None]
+    behind = apart.max(axis=2).min(axis=1, initial=1)
+    # On the way to a row of the data, distance rises by just what data_distance falls.
+    same_line = ((abs(apart[..., 1] + apart[..., 3]) < 1e-10) & (apart[..., 2] <= 0)).any(axis=1)
     return record | {
         "mocmod_valid": len(targets),
         "dominated": int((behind <= 1e-12).sum()),
+        "same_line": int((same_line & (behind > 1e-12)).sum()),
         "nearly": int((behind <= 1e-3).sum()),
     }
 
@@ -122,6 +126,7 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
             "hypervolume_at_least": (part.moc_hypervolume >= part.mocmod_hypervolume - 1e-5).mean(),
             "dominated_per_row": (answered.dominated / answered.mocmod_valid).mean(),
             "dominated_pooled": part.dominated.sum() / part.mocmod_valid.sum(),
+            "same_line_pooled": part.same_line.sum() / part.mocmod_valid.sum(),
             "within_0.001_pooled": part.nearly.sum() / part.mocmod_valid.sum(),
             "closest_over_mocmod": (answered.moc_distance / answered.mocmod_distance).mean(),
             "changes_at_most": (part.moc_changes <= part.mocmod_changes).mean(),

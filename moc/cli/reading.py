@@ -73,7 +73,7 @@ def require_columns(table: pd.DataFrame, names: Sequence[Hashable], path: Path) 
     separators = [sep for sep in ";\t|," if sep in header[0]]
     if separators and all(str(name) in ",".join(header) for name in absent):
         cause = f"Its columns seem to be separated by {separators[0]!r}: pass that as --sep."
-    elif len(absent) == len(names) and (len(header) == 1 or header[1].startswith("Unnamed")):
+    elif len(absent) == len(names) and (len(header) == 1 or header[-1].startswith("Unnamed")):
         cause = f"Its first line is {header[0]!r}: remove any title above the header."
     else:
         cause = suggestion(absent[0], header)

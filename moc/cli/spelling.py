@@ -16,6 +16,7 @@ _NUMBER_LIKE = r"[-+(]?[$€£]?\s*\d[\d.,'\s]*\s*[%$€£)]?"
 _THOUSANDS_LIKE = r"-?[1-9]\d{0,2}[.,]\d{3}"
 _MISSING_WORDS = {"#N/A", "<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"}
 _MISSING_LIKE = {word.casefold() for word in _MISSING_WORDS} | {"?", "-", ""}
+_AUTOCORRECTED = str.maketrans("\u2010\u2013\u2014\u2018\u2019\u201c\u201d", "---''\"\"")
 
 
 def parse(word: str, decimal: str = ".") -> Any:
@@ -117,7 +118,7 @@ def _check_levels(words: Iterable[str], levels: set[str], where: str) -> None:
         if _folded(word) in by_spelling:
             raise ValueError(
                 f"{where} has {word!r} where the data has {by_spelling[_folded(word)]!r}. "
-                "Spell it the same, letter case included."
+                "Spell it the same, letter case and punctuation included."
             )
         if _folded(word) in _MISSING_LIKE:
             raise ValueError(
@@ -131,7 +132,8 @@ def _unparsed(values: Iterable[Any]) -> list[str]:
 
 
 def _folded(word: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", word).casefold().split())
+    plain = unicodedata.normalize("NFKC", word).translate(_AUTOCORRECTED)
+    return " ".join(plain.casefold().split())
 
 
 def _not_a_number(word: str) -> str:
