@@ -149,3 +149,14 @@ def test_features_that_go_together_move_together():
         constraints=moc.Constraints(together=("school", "years")),
     )
     assert front.valid.rows.iloc[0].tolist() == ["s6", 6, 0.9]
+
+
+def test_a_near_pocket_that_no_curve_shows_beats_a_change_of_category():
+    data = pd.DataFrame({"a": [0, 1000], "b": [0, 1000], "kind": ["x", "y"]})
+
+    def model(d):
+        return (d.kind == "y") | (d.a.between(600, 800) & d.b.between(200, 400))
+
+    explainer, row = moc.Explainer(model, data), {"a": 500, "b": 500, "kind": "x"}
+    closest = explainer.explain(row, True).valid.rows.iloc[0]
+    assert closest.tolist() == [pytest.approx(600, abs=10), pytest.approx(400, abs=10), "x"]

@@ -36,11 +36,12 @@ SHARES: dict[Operator, tuple[int, int, int]] = {
     op.exchange: (5, 25, 0),
     op.drop: (10, 6, 20),
     op.mutate: (0, 18, 0),
+    op.scatter: (0, 40, 0),
     op.approach: (30, 0, 0),
     op.borrow: (30, 0, 0),
     op.mend: (45, 0, 0),
 }
-BROOD = (2.7, 1.0, 0.5)
+BROOD = (2.7, 1.3, 0.5)
 """Children bred for each aim, per place in the generation. Many are repeats or hopeless."""
 _TOURNAMENT = (1, 4, 1)
 _SHORTLIST = 10

@@ -72,6 +72,18 @@ def mutate(guide: Guide, parents: Ints) -> Floats:
     return children
 
 
+def scatter(guide: Guide, parents: Ints) -> Floats:
+    """Move a few numbers at random, by less in all than the closest answer, ignoring the curves."""
+    rng, shape = guide.rng, (len(parents), len(guide.x))
+    slides = guide.can_slide & guide.region.domains.movable
+    chosen = slides & (rng.random(shape) * slides.sum() < 3)
+    shares = rng.exponential(size=shape) * chosen
+    shares *= rng.uniform(0.3, 1, (len(parents), 1)) / shares.sum(1, keepdims=True).clip(1e-12)
+    unit_cost = (guide.costs.scale * guide.costs.weights).clip(1e-100)
+    radius = min(guide.closest_distance, 1)
+    return guide.start + rng.choice([-1, 1], shape) * shares * radius / unit_cost
+
+
 def approach(guide: Guide, parents: Ints) -> Floats:
     """Move one feature to, or towards, its value in the parent's nearest row of the data."""
     children, rng, n = guide.archive.actions[parents], guide.rng, len(parents)

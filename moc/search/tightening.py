@@ -13,8 +13,9 @@ _FIRST_CUT = 0.22  # on a log scale; five such cuts span the gaps of the first s
 def tighter(guide: Guide, entries: Ints, round_: int, most: int) -> Floats:
     """The entries with one number moved back towards the original; the likeliest trials first.
 
-    One trial is where the curves put the decision, which suits a smooth model. The others narrow
-    it down sixfold in each round, which suits trees. At ``most`` so many numbers are tried.
+    One trial is where the curves put the decision, which suits a smooth model. Others narrow it
+    down sixfold in each round, which suits trees, and the last goes back a single step.
+    At ``most`` so many numbers are tried.
     """
     actions, start = guide.archive.actions[entries], guide.start
     owner, feature = np.argwhere((actions != start) & guide.can_slide)[:most].T
@@ -24,6 +25,7 @@ def tighter(guide: Guide, entries: Ints, round_: int, most: int) -> Floats:
     trials = [
         guide.land(np.where(moved, start, actions), parents, moved),
         *(np.where(moved, start + (actions - start) * np.exp(-cut), actions) for cut in cuts),
+        actions - moved * np.sign(actions - start) * guide.region.domains.step,
     ]
     before = np.tile(actions, (len(trials), 1))
     children = guide.region.repair(np.vstack(trials), before, guide.rng)
