@@ -100,4 +100,6 @@ def plot(results: pd.DataFrame, figure: Figure) -> None:
         part = results[results.axis == axis]
         ax.plot(part["size"], part.seconds_per_row, "o-", color="#0072B2")
         ax.set(xscale="log", xlabel=axis, ylim=(0, 1.1 * results.seconds_per_row.max()))
+        ax.set_xticks(part["size"], [f"{size:,}" for size in part["size"]])
+        ax.minorticks_off()
     figure.axes[0].set_ylabel("CPU seconds per explanation")
