@@ -43,6 +43,15 @@ def test_the_surface_is_the_models_own():
     assert mesh.get_array().tolist() == [[1, 2, 3, 4], [11, 12, 13, 14], [1, 2, 3, 4]]
 
 
+def test_the_surface_holds_both_axes_and_lets_the_rest_follow():
+    data = pd.DataFrame({"a": [0, 1, 2], "b": [0, 1, 2], "c": [0, 1, 2]})
+    causal = moc.Causal({"b": ["a"], "c": ["b"]}, {"b": lambda d: d.a, "c": lambda d: d.b})
+    explainer = moc.Explainer(lambda d: 100 * d.a + 10 * d.b + d.c, data, causal=causal)
+    front = explainer.explain({"a": 0, "b": 0, "c": 0}, moc.Value(at_least=100))
+    mesh = explainer.plot_surface(front, "a", "b").collections[0]
+    assert mesh.get_array().tolist() == [[0, 100, 200], [11, 111, 211], [22, 122, 222]]
+
+
 @pytest.mark.parametrize(
     ("offset", "rules"),
     [(1, {}), (-1, {}), (99, {}), (1, {"only": []})],

@@ -1,6 +1,6 @@
 """The prediction over two features, with all else as in the original row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,7 +37,9 @@ def compute_surface(
     across, up = (_ticks(original.schema.features[j], data[:, j], shown[:, j]) for j in positions)
     actions = np.tile(original.x, (len(across) * len(up), 1))
     actions[:, positions] = np.stack(np.meshgrid(across, up), axis=2).reshape(-1, 2)
-    _, rows = Consequences(mechanism, original).apply(actions)
+    # An axis shows the value that the model gets, so it follows from nothing.
+    links = tuple(link for link in mechanism.links if link.child not in positions)
+    _, rows = Consequences(replace(mechanism, links=links), original).apply(actions)
     exists = np.asarray(((rows != MISSING) | (original.x == MISSING)).all(axis=1))
     scores = scorer(original.decoder().decode(rows[exists]))
 
