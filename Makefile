@@ -14,8 +14,9 @@ lint: .venv/ready
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
+# The models' threads wait on each other when another program holds a core.
 notebooks: .venv/ready
-	PATH="$(CURDIR)/.venv/bin:$$PATH" jupyter execute $(ARGS) notebooks/*.ipynb
+	OMP_NUM_THREADS=1 PATH="$(CURDIR)/.venv/bin:$$PATH" jupyter execute $(ARGS) notebooks/*.ipynb
 
 bench: .venv-bench/ready
 	.venv-bench/bin/python -m benchmarks $(ARGS)
