@@ -79,6 +79,26 @@ def test_a_seed_fixes_the_answer_and_nothing_else_is_touched(problem):
     assert row.equals(copies[1])
 
 
+def test_the_answer_does_not_depend_on_how_the_processor_sorts_ties(monkeypatch):
+    """NumPy's default sort orders ties differently with AVX-512, and workers' machines differ."""
+    argsort = np.argsort
+
+    def last_tie_first(values, axis=-1, kind=None, **options):
+        if kind in ("stable", "mergesort"):
+            return argsort(values, axis, kind, **options)
+        return np.shape(values)[axis] - 1 - argsort(np.flip(values, axis), axis, "stable")
+
+    def search():
+        return moc.Explainer(lambda d: d.sum(axis=1), marks).explain(
+            marks.min(), moc.Value(at_least=20), search=QUICK
+        )
+
+    marks = pd.DataFrame(np.random.default_rng(0).integers(0, 9, (500, 6)), columns=list("abcdef"))
+    here = search()
+    monkeypatch.setattr(np, "argsort", last_tie_first)
+    pd.testing.assert_frame_equal(search().to_frame(), here.to_frame())
+
+
 def test_nothing_is_printed(loans, capfd):
     model, data, rejected = loans
     moc.Explainer(model, data).explain(rejected.iloc[1], "good", search=QUICK)

@@ -20,7 +20,7 @@ class Neighbours:
         self.data = data
         self._x, self._scale, self._k = x, scale, k
         totals = _totals(data, x, scale)
-        self.order: Ints = np.argsort(totals).astype(np.int32)
+        self.order: Ints = np.argsort(totals, kind="stable").astype(np.int32)
         self._from_x = totals[self.order]
 
     def nearby(self, n: int = NEARBY) -> Floats:

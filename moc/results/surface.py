@@ -68,7 +68,7 @@ def _ticks(feature: Feature, data: Floats, shown: Floats) -> Floats:
     data = data[data != MISSING]
     if not feature.is_number:
         levels, counts = np.unique(data, return_counts=True)
-        wanted = [*shown, *levels[np.argsort(-counts)]]
+        wanted = [*shown, *levels[np.argsort(-counts, kind="stable")]]
         return np.sort(list(dict.fromkeys(wanted))[:_MOST_LEVELS])
     # A few extreme rows would squeeze everything else into a corner.
     bulk = np.quantile(data, [0.005, 0.995], method="nearest")

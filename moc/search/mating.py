@@ -121,7 +121,7 @@ class ScreenedMating(InfillCriterion):
         # Once there is an answer, bettering it or its ways comes before filling in the front.
         promise = np.where(for_front, promise, 1) * rng.random(len(batch))
         promise += ~for_front * bool(len(valid))
-        return batch[np.argsort(-promise)[: np.count_nonzero(promise >= 0)]]
+        return batch[np.argsort(-promise, kind="stable")[: np.count_nonzero(promise >= 0)]]
 
 
 @njit(cache=True, nogil=True)

@@ -27,7 +27,7 @@ def refine(guide: Guide, parents: Ints) -> Floats:
     splittable = width > 1.5 * guide.region.domains.step[curves.feature[moves]]
     worth = (curves.gain[moves] - curves.gain[inner]) * (1 - near / np.maximum(far, 1e-300))
     worth *= splittable * (near < guide.closest_distance)
-    chosen = np.argsort(-worth)[: min(len(parents), np.count_nonzero(worth))]
+    chosen = np.argsort(-worth, kind="stable")[: min(len(parents), np.count_nonzero(worth))]
     children = np.tile(guide.start, (len(parents), 1))
     middle = (curves.value[moves] + curves.value[inner]) / 2
     children[np.arange(len(chosen)), curves.feature[moves[chosen]]] = middle[chosen]
@@ -105,7 +105,7 @@ def borrow(guide: Guide, parents: Ints) -> Floats:
     apart = differences(values, guide.start, guide.costs.scale)
     helps = guide.curves.effects(values) / guide.shortfall
     appeal = apart * rng.lognormal(0, 0.3, apart.shape) + helps * rng.random((n, 1)) ** 2
-    place = np.where(apart > 0, -appeal, np.inf).argsort(axis=1).argsort(axis=1)
+    place = np.argsort(np.where(apart > 0, -appeal, np.inf), kind="stable").argsort(axis=1)
     n_copied = np.ceil((apart > 0).sum(axis=1) * rng.random(n) ** 1.3)
     children = np.where(place < n_copied[:, None], values, guide.start)
     allowed = (children != guide.start) | (rng.random((n, 1)) < 0.5)

@@ -94,7 +94,8 @@ class Run:
         self.archive.add(batch, (yield from self._ask_model(batch.rows)))
 
     def _enumerate(self, actions: Floats, rows: Floats) -> Steps:
-        nearest_first = np.argsort(self.costs.distance(rows, actions != self.region.x))
+        distances = self.costs.distance(rows, actions != self.region.x)
+        nearest_first = np.argsort(distances, kind="stable")
         size = generation_size(self.settings) if self.settings.time_limit else _ENUMERATION_BATCH
         for first in range(0, len(rows), size):
             if first and not self._has_time_for(2):

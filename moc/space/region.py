@@ -85,7 +85,7 @@ class Region:
             claim = changed[over] * (
                 1 + rng.random(newest.shape) + newest + 2 * self.domains.forced
             )
-            dropped = np.argsort(-claim, axis=1)[:, self.rules.max_changes :]
+            dropped = np.argsort(-claim, axis=1, kind="stable")[:, self.rules.max_changes :]
             actions[over[:, None], dropped] = self.x[dropped]
 
     def _start(self) -> Floats:

@@ -25,7 +25,8 @@ def plot_parallel(answers: Answers, max_features: int, ax: Axes | None) -> Axes:
     from matplotlib.collections import LineCollection
 
     shown, noun = style.valid_or_all(answers)
-    shown = shown.take(np.argsort(-shown.objectives[:, DISTANCE]))  # the closest are drawn on top
+    closest_on_top = np.argsort(-shown.objectives[:, DISTANCE], kind="stable")
+    shown = shown.take(closest_on_top)
     order, left_out = style.most_frequent(np.count_nonzero(shown.kinds, axis=0), max_features)
     ax = style.axes(ax, width=9, height=style.height_for(len(order), each=0.45))
     ax.set_xlabel(noun + left_out)
