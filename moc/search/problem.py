@@ -14,20 +14,22 @@ from moc.objectives.scoring import Scores
 from moc.search.archive import Archive, Batch
 from moc.space.region import Region
 
-_SHARED_CONFIG = Individual.default_config()
-
 
 class Candidate(Individual):
-    """An individual that knows its entry in the archive, where the operators look it up."""
+    """An individual that knows its entry in the archive, where the operators look it up.
+
+    A search makes thousands, so it leaves out the base class's gradients and constraint values.
+    """
+
+    evaluated: frozenset[str] = frozenset()
 
     def __init__(self, actions: Floats, entry: int) -> None:
-        super().__init__(_SHARED_CONFIG)
-        self.X = actions
-        self.entry = entry
+        self.X, self.entry = actions, entry
+        self.data: dict[str, Any] = {}
 
 
 def entries_of(population: Population) -> Ints:
-    return np.array([candidate.entry for candidate in population], dtype=np.intp)
+    return np.array([candidate.entry for candidate in population.tolist()], dtype=np.intp)
 
 
 class CounterfactualProblem(Problem):

@@ -120,7 +120,7 @@ class Run:
         while (offspring := algorithm.ask()) is not None and len(offspring):
             scores = yield from self._ask_model(problem.pending.rows)
             objectives = problem.evaluate(problem.pending.actions, scores=scores)
-            for candidate, values in zip(offspring, objectives, strict=True):
+            for candidate, values in zip(offspring.tolist(), objectives, strict=True):
                 candidate.F = values
             algorithm.tell(infills=offspring)
             self.progress.record(self.evaluations)

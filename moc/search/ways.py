@@ -1,6 +1,7 @@
 """Keep the closest valid counterfactual for each distinct way, and prove it minimal."""
 
 import numpy as np
+from numba import njit
 
 from moc.arrays import Floats, Ints, Mask, first_of_each, row_keys
 from moc.objectives.costs import DISTANCE, N_CHANGES
@@ -36,19 +37,10 @@ class Ways:
 
     def shortlist(self, leaders: Ints, n: int) -> Ints:
         """The leaders most worth effort: close, short, and unlike those before them."""
-        x, objectives = self._region.x, self._archive.objectives[leaders]
-        actions = self._archive.actions[leaders]
+        objectives = self._archive.objectives[leaders]
         burden = (objectives[:, DISTANCE] + 1e-9) * objectives[:, N_CHANGES]
-        picks: list[int] = []
-        for _ in range(min(n, len(leaders))):
-            pick = int(burden.argmin()) if picks else 0
-            picks.append(pick)
-            used = np.flatnonzero(actions[pick] != x)
-            reach = (actions[:, used] - x[used]) / (actions[pick, used] - x[used])
-            burden *= 1 + 7 * ((reach != 0).sum(axis=1) / len(used)) ** 2
-            burden[(reach >= 1).all(axis=1)] *= 1000  # all of the pick and more: hardly minimal
-            burden[pick] = np.inf
-        return leaders[picks]
+        moves = self._archive.actions[leaders] - self._region.x
+        return leaders[_light_and_unlike(moves, burden, min(n, len(leaders)))]
 
     def improved(self, entries: Ints, earlier_leaders: Ints) -> bool:
         """Whether any entry is clearly closer than the earlier leader of its way."""
@@ -117,3 +109,23 @@ class Ways:
             owner, undone = np.concatenate([owner, uses]), np.vstack([undone, without])
         order = np.argsort(owner, kind="stable")
         return entries[owner[order]], undone[order]
+
+
+@njit(cache=True, nogil=True)
+def _light_and_unlike(moves: Floats, burden: Floats, n: int) -> Ints:
+    """The first row, then the least burdened. Each pick burdens those that use its features."""
+    picks = np.zeros(n, dtype=np.int64)
+    for turn in range(1, n):
+        last = picks[turn - 1]
+        used = np.flatnonzero(moves[last])
+        for i in range(len(moves)):
+            n_shared = n_reached = 0
+            for j in used:
+                n_shared += moves[i, j] != 0
+                n_reached += moves[i, j] / moves[last, j] >= 1
+            burden[i] *= 1 + 7 * (n_shared / max(len(used), 1)) ** 2
+            if n_reached == len(used):  # all of the pick and more: hardly minimal
+                burden[i] *= 1000
+        burden[last] = np.inf
+        picks[turn] = burden.argmin()
+    return picks
