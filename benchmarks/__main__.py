@@ -16,7 +16,7 @@ from tqdm import tqdm
 from benchmarks import tables
 from benchmarks.models import ESTIMATORS
 from benchmarks.options import Case, Options, Records
-from moc.checks import require_known
+from moc.common.checks import require_known
 
 SUITES = [
     "compare",

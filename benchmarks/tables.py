@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from moc.checks import listing, require_known
+from moc.common.checks import listing, require_known
 
 # name: package, item, label, columns that are not features
 SOURCES = {

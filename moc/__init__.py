@@ -3,13 +3,14 @@
 from importlib.metadata import version
 
 from moc import datasets
-from moc.counterfactuals import Counterfactuals, ParetoSet
 from moc.explainer import Explainer
-from moc.explanations import Explanations
-from moc.objectives.targets import Probability, Value
-from moc.path import Path
-from moc.retraining import refit
-from moc.search.settings import Search
+from moc.models.retraining import refit
+from moc.paths.path import Path
+from moc.problem.targets import Probability, Value
+from moc.results.counterfactuals import Counterfactuals
+from moc.results.explanations import Explanations
+from moc.results.pareto_set import ParetoSet
+from moc.solvers.settings import Search
 from moc.space.causal import Causal
 from moc.space.constraints import Constraints
 

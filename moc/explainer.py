@@ -4,34 +4,37 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from moc.batch.checkpoint import Checkpoint
 from moc.batch.dispatch import explain_all
-from moc.batch.fingerprint import N_PROBES, fingerprint
-from moc.checks import as_tuple, non_negative, spellchecked
-from moc.counterfactuals import Counterfactuals, ParetoSet, answers_of
-from moc.explanations import Explanations
-from moc.job import Job, as_seed, as_settings
-from moc.objectives.costs import GAP, Costs, Reference, objectives_frame
-from moc.objectives.gower import feature_weights, scale_of
-from moc.objectives.model import as_models
-from moc.objectives.scoring import Scorer
-from moc.objectives.targets import as_target
-from moc.path import Path, find_path
+from moc.batch.fingerprint import probes_of
+from moc.batch.job import Job
+from moc.common.checks import as_seed, as_tuple, spellchecked
+from moc.data.conform import as_frame, select_columns
+from moc.data.containers import read_data
+from moc.data.decoder import Original
+from moc.data.inference import infer_schema
+from moc.models.adapter import as_models
+from moc.paths.finder import PathFinder
+from moc.paths.path import Path
+from moc.problem.cost import GowerCost, feature_weights
+from moc.problem.metric import Reference
+from moc.problem.problem import CounterfactualProblem
+from moc.problem.scorer import Scorer
+from moc.problem.targets import as_target
+from moc.results.counterfactuals import Counterfactuals, result_behind
+from moc.results.explanations import Explanations
+from moc.results.pareto_set import ParetoSet
 from moc.results.surface import compute_surface
-from moc.search.settings import Search
+from moc.solvers.settings import Search, as_search
 from moc.space.causal import Causal, build_mechanism
-from moc.space.conform import as_frame, select_columns
-from moc.space.consequences import Consequences
 from moc.space.constraints import Constraints, Names
-from moc.space.containers import read_data
-from moc.space.decoder import Original
-from moc.space.inference import infer_schema
-from moc.space.region import Region
-from moc.space.rules import Rules
+from moc.space.encoded import EncodedConstraints
+from moc.space.space import Space
 from moc.views.plots.surface import plot_surface
 
 if TYPE_CHECKING:
@@ -97,10 +100,10 @@ class Explainer:
             frame, container, categorical=categorical, ordinal=ordinal, steps=steps, one_hot=one_hot
         )
         self._models = as_models(model, schema)
-        encoded = schema.encode(frame)
-        self._reference = Reference(encoded, feature_weights(schema, weights), neighbors)
+        self._weights = feature_weights(schema, weights)
+        self._reference = Reference(schema.encode(frame), neighbors)
         self._mechanism, self._equations = build_mechanism(schema, frame, causal, derived)
-        self._probes = frame.iloc[:: max(len(frame) // N_PROBES, 1)].iloc[:N_PROBES].copy()
+        self._probes = probes_of(frame)
 
     def __repr__(self) -> str:
         kinds = self.features["kind"].value_counts()
@@ -148,10 +151,10 @@ class Explainer:
         random_state
             The same seed gives the same answer.
         """
-        (outcome,) = self._job(target, constraints, search, random_state).explain([row])
-        if isinstance(outcome, Exception):
-            raise outcome
-        return ParetoSet(outcome)
+        (result,) = self._job(target, constraints, search, random_state).solve([row])
+        if isinstance(result, Exception):
+            raise result
+        return ParetoSet(result)
 
     def explain_many(
         self,
@@ -183,9 +186,9 @@ class Explainer:
         frame = select_columns(rows, columns, "rows")
         folder = None
         if checkpoint is not None:
-            folder = Checkpoint(checkpoint, fingerprint(job, frame, self._probes), job)
-        outcomes = explain_all(job, frame, n_jobs, progress, folder)
-        return Explanations(outcomes, as_frame(rows, columns, "rows").copy(), self._schema)
+            folder = Checkpoint(checkpoint, job, frame, self._probes, self._weights)
+        results = explain_all(job, frame, n_jobs, progress, folder)
+        return Explanations(results, as_frame(rows, columns, "rows").copy(), self._schema)
 
     def contest(
         self,
@@ -228,28 +231,25 @@ class Explainer:
         """
         if isinstance(counterfactual, Counterfactuals):
             counterfactual = counterfactual.rows
-        if max_step is not None and not non_negative(max_step, "max_step"):
-            raise ValueError("max_step must be above 0.")
         schema, data = self._schema, self._reference.data
         original = Original(schema, schema.conform_one(row))
         goal = schema.conform_one(counterfactual, "counterfactual")
-        scale = scale_of(schema, original.x)
-        region = Region(original, self._rules(constraints), self._mechanism, scale, data[:0])
-        return find_path(region, goal, data, scale, max_step, self._models[0])
+        space = Space(original, self._encoded(constraints), self._mechanism, data[:0])
+        return Path(PathFinder(space, data, max_step), goal, self._models[0])
+
+    def problem(
+        self, row: Any, target: Any, *, constraints: Constraints | None = None
+    ) -> CounterfactualProblem:
+        """The question as a pymoo ``Problem``, for any of pymoo's algorithms."""
+        return CounterfactualProblem(self._job(target, constraints).task(row))
 
     def evaluate(self, row: Any, candidates: Any, target: Any) -> pd.DataFrame:
         """The four objectives for any candidates, other tools' included.
 
         Returns a frame of shape (n_candidates, 4) with the candidates' index.
         """
-        schema, scorer = self._schema, Scorer(self._models, as_target(target))
-        original = Original(schema, schema.conform_one(row))
-        frame = schema.conform(candidates, "candidates")
-        rows = original.encode_variations(frame)
-        acted = Consequences(self._mechanism, original).acted_on(rows)
-        objectives, _ = Costs(self._reference, original).objectives(rows, acted)
-        objectives[:, GAP] = scorer(frame).gap
-        return objectives_frame(objectives).set_axis(frame.index)
+        task = self._job(target).task(row)
+        return task.evaluate(self._schema.conform(candidates, "candidates"))
 
     def plot_surface(
         self, counterfactuals: Counterfactuals, x: Hashable, y: Hashable, *, ax: Axes | None = None
@@ -258,26 +258,34 @@ class Explainer:
 
         All other features are the original row's, apart from consequences.
         """
-        answers = answers_of(counterfactuals, "counterfactuals")
-        if answers.original.schema.features != self._schema.features:
+        result = result_behind(counterfactuals, "counterfactuals")
+        if result.original.schema.features != self._schema.features:
             raise ValueError("These counterfactuals come from an explainer with other data.")
         across, up = (self._schema.position(name, "plot_surface") for name in (x, y))
         if across == up:
             raise ValueError(f"plot_surface needs two different features, not {x!r} twice.")
-        scorer = Scorer(self._models, answers.question.target)
+        scorer = Scorer(self._models, result.question.target)
         data = self._reference.data
         return plot_surface(
-            compute_surface(answers, (across, up), data, self._mechanism, scorer), ax
+            compute_surface(result, (across, up), data, self._mechanism, scorer), ax
         )
 
-    def _rules(self, constraints: Constraints | None) -> Rules:
-        return Rules(constraints, self._schema, self._reference.data, self._mechanism.is_derived)
+    def _encoded(self, constraints: Constraints | None) -> EncodedConstraints:
+        return EncodedConstraints(constraints, self._schema, self._reference.data, self._mechanism)
 
     def _job(
-        self, target: Any, constraints: Constraints | None, search: Search | None, seed: int | None
+        self,
+        target: Any,
+        constraints: Constraints | None = None,
+        search: Search | None = None,
+        random_state: int | None = 0,
     ) -> Job:
-        scorer = Scorer(self._models, as_target(target))
-        rules = self._rules(constraints)
         return Job(
-            self._reference, self._mechanism, scorer, rules, as_settings(search), as_seed(seed)
+            self._reference,
+            self._mechanism,
+            scorer=Scorer(self._models, as_target(target)),
+            constraints=self._encoded(constraints),
+            cost=partial(GowerCost, weights=self._weights),
+            search=as_search(search),
+            seed=as_seed(random_state),
         )

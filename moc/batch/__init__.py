@@ -1,1 +1,1 @@
-"""Many rows at once: chunks, workers and checkpoints."""
+"""One request run on any number of rows: chunks, workers and checkpoints."""

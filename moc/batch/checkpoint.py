@@ -5,43 +5,58 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from moc.batch.fingerprint import differences, second_thoughts
-from moc.job import Job
+import pandas as pd
+
+from moc.batch import version1
+from moc.batch.fingerprint import differences, fingerprint, second_thoughts
+from moc.batch.job import Job
+from moc.common.arrays import Floats
 from moc.results import storage
-from moc.results.answers import Outcome
+from moc.results.result import Result
 from moc.results.storage import envelope
 
-FORMAT, VERSION = "moc.checkpoint", 1
+FORMAT, VERSION = "moc.checkpoint", 2
 
 
 class Checkpoint:
-    def __init__(self, folder: str | os.PathLike[str], question: dict[str, Any], job: Job) -> None:
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        job: Job,
+        rows: pd.DataFrame,
+        probes: pd.DataFrame,
+        weights: Floats,
+    ) -> None:
         self._folder, self._job = Path(folder), job
         self._folder.mkdir(parents=True, exist_ok=True)
-        manifest = self._folder / "question.json"
+        manifest, question = self._folder / "question.json", (job, rows, probes, weights)
         if manifest.exists():
-            self._refuse(differences(self._read(manifest), question))
+            stored, version = self._read(manifest)
+            if version == 1:
+                self._refuse(version1.differences(stored, *question))
+            else:
+                self._refuse(differences(stored, fingerprint(*question)))
         elif self._parts():
             raise ValueError(
                 f"The checkpoint {self._folder} has rows but no question.json, so they cannot be "
                 "trusted. Use another folder."
             )
         else:
-            self._write(manifest, question)
+            self._write(manifest, fingerprint(*question))
 
-    def load(self) -> dict[int, Outcome]:
+    def load(self) -> dict[int, Result]:
         """The finished rows, by position."""
-        outcomes = {
-            int(position): storage.load_outcome(stored, self._job.rules.schema)
+        results = {
+            int(position): storage.load_result(stored, self._job.constraints.schema)
             for path in self._parts()
-            for position, stored in self._read(path)["rows"].items()
+            for position, stored in self._read(path)[0]["rows"].items()
         }
-        self._refuse(second_thoughts(self._job, outcomes.values()))
-        return outcomes
+        self._refuse(second_thoughts(self._job, results.values()))
+        return results
 
-    def save(self, outcomes: dict[int, Outcome]) -> None:
+    def save(self, results: dict[int, Result]) -> None:
         """Rows that failed are not kept, so that they are tried again."""
-        rows = {str(i): storage.dump_outcome(o) for i, o in outcomes.items() if not o.error}
+        rows = {str(i): storage.dump_result(r) for i, r in results.items() if not r.error}
         if rows:
             self._write(self._folder / f"rows-{next(iter(rows)):0>8}.json", {"rows": rows})
 
@@ -55,7 +70,7 @@ class Checkpoint:
     def _parts(self) -> list[Path]:
         return sorted(self._folder.glob("rows-*.json"))
 
-    def _read(self, path: Path) -> dict[str, Any]:
+    def _read(self, path: Path) -> tuple[dict[str, Any], int]:
         try:
             return envelope.unseal(path.read_bytes(), FORMAT, VERSION)
         except ValueError as error:

@@ -15,12 +15,13 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from moc.batch.checkpoint import Checkpoint
-from moc.collect import failure
-from moc.job import Job
-from moc.results.answers import Outcome
+from moc.batch.job import Job
+from moc.results.result import Result
 
-_MOST_ROWS_IN_STEP = 32
+_MOST_ROWS_IN_STEP = 32  # by then the cost of a call is spread thin
 _BYTES_PER_CHUNK = 300_000_000
+# What a search holds: the data's order, and for each scored row its cells and the rest.
+_BYTES_PER_DATA_ROW, _BYTES_PER_CELL, _BYTES_PER_ENTRY = 12, 32, 200
 
 _received: dict[str, Job] = {}  # in a worker: the job that it was last sent
 _receiving = threading.Lock()
@@ -28,21 +29,21 @@ _receiving = threading.Lock()
 
 def explain_all(
     job: Job, rows: pd.DataFrame, n_jobs: int | None, progress: bool, checkpoint: Checkpoint | None
-) -> list[Outcome]:
-    outcomes = checkpoint.load() if checkpoint else {}
-    pending = [position for position in range(len(rows)) if position not in outcomes]
-    with tqdm(total=len(rows), initial=len(outcomes), unit="row", disable=not progress) as bar:
+) -> list[Result]:
+    results = checkpoint.load() if checkpoint else {}
+    pending = [position for position in range(len(rows)) if position not in results]
+    with tqdm(total=len(rows), initial=len(results), unit="row", disable=not progress) as bar:
         for finished in _run(job, rows, pending, n_jobs):
             if checkpoint:
                 checkpoint.save(finished)
-            outcomes |= finished
+            results |= finished
             bar.update(len(finished))
-    return [outcomes[position] for position in range(len(rows))]
+    return [results[position] for position in range(len(rows))]
 
 
 def _run(
     job: Job, rows: pd.DataFrame, pending: list[int], n_jobs: int | None
-) -> Iterator[dict[int, Outcome]]:
+) -> Iterator[dict[int, Result]]:
     if not pending:
         return
     n_workers = joblib.effective_n_jobs(n_jobs)
@@ -67,16 +68,17 @@ def _run(
 
 
 def _chunk_size(job: Job) -> int:
-    if job.settings.time_limit:  # the limit is each row's own, so rows cannot wait for each other
+    if job.search.time_limit:  # the limit is each row's own, so rows cannot wait for each other
         return 1
     n_rows, n_features = job.reference.data.shape
-    bytes_per_row = 12 * n_rows + job.settings.max_evaluations * (24 * n_features + 200)
+    per_entry = _BYTES_PER_CELL * n_features + _BYTES_PER_ENTRY
+    bytes_per_row = _BYTES_PER_DATA_ROW * n_rows + job.search.max_evaluations * per_entry
     return int(np.clip(_BYTES_PER_CHUNK // bytes_per_row, 1, _MOST_ROWS_IN_STEP))
 
 
 def _in_worker(
     parcel: Any, token: str, rows: pd.DataFrame, positions: list[int]
-) -> dict[int, Outcome]:
+) -> dict[int, Result]:
     with _receiving:
         if token not in _received:
             _received.clear()
@@ -86,11 +88,9 @@ def _in_worker(
         return _explain_chunk(job, rows, positions)
 
 
-def _explain_chunk(job: Job, rows: pd.DataFrame, positions: Sequence[int]) -> dict[int, Outcome]:
-    results = job.explain([rows.iloc[[i]] for i in range(len(rows))])
+def _explain_chunk(job: Job, rows: pd.DataFrame, positions: Sequence[int]) -> dict[int, Result]:
+    results = job.solve([rows.iloc[[i]] for i in range(len(rows))])
     return {
-        position: failure(result, job.rules.schema, job.scorer.target, job.settings, job.seed)
-        if isinstance(result, Exception)
-        else result
+        position: job.failure(result) if isinstance(result, Exception) else result
         for position, result in zip(positions, results, strict=True)
     }

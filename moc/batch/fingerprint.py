@@ -1,8 +1,8 @@
-"""Tell one question from another, though its model and rules may be lambdas."""
+"""Tell one question from another by what it means, though its model and rules may be lambdas."""
 
 import hashlib
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -10,87 +10,109 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moc.arrays import Floats
-from moc.job import Job
-from moc.objectives.costs import GAP
-from moc.objectives.scoring import Scorer
-from moc.results import storage
-from moc.results.answers import Outcome
-from moc.results.storage.cells import dump_cell, dump_cells
+from moc.batch.job import Job
+from moc.common.arrays import Floats, Mask
+from moc.data.conform import assemble, values_of
+from moc.problem.objectives import GAP
+from moc.problem.scorer import Scorer
+from moc.results.result import Result
+from moc.results.storage.cells import dump_cell
 from moc.results.storage.envelope import checksum
-from moc.space.conform import assemble, values_of
-from moc.space.region import apply_rule
+from moc.solvers.settings import Search, generation_size
+from moc.space.encoded import EncodedConstraints
+from moc.space.space import apply_rule
 
-N_PROBES = 48
-_SHUFFLES = 20
-_RECHECKED = 16
+_PROBES = 48  # rows of the data; one call to the model
+_SHUFFLES = 20  # of the probes' cells, for rules, which cost little to ask
+_RECHECKED_ROWS, _RECHECKED_MISSES = 16, 3  # each row is a call to the model
+_RELATIVE_NOISE, _ABSOLUTE_NOISE = 1e-6, 1e-12  # by which float32 models differ between machines
+_GAP_NOISE = 1e-4  # the same, as a share of the original's gap
+_SHARE_CARRIED_ACROSS = 0.05  # of the rows on the boundary, by those last bits
 
 
-def fingerprint(job: Job, rows: pd.DataFrame, probes: pd.DataFrame) -> dict[str, Any]:
-    """``exact`` parts must be equal; ``probed`` ones may differ in their last bits."""
-    schema, constraints = job.rules.schema, job.rules.constraints
-    layout = storage.dump_schema(schema)
+def probes_of(data: pd.DataFrame) -> pd.DataFrame:
+    return data.iloc[:: max(len(data) // _PROBES, 1)].iloc[:_PROBES].copy()
+
+
+def fingerprint(
+    job: Job, rows: pd.DataFrame, probes: pd.DataFrame, weights: Floats
+) -> dict[str, Any]:
+    """``exact`` parts must be equal; ``probed`` ones may differ in their last bits.
+
+    What is left at its default is left out, so an option that is added later changes no hash.
+    """
+    schema, target = job.constraints.schema, job.scorer.target
     exact = {
-        "rows": [dump_cells(rows.index), *(dump_cells(cells) for _, cells in rows.items())],
-        "data": hashlib.sha256(job.reference.data.data).hexdigest(),
-        "features": [layout["features"], job.reference.weights.tolist(), job.reference.neighbors],
-        "target": storage.dump_target(job.scorer.target),
-        "constraints": sorted(constraints.describe()),
-        "search": dump_cell(asdict(job.settings)),
+        "rows": [list(rows.index), *(list(cells) for _, cells in rows.items())],
+        "data": digest(job.reference.data),
+        "features": [[f.name, f.is_ordered, f.levels, f.step] for f in schema.features],
+        "weights": weights.round(12).tolist(),
+        "neighbors": job.reference.neighbors,
+        "target": [type(target).__name__, *target._meaning()],
+        "constraints": _constraints_meaning(job.constraints),
+        "search": sorted(search_meaning(job.search).items()),
         "random_state": job.seed,
     }
-    mixed = _mixed(probes)
     probed = {
         "model": [
-            _outputs(partial(_scores, Scorer([model], job.scorer.target)), probes)
+            outputs(partial(_scores, Scorer([model], target)), probes)
             for model in job.scorer.models
         ],
-        "require": [
-            _outputs(partial(apply_rule, rule, description=description), mixed)
-            for description, rule in constraints.require.items()
-        ],
-        "equations": [
-            [link.child, link.noisy, *link.parents, *_outputs(link.equation, probes)]
-            for link in job.mechanism.links
-        ],
+        "require": [outputs(partial(_obeys, job), mixed(probes))]
+        * bool(job.constraints.given.require),
+        "equations": sorted(equations(job, probes)),
     }
-    return {"exact": {name: checksum(part) for name, part in exact.items()}, "probed": probed}
+    hashes = {name: checksum(dump_cell(_plain(part))) for name, part in exact.items()}
+    return {"exact": hashes, "probed": probed}
 
 
 def differences(stored: dict[str, Any], current: dict[str, Any]) -> list[str]:
-    unequal = [name for name, part in stored["exact"].items() if current["exact"][name] != part]
-    for name, old in stored["probed"].items():
-        before, after = (np.concatenate([[], *parts]) for parts in (old, current["probed"][name]))
-        if before.shape != after.shape or not np.allclose(before, after, rtol=1e-6, atol=1e-12):
+    old, new = stored["exact"], current["exact"]
+    unequal = [name for name in old | new if old.get(name) != new.get(name)]
+    old, new = stored["probed"], current["probed"]
+    for name in old | new:
+        before, after = (np.concatenate([[], *parts.get(name, [])]) for parts in (old, new))
+        if before.shape != after.shape or not np.allclose(before, after, _RELATIVE_NOISE, _ABSOLUTE_NOISE):
             unequal.append(name)
     return unequal
 
 
-def second_thoughts(job: Job, outcomes: Iterable[Outcome]) -> list[str]:
+def second_thoughts(job: Job, results: Iterable[Result]) -> list[str]:
     """What no longer agrees with finished rows.
 
     Their answers lie on the model's boundary and often on a rule's, so they show a change that is
     too slight for any row of the data to show.
     """
     agrees: list[bool] = []
-    for outcome in islice((o for o in outcomes if o.status != "already_met"), _RECHECKED):
-        misses = np.flatnonzero(~outcome.answers.is_valid)[:3]
-        answers = outcome.answers.take(np.concatenate([outcome.strategies, misses]))
-        rows, noise = answers.rows(), 1e-4 * answers.question.gap
-        for description, rule in job.rules.constraints.require.items():
-            if len(rows) and not apply_rule(rule, rows.copy(), description).all():
-                return ["require"]
-        agrees.extend(abs(job.scorer(rows).gap - answers.objectives[:, GAP]) <= noise)
-    # Now and then the last bits of a score carry a row across the boundary.
-    return ["model"] if agrees.count(False) > len(agrees) / 20 else []
+    for result in islice((r for r in results if r.status != "already_met"), _RECHECKED_ROWS):
+        misses = np.flatnonzero(~result.is_valid)[:_RECHECKED_MISSES]
+        checked = result.take(np.concatenate([result.strategies, misses]))
+        rows, noise = checked.rows(), _GAP_NOISE * result.question.gap
+        if len(rows) and not _obeys(job, rows).all():
+            return ["require"]
+        agrees.extend(abs(job.scorer(rows).gap - checked.objectives[:, GAP]) <= noise)
+    return ["model"] if agrees.count(False) > _SHARE_CARRIED_ACROSS * len(agrees) else []
 
 
-def _scores(scorer: Scorer, frame: pd.DataFrame) -> Floats:
-    scores = scorer(frame)
-    return np.column_stack([scores.gap, scores.margins.min(axis=1)])
+def digest(data: Floats) -> str:
+    return hashlib.sha256(data.data).hexdigest()
 
 
-def _outputs(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> list[float]:
+def search_meaning(search: Search) -> dict[str, Any]:
+    if generation_size(search) == generation_size(replace(search, population=None)):
+        search = replace(search, population=None)
+    defaults = asdict(Search())
+    return {name: value for name, value in asdict(search).items() if value != defaults[name]}
+
+
+def equations(job: Job, probes: pd.DataFrame) -> list[list[float]]:
+    return [
+        [link.child, link.noisy, *link.parents, *outputs(link.equation, probes)]
+        for link in job.mechanism.links
+    ]
+
+
+def outputs(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> list[float]:
     """A probe row on which the function raises is left out; it would only fail a row."""
     try:
         return np.nan_to_num(np.ravel(function(frame.copy())).astype(float)).tolist()
@@ -98,10 +120,10 @@ def _outputs(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> li
         if len(frame) == 1:
             return []
         half = len(frame) // 2
-        return _outputs(function, frame.iloc[:half]) + _outputs(function, frame.iloc[half:])
+        return outputs(function, frame.iloc[:half]) + outputs(function, frame.iloc[half:])
 
 
-def _mixed(probes: pd.DataFrame) -> pd.DataFrame:
+def mixed(probes: pd.DataFrame) -> pd.DataFrame:
     """Cells from different rows, since a rule often holds on every real row."""
     n = len(probes)
     turn = np.arange(n * _SHUFFLES)
@@ -110,3 +132,45 @@ def _mixed(probes: pd.DataFrame) -> pd.DataFrame:
         for j, (_, column) in enumerate(probes.items())
     ]
     return assemble(arrays, probes.columns)
+
+
+def _constraints_meaning(constraints: EncodedConstraints) -> list[Any]:
+    """By position and code, so that neither the order nor the spelling of the arguments counts."""
+    held = ~constraints.actionable
+    n_actionable = int(constraints.actionable.sum())
+    parts: dict[str, Any] = {
+        "held": np.flatnonzero(held),
+        # Only a consequence can tell "fixed" from "not listed in only".
+        "fixed": np.flatnonzero(constraints.fixed & constraints.is_child),
+        "increase": np.flatnonzero(constraints.increase),
+        "decrease": np.flatnonzero(constraints.decrease),
+        "max_changes": [constraints.max_changes] * (constraints.max_changes < n_actionable),
+        "max_shift": sorted(constraints.max_shift.items()),
+        "ranges": sorted(item for item in constraints.ranges.items() if item[1] != [None, None]),
+        "levels": sorted(constraints.levels.items()),
+        "together": sorted({tuple(positions) for positions, _ in constraints.together}),
+    }
+    return [[name, part] for name, part in parts.items() if len(part)]
+
+
+def _plain(value: Any) -> Any:
+    """One spelling for each value: 5.0 is 5, and every kind of missing value is None."""
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(item) for item in value]
+    if pd.isna(value) is True:
+        return None
+    is_whole = isinstance(value, float | np.floating) and float(value).is_integer()
+    return int(value) if is_whole or isinstance(value, bool | np.bool_) else value
+
+
+def _scores(scorer: Scorer, frame: pd.DataFrame) -> Floats:
+    scores = scorer(frame)
+    return np.column_stack([scores.gap, scorer.target._heights(scores)])
+
+
+def _obeys(job: Job, frame: pd.DataFrame) -> Mask:
+    """All the rules at once, so that neither their order nor their descriptions count."""
+    met = np.ones(len(frame), dtype=bool)
+    for description, rule in job.constraints.given.require.items():
+        met &= apply_rule(rule, frame.copy(), description)
+    return met

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import moc
-from moc.checks import suggestion
 from moc.cli import demo, explain
+from moc.common.checks import suggestion
 
 
 class _Parser(argparse.ArgumentParser):

@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 import moc
-from moc.checks import whole_number
 from moc.cli import arguments, inputs, question, writing
-from moc.objectives.model import classes_of, trained_names
+from moc.common.checks import whole_number
+from moc.models.adapter import classes_of, trained_names
 
 
 def add_to(commands: Any) -> None:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import joblib
 import pandas as pd
 
-from moc.checks import listing, require_known
 from moc.cli import reading, spelling
-from moc.objectives.model import trained_names
+from moc.common.checks import listing, require_known
+from moc.models.adapter import trained_names
 
 
 class Tables(NamedTuple):

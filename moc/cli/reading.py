@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from moc.checks import listing, suggestion
+from moc.common.checks import listing, suggestion
 
 
 def is_parquet(path: Path) -> bool:

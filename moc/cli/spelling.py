@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from moc.checks import listing
+from moc.common.checks import listing
 
 _NUMBER_LIKE = r"[-+(]?[$€£]?\s*\d[\d.,'\s]*\s*[%$€£)]?"
 _THOUSANDS_LIKE = r"-?[1-9]\d{0,2}[.,]\d{3}"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from moc import Explanations
-from moc.counterfactuals import unused_name
+from moc.results.counterfactuals import unused_name
 
 CHECKPOINT = "checkpoint"
 _TABLES = ("counterfactuals.csv", "summary.csv")

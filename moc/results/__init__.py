@@ -1,1 +1,1 @@
-"""Results as plain data: no model, no functions, no rows of the training data."""
+"""The results that users hold, and how they are chosen from, audited and stored."""

@@ -6,36 +6,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moc.arrays import Floats
-from moc.checks import as_dict, require_known
-from moc.objectives.costs import DISTANCE, N_CHANGES
-from moc.results.answers import Outcome
-from moc.space.schema import Schema
+from moc.common.arrays import Floats
+from moc.common.checks import as_dict, require_known
+from moc.data.schema import Schema
+from moc.problem.objectives import DISTANCE, N_CHANGES
+from moc.results.result import Result
 
 MEASURES = ("share_need", "share_found", "distance", "n_changes")
 _SIGNS = {"increase": 1, "decrease": -1}
 _RESAMPLES = 2000
 
 
-def summary(outcomes: Sequence[Outcome]) -> pd.DataFrame:
-    closest = np.full((len(outcomes), 4), np.nan)
-    for position, outcome in enumerate(outcomes):
-        if len(outcome.strategies):
-            closest[position] = outcome.answers.objectives[outcome.strategies[0]]
+def summary(results: Sequence[Result]) -> pd.DataFrame:
+    closest = np.full((len(results), 4), np.nan)
+    for position, result in enumerate(results):
+        if len(result.strategies):
+            closest[position] = result.objectives[result.strategies[0]]
     return pd.DataFrame(
         {
-            "status": pd.Series([outcome.status for outcome in outcomes], dtype=str),
+            "status": pd.Series([result.status for result in results], dtype=str),
             "distance": closest[:, DISTANCE],
             "n_changes": closest[:, N_CHANGES],
-            "n_strategies": np.array([len(o.strategies) for o in outcomes], dtype=np.int64),
-            "error": pd.Series([outcome.error or None for outcome in outcomes], dtype=object),
+            "n_strategies": np.array([len(o.strategies) for o in results], dtype=np.int64),
+            "error": pd.Series([result.error or None for result in results], dtype=object),
         }
     )
 
 
-def denominators(outcomes: Sequence[Outcome]) -> dict[str, int]:
-    """A row that failed counts as needing a change, and as having no way."""
-    statuses = [outcome.status for outcome in outcomes]
+def denominators(results: Sequence[Result]) -> dict[str, int]:
+    """A row that failed counts as needing a change, and as having no strategy."""
+    statuses = [result.status for result in results]
     return {
         "n_rows": len(statuses),
         "n_need": len(statuses) - statuses.count("already_met"),
@@ -44,17 +44,19 @@ def denominators(outcomes: Sequence[Outcome]) -> dict[str, int]:
     }
 
 
-def feature_counts(outcomes: Sequence[Outcome], schema: Schema) -> pd.DataFrame:
+def feature_counts(results: Sequence[Result], schema: Schema) -> pd.DataFrame:
     kinds = ("increase", "decrease", "other")
     people = np.zeros((1 + len(kinds), len(schema.names)), dtype=np.int64)
     reliance = np.zeros((len(kinds), len(schema.names)))
-    for outcome in (outcome for outcome in outcomes if outcome.status == "found"):
-        ways = outcome.answers.take(outcome.strategies).ways
-        directed = outcome.answers.original.has_direction
-        moves = np.array([(ways > 0) & directed, ways < 0, (ways != 0) & ~directed])
-        people += np.vstack([(ways != 0).any(axis=0), moves.any(axis=1)])
+    for result in (result for result in results if result.status == "found"):
+        directions = result.take(result.strategies).directions
+        directed = result.original.has_direction
+        moves = np.array(
+            [(directions > 0) & directed, directions < 0, (directions != 0) & ~directed]
+        )
+        people += np.vstack([(directions != 0).any(axis=0), moves.any(axis=1)])
         reliance += moves.mean(axis=1)  # each person has one vote, split over their strategies
-    counts = denominators(outcomes)
+    counts = denominators(results)
     n_need = max(counts["n_need"], 1)
     table = pd.DataFrame(
         {
@@ -71,18 +73,18 @@ def feature_counts(outcomes: Sequence[Outcome], schema: Schema) -> pd.DataFrame:
 
 
 def by_group(
-    outcomes: Sequence[Outcome], groups: pd.Series, confidence: float, seed: int
+    results: Sequence[Result], groups: pd.Series, confidence: float, seed: int
 ) -> pd.DataFrame:
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence}.")
     rng = np.random.default_rng(seed)
-    people = summary(outcomes)
+    people = summary(results)
     codes, labels = pd.factorize(groups, sort=True, use_na_sentinel=False)
     records = []
     for code in range(len(labels)):
         members = people[codes == code]
         need, found = members.status != "already_met", members.status == "found"
-        record: dict[str, Any] = denominators([outcomes[i] for i in members.index])
+        record: dict[str, Any] = denominators([results[i] for i in members.index])
         samples = (need, found[need], members.distance[found], members.n_changes[found])
         for name, sample in zip(MEASURES, samples, strict=True):
             estimate = _mean_with_interval(sample.to_numpy(float), confidence, rng)
@@ -118,20 +120,24 @@ def expected_signs(expected: Any, schema: Schema) -> dict[Hashable, str]:
     return expected
 
 
-def surprises(outcomes: Sequence[Outcome], schema: Schema, expected: Any) -> pd.DataFrame:
+def surprises(results: Sequence[Result], schema: Schema, expected: Any) -> pd.DataFrame:
     expected = expected_signs(expected, schema)
     signs = np.array([_SIGNS.get(expected.get(name, ""), 0) for name in schema.names])
     records = []
-    for position, outcome in enumerate(outcomes):
-        ways = outcome.answers.take(outcome.strategies)
+    for position, result in enumerate(results):
+        strategies = result.take(result.strategies)
         # A move that a constraint forced says nothing about the model.
-        against = (ways.ways * signs < 0) & ways.original.has_direction & outcome.decisive
+        against = (
+            (strategies.directions * signs < 0)
+            & strategies.original.has_direction
+            & result.decisive
+        )
         for i, j in np.argwhere(against).tolist():
             feature = schema.features[j]
-            move = ways.original.value(j), feature.value(ways.matrix[i, j])
-            cost = ways.objectives[i, DISTANCE], int(ways.objectives[i, N_CHANGES])
+            move = strategies.original.value(j), feature.value(strategies.matrix[i, j])
+            cost = strategies.objectives[i, DISTANCE], int(strategies.objectives[i, N_CHANGES])
             records.append((position, i, feature.name, *move, expected[feature.name], *cost))
     columns = ["position", "counterfactual", "feature", "before", "after", "expected"]
     table = pd.DataFrame(records, columns=[*columns, "distance", "n_changes"])
-    table.attrs = counts = denominators(outcomes)
+    table.attrs = counts = denominators(results)
     return table.astype({"position": int}).assign(**counts)

@@ -4,23 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from moc.arrays import MISSING, Floats, Mask
-from moc.objectives.scoring import Scorer
-from moc.objectives.targets import Labels
-from moc.results.answers import Answers
-from moc.space import grid
+from moc.common.arrays import MISSING, Floats, Mask
+from moc.data import steps
+from moc.data.features import Feature
+from moc.problem.scorer import Scorer
+from moc.results.result import Result
 from moc.space.consequences import Consequences, Mechanism
-from moc.space.features import Feature
 
-_POINTS = 60
-_MOST_OWN_POINTS = 20
-_MOST_LEVELS = 25
-_MOST_DATA_ROWS = 1500
+_POINTS, _MOST_OWN_POINTS = 60, 20  # per axis; their square is one call to the model
+_MOST_LEVELS, _MOST_DATA_ROWS = 25, 1500  # more would not be legible
+_BULK = (0.005, 0.995)  # a few extreme rows would squeeze everything else into a corner
 
 
 @dataclass(frozen=True)
 class Surface:
-    answers: Answers
+    result: Result
     positions: tuple[int, int]  # of the two features
     ticks: tuple[Floats, Floats]  # their encoded values along each axis
     height: Floats  # shape (len(ticks[1]), len(ticks[0])); NaN where there is no such row
@@ -30,10 +28,10 @@ class Surface:
 
 
 def compute_surface(
-    answers: Answers, positions: tuple[int, int], data: Floats, mechanism: Mechanism, scorer: Scorer
+    result: Result, positions: tuple[int, int], data: Floats, mechanism: Mechanism, scorer: Scorer
 ) -> Surface:
-    original = answers.original
-    shown = np.vstack([original.x, answers.matrix])
+    original = result.original
+    shown = np.vstack([original.x, result.matrix])
     across, up = (_ticks(original.schema.features[j], data[:, j], shown[:, j]) for j in positions)
     actions = np.tile(original.x, (len(across) * len(up), 1))
     actions[:, positions] = np.stack(np.meshgrid(across, up), axis=2).reshape(-1, 2)
@@ -43,25 +41,21 @@ def compute_surface(
     exists = np.asarray(((rows != MISSING) | (original.x == MISSING)).all(axis=1))
     scores = scorer(original.decoder().decode(rows[exists]))
 
-    graded = scores.probability if isinstance(scorer.target, Labels) else scores.prediction
+    graded = scorer.target._heights(scores)
     is_graded = not np.isnan(graded).all()
     height, met = np.full(len(rows), np.nan), np.zeros(len(rows), dtype=bool)
     met[exists] = scores.gap == 0
     height[exists] = graded if is_graded else met[exists]
     shape = len(up), len(across)
     return Surface(
-        answers,
+        result,
         positions,
         (across, up),
         height.reshape(shape),
         met.reshape(shape),
         is_graded,
-        sample_for_drawing(data)[:, positions],
+        data[np.random.default_rng(0).permutation(len(data))[:_MOST_DATA_ROWS]][:, positions],
     )
-
-
-def sample_for_drawing(data: Floats) -> Floats:
-    return data[np.random.default_rng(0).permutation(len(data))[:_MOST_DATA_ROWS]]
 
 
 def _ticks(feature: Feature, data: Floats, shown: Floats) -> Floats:
@@ -70,12 +64,11 @@ def _ticks(feature: Feature, data: Floats, shown: Floats) -> Floats:
         levels, counts = np.unique(data, return_counts=True)
         wanted = [*shown, *levels[np.argsort(-counts, kind="stable")]]
         return np.sort(list(dict.fromkeys(wanted))[:_MOST_LEVELS])
-    # A few extreme rows would squeeze everything else into a corner.
-    bulk = np.quantile(data, [0.005, 0.995], method="nearest")
+    bulk = np.quantile(data, _BULK, method="nearest")
     values = np.concatenate([bulk if np.ptp(bulk) else data, shown[shown != MISSING]])
     ticks = np.linspace(values.min(), values.max(), _POINTS)
     if feature.precision:
-        ticks = grid.round_to(ticks, *grid.as_fraction(feature.precision))
+        ticks = steps.round_to(ticks, *steps.as_fraction(feature.precision))
     # With their own values on the grid, the first rows lie on the right side of the edge.
     own = list(dict.fromkeys(shown[shown != MISSING]))[:_MOST_OWN_POINTS]
-    return np.union1d(grid.stored(ticks, feature.storage), own)
+    return np.union1d(steps.stored(ticks, feature.storage), own)

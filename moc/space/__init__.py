@@ -1,1 +1,1 @@
-"""What may be tried: features, their encoding, constraints and consequences."""
+"""What may be tried: constraints, consequences and the grid of values."""

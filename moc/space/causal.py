@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moc.arrays import MISSING
-from moc.checks import as_dict, as_tuple, require_known, spellchecked
+from moc.common.arrays import MISSING
+from moc.common.checks import as_dict, as_tuple, require_known, spellchecked
+from moc.data.schema import Schema
 from moc.space.consequences import Link, Mechanism
 from moc.space.constraints import Names
 from moc.space.equations import GivenEquation, fit_equation, quality
-from moc.space.schema import Schema
 
 _MOST_ROWS = 30_000
 _PROBE_ROWS = 200

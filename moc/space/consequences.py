@@ -7,10 +7,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from moc.arrays import MISSING, Floats, Mask
-from moc.space import grid
-from moc.space.decoder import Original
-from moc.space.features import Feature
+from moc.common.arrays import FROM_MISSING, MISSING, Floats, Mask
+from moc.data import steps
+from moc.data.decoder import Original
+from moc.data.features import Feature
+
+# How far a value may lie from its equation's and still count as a consequence:
+_UNDER_HALF = 0.499  # of the last decimal place, so that rounding passes and the next value fails
+_DOUBLE_NOISE, _SINGLE_NOISE = 1e-12, 2e-7  # relative; what arithmetic in each dtype may lose
 
 
 @dataclass(frozen=True)
@@ -103,25 +107,29 @@ class Consequences:
         if link.noisy:
             shift = after - before
             if feature.precision:
-                fraction = grid.as_fraction(feature.precision)
-                shift = grid.round_to(shift, *fraction)
-                value = np.where(shift == 0, own, grid.round_to(own + shift, *fraction))
+                fraction = steps.as_fraction(feature.precision)
+                shift = steps.round_to(shift, *fraction)
+                value = np.where(shift == 0, own, steps.round_to(own + shift, *fraction))
             else:
                 value = own + shift
         storable = _storable(value, feature)
         return np.where(
-            storable, grid.stored(np.where(storable, value, 0), feature.storage), MISSING
+            storable, steps.stored(np.where(storable, value, 0), feature.storage), MISSING
         )
 
     def _agree(self, link: Link, values: Floats, expected: Floats) -> Mask:
         feature = self._features[link.child]
         if not feature.is_number:
             return values == expected
-        rounding = 0.499 * feature.precision * (expected != self._x[link.child])
-        relative = 1e-12 if feature.storage == "float64" else 2e-7 * (feature.kind == "real")
+        rounding = _UNDER_HALF * feature.precision * (expected != self._x[link.child])
+        relative = (
+            _DOUBLE_NOISE
+            if feature.storage == "float64"
+            else _SINGLE_NOISE * (feature.kind == "real")
+        )
         return abs(values - expected) <= rounding + relative * abs(values)
 
 
 def _storable(values: Floats, feature: Feature) -> Mask:
-    low, high = grid.storable_bounds(-MISSING / 1e30, MISSING / 1e30, feature.storage)
+    low, high = steps.storable_bounds(-FROM_MISSING, FROM_MISSING, feature.storage)
     return (values >= low) & (values <= high)

@@ -5,7 +5,8 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from moc.checks import as_dict, as_tuple, listing, non_negative, spellchecked, whole_number
+from moc.common.checks import as_dict, as_tuple, listing, non_negative, spellchecked, whole_number
+from moc.space.clauses import Clause
 
 Names: TypeAlias = Hashable | Iterable[Hashable]
 Rule: TypeAlias = Callable[[pd.DataFrame], Any]
@@ -80,21 +81,18 @@ class Constraints:
         self._reject_contradictions()
 
     def describe(self) -> list[str]:
-        """Each constraint in words."""
-        said = [f"{name} is fixed" for name in self.fixed]
-        if self.only is not None:
-            said.append(f"only {_joined(self.only)} may change" if self.only else "nothing changes")
-        for name, (low, high) in self.ranges.items():
-            said += [f"{name} is at least {low}"] if low is not None else []
-            said += [f"{name} is at most {high}"] if high is not None else []
-        said += [f"{name} is one of {_joined(allowed)}" for name, allowed in self.levels.items()]
-        said += [f"{name} may only increase" for name in self.increase]
-        said += [f"{name} may only decrease" for name in self.decrease]
-        said += [f"{name} moves by at most {size:.15g}" for name, size in self.max_shift.items()]
-        if self.max_changes is not None:
-            said.append(f"at most {self.max_changes} change{'s' * (self.max_changes > 1)}")
-        said += [f"{_joined(group)} combine as in the data" for group in self.together]
-        return said + [f"{description} holds" for description in self.require]
+        """Each constraint in words.
+
+        Returns
+        -------
+        list of str
+
+        Examples
+        --------
+        >>> Constraints(ranges={"Amount": (0.7 * 1300, None)}).describe()
+        ['Amount is at least 910']
+        """
+        return [clause.say() for clause in clauses_of(self)]
 
     def __repr__(self) -> str:
         return f"Constraints({'; '.join(self.describe())})"
@@ -113,8 +111,21 @@ class Constraints:
             raise ValueError(f"levels allows nothing for {listing(empty)}. List at least one.")
 
 
-def _joined(items: Iterable[Any]) -> str:
-    return ", ".join(map(str, items))
+def clauses_of(given: Constraints) -> list[Clause]:
+    said = [Clause("fixed", (name,)) for name in given.fixed]
+    if given.only is not None:
+        said.append(Clause("only" if given.only else "nothing", given.only))
+    for name, bounds in given.ranges.items():
+        sides = zip(("at_least", "at_most"), bounds, strict=True)
+        said += [Clause(side, (name,), (bound,)) for side, bound in sides if bound is not None]
+    said += [Clause("levels", (name,), allowed) for name, allowed in given.levels.items()]
+    said += [Clause("increase", (name,)) for name in given.increase]
+    said += [Clause("decrease", (name,)) for name in given.decrease]
+    said += [Clause("max_shift", (name,), size=size) for name, size in given.max_shift.items()]
+    if given.max_changes is not None:
+        said.append(Clause("max_changes", size=given.max_changes))
+    said += [Clause("together", group) for group in given.together]
+    return said + [Clause("text", values=(f"{rule} holds",)) for rule in given.require]
 
 
 def _pair(name: Hashable, bounds: Any) -> tuple[Any, ...]:

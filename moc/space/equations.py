@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moc.arrays import MISSING, Floats
-from moc.space.features import Feature
+from moc.common.arrays import MISSING, Floats
+from moc.data.features import Feature
 
 _FOLDS = 3
 _ROWS_FOR_CHOOSING = 4000

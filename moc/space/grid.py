@@ -1,76 +1,267 @@
-"""Multiples of a step, computed so that three tenths are exactly 0.3."""
+"""The values that each feature of one row may take, looking at one feature at a time."""
 
 import math
-from decimal import Decimal
-from typing import Any
 
 import numpy as np
 
-from moc.arrays import Floats
+from moc.common.arrays import FROM_MISSING, MISSING, TINY, Floats, Ints, Mask
+from moc.common.numerals import without_noise
+from moc.data import steps
+from moc.data.decoder import Original
+from moc.data.features import Feature
+from moc.space.clauses import Clause
+from moc.space.encoded import EncodedConstraints
+
+SIGNIFICANT_DIGITS = 5
+"""A continuous move is rounded to this many digits, so that a sentence can state it exactly."""
+LEAST_MOVE = 1e-6
+"""A continuous move below this share of both the value and its range is noise, not advice."""
 
 
-def as_fraction(step: float) -> tuple[float, float]:
-    """The step as whole units over a power of ten."""
-    decimals = max(-int(Decimal(repr(step)).normalize().as_tuple().exponent), 0)
-    if decimals > 15:
-        return step, 1.0
-    return float(round(step * 10**decimals)), 10.0**decimals
+class Grid:
+    """Per feature: the bounds on the final row, and within them the values that an action may set.
 
+    An action sets a multiple of the step between ``low`` and ``high``. Where not every multiple
+    is allowed, ``choices`` lists those that are.
+    """
 
-def round_to(values: Any, units: Any, power: Any) -> Floats:
-    """The nearest multiples of ``units / power``."""
-    return np.rint(values * power / units) * units / power
+    def __init__(self, original: Original, constraints: EncodedConstraints, nearby: Floats) -> None:
+        """``nearby`` are the rows of the data from which values may be copied."""
+        self.x = original.x
+        self._constraints = constraints
+        self._features = features = original.schema.features
+        self._ordered = original.schema.is_ordered
+        self.step = np.array([feature.step for feature in features])
+        self._units, self._power = np.array([steps.as_fraction(f.step or 1.0) for f in features]).T
+        self._real_values = np.append(np.unique(nearby[:, self.step == 0]), np.inf)
+        storages = np.array([feature.storage for feature in features])
+        self._narrow = {
+            kind: storages == kind for kind in ("float32", "float16") if kind in storages
+        }
 
+        self._floor, self._ceiling = np.array([self._bounds(j) for j in range(len(features))]).T
+        self._reaches = [self._reach(j) for j in range(len(features))]
+        self.low, self.high = np.array([self._ends(j) for j in range(len(features))]).T
+        size = np.minimum(np.where(self.x == 0, np.inf, abs(self.x)), abs(self.high - self.low))
+        self._least_move = LEAST_MOVE * size * (self.step == 0)
+        self.choices = {
+            j: self._choices(j)
+            for j, feature in enumerate(features)
+            if feature.unseen or j in constraints.levels
+        }
+        for j, choices in self.choices.items():
+            self.low[j], self.high[j] = (choices[0], choices[-1]) if len(choices) else (1, 0)
+        only_x = (self.low == self.x) & (self.high == self.x)
+        self.movable = constraints.actionable & (self.low <= self.high) & ~only_x
 
-def stored(values: Any, storage: str) -> Floats:
-    """The values as they come back from a column of that dtype."""
-    if np.dtype(storage).kind != "f":
-        return np.rint(values)
-    return np.asarray(values, dtype=storage).astype(float)
+        self._keepable = np.array([self._is_keepable(j) for j in range(len(features))])
+        self.forced = (
+            ~self._keepable & ~constraints.is_child
+        )  # a consequence may bring a child inside
+        self._reject_contradictions(original)
+        self.start = self._moved_inside()
 
+    def snap(self, proposed: Floats) -> Floats:
+        """Move each cell to the nearest allowed value, which may be the original's."""
+        i, j = np.nonzero(proposed != self.x)
+        wanted, x = proposed[i, j], self.x[j]
+        blank = ~(np.abs(wanted) < FROM_MISSING)
+        value = self.nearest_action(np.where(blank, self.low[j], wanted), j)
+        keep = blank | ~self.movable[j]
+        keep |= np.where(self._ordered[j], abs(wanted - x) < abs(wanted - value), value != wanted)
+        snapped = np.tile(np.where(self.forced, self.start, self.x), (len(proposed), 1))
+        snapped[i[~keep], j[~keep]] = value[~keep]
+        return snapped
 
-def inner_bounds(low: float, high: float, step: float, storage: str) -> tuple[float, float]:
-    """The least and greatest storable multiples within the bounds; they cross if there is none."""
-    low, high = storable_bounds(low, high, storage)
-    if low > high:
-        return low, high
-    return _first_from(low, step, storage), -_first_from(-high, step, storage)
+    def shorten(self, proposed: Floats) -> Floats:
+        """Round continuous moves. Bounds, and values copied from the data, stay exact."""
+        i, j = np.nonzero((proposed != self.x) & (self.step == 0))
+        if not len(i):
+            return proposed
+        wanted, x = proposed[i, j], self.x[j]
+        move = np.where(x == MISSING, self.high[j] - self.low[j], abs(wanted - x))
+        decimals = SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(np.maximum(move, TINY)))
+        units, power = 10 ** np.maximum(-decimals, 0), 10 ** np.maximum(decimals, 0)
+        as_is = (wanted <= self.low[j]) | (wanted >= self.high[j])
+        as_is |= wanted == self._real_values[np.searchsorted(self._real_values, wanted)]
+        rounded = np.where(as_is, wanted, steps.round_to(wanted, units, power))
+        shortened = proposed.copy()
+        shortened[i, j] = np.where(abs(wanted - x) <= self._least_move[j], x, rounded)
+        return shortened
 
+    def clauses(self) -> list[Clause]:
+        """What limits each number that may be acted on, and the levels that are never proposed."""
+        said = []
+        for j in np.flatnonzero(self._constraints.actionable).tolist():
+            feature = self._features[j]
+            if j in self._constraints.levels:
+                continue
+            if feature.is_number:
+                # A bound that is shown rounded must not seem to include a value that it excludes.
+                ends = zip(self._reaches[j], (self.low[j], self.high[j]), strict=True)
+                shown = [feature.value(a if _is_short(a, feature) else b) for a, b in ends]
+                kind = "steps" if feature.step else "span"
+                said.append(Clause(kind, (feature.name,), tuple(shown), feature.step))
+            elif unseen := [feature.levels[c] for c in feature.unseen if c != self.x[j]]:
+                said.append(Clause("unseen", (feature.name,), tuple(unseen)))
+        return said
 
-def storable_bounds(low: float, high: float, storage: str) -> tuple[float, float]:
-    """The bounds, cut to what the dtype holds."""
-    info: Any = np.finfo(storage) if np.dtype(storage).kind == "f" else np.iinfo(storage)
-    most = float(info.max)
-    if np.dtype(storage).kind != "f" and most > info.max:
-        most = math.nextafter(most, 0)
-    return max(low, float(info.min)), min(high, most)
+    def admit(self, rows: Floats) -> Mask:
+        """Whether each final row keeps ``fixed``, the ranges, the levels and the directions."""
+        inside = (rows >= self._floor) & (rows <= self._ceiling) & ~self._constraints.fixed
+        for j, allowed in self._constraints.levels.items():
+            inside[:, j] &= np.isin(rows[:, j], allowed)
+        return np.asarray(np.where(rows == self.x, self._keepable, inside).all(axis=1))
 
+    def allows(self, values: Floats, j: int) -> Mask:
+        """Whether feature ``j`` may be left at, or set to, each value."""
+        settable = self.movable[j] & (values >= self.low[j]) & (values <= self.high[j])
+        if self.step[j] or j in self.choices:
+            candidates = values[settable]
+            nearest = self.nearest_action(candidates, np.full(len(candidates), j))
+            settable[settable] = np.isclose(nearest, candidates, rtol=1e-15, atol=0)
+        return np.where(values == self.x[j], not self.forced[j], settable)
 
-def _first_from(bound: float, step: float, storage: str) -> float:
-    if step:
-        units, power = as_fraction(step)
-        nearest = float(round_to(bound, units, power))
-        if stored(nearest, storage) >= bound:
-            return float(stored(nearest, storage))
-        with np.errstate(over="ignore"):
-            return float(stored(round_to(nearest + step, units, power), storage))
-    value = np.dtype(storage).type(bound)
-    return float(value if float(value) >= bound else np.nextafter(value, type(value)(np.inf)))
+    def count(self, j: int) -> float:
+        """How many values an action on feature ``j`` can set, perhaps with its own among them."""
+        if not self.movable[j]:
+            return 0
+        if j in self.choices:
+            return len(self.choices[j])
+        if self.low[j] == self.high[j]:
+            return 1
+        return round((self.high[j] - self.low[j]) / self.step[j]) + 1 if self.step[j] else math.inf
 
+    def new_values(self, j: int) -> Floats:
+        """Every value other than its own that feature ``j`` can be set to."""
+        values = self.choices.get(j) if self.movable[j] else None
+        if values is None:
+            multiples = self.low[j] + self.step[j] * np.arange(self.count(j))
+            values = np.unique(self.nearest_action(multiples, np.full(len(multiples), j)))
+        return values[values != self.x[j]]
 
-def precision_of(values: Floats, storage: str) -> float:
-    """The last decimal place that the values use, or 0 if they use all that there are."""
-    if np.array_equal(values, np.rint(values)):
-        return 1.0
-    epsilon = float(np.finfo(storage).eps)
-    largest = float(np.abs(values).max())
-    noise = 2 * epsilon * np.abs(values)
-    for decimals in range(16):
-        if largest * 10**decimals * epsilon > 0.03:  # from here on, any number would fit
-            break
-        if all(
-            (np.abs(np.round(values[part], decimals) - values[part]) <= noise[part]).all()
-            for part in (slice(100), slice(None))  # most attempts fail on the first few
+    def nearest_action(self, wanted: Floats, j: Ints) -> Floats:
+        wanted = np.clip(wanted, self.low[j], self.high[j])
+        on_step = steps.round_to(wanted, self._units[j], self._power[j])
+        value = np.where(self.step[j] > 0, np.clip(on_step, self.low[j], self.high[j]), wanted)
+        for storage, has_it in self._narrow.items():
+            value[has_it[j]] = steps.stored(value[has_it[j]], storage)
+        for position, choices in self.choices.items():
+            if len(choices) and (here := j == position).any():
+                midpoints = (choices[1:] + choices[:-1]) / 2
+                value[here] = choices[np.searchsorted(midpoints, wanted[here])]
+        return value
+
+    def _data_range(self, j: int) -> tuple[float, float]:
+        feature, x = self._features[j], float(self.x[j])
+        if x == MISSING or not feature.is_number:
+            return feature.low, feature.high
+        return min(feature.low, x), max(feature.high, x)
+
+    def _bounds(self, j: int) -> tuple[float, float]:
+        """Bounds on any new value, whether an action or a consequence sets it."""
+        constraints, feature = self._constraints, self._features[j]
+        least, most = self._data_range(j)
+        if feature.is_number and j in constraints.levels:
+            least, most = constraints.levels[j][[0, -1]]
+        low, high = constraints.ranges.get(j, (None, None))
+        low, high = _fill_open_sides(low, high, least, most, feature)
+        if low == high:  # a single value is meant as the column would store it
+            low = high = (
+                float(steps.stored(low, feature.storage)) if feature.kind == "real" else low
+            )
+        if self.x[j] != MISSING:
+            low = max(low, self.x[j]) if constraints.increase[j] else low
+            high = min(high, self.x[j]) if constraints.decrease[j] else high
+        return steps.storable_bounds(low, min(high, MISSING / 2), feature.storage)
+
+    def _reach(self, j: int) -> tuple[float, float]:
+        """Bounds on the value that an action may set."""
+        feature, x = self._features[j], float(self.x[j])
+        low, high = float(self._floor[j]), float(self._ceiling[j])
+        asked_low, asked_high = self._constraints.ranges.get(j, (None, None))
+        least, most = _fill_open_sides(
+            _if_finite(asked_low), _if_finite(asked_high), *self._data_range(j), feature
+        )
+        low = max(low, least) if asked_low == -math.inf else low
+        high = min(high, most) if asked_high == math.inf else high
+        if j in self._constraints.max_shift and x != MISSING:
+            shift = self._constraints.max_shift[j]
+            low = max(low, steps.shifted(x, -shift, feature.storage))
+            high = min(high, steps.shifted(x, shift, feature.storage))
+        return float(low), float(high)
+
+    def _ends(self, j: int) -> tuple[float, float]:
+        """The least and the greatest value that an action may set."""
+        if j in self._constraints.levels:
+            return self._reaches[j]
+        return steps.inner_bounds(
+            *self._reaches[j], self._features[j].step, self._features[j].storage
+        )
+
+    def _choices(self, j: int) -> Floats:
+        feature = self._features[j]
+        choices = self._constraints.levels.get(j)
+        if choices is None:
+            choices = np.delete(np.arange(len(feature.levels), dtype=float), feature.unseen)
+        return choices[(choices >= self.low[j]) & (choices <= self.high[j])]
+
+    def _is_keepable(self, j: int) -> bool:
+        constraints, feature, x = self._constraints, self._features[j], self.x[j]
+        if x == MISSING:
+            return not (j in constraints.levels and self.movable[j])
+        low, high = constraints.ranges.get(j, (None, None))
+        shown = feature.value(x) if feature.is_number else x
+        return bool(
+            (low is None or max(x, shown) >= low)
+            and (high is None or min(x, shown) <= high)
+            and (j not in constraints.levels or x in constraints.levels[j])
+        )
+
+    def _reject_contradictions(self, original: Original) -> None:
+        for j in np.flatnonzero(
+            ~self._keepable & (self._constraints.fixed | self.forced & ~self.movable)
         ):
-            return float(f"1e-{decimals}")
-    return 0.0
+            if self._constraints.fixed[j]:
+                obstacle = "it is fixed"
+            elif not self._constraints.actionable[j]:
+                obstacle = "it is not listed in only"
+            else:
+                obstacle = "its direction, max_shift or step allows no value there"
+            raise ValueError(
+                f"{self._features[j].name!r} is {original.value(int(j))!r} in this row, outside "
+                f"its ranges or levels, but {obstacle}. Drop or widen one of these constraints."
+            )
+        if self.forced.sum() > self._constraints.max_changes:
+            names = [self._features[j].name for j in np.flatnonzero(self.forced)]
+            raise ValueError(
+                f"ranges and levels force changes to {names}, but max_changes is "
+                f"{self._constraints.max_changes}. Raise it, or widen them."
+            )
+
+    def _moved_inside(self) -> Floats:
+        start = self.x.copy()
+        outside = np.flatnonzero(~self._keepable & self.movable)
+        start[outside] = self.nearest_action(self.x[outside], outside)
+        return start
+
+
+def _is_short(bound: float, feature: Feature) -> bool:
+    typed = steps.as_typed(bound, feature.storage)
+    return bool(without_noise(typed) == typed)
+
+
+def _if_finite(bound: float | None) -> float | None:
+    return bound if bound is not None and math.isfinite(bound) else None
+
+
+def _fill_open_sides(
+    low: float | None, high: float | None, least: float, most: float, feature: Feature
+) -> tuple[float, float]:
+    """An open side is the data's, unless the other side lies beyond all of the data."""
+    slack = feature.step if feature.is_number else 0
+    if low is None:
+        low = least if high is None or high >= least else high - slack
+    if high is None:
+        high = most if low <= most else low + slack
+    return low, high

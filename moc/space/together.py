@@ -2,22 +2,24 @@
 
 import numpy as np
 
-from moc.arrays import Floats, Ints, Mask, row_keys
-from moc.space.domains import Domains
+from moc.common.arrays import Floats, Ints, Mask, row_keys
+from moc.data.gower import differences
+from moc.space.grid import Grid
 
-_MOST_CELLS_AT_ONCE = 2_000_000
+_MOST_CELLS_AT_ONCE = 2_000_000  # bounds the memory for comparing rows with combinations
+_FIRMEST = 1000.0  # a firm cell outweighs any number of loose ones in a group
 
 
 class Group:
     """The combinations open to one row: those of the data, and the row's own."""
 
-    def __init__(self, positions: Ints, seen: Floats, domains: Domains, scale: Floats) -> None:
+    def __init__(self, positions: Ints, seen: Floats, grid: Grid, scale: Floats) -> None:
         self.positions = positions
-        self._own = domains.x[positions]
+        self._own = grid.x[positions]
         self._scale = scale[positions]
         combinations = np.vstack([self._own, seen[(seen != self._own).any(axis=1)]])
         self._keys = set(row_keys(combinations))
-        allowed = [domains.allows(combinations[:, k], int(j)) for k, j in enumerate(positions)]
+        allowed = [grid.allows(combinations[:, k], int(j)) for k, j in enumerate(positions)]
         self.reachable = combinations[np.all(allowed, axis=0)]
 
     def admits(self, rows: Floats) -> Mask:
@@ -25,15 +27,15 @@ class Group:
             [key in self._keys for key in row_keys(rows[:, self.positions])], dtype=bool
         )
 
-    def mend(self, actions: Floats, parents: Floats) -> None:
-        """Replace unseen combinations in place, keeping the newest change where possible."""
+    def mend(self, actions: Floats, firmness: Floats) -> None:
+        """Replace unseen combinations in place, keeping the firmest cells where possible."""
         broken = np.flatnonzero(~self.admits(actions))
         n_parts = 1 + len(broken) * self.reachable.size // _MOST_CELLS_AT_ONCE
         for part in np.array_split(broken, min(n_parts, max(len(broken), 1))):
             cells = np.ix_(part, self.positions)
             wanted = actions[cells]
-            weight = np.where(wanted != parents[cells], 1000.0, 1.0)
-            difference = np.minimum(abs(wanted[:, None] - self.reachable) * self._scale, 1)
+            weight = _FIRMEST ** firmness[cells]
+            difference = differences(wanted[:, None], self.reachable, self._scale)
             actions[cells] = self.reachable[
                 (difference * weight[:, None]).sum(axis=2).argmin(axis=1)
             ]

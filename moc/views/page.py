@@ -4,21 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from moc.objectives.costs import DATA_DISTANCE, DISTANCE, N_CHANGES
-from moc.results.answers import ACTION, Outcome
+from moc.problem.objectives import DATA_DISTANCE, DISTANCE, N_CHANGES
+from moc.results.result import ACTION, Result
 from moc.views import text
 from moc.views.templates import render
 from moc.views.wording import Wording
 
 
-def page(outcome: Outcome, wording: Wording, include_data_rows: bool) -> str:
-    everything = outcome.answers
-    wanted = everything.is_valid if len(outcome.strategies) else np.arange(len(everything)) == 0
-    hidden = wanted & everything.is_record & (not include_data_rows)
-    is_strategy = np.isin(np.arange(len(everything)), outcome.strategies)
-    positions = np.flatnonzero(everything.is_valid & ~hidden)
-    positions = positions[np.argsort(everything.objectives[positions, DISTANCE], kind="stable")]
-    shown = everything.take(positions)
+def page(result: Result, wording: Wording, include_data_rows: bool) -> str:
+    wanted = result.is_valid if result.is_answered else np.arange(len(result)) == 0
+    hidden = wanted & result.is_record & (not include_data_rows)
+    is_strategy = np.isin(np.arange(len(result)), result.strategies)
+    positions = np.flatnonzero(result.is_valid & ~hidden)
+    positions = positions[np.argsort(result.objectives[positions, DISTANCE], kind="stable")]
+    shown = result.take(positions)
 
     points: list[dict[str, Any]] = [
         {
@@ -36,8 +35,8 @@ def page(outcome: Outcome, wording: Wording, include_data_rows: bool) -> str:
     ]
     original = wording.original()
     no_answer = []
-    if not len(outcome.strategies):
-        no_answer = text.no_answer(outcome, wording, with_nearest_miss=not hidden.any())
+    if not result.is_answered:
+        no_answer = text.no_answer(result, wording, with_nearest_miss=not hidden.any())
     return render(
         "page.html",
         wording=wording,

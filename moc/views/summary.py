@@ -4,15 +4,16 @@ import textwrap
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from moc.objectives.costs import DISTANCE
-from moc.results.answers import Answers, Outcome
+from moc.problem.objectives import DISTANCE
+from moc.results.result import Result
 from moc.results.selection import most_different
 from moc.views.templates import render
+from moc.views.text import grounds
 from moc.views.wording import Change, Wording
 
-_MOST_ROWS = 5
-_MOST_WAYS = 3
-_MOST_CELLS = 16
+# What fits a glance at a terminal.
+_MOST_ROWS, _MOST_STRATEGIES, _MOST_CELLS = 5, 3, 16
+_WIDTH, _INDENT = 100, "     "
 
 
 class Line(NamedTuple):
@@ -59,36 +60,40 @@ class Summary:
         return render("summary.html", summary=self, original=original, columns=columns)
 
 
-def of_counterfactuals(answers: Answers) -> Summary:
-    more = len(answers) - _MOST_ROWS
+def of_counterfactuals(result: Result) -> Summary:
+    more = len(result) - _MOST_ROWS
     return _summary(
-        f"Counterfactuals: {len(answers):,}, of which {answers.is_valid.sum():,} valid",
-        answers.take(slice(_MOST_ROWS)),
+        f"Counterfactuals: {len(result):,}, of which {result.is_valid.sum():,} valid",
+        result.take(slice(_MOST_ROWS)),
         f"... and {more:,} more: see .rows or .changes()" if more > 0 else "",
     )
 
 
-def of_front(outcome: Outcome) -> Summary:
-    front = outcome.front
+def of_front(result: Result) -> Summary:
+    front = result.front
     n_valid = int(front.is_valid.sum())
-    title = f"ParetoSet ({outcome.status}): {n_valid:,} valid, {len(front) - n_valid:,} near misses"
+    title = f"ParetoSet ({result.status}): {n_valid:,} valid, {len(front) - n_valid:,} near misses"
     if not n_valid:
-        constraints = "; ".join(front.question.constraints) or "none"
-        return _summary(title, front.take(slice(1)), outcome.error or f"Constraints: {constraints}")
-    picks = outcome.answers.take(most_different(outcome, _MOST_WAYS))
-    more = len(outcome.strategies) - len(picks)
-    footer = f"... and {more:,} more way{'s' * (more > 1)}: see .strategies()" if more else ""
+        wording = Wording(result.question)
+        constraints = "; ".join(wording.clauses(result.question.constraints)) or "none"
+        footer = " ".join([f"Constraints: {constraints}.", *grounds(wording)])
+        return _summary(title, front.take(slice(1)), result.error or footer)
+    picks = result.take(most_different(result, _MOST_STRATEGIES))
+    more = len(result.strategies) - len(picks)
+    footer = f"... and {more:,} more: see .strategies()" if more else ""
     return _summary(title, picks, footer)
 
 
-def _summary(title: str, shown: Answers, footer: str) -> Summary:
+def _summary(title: str, shown: Result, footer: str) -> Summary:
     wording = Wording(shown.question)
     lines = [
         Line(
             changes,
             wording.outcome(shown.prediction[i], shown.probability[i]),
             f"{shown.objectives[i, DISTANCE]:.3g}",
-            "dominated" if shown.dominated[i] else "" if shown.is_valid[i] else "misses the target",
+            "dominated" * bool(shown.dominated[i])
+            if shown.is_valid[i]
+            else f"misses the target{wording.agreement(shown.n_agreeing[i])}",
         )
         for i, changes in enumerate(wording.changes(shown))
     ]
@@ -101,4 +106,4 @@ def _some(parts: list[str], separator: str) -> str:
 
 
 def _wrapped(text: str) -> str:
-    return textwrap.fill(text, 100, subsequent_indent=" " * 5, break_on_hyphens=False)
+    return textwrap.fill(text, _WIDTH, subsequent_indent=_INDENT, break_on_hyphens=False)

@@ -1,46 +1,68 @@
 """Counterfactuals in sentences."""
 
-from moc.objectives.costs import GAP
-from moc.results.answers import Answers, Outcome
+from moc.problem.objectives import GAP
+from moc.results.result import Result
 from moc.views.wording import Change, Wording
 
+_MOST_CLAUSES = 25  # about the grid; the stored result has them all
 
-def sentences(answers: Answers, wording: Wording) -> list[str]:
+
+def sentences(result: Result, wording: Wording) -> list[str]:
     return [
-        _sentence(answers, position, changes, wording)
-        for position, changes in enumerate(wording.changes(answers))
+        _sentence(result, position, changes, wording)
+        for position, changes in enumerate(wording.changes(result))
     ]
 
 
-def no_answer(outcome: Outcome, wording: Wording, with_nearest_miss: bool = True) -> list[str]:
-    """What to say when nothing is valid: the nearest miss, and the constraints in force."""
-    if outcome.error:
-        return [f"This row could not be explained. {outcome.error}"]
-    verdict = "exists" if outcome.status == "none_exists" else "was found"
-    lines = [f"No allowed change {verdict} that makes {wording.subject()} {wording.goal()}."]
-    nearest = outcome.answers.take(slice(int(with_nearest_miss)))
+def no_answer(result: Result, wording: Wording, with_nearest_miss: bool = True) -> list[str]:
+    """What to say when nothing is valid: the nearest miss, and all that limited the search."""
+    if result.error:
+        return [f"This row could not be explained. {result.error}"]
+    question = result.question
+    verdict = "exists" if result.status == "none_exists" else "was found"
+    under = f" under all {question.n_models} models" * (question.n_models > 1)
+    lines = [f"No allowed change {verdict} that makes {wording.subject()} {wording.goal()}{under}."]
+    nearest = result.take(slice(int(with_nearest_miss)))
     lines += [f"Nearest miss: {sentence}" for sentence in sentences(nearest, wording)]
-    if len(nearest) and nearest.objectives[0, GAP] >= nearest.question.gap > 0:
+    if len(nearest) and nearest.objectives[0, GAP] >= question.gap > 0:
         lines.append("No change that was tried came any nearer than the original.")
-    constraints = [*outcome.answers.question.constraints, "otherwise the range of the data"]
+    constraints = [*wording.clauses(question.constraints), "otherwise the range of the data"]
     in_force = "; ".join(constraints) if constraints[1:] else "none but the range of the data"
-    return [*lines, f"Constraints in force: {in_force}."]
+    return [*lines, f"Constraints in force: {in_force}.", *grounds(wording)]
 
 
-def _sentence(answers: Answers, position: int, changes: list[Change], wording: Wording) -> str:
+def grounds(wording: Wording) -> list[str]:
+    """The steps and bounds that a verdict of "none" rests on, and how to lift them."""
+    if not (grid := wording.question.grid):
+        return []
+    more = [f"and {len(grid) - _MOST_CLAUSES} more"] * (len(grid) > _MOST_CLAUSES)
+    kinds = {clause.kind for clause in grid}
+    remedies = [
+        "pass a finer step in Explainer(steps=...), where 0 means any value of a float column"
+    ] * ("steps" in kinds)
+    remedies += ["widen the bounds with Constraints(ranges=...)"] * bool(kinds - {"unseen"})
+    remedies += ["list a level in Constraints(levels=...)"] * ("unseen" in kinds)
+    return [
+        f"Values allowed: {'; '.join(wording.clauses(grid[:_MOST_CLAUSES]) + more)}.",
+        f"To allow others, {', or '.join(remedies)}.",
+    ]
+
+
+def _sentence(result: Result, position: int, changes: list[Change], wording: Wording) -> str:
     subject = wording.subject()
-    prediction = answers.prediction[position]
-    result = wording.outcome(prediction, answers.probability[position])
+    prediction = result.prediction[position]
+    outcome = wording.outcome(prediction, result.probability[position])
     if not changes:
-        return f"Nothing has to change: {subject} is already {result}."
+        return f"Nothing has to change: {subject} is already {outcome}."
     actions = [f"{c.name} had been {c.after} instead of {c.before}" for c in changes if c.is_action]
     effects = [f"{c.name} {c.after} instead of {c.before}" for c in changes if not c.is_action]
     making = f", which would have made {_and(effects)}" if effects else ""
     miss = ""
-    if not answers.is_valid[position]:
-        is_split = wording.is_wanted(prediction)
+    if not result.is_valid[position]:
+        is_split = result.question.target._accepts(prediction)
         miss = ", but not under every model" if is_split else ", which misses the target"
-    return f"If {_and(actions)}{making}, {subject} would have been {result}{miss}."
+        miss += wording.agreement(result.n_agreeing[position])
+    return f"If {_and(actions)}{making}, {subject} would have been {outcome}{miss}."
 
 
 def _and(parts: list[str]) -> str:

@@ -1,55 +1,63 @@
 """Results as strict, versioned JSON. ``docs/storage.md`` describes the format."""
 
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from moc.objectives.costs import OBJECTIVES
-from moc.objectives.targets import Labels, Probability, Target, Value
-from moc.results.answers import (
-    ACTION,
-    CONSEQUENCE,
-    HISTORY,
-    UNCHANGED,
-    Answers,
-    Outcome,
-    Question,
-    prediction_array,
-)
+from moc.common.checks import listing, require_known
+from moc.data.conform import assemble, cast
+from moc.data.containers import Container
+from moc.data.decoder import Original
+from moc.data.features import Feature
+from moc.data.schema import Schema
+from moc.problem.objectives import GAP, OBJECTIVES
+from moc.problem.targets import Target
+from moc.problem.targets.base import KINDS
+from moc.results.result import ACTION, CONSEQUENCE, HISTORY, UNCHANGED, Question, Result
 from moc.results.storage import cells, envelope
-from moc.space.conform import assemble, cast
-from moc.space.containers import Container
-from moc.space.decoder import Original
-from moc.space.features import Feature
-from moc.space.schema import Schema
+from moc.space.clauses import Clause
 
-FORMAT, VERSION = "moc.ParetoSet", 1
-_TARGETS: dict[str, Any] = {"labels": Labels, "probability": Probability, "value": Value}
-
-
-def to_json(outcome: Outcome) -> str:
-    schema = dump_schema(outcome.answers.original.schema)
-    return envelope.seal(FORMAT, VERSION, dump_outcome(outcome) | {"schema": schema})
+FORMAT, VERSION = "moc.ParetoSet", 2
+_VERSION_1 = (
+    "status error target constraints seed search versions original changes objectives predictions "
+    "probabilities dominated data_rows strategies decisive history schema"
+)
+_OPTIONAL = ("clauses", "grid", "models")
+"""Sections that are written only when they have content. The format grows by adding to these."""
 
 
-def from_json(text: str | bytes) -> Outcome:
-    stored = envelope.unseal(text, FORMAT, VERSION)
-    return load_outcome(stored, _load_schema(stored["schema"]))
+def to_json(result: Result) -> str:
+    schema = _dump_schema(result.original.schema)
+    return envelope.seal(FORMAT, VERSION, dump_result(result) | {"schema": schema})
 
 
-def dump_outcome(outcome: Outcome) -> dict[str, Any]:
-    answers, question = outcome.answers, outcome.answers.question
-    frame = question.original.frame
+def from_json(text: str | bytes) -> Result:
+    stored, _version = envelope.unseal(text, FORMAT, VERSION)
+    return load_result(stored, _load_schema(stored["schema"]))
+
+
+def dump_result(result: Result) -> dict[str, Any]:
+    question, frame = result.question, result.original.frame
+    optional = {
+        "clauses": _dump_clauses(question.constraints),
+        "grid": _dump_clauses(question.grid),
+        "models": question.n_models > 1
+        and {
+            "count": question.n_models,
+            "original": question.n_agreeing,
+            "agreeing": result.n_agreeing.tolist(),
+        },
+    }
     return {
-        "status": outcome.status,
-        "error": outcome.error,
+        "status": result.status,
+        "error": result.error,
         "target": dump_target(question.target),
-        "constraints": question.constraints,
-        "seed": outcome.seed,
-        "search": {name: cells.dump_cell(value) for name, value in outcome.settings.items()},
-        "versions": outcome.versions,
+        "constraints": [clause.say() for clause in question.constraints],
+        "seed": question.seed,
+        "search": {name: cells.dump_cell(value) for name, value in question.search.items()},
+        "versions": result.versions,
         "original": {
             "index": cells.dump_index(frame.index),
             "cells": [cells.dump_cells(column.array) for _, column in frame.items()],
@@ -57,78 +65,99 @@ def dump_outcome(outcome: Outcome) -> dict[str, Any]:
             "prediction": cells.dump_cell(question.prediction),
             "probability": cells.dump_cell(question.probability),
         },
-        "changes": _dump_changes(answers),
-        "objectives": dict(zip(OBJECTIVES, answers.objectives.T.tolist(), strict=True)),
-        "predictions": cells.dump_cells(answers.prediction),
-        "probabilities": _nan_as_null(answers.probability),
-        "dominated": np.flatnonzero(answers.dominated).tolist(),
-        "data_rows": np.flatnonzero(answers.is_record).tolist(),
-        "strategies": outcome.strategies.tolist(),
-        "decisive": [np.flatnonzero(features).tolist() for features in outcome.decisive],
-        "history": dict(zip(HISTORY, _nan_as_null(outcome.history.T), strict=True)),
+        "changes": _dump_changes(result),
+        "objectives": dict(zip(OBJECTIVES, result.objectives.T.tolist(), strict=True)),
+        "predictions": cells.dump_cells(result.prediction),
+        "probabilities": _nan_as_null(result.probability),
+        "dominated": np.flatnonzero(result.dominated).tolist(),
+        "data_rows": np.flatnonzero(result.is_record).tolist(),
+        "strategies": result.strategies.tolist(),
+        "decisive": [np.flatnonzero(features).tolist() for features in result.decisive],
+        "history": dict(zip(HISTORY, _nan_as_null(result.history.T), strict=True)),
+        **{name: section for name, section in optional.items() if section},
     }
 
 
-def load_outcome(stored: dict[str, Any], schema: Schema) -> Outcome:
-    own = stored["original"]
-    question = Question(
-        _load_original(own, schema),
-        _load_target(stored["target"]),
-        tuple(stored["constraints"]),
-        own["target_gap"],
-        cells.load_cell(own["prediction"]),
-        cells.load_cell(own["probability"]),
-    )
-    n = len(stored["predictions"])
+def load_result(stored: dict[str, Any], schema: Schema) -> Result:
+    """Version 1 is version 2 without the optional sections."""
+    if unknown := sorted(set(stored) - {*_VERSION_1.split(), *_OPTIONAL}):
+        raise ValueError(
+            f"This result has {listing(unknown)}, which only a newer moc reads. Upgrade moc."
+        )
+    question, n = _load_question(stored, schema), len(stored["predictions"])
     kinds = np.zeros((n, len(schema.features)), dtype=np.int8)
     matrix = np.zeros(kinds.shape)
     for change in stored["changes"]:
         where = change["rows"], change["feature"]
         kinds[where] = ACTION if change["kind"] == "action" else CONSEQUENCE
         matrix[where] = change["values"]
-    answers = Answers(
-        question,
-        kinds,
-        matrix[kinds != UNCHANGED],
-        np.column_stack([stored["objectives"][name] for name in OBJECTIVES]),
-        prediction_array(cells.load_cells(stored["predictions"]), question.target),
-        np.array(stored["probabilities"], dtype=float),
-        np.isin(np.arange(n), stored["dominated"]),
-        np.isin(np.arange(n), stored["data_rows"]),
-    )
     decisive = np.zeros((len(stored["strategies"]), len(schema.features)), dtype=bool)
     for strategy, features in enumerate(stored["decisive"]):
         decisive[strategy, features] = True
-    return Outcome(
-        answers,
-        np.array(stored["strategies"], dtype=np.intp),
-        decisive,
+    objectives = np.column_stack([stored["objectives"][name] for name in OBJECTIVES])
+    agreeing = stored.get("models", {}).get("agreeing", objectives[:, GAP] == 0)
+    return Result(
+        question,
         stored["status"],
-        np.array([stored["history"][name] for name in HISTORY], dtype=float).T,
-        stored["seed"],
-        {name: cells.load_cell(value) for name, value in stored["search"].items()},
-        stored["versions"],
-        stored["error"],
+        error=stored["error"],
+        history=np.array([stored["history"][name] for name in HISTORY], dtype=float).T,
+        versions=stored["versions"],
+        kinds=kinds,
+        values=matrix[kinds != UNCHANGED],
+        objectives=objectives,
+        prediction=question.target._compact(cells.load_cells(stored["predictions"])),
+        probability=np.array(stored["probabilities"], dtype=float),
+        n_agreeing=np.array(agreeing, dtype=np.int32),
+        dominated=np.isin(np.arange(n), stored["dominated"]),
+        is_record=np.isin(np.arange(n), stored["data_rows"]),
+        strategies=np.array(stored["strategies"], dtype=np.intp),
+        decisive=decisive,
     )
 
 
+def _load_question(stored: dict[str, Any], schema: Schema) -> Question:
+    own, models = stored["original"], stored.get("models", {})
+    in_words = tuple(Clause("text", values=(words,)) for words in stored["constraints"])
+    return Question(
+        _load_original(own, schema),
+        _load_target(stored["target"]),
+        _load_fields(stored["search"]),
+        stored["seed"],
+        constraints=_load_clauses(stored.get("clauses", [])) or in_words,
+        grid=_load_clauses(stored.get("grid", [])),
+        n_models=models.get("count", 1),
+        gap=own["target_gap"],
+        prediction=cells.load_cell(own["prediction"]),
+        probability=cells.load_cell(own["probability"]),
+        n_agreeing=models.get("original", int(own["target_gap"] == 0)),
+    )
+
+
+def _dump_clauses(clauses: tuple[Clause, ...]) -> list[dict[str, Any]]:
+    return [_dump_fields(clause) for clause in clauses]
+
+
+def _load_clauses(stored: list[dict[str, Any]]) -> tuple[Clause, ...]:
+    return tuple(Clause(**_load_fields(clause)) for clause in stored)
+
+
 def dump_target(target: Target) -> dict[str, Any]:
-    parts = {field.name: cells.dump_cell(getattr(target, field.name)) for field in fields(target)}
-    return {"kind": type(target).__name__.lower(), **parts}
+    return {"kind": type(target).__name__.lower(), **_dump_fields(target)}
 
 
 def _load_target(stored: dict[str, Any]) -> Target:
-    parts = {name: cells.load_cell(part) for name, part in stored.items() if name != "kind"}
-    return _TARGETS[stored["kind"]](**parts)
+    parts = _load_fields(stored)
+    require_known(kind := parts.pop("kind"), KINDS, "kind of target", "This result")
+    return KINDS[kind](**parts)
 
 
-def _dump_changes(answers: Answers) -> list[dict[str, Any]]:
-    matrix = answers.matrix
+def _dump_changes(result: Result) -> list[dict[str, Any]]:
+    matrix = result.matrix
     return [
         {"feature": j, "kind": name, "rows": rows.tolist(), "values": matrix[rows, j].tolist()}
         for j in range(matrix.shape[1])
         for kind, name in ((ACTION, "action"), (CONSEQUENCE, "consequence"))
-        if len(rows := np.flatnonzero(answers.kinds[:, j] == kind))
+        if len(rows := np.flatnonzero(result.kinds[:, j] == kind))
     ]
 
 
@@ -142,7 +171,7 @@ def _load_original(stored: dict[str, Any], schema: Schema) -> Original:
     return Original(schema, frame.copy())
 
 
-def dump_schema(schema: Schema) -> dict[str, Any]:
+def _dump_schema(schema: Schema) -> dict[str, Any]:
     return {
         "columns": cells.dump_index(schema.template.columns),
         "dtypes": [cells.dump_dtype(dtype) for dtype in schema.template.dtypes],
@@ -163,8 +192,8 @@ def _load_schema(stored: dict[str, Any]) -> Schema:
     )
 
 
-def _dump_fields(record: Feature | Container) -> dict[str, Any]:
-    return {name: cells.dump_cell(value) for name, value in asdict(record).items()}
+def _dump_fields(record: Clause | Container | Feature | Target) -> dict[str, Any]:
+    return {field.name: cells.dump_cell(getattr(record, field.name)) for field in fields(record)}
 
 
 def _load_fields(stored: dict[str, Any]) -> dict[str, Any]:

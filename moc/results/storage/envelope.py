@@ -12,7 +12,8 @@ def seal(kind: str, version: int, content: dict[str, Any]) -> str:
     return json.dumps(frame | content, allow_nan=False, separators=(",", ":"))
 
 
-def unseal(text: str | bytes, kind: str, version: int) -> dict[str, Any]:
+def unseal(text: str | bytes, kind: str, newest: int) -> tuple[dict[str, Any], int]:
+    """The content, and its version."""
     if not isinstance(text, str | bytes):
         raise TypeError(
             f"Pass the JSON itself, as from path.read_text(); not {type(text).__name__}."
@@ -23,15 +24,15 @@ def unseal(text: str | bytes, kind: str, version: int) -> dict[str, Any]:
         raise ValueError(f"This {kind} is damaged, or is not JSON: {error}.") from error
     if not isinstance(document, dict) or document.get("format") != kind:
         raise ValueError(f'This is not a stored {kind}: it lacks "format": "{kind}".')
-    if document.get("version") != version:
+    if (version := document.get("version")) not in range(1, newest + 1):
         raise ValueError(
-            f"This {kind} has format version {document.get('version')!r}, and this release of moc "
-            f"reads version {version}. Upgrade moc if the file is newer."
+            f"This {kind} has format version {version!r}, and this release of moc "
+            f"reads version 1 up to {newest}. Upgrade moc if the file is newer."
         )
     content = {key: value for key, value in document.items() if key not in _FRAME}
     if document.get("checksum") != checksum(content):
         raise ValueError(f"This {kind} is damaged or was edited: its checksum does not match.")
-    return content
+    return content, document["version"]
 
 
 def checksum(content: Any) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from moc.checks import require_known
+from moc.common.checks import require_known
 from moc.views.plots import style
 from moc.views.plots.changes import stacked_shares
 
@@ -17,16 +17,16 @@ if TYPE_CHECKING:
 
 _MEASURES = {
     "share_need": ("share who need a change", "n_rows"),
-    "share_found": ("share of those who have a way", "n_need"),
-    "distance": ("mean distance of the closest way", "n_found"),
-    "n_changes": ("mean changes in the closest way", "n_found"),
+    "share_found": ("share of those who have a strategy", "n_need"),
+    "distance": ("mean distance of the closest strategy", "n_found"),
+    "n_changes": ("mean changes in the closest strategy", "n_found"),
 }
 
 
 def plot_feature_counts(table: pd.DataFrame, max_features: int, ax: Axes | None) -> Axes:
     kinds = {"decrease": "decrease", "increase": "increase", "other value": "other"}
     shares = pd.DataFrame({kind: table[f"reliance_{name}"] for kind, name in kinds.items()})
-    label = "mean share of a person's ways that use the feature"
+    label = "mean share of a person's strategies that use the feature"
     ax = stacked_shares(shares.set_axis(table["feature"]), label, max_features, ax)
     ax.set_title(_denominators(table.iloc[0]), fontsize="medium")
     return ax
@@ -74,7 +74,7 @@ def plot_surprises(
     )
     ax.bar_label(bars, [f"{count:,}" for count in people], padding=3)
     style.label_rows(ax, expected, [f" (should {direction})" for direction in expected.values()])
-    ax.set(xlim=(0, 1), xlabel="share with a way that moves it against the expected direction")
+    ax.set(xlim=(0, 1), xlabel="share with a strategy that moves it against the expected direction")
     ax.set_title(_denominators(counts), fontsize="medium")
     style.as_percent(ax)
     return ax

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from moc.results.answers import ACTION, CONSEQUENCE, Answers
+from moc.results.result import ACTION, CONSEQUENCE, Result
 from moc.views.plots import style
 
 if TYPE_CHECKING:
@@ -20,13 +20,13 @@ _BARS = {
 }
 
 
-def plot_changes(answers: Answers, max_features: int, ax: Axes | None) -> Axes:
-    shown, noun = style.valid_or_all(answers)
-    original, ways = shown.original, shown.ways
+def plot_changes(result: Result, max_features: int, ax: Axes | None) -> Axes:
+    shown, noun = style.valid_or_all(result)
+    original, directions = shown.original, shown.directions
     directed = original.has_direction
     counts = {
-        "decrease": (ways < 0).sum(axis=0),
-        "increase": ((ways > 0) & directed).sum(axis=0),
+        "decrease": (directions < 0).sum(axis=0),
+        "increase": ((directions > 0) & directed).sum(axis=0),
         "other value": ((shown.kinds == ACTION) & ~directed).sum(axis=0),
         "follows as a consequence": (shown.kinds == CONSEQUENCE).sum(axis=0),
     }

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from moc.checks import require_known
+from moc.common.checks import require_known
 from moc.views.plots import style
 
 if TYPE_CHECKING:

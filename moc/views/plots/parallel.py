@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from moc.arrays import MISSING, Floats
-from moc.objectives.costs import DISTANCE
-from moc.results.answers import CONSEQUENCE, Answers
-from moc.space.features import Feature
+from moc.common.arrays import MISSING, Floats
+from moc.data.features import Feature
+from moc.problem.objectives import DISTANCE
+from moc.results.result import CONSEQUENCE, Result
 from moc.views.plots import style
 
 if TYPE_CHECKING:
@@ -19,12 +19,12 @@ _MOST_LEVELS_NAMED = 6
 _PLACE_OF_MISSING = -0.16
 
 
-def plot_parallel(answers: Answers, max_features: int, ax: Axes | None) -> Axes:
+def plot_parallel(result: Result, max_features: int, ax: Axes | None) -> Axes:
     """The features run down the page, where long names have room."""
     from matplotlib.cm import ScalarMappable
     from matplotlib.collections import LineCollection
 
-    shown, noun = style.valid_or_all(answers)
+    shown, noun = style.valid_or_all(result)
     closest_on_top = np.argsort(-shown.objectives[:, DISTANCE], kind="stable")
     shown = shown.take(closest_on_top)
     order, left_out = style.most_frequent(np.count_nonzero(shown.kinds, axis=0), max_features)

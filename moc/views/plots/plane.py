@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from moc.arrays import MISSING, Floats
-from moc.space.features import Feature
+from moc.common.arrays import MISSING, Floats
+from moc.data.features import Feature
 from moc.views.plots import style
 
 if TYPE_CHECKING:
@@ -47,9 +47,6 @@ class Plane:
         if len(points):
             xs, ys = self.place(points, jitter)
             self._ax.scatter(xs, ys, **look)
-
-    def draw_data(self, points: Floats) -> None:
-        self.scatter(points, 0.35, s=5, color="#222222", alpha=0.3, linewidths=0, label="data")
 
     def draw_original(self, point: Floats) -> None:
         is_missing = np.isnan(self.place(point[None])).any()

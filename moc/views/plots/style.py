@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from moc.arrays import MISSING, Floats, Ints
-from moc.checks import whole_number
-from moc.results.answers import Answers
-from moc.space.features import Feature
+from moc.common.arrays import MISSING, Floats, Ints
+from moc.common.checks import whole_number
+from moc.data.features import Feature
+from moc.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -105,11 +105,11 @@ def most_frequent(counts: Floats, most: int) -> tuple[Ints, str]:
     return order, f"\n(the {most} most often changed of {n_used} features)" * (n_used > most)
 
 
-def valid_or_all(answers: Answers) -> tuple[Answers, str]:
+def valid_or_all(result: Result) -> tuple[Result, str]:
     """Near misses are drawn only if there is nothing else."""
-    if not answers.is_valid.any():
-        return answers, f"{len(answers):,} near misses"
-    valid = answers.take(answers.is_valid)
+    if not result.is_valid.any():
+        return result, f"{len(result):,} near misses"
+    valid = result.take(result.is_valid)
     return valid, f"{len(valid):,} valid counterfactual{'s' * (len(valid) > 1)}"
 
 

@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from moc.arrays import Floats, Mask
-from moc.objectives.targets import Labels
-from moc.results.answers import ACTION
+from moc.common.arrays import Floats, Mask
+from moc.data.features import Feature
+from moc.results.result import ACTION
 from moc.results.surface import Surface
-from moc.space.features import Feature
 from moc.views.plots import style
 from moc.views.plots.plane import Plane
-from moc.views.wording import Wording
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,12 +20,13 @@ if TYPE_CHECKING:
 def plot_surface(surface: Surface, ax: Axes | None) -> Axes:
     from matplotlib.collections import LineCollection
 
-    answers, _ = style.valid_or_all(surface.answers)
-    features = [answers.original.schema.features[j] for j in surface.positions]
+    result, _ = style.valid_or_all(surface.result)
+    features = [result.original.schema.features[j] for j in surface.positions]
     ax = style.axes(ax, height=5.6)
     edges = [_edges(feature, ticks) for feature, ticks in zip(features, surface.ticks, strict=True)]
     mesh = ax.pcolormesh(*edges, surface.height, cmap="GnBu", alpha=0.7, edgecolors="none")
-    bar = ax.figure.colorbar(mesh, ax=ax, label=style.literal(_title(surface), 60), aspect=30)
+    title = result.question.target._height_title() if surface.is_graded else "meets the target"
+    bar = ax.figure.colorbar(mesh, ax=ax, label=style.literal(title, 60), aspect=30)
     if not surface.is_graded:
         mesh.set_clim(0, 1)
         bar.set_ticks([0, 1], labels=["no", "yes"])
@@ -35,10 +34,10 @@ def plot_surface(surface: Surface, ax: Axes | None) -> Axes:
         ax.add_collection(LineCollection(border, colors="black", label="edge of the target"))
 
     plane = Plane(ax, features, surface.ticks)
-    plane.draw_data(surface.data)
-    points = answers.matrix[:, surface.positions]
-    on_surface = ~np.delete(answers.kinds == ACTION, surface.positions, axis=1).any(axis=1)
-    noun = "counterfactual" if answers.is_valid.any() else "near miss"
+    plane.scatter(surface.data, 0.35, s=5, color="#222222", alpha=0.3, linewidths=0, label="data")
+    points = result.matrix[:, surface.positions]
+    on_surface = ~np.delete(result.kinds == ACTION, surface.positions, axis=1).any(axis=1)
+    noun = "counterfactual" if result.is_valid.any() else "near miss"
     size = 60 if len(points) < 50 else 20
     plane.scatter(
         points[~on_surface], 0.1, s=size, facecolors="none", edgecolors=style.VERMILION,
@@ -48,19 +47,10 @@ def plot_surface(surface: Surface, ax: Axes | None) -> Axes:
         points[on_surface], s=size, color=style.VERMILION, edgecolors="white", linewidths=0.6,
         label=noun, zorder=5, clip_on=False,
     )  # fmt: skip
-    plane.draw_original(answers.original.x[list(surface.positions)])
+    plane.draw_original(result.original.x[list(surface.positions)])
     ax.set(xlim=edges[0][[0, -1]], ylim=edges[1][[0, -1]])
     plane.legend()
     return ax
-
-
-def _title(surface: Surface) -> str:
-    wording = Wording(surface.answers.question)
-    if not surface.is_graded:
-        return "meets the target"
-    if isinstance(wording.question.target, Labels):
-        return f"probability of {wording.goal()}"
-    return wording.subject().removeprefix("the ")
 
 
 def _edges(feature: Feature, ticks: Floats) -> Floats:

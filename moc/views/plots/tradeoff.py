@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from moc.arrays import Floats, Mask
-from moc.checks import require_known
-from moc.objectives.costs import OBJECTIVES, objectives_frame
-from moc.results.answers import Answers
+from moc.common.arrays import Floats, Mask
+from moc.common.checks import require_known
+from moc.problem.objectives import OBJECTIVES, objectives_frame
+from moc.results.result import Result
 from moc.views.plots import style
 
 if TYPE_CHECKING:
@@ -20,26 +20,26 @@ if TYPE_CHECKING:
 _COLOUR_FIRST = ("n_changes", "data_distance", "distance", "target_gap")
 
 
-def plot_pair(answers: Answers, x: str, y: str, picks: Answers | None, ax: Axes | None) -> Axes:
+def plot_pair(result: Result, x: str, y: str, picks: Result | None, ax: Axes | None) -> Axes:
     for name in (x, y):
         require_known(name, OBJECTIVES, "objective", "plot_tradeoff")
     if x == y:
         raise ValueError(f"plot_tradeoff needs two different objectives, not {x!r} twice.")
     ax = style.axes(ax)
     colour, marker = (name for name in _COLOUR_FIRST if name not in (x, y))
-    if (points := _draw(ax, answers, picks, x, y, colour, marker)) is not None:
+    if (points := _draw(ax, result, picks, x, y, colour, marker)) is not None:
         _colour_bar(points, ax, colour)
         style.legend_below(ax, columns=4 if marker == "target_gap" else 3)
     return ax
 
 
-def plot_all_pairs(answers: Answers, picks: Answers | None) -> Any:
+def plot_all_pairs(result: Result, picks: Result | None) -> Any:
     import matplotlib.pyplot as plt
 
     figure, panels = plt.subplots(2, 3, figsize=(12, 7.5), layout="constrained")
     pairs = combinations(("distance", "n_changes", "data_distance", "target_gap"), 2)
     for ax, (x, y) in zip(panels.flat, pairs, strict=True):
-        points = _draw(style.axes(ax), answers, picks, x, y, "n_changes", "target_gap")
+        points = _draw(style.axes(ax), result, picks, x, y, "n_changes", "target_gap")
     if points is not None:
         _colour_bar(points, panels, "n_changes")
         legend = panels.flat[0].get_legend_handles_labels()
@@ -48,7 +48,7 @@ def plot_all_pairs(answers: Answers, picks: Answers | None) -> Any:
 
 
 def _draw(
-    ax: Axes, answers: Answers, picks: Answers | None, x: str, y: str, colour: str, marker: str
+    ax: Axes, result: Result, picks: Result | None, x: str, y: str, colour: str, marker: str
 ) -> Any:
     """Draws one panel, and returns its colour scale."""
     from matplotlib.cm import ScalarMappable
@@ -56,10 +56,10 @@ def _draw(
 
     ax.set(xlabel=style.TITLES[x], ylabel=style.TITLES[y])
     ax.margins(0.09)  # room for the picks' numbers
-    if not len(answers):
+    if not len(result):
         style.say_empty(ax, "no counterfactuals")
         return None
-    table, valid = objectives_frame(answers.objectives), answers.is_valid
+    table, valid = objectives_frame(result.objectives), result.is_valid
     coloured = table[colour][valid] if valid.any() else table[colour]
     low, high = coloured.min(), coloured.max()
     spare = 0.5 if colour == "n_changes" else 0 if high > low else 1e-3
@@ -84,7 +84,7 @@ def _draw(
         if picks.dominated.any():
             beaten = chosen[picks.dominated]
             ax.scatter(
-                beaten[x], beaten[y], s=20, marker="D", color="#333333", label="dominated way"
+                beaten[x], beaten[y], s=20, marker="D", color="#333333", label="dominated strategy"
             )
         _mark_picks(ax, chosen[x].to_numpy(), chosen[y].to_numpy())
         table = pd.concat([table, chosen])
@@ -125,7 +125,7 @@ def _scale_axis(ax: Axes, which: str, values: pd.Series, valid: Mask) -> None:
     if values.name == "n_changes":
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     elif values.name == "distance" and valid.any() and values.max() > 20 * values[valid].min() > 0:
-        # The closest answers matter most, and a linear axis would squeeze them into its corner.
+        # The closest result matter most, and a linear axis would squeeze them into its corner.
         knee = 10 ** np.floor(np.log10(values[valid].min()))
         rescale = ax.set_xscale if which == "x" else ax.set_yscale
         rescale("symlog", linthresh=knee, linscale=0.7)

@@ -1,0 +1,1 @@
+"""What every layer uses: array types, checks on arguments, limits and numerals."""

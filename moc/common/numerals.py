@@ -1,0 +1,97 @@
+"""Values as readable text that is true at the precision shown."""
+
+import math
+import re
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+Format: TypeAlias = str | Callable[[Any], str]
+
+READABLE_DIGITS = 7  # enough to tell values apart, where they need not be exact
+_SURE_DIGITS = 15  # of a float; the rest is the noise of arithmetic
+_ALL_DIGITS = 17
+_POSITIONAL = (1e-7, 1e18)  # outside, a number is easier to read with an exponent
+
+
+@dataclass(frozen=True)
+class Style:
+    """How the user wants the values of one feature, or of the prediction, written."""
+
+    key: Hashable
+    unit: str | None = None
+    format: Format | None = None
+
+    def level(self, value: Any) -> str:
+        if value is None:
+            return "missing"
+        text = str(value) if self.format is None else self._formatted(self.format, value)
+        return text if self.unit is None else f"{text} {self.unit}"
+
+    def roughly(self, value: Any) -> str:
+        if value is None or self.format is not None:
+            return self.level(value)
+        return self.level(in_full(rounded(value, READABLE_DIGITS)))
+
+    def exactly(self, value: Any) -> str:
+        if self.format is None:
+            return self.level(in_full(value))
+        text = self.level(value)
+        is_exact = math.isclose(read_back(text, value), value, rel_tol=10 ** (1 - _SURE_DIGITS))
+        return text if is_exact else f"{text} (exactly {in_full(value)})"
+
+    def _formatted(self, style: Format, value: Any) -> str:
+        try:
+            if callable(style):
+                return str(style(value))
+            return style.format(value) if "{" in style else format(value, style)
+        except (ValueError, TypeError, IndexError, KeyError) as error:
+            raise ValueError(
+                f"formats[{self.key!r}] cannot format {value!r}: {error}. "
+                'Use a pattern such as "${:,.0f}", or a function.'
+            ) from error
+
+
+def without_noise(value: Any) -> Any:
+    """A computed bound as it was meant: 0.7 * 1300 is 910. Anything but a float stays as it is."""
+    if not isinstance(value, float):
+        return value
+    meant = float(f"{value:.{_SURE_DIGITS - 1}g}") if not value.is_integer() else float(value)
+    return int(meant) if meant.is_integer() and abs(meant) < 10**_SURE_DIGITS else meant
+
+
+def in_full(value: float) -> str:
+    """All the digits that the value has, with thousands separators."""
+    smallest, largest = _POSITIONAL
+    if isinstance(value, float) and value != 0 and not smallest <= abs(value) < largest:
+        return repr(float(value))
+    return f"{Decimal(str(value + 0)).normalize():,f}"
+
+
+def read_back(text: str, value: float) -> float:
+    """The number that a reader sees, allowing for a format that shows percent or thousands."""
+    found = re.search(r"\d[\d, _']*\.?\d*(e[-+]?\d+)?", text)
+    shown = float(re.sub("[, _']", "", found[0])) if found else 0.0
+    if not shown or not value:
+        return shown
+    power = round(math.log10(abs(value) / shown))
+    return math.copysign(float(Decimal(str(shown)).scaleb(power)), value)
+
+
+def rounded(value: Any, digits: int, is_true: Callable[[float], bool] = lambda _: True) -> Any:
+    """To so many significant digits, or more if it takes more; whole digits are all kept."""
+    if isinstance(value, int) or value == 0:
+        return value
+    first = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
+    roundings = (round(float(value), places) for places in range(first, first + _ALL_DIGITS))
+    return next((shown for shown in roundings if is_true(shown)), value)
+
+
+def percent(probability: float, is_true: Callable[[float], bool]) -> str:
+    for decimals in range(_SURE_DIGITS):
+        shown = round(float(probability), decimals + 2)
+        claims_certainty = shown in (0, 1) and shown != probability and decimals < 2
+        if is_true(shown) and not claims_certainty:
+            break
+    return f"{shown:.{decimals}%}"

@@ -1,0 +1,1 @@
+"""A table to one float matrix and back."""

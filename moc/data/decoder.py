@@ -1,0 +1,96 @@
+"""The way back from float matrices to tables like the training data."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from moc.common.arrays import MISSING, Floats, Ints, Mask
+from moc.data.conform import assemble, values_of
+from moc.data.features import Feature
+from moc.data.schema import Schema
+
+
+class Decoder:
+    """Decodes variations of some original rows.
+
+    An unchanged cell is copied from its original and never passes through a float. That keeps
+    large integers, held columns and levels that the data lacks exactly as they were.
+    """
+
+    def __init__(self, schema: Schema, originals: pd.DataFrame, encoded: Floats) -> None:
+        self.schema = schema
+        self._encoded = encoded
+        self._cells = {name: values_of(column) for name, column in originals.items()}
+        for name, levels in schema.level_cells.items():
+            self._cells[name] = _concatenate(self._cells[name], levels)
+
+    def decode(self, matrix: Floats, owners: Ints | None = None) -> pd.DataFrame:
+        """``owners`` says which original each row varies; by default it is the first."""
+        if owners is None:
+            owners = np.zeros(len(matrix), dtype=np.intp)
+        changed = matrix != self._encoded[owners]
+        arrays = {name: self._cells[name].take(owners) for name in self.schema.held}
+        for position, feature in enumerate(self.schema.features):
+            for name in feature.columns:
+                arrays[name] = self._column(
+                    feature, name, matrix[:, position], changed[:, position], owners
+                )
+        columns = self.schema.template.columns
+        return assemble([arrays[name] for name in columns], columns)
+
+    def _column(
+        self, feature: Feature, name: Hashable, codes: Floats, changed: Mask, owners: Ints
+    ) -> Any:
+        cells = self._cells[name]
+        if not feature.is_number:
+            return cells.take(np.where(changed, codes + len(self._encoded), owners).astype(np.intp))
+        column = cells.take(owners)
+        column[changed] = codes[changed].astype(feature.storage)
+        return column
+
+
+def _concatenate(first: Any, second: Any) -> Any:
+    if isinstance(first, np.ndarray):
+        return np.concatenate([first, second])
+    return first._concat_same_type([first, second])  # part of pandas' documented extension API
+
+
+class Original:
+    """The row to be explained, both as a frame and as the vector ``x``."""
+
+    def __init__(self, schema: Schema, frame: pd.DataFrame) -> None:
+        self.schema = schema
+        self.frame = frame
+        # The frame is empty only in the result for a row that failed.
+        self.x: Floats = (
+            schema.encode(frame)[0] if len(frame) else np.full(len(schema.names), MISSING)
+        )
+
+    def decoder(self) -> Decoder:
+        return Decoder(self.schema, self.frame, self.x[None])
+
+    def encode_variations(self, frame: pd.DataFrame) -> Floats:
+        """Encoded after this row, so a level that the data lacks gets the code it has in x."""
+        columns = self.schema.template.columns
+        joined = [_concatenate(values_of(self.frame[n]), values_of(frame[n])) for n in columns]
+        return self.schema.encode(assemble(joined, columns))[1:]
+
+    @property
+    def has_direction(self) -> Mask:
+        """Per feature: whether a change from this row's value goes up or down."""
+        return self.schema.is_ordered & (self.x != MISSING)
+
+    def directions(self, matrix: Floats) -> Ints:
+        """-1 or 1 for a move down or up, 1 for any other change, 0 for none."""
+        signs = np.where(self.has_direction, np.sign(matrix - self.x), matrix != self.x)
+        return signs.astype(np.int64)
+
+    def value(self, position: int) -> Any:
+        """The row's own number or level for a feature; None where it is missing."""
+        feature, code = self.schema.features[position], self.x[position]
+        if code == MISSING or feature.kind in ("one-hot", "real"):
+            return feature.value(code)
+        cell = self.frame[feature.name].tolist()[0]
+        return int(cell) if feature.is_number and cell == int(cell) else cell

@@ -1,0 +1,112 @@
+"""One feature: its kind, its values, and how its cells become numbers."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from moc.common import limits
+from moc.common.arrays import MISSING, Floats
+from moc.common.checks import listing, suggestion
+from moc.data.steps import as_typed
+
+Kind = Literal["real", "integer", "boolean", "ordinal", "categorical", "one-hot"]
+
+NO_DUMMY = "(none)"
+"""The level of a one-hot group whose columns are all zero."""
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A number is encoded as itself, a level as its position in ``levels``."""
+
+    name: Hashable
+    kind: Kind
+    columns: tuple[Hashable, ...]
+    levels: tuple[Any, ...] = ()
+    unseen: tuple[int, ...] = ()  # levels that are declared, but that no row of the data has
+    low: float = 0.0
+    high: float = 0.0
+    step: float = 1.0  # actions are multiples of this; 0 is continuous
+    precision: float = 1.0  # consequences are multiples of this
+    storage: str = "float64"  # the NumPy dtype that must be able to hold a new number
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind in ("real", "integer")
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.kind not in ("categorical", "one-hot")
+
+    @property
+    def looks_like_years(self) -> bool:
+        return self.kind == "integer" and self.low >= 1700 and self.high <= 2100
+
+    @cached_property
+    def _codes(self) -> dict[Any, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
+    def code(self, level: Any, where: str) -> int:
+        if level not in self._codes:
+            raise ValueError(
+                f"{where}: {self.name!r} has no level {level!r}. {suggestion(level, self.levels)}"
+            )
+        return self._codes[level]
+
+    def value(self, code: float) -> Any:
+        """The number or known level that ``code`` stands for; None where it is missing."""
+        if code == MISSING:
+            return None
+        if not self.is_number:
+            return self.levels[int(code)]
+        if self.kind == "integer" and code == int(code):
+            return int(code)
+        return as_typed(float(code), self.storage)
+
+    def encode(self, frame: pd.DataFrame) -> Floats:
+        if self.kind == "one-hot":
+            return encode_dummies(frame, self.columns, self.name)
+        return self.encode_column(frame[self.name])
+
+    def encode_column(self, column: pd.Series) -> Floats:
+        """Levels that the data lacks get the codes after the known ones."""
+        if self.is_number:
+            return encode_numbers(column, self.name)
+        positions, found = pd.factorize(column)
+        codes = dict(self._codes)
+        for level in found:
+            if self.kind == "ordinal":
+                self.code(level, "An ordered level needs a rank")
+            codes.setdefault(level, len(codes))
+        return np.array([*(codes[level] for level in found), MISSING])[positions]
+
+
+def encode_numbers(column: pd.Series, name: Hashable) -> Floats:
+    try:
+        numbers = column.to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Column {name!r} must hold numbers: {error}.") from error
+    if (huge := np.abs(numbers) > limits.MAGNITUDE).any():
+        raise ValueError(
+            f"Column {name!r} holds {numbers[huge][0]}, from which no distance can be measured. "
+            "Replace it by a finite or a missing value."
+        )
+    return np.where(np.isnan(numbers), MISSING, numbers)
+
+
+def encode_dummies(frame: pd.DataFrame, columns: tuple[Hashable, ...], name: Hashable) -> Floats:
+    """The position of the column that is on, or one past the last where none is."""
+    dummies = np.column_stack([encode_numbers(frame[column], column) for column in columns])
+    missing = (dummies == MISSING).all(axis=1)
+    n_on = (dummies == 1).sum(axis=1)
+    wrong = ~missing & ((n_on > 1) | (n_on + (dummies == 0).sum(axis=1) < len(columns)))
+    if wrong.any():
+        raise ValueError(
+            f"one_hot[{name!r}]: at most one of {listing(columns)} may be 1 and the rest must "
+            f"be 0, but a row has {listing(frame[list(columns)][wrong].iloc[0].tolist())}."
+        )
+    return np.select([missing, n_on == 0], [MISSING, len(columns)], dummies.argmax(axis=1))

@@ -1,0 +1,183 @@
+"""Work out from dtypes and the user's hints what kind of feature each column is."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from moc.common import limits
+from moc.common.checks import as_dict, as_tuple, listing, non_negative, require_known
+from moc.data.containers import Container
+from moc.data.features import NO_DUMMY, Feature, Kind, encode_dummies, encode_numbers
+from moc.data.schema import Schema
+from moc.data.steps import precision_of
+
+MOST_LEVELS_OF_ANY_TEXT = 20
+_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d{4}|\d\d))([ T]\d\d?:.*)?")
+_TIMES = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
+_NUMBERS = {"integer", "floating", "mixed-integer-float"}
+
+
+def infer_schema(
+    data: pd.DataFrame,
+    container: Container,
+    *,
+    categorical: Any,
+    ordinal: Any,
+    steps: Any,
+    one_hot: Any,
+) -> Schema:
+    categorical = as_tuple(categorical)
+    ordinal = as_dict(ordinal, "ordinal", '{"size": ["small", "large"]}')
+    one_hot = as_dict(one_hot, "one_hot", '{"colour": ["red", "blue"]}')
+    groups = {name: as_tuple(columns) for name, columns in one_hot.items()}
+    _check_hints(data, categorical, ordinal, groups)
+    group_of = {column: name for name, columns in groups.items() for column in columns}
+
+    features: dict[Hashable, Feature] = {}
+    held: dict[Hashable, str] = {}
+    for name, column in data.items():
+        if name in group_of:
+            group = group_of[name]
+            features[group] = features.get(group) or _one_hot(group, groups[group], data)
+        elif (distinct := _distinct_values(column)) is None:
+            held[name] = "nested values"
+        elif name in ordinal:
+            features[name] = _levelled(name, "ordinal", distinct, as_tuple(ordinal[name]))
+        elif name in categorical and len(distinct):
+            features[name] = _levelled(name, "categorical", distinct)
+        elif reason := _reason_to_hold(distinct, column):
+            held[name] = reason
+        else:
+            features[name] = _infer(name, distinct)
+    if not features:
+        raise ValueError(
+            f"No column can be changed: {held}. Name text columns in categorical=[...] "
+            "to have their values treated as levels."
+        )
+
+    schema = Schema(
+        data.iloc[:0].reset_index(drop=True).copy(), tuple(features.values()), held, container
+    )
+    for name, step in as_dict(steps, "steps", '{"amount": 50}').items():
+        feature = schema.features[schema.position(name, "steps")]
+        features[name] = _with_step(feature, non_negative(step, f"steps[{name!r}]"))
+    return replace(schema, features=tuple(features.values()))
+
+
+def _check_hints(
+    data: pd.DataFrame,
+    categorical: tuple[Hashable, ...],
+    ordinal: dict[Hashable, Any],
+    groups: dict[Hashable, tuple[Hashable, ...]],
+) -> None:
+    dummies = [column for columns in groups.values() for column in columns]
+    hints = {"categorical": dict.fromkeys(categorical), "ordinal": ordinal, "one_hot": dummies}
+    for option, names in hints.items():
+        for name in names:
+            require_known(name, data.columns, "column", option)
+    mentions = Counter(name for names in hints.values() for name in names)
+    if twice := [name for name, count in mentions.items() if count > 1]:
+        raise ValueError(
+            f"{listing(twice)} may be named only once among categorical, ordinal and one_hot."
+        )
+    for name, columns in groups.items():
+        if not columns or (name in data.columns and name not in columns):
+            raise ValueError(
+                f"one_hot[{name!r}] needs at least one column, and a name that no other column has."
+            )
+
+
+def _distinct_values(column: pd.Series) -> pd.Series | None:
+    """All that inference needs of a column, in one pass over it."""
+    try:
+        return pd.Series(column.unique(), dtype=column.dtype).dropna()
+    except (TypeError, NotImplementedError):
+        return None
+
+
+def _reason_to_hold(distinct: pd.Series, column: pd.Series) -> str | None:
+    if not len(distinct):
+        return "empty"
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return None
+    content = types.infer_dtype(distinct)
+    if content in _TIMES:
+        return "date or time"
+    if content in _NUMBERS or content == "boolean":
+        return None
+    if all(isinstance(value, str) and _DATE.fullmatch(value) for value in distinct):
+        return "date or time"
+    if len(distinct) > MOST_LEVELS_OF_ANY_TEXT and len(distinct) > column.count() / 2:
+        return "identifier or free text"
+    return None
+
+
+def _infer(name: Hashable, distinct: pd.Series) -> Feature:
+    if isinstance(distinct.dtype, pd.CategoricalDtype):
+        return _levelled(name, "ordinal" if distinct.dtype.ordered else "categorical", distinct)
+    content = types.infer_dtype(distinct)
+    if content == "boolean":
+        return _levelled(name, "boolean", distinct, (False, True))
+    if content not in _NUMBERS:
+        return _levelled(name, "categorical", distinct)
+    dtype = np.dtype(getattr(distinct.dtype, "numpy_dtype", distinct.dtype))
+    storage = dtype.name if dtype.kind in "iuf" else "int64" if content == "integer" else "float64"
+    values = encode_numbers(distinct, name)
+    step = precision_of(values, storage)
+    return Feature(
+        name,
+        "integer" if step == 1 else "real",
+        (name,),
+        low=float(values.min()),
+        high=float(values.max()),
+        step=step,
+        precision=step,
+        storage=storage,
+    )
+
+
+def _levelled(
+    name: Hashable, kind: Kind, distinct: pd.Series, levels: tuple[Any, ...] | None = None
+) -> Feature:
+    found = distinct.tolist()
+    limits.enforce(len(found), limits.LEVELS, f"levels in {name!r}", "Merge the rare ones.")
+    if levels is None and isinstance(distinct.dtype, pd.CategoricalDtype):
+        levels = tuple(distinct.dtype.categories.tolist())
+    elif levels is None:
+        levels = tuple(pd.factorize(pd.Series(found, dtype=object), sort=True)[1].tolist())
+    declared, seen = set(levels), set(found)
+    if len(declared) < len(levels):
+        raise ValueError(f"ordinal[{name!r}] lists a level twice: {listing(levels)}.")
+    if unlisted := [level for level in found if level not in declared]:
+        raise ValueError(
+            f"ordinal[{name!r}] leaves out {listing(unlisted)}. List every level, lowest first."
+        )
+    unseen = tuple(code for code, level in enumerate(levels) if level not in seen)
+    return Feature(name, kind, (name,), levels, unseen, high=len(levels) - 1.0)
+
+
+def _one_hot(name: Hashable, columns: tuple[Hashable, ...], data: pd.DataFrame) -> Feature:
+    seen = set(np.unique(encode_dummies(data, columns, name)).tolist())
+    unseen = tuple(code for code in range(len(columns) + 1) if code not in seen)
+    return Feature(name, "one-hot", columns, (*columns, NO_DUMMY), unseen, high=float(len(columns)))
+
+
+def _with_step(feature: Feature, step: float) -> Feature:
+    if not feature.is_number:
+        raise ValueError(f"steps: {feature.name!r} is {feature.kind}; only numbers have steps.")
+    if np.dtype(feature.storage).kind != "f":
+        if not step.is_integer():
+            raise ValueError(
+                f"steps: {feature.name!r} has dtype {feature.storage}, which cannot hold multiples "
+                f"of {step}. Use a whole step, or make the column a float."
+            )
+        return replace(feature, step=max(step, 1.0))
+    precision = min(step, feature.precision)
+    kind: Kind = "integer" if precision == 1 and step.is_integer() else "real"
+    return replace(feature, kind=kind, step=step, precision=precision)

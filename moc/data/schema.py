@@ -1,0 +1,103 @@
+"""The layout of the data, and the way from its tables to float matrices."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from moc.common.arrays import Floats, Mask
+from moc.common.checks import suggestion
+from moc.data.conform import cast, cast_frame, select_columns
+from moc.data.containers import Container
+from moc.data.features import Feature
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """An encoded matrix has one column per feature, in the order of ``features``."""
+
+    template: pd.DataFrame  # the data's columns and dtypes, with no rows
+    features: tuple[Feature, ...]
+    held: dict[Hashable, str]  # columns that are passed on untouched, each with the reason
+    container: Container
+
+    @cached_property
+    def names(self) -> list[Hashable]:
+        return [feature.name for feature in self.features]
+
+    @cached_property
+    def is_number(self) -> Mask:
+        return np.array([feature.is_number for feature in self.features])
+
+    @cached_property
+    def is_ordered(self) -> Mask:
+        return np.array([feature.is_ordered for feature in self.features])
+
+    @cached_property
+    def level_cells(self) -> dict[Hashable, Any]:
+        """For each column of a feature with levels: the cell that each level puts there."""
+        cells = {}
+        for feature in (feature for feature in self.features if not feature.is_number):
+            for position, name in enumerate(feature.columns):
+                values = list(feature.levels)
+                if feature.kind == "one-hot":
+                    values = [int(code == position) for code in range(len(values))]
+                dtype = self.template[name].dtype
+                cells[name] = cast(pd.Series(values, dtype=object), dtype, name)
+        return cells
+
+    def position(self, name: Hashable, where: str) -> int:
+        """Where the feature stands in an encoded matrix."""
+        if name in self.names:
+            return self.names.index(name)
+        if name in self.held:
+            raise ValueError(
+                f"{where}: {name!r} is held as it is ({self.held[name]}). "
+                f"Pass categorical=[{name!r}] to Explainer to let it change."
+            )
+        for feature in self.features:
+            if name in feature.columns:
+                raise ValueError(
+                    f"{where}: {name!r} is part of the one-hot group {feature.name!r}. "
+                    "Name the group instead."
+                )
+        raise ValueError(f"{where}: unknown feature {name!r}. {suggestion(name, self.names)}")
+
+    def conform(self, rows: Any, what: str) -> pd.DataFrame:
+        """The rows with the data's columns, order and dtypes."""
+        return cast_frame(select_columns(rows, self.template.columns, what), self.template)
+
+    def conform_one(self, row: Any, what: str = "row") -> pd.DataFrame:
+        frame = select_columns(row, self.template.columns, what)
+        if len(frame) != 1:
+            raise ValueError(
+                f"{what} must be a single row, not {len(frame)} rows. "
+                "Pick one with .iloc[[0]]; explain_many takes several."
+            )
+        return cast_frame(frame, self.template)
+
+    def encode(self, frame: pd.DataFrame) -> Floats:
+        matrix = np.empty((len(frame), len(self.features)))
+        for position, feature in enumerate(self.features):
+            matrix[:, position] = feature.encode(frame)
+        return matrix
+
+    def describe(self) -> pd.DataFrame:
+        """One row per feature or held column, in the data's order."""
+        described: dict[Hashable, dict[str, Any]] = {
+            name: {"feature": name, "kind": "held", "note": reason}
+            for name, reason in self.held.items()
+        }
+        for feature in self.features:
+            values: dict[str, Any] = {"levels": feature.levels}
+            if feature.is_number:
+                values = {"min": feature.low, "max": feature.high, "step": feature.step}
+            entry = {"feature": feature.name, "kind": feature.kind, "note": ""}
+            described[feature.columns[0]] = entry | values
+        return pd.DataFrame(
+            [described[name] for name in self.template.columns if name in described],
+            columns=["feature", "kind", "min", "max", "step", "levels", "note"],
+        )

@@ -1,0 +1,103 @@
+"""Multiples of a step, computed so that three tenths are exactly 0.3."""
+
+import math
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from moc.common.arrays import Floats
+
+_MOST_DECIMALS = 15  # all that a float keeps
+_ANY_NUMBER_FITS = 0.03  # once the dtype's noise is this share of a place, a fit proves nothing
+_FIRST_LOOK = 100  # most precisions are ruled out by the first few values
+
+
+def as_fraction(step: float) -> tuple[float, float]:
+    """The step as whole units over a power of ten."""
+    decimals = max(-int(Decimal(repr(step)).normalize().as_tuple().exponent), 0)
+    if decimals > _MOST_DECIMALS:
+        return step, 1.0
+    return float(round(step * 10**decimals)), 10.0**decimals
+
+
+def round_to(values: Any, units: Any, power: Any) -> Floats:
+    """The nearest multiples of ``units / power``."""
+    return np.rint(values * power / units) * units / power
+
+
+def stored(values: Any, storage: str) -> Floats:
+    """The values as they come back from a column of that dtype."""
+    if np.dtype(storage).kind != "f":
+        return np.rint(values)
+    return np.asarray(values, dtype=storage).astype(float)
+
+
+def as_typed(value: float, storage: str) -> float:
+    """The shortest decimal that the dtype stores as this value: a float32's 0.1 stays 0.1."""
+    return float(str(np.dtype(storage).type(value))) if np.dtype(storage).kind == "f" else value
+
+
+def as_stored(bound: float, storage: str) -> float:
+    """The bound as the dtype stores it, if that reads as the same decimal.
+
+    A float32's 0.3 is a little above 0.3, yet it is what "at most 0.3" means to allow.
+    """
+    if np.dtype(storage).kind != "f":
+        return bound
+    with np.errstate(over="ignore"):
+        nearest = float(stored(bound, storage))
+    return nearest if as_typed(nearest, storage) == bound else bound
+
+
+def shifted(value: float, shift: float, storage: str) -> float:
+    """The sum as on paper, where 0.7 and 0.1 make 0.8."""
+    total = Decimal(repr(as_typed(value, storage))) + Decimal(repr(shift))
+    return as_stored(float(total), storage)
+
+
+def inner_bounds(low: float, high: float, step: float, storage: str) -> tuple[float, float]:
+    """The least and greatest storable multiples within the bounds; they cross if there is none."""
+    low, high = storable_bounds(low, high, storage)
+    if low > high:
+        return low, high
+    return _first_from(low, step, storage), -_first_from(-high, step, storage)
+
+
+def storable_bounds(low: float, high: float, storage: str) -> tuple[float, float]:
+    """The bounds, cut to what the dtype holds."""
+    info: Any = np.finfo(storage) if np.dtype(storage).kind == "f" else np.iinfo(storage)
+    most = float(info.max)
+    if np.dtype(storage).kind != "f" and most > info.max:
+        most = math.nextafter(most, 0)
+    return max(low, float(info.min)), min(high, most)
+
+
+def _first_from(bound: float, step: float, storage: str) -> float:
+    if step:
+        units, power = as_fraction(step)
+        nearest = float(round_to(bound, units, power))
+        if stored(nearest, storage) >= bound:
+            return float(stored(nearest, storage))
+        with np.errstate(over="ignore"):
+            return float(stored(round_to(nearest + step, units, power), storage))
+    value = np.dtype(storage).type(bound)
+    return float(value if float(value) >= bound else np.nextafter(value, type(value)(np.inf)))
+
+
+def precision_of(values: Floats, storage: str) -> float:
+    """The last decimal place that the values use, or 0 if they use all that there are."""
+    if np.array_equal(values, np.rint(values)):
+        return 1.0
+    epsilon = float(np.finfo(storage).eps)
+    largest = float(np.abs(values).max())
+    noise = 2 * epsilon * np.abs(values)
+    for decimals in range(_MOST_DECIMALS + 1):
+        if largest * 10**decimals * epsilon > _ANY_NUMBER_FITS:
+            break
+        if all(
+            (np.abs(np.round(values[part], decimals) - values[part]) <= noise[part]).all()
+            for part in (slice(_FIRST_LOOK), slice(None))
+        ):
+            return float(f"1e-{decimals}")
+    return 0.0

@@ -1,0 +1,163 @@
+"""Call a user's model, and check what it returns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from moc.common.arrays import Floats
+from moc.common.checks import listing
+from moc.data.schema import Schema
+
+_PREDICT_THE_LIKELIEST = {
+    ("lightgbm", "LGBMClassifier"),
+    ("sklearn", "ExtraTreesClassifier"),
+    ("sklearn", "HistGradientBoostingClassifier"),
+    ("sklearn", "LogisticRegression"),
+    ("sklearn", "MLPClassifier"),
+    ("sklearn", "RandomForestClassifier"),
+}
+"""Their ``predict`` is the likeliest class, so one call does for two. Subclasses do not count."""
+
+
+class Model:
+    """One estimator or function, given tables of the kind that it was trained on."""
+
+    def __init__(self, model: Any, schema: Schema) -> None:
+        self._model = model
+        self._container = schema.container
+        self.has_predict = hasattr(model, "predict")
+        self.has_probabilities = hasattr(model, "predict_proba")
+        self.is_function = not (self.has_predict or self.has_probabilities)
+        if isinstance(model, type) or (self.is_function and not callable(model)):
+            raise TypeError(
+                "model must be a fitted estimator with predict or predict_proba, a function "
+                f"from a table to one score per row, or a list of these; not {model!r}."
+            )
+        self.predicts_the_likeliest = not self.has_predict or _predicts_the_likeliest(model)
+        self.classes = classes_of(model)
+        _check_columns(trained_names(model), schema.template.columns)
+
+    @property
+    def is_regressor(self) -> bool:
+        from sklearn.base import BaseEstimator, is_regressor
+
+        return isinstance(self._model, BaseEstimator) and bool(is_regressor(self._model))
+
+    def predict(self, frame: pd.DataFrame) -> NDArray[Any]:
+        """One label or number per row."""
+        output = self._call(self._model if self.is_function else self._model.predict, frame)
+        if output.ndim == 2 and output.shape[1] == 1:
+            output = output[:, 0]
+        if output.ndim != 1:
+            raise ValueError(
+                f"The model returned shape {output.shape}, but one value per row is needed. Pass "
+                "the classifier itself, or pick a column: lambda d: model.predict_proba(d)[:, 1]."
+            )
+        return output
+
+    def probabilities(self, frame: pd.DataFrame) -> Floats:
+        """One column per class, in the model's own precision."""
+        output = self._call(self._model.predict_proba, frame).reshape(len(frame), -1)
+        output = output if output.dtype.kind == "f" else output.astype(float)
+        if output.shape[1] == 1 and len(self.classes or (0, 1)) == 2:
+            output = np.column_stack([1 - output, output])
+        if self.classes and output.shape[1] != len(self.classes):
+            raise ValueError(
+                f"predict_proba returned {output.shape[1]} columns for the "
+                f"{len(self.classes)} classes {listing(self.classes)}; it needs one per class."
+            )
+        return output
+
+    def class_scores(self, frame: pd.DataFrame) -> Floats | None:
+        """One column per class, of probabilities or else of decision values, if there are any."""
+        if self.has_probabilities:
+            return self.probabilities(frame).astype(float)
+        if not (hasattr(self._model, "decision_function") and self.classes):
+            return None
+        output = self._call(self._model.decision_function, frame).astype(float)
+        scores = np.column_stack([-output, output]) if output.size == len(frame) else output
+        return scores if scores.shape[1] == len(self.classes) else None  # else one per pair
+
+    def likeliest(self, scores: Floats) -> NDArray[Any]:
+        return np.array(self.classes or range(scores.shape[1]), dtype=object)[scores.argmax(axis=1)]
+
+    def outputs(self, frame: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:
+        """The predictions, and the probability of each class where there are any."""
+        predicted, table = np.empty(0), pd.DataFrame(index=frame.index)
+        if len(frame) and self.has_probabilities:
+            table = pd.DataFrame(self.class_scores(frame), columns=self.classes)
+        if len(frame):
+            from_scores = self.has_probabilities and not self.has_predict
+            predicted = self.likeliest(table.to_numpy()) if from_scores else self.predict(frame)
+        return pd.Series(predicted, name="prediction").infer_objects(), table
+
+    def _call(self, method: Any, frame: pd.DataFrame) -> NDArray[Any]:
+        result = method(self._container.wrap(frame))
+        output = np.asarray(result.detach().cpu() if hasattr(result, "detach") else result)
+        if output.ndim == 0 and len(frame) == 1:  # a squeezed column of one
+            output = output[None]
+        if output.ndim == 0 or len(output) != len(frame):
+            raise ValueError(
+                f"The model returned the wrong length: shape {output.shape} for {len(frame)} "
+                "row(s). It must return one prediction per row."
+            )
+        broken = ~np.isfinite(output) if output.dtype.kind == "f" else pd.isna(output)
+        if broken.any():
+            row = frame.iloc[[int(np.argwhere(broken)[0, 0])]].to_dict("records")[0]
+            raise ValueError(
+                f"The model returned a non-finite prediction (NaN or infinity) for {row}. "
+                "Make it handle such rows, or rule them out with constraints."
+            )
+        return output
+
+
+def classes_of(model: Any) -> list[Any] | None:
+    classes = getattr(model, "classes_", None)
+    return None if classes is None else np.asarray(classes, dtype=object).tolist() or None
+
+
+def trained_names(model: Any) -> list[str]:
+    """The columns that the model was fitted on; none if it does not know their names."""
+    if callable(getattr(model, "feature_name", None)):  # LightGBM's Booster
+        names = model.feature_name()
+    else:
+        names = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
+    names = [str(name) for name in (() if names is None else names)]
+    made_up = ([f"{prefix}{j}" for j in range(len(names))] for prefix in ("", "Column_"))
+    return [] if names in made_up else names
+
+
+def as_models(model: Any, schema: Schema) -> list[Model]:
+    models = list(model) if isinstance(model, list | tuple) else [model]
+    if not models:
+        raise ValueError("The list of models is empty. Pass at least one.")
+    return [Model(each, schema) for each in models]
+
+
+def _predicts_the_likeliest(model: Any) -> bool:
+    kind = (type(model).__module__.partition(".")[0], type(model).__name__)
+    if "predict" in getattr(model, "__dict__", ()):
+        return False
+    if kind == ("sklearn", "Pipeline"):
+        return _predicts_the_likeliest(model[-1])
+    return kind in _PREDICT_THE_LIKELIEST
+
+
+def _check_columns(trained: list[str], columns: pd.Index) -> None:
+    given = list(columns)
+    # Some libraries rewrite the names they were given; then there is nothing to compare.
+    if (
+        not trained
+        or trained == given
+        or not (set(trained) <= set(given) or set(given) < set(trained))
+    ):
+        return
+    if extra := [name for name in given if name not in trained]:
+        problem = f"has {listing(extra)}, which the model was not trained on"
+    elif absent := [name for name in trained if name not in given]:
+        problem = f"lacks {listing(absent)}, which the model was trained on"
+    else:
+        problem = "has its columns in another order than the model was trained on"
+    raise ValueError(f"data {problem}. Pass just these columns: {listing(trained)}.")

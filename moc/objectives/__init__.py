@@ -1,1 +1,0 @@
-"""How good a candidate is: the model, the target, Gower distance and nearest rows."""

@@ -1,0 +1,1 @@
+"""Chains of short steps through the data."""

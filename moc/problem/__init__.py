@@ -1,0 +1,1 @@
+"""What is asked: the task, its four objectives, and the pymoo problem."""

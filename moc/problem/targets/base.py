@@ -1,0 +1,130 @@
+"""What every kind of target must know."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from moc.common.arrays import Floats, Ints, Mask
+from moc.common.checks import require_known
+from moc.common.numerals import Style
+from moc.models.adapter import Model
+
+USE_VALUE = "Use a target such as moc.Value(at_least=...) or moc.Value.near(..., tolerance=...)."
+KINDS: dict[str, type["Target"]] = {}
+"""Every kind of target, by the name under which it is stored."""
+
+_SOFTENING = 1e-4  # so that a forest's probability of exactly 0 is not infinitely far away
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What the models say about some rows."""
+
+    gap: Floats
+    margins: Floats
+    """Shape (n, 2): how far inside the target's lower and upper edge; negative outside.
+
+    Only the search reads these. They are on the scale where effects add up best (log odds for
+    probabilities), and unlike the gap they go on changing inside the target.
+    """
+    prediction: NDArray[Any]
+    probability: Floats  # of the wanted labels; NaN if the model has none
+    n_agreeing: Ints  # the models under which the row meets the target
+
+    @classmethod
+    def of(cls, gap: Floats, margins: Floats, prediction: Any, probability: Any) -> "Scores":
+        """From one model."""
+        chances = np.broadcast_to(probability, gap.shape)
+        return cls(gap, margins, prediction, chances, (gap == 0).astype(np.int32))
+
+    @classmethod
+    def blank(cls, n: int) -> "Scores":
+        return cls(
+            np.zeros(n), np.zeros((n, 2)), np.empty(n, object), np.zeros(n), np.zeros(n, np.int32)
+        )
+
+    def __getitem__(self, rows: slice | Ints) -> "Scores":
+        return Scores(*(column[rows] for column in vars(self).values()))
+
+    def __setitem__(self, rows: slice | Ints, scores: "Scores") -> None:
+        for name, column in vars(self).items():
+            column[rows] = getattr(scores, name)
+
+
+@dataclass(frozen=True)
+class Target(ABC):
+    """A frozen dataclass, which is stored as its fields.
+
+    The underscores keep these methods out of the users' API; the rest of moc calls them.
+    """
+
+    def __init_subclass__(cls) -> None:
+        KINDS.setdefault(cls.__name__.lower(), cls)
+
+    @abstractmethod
+    def _check(self, model: Model) -> None:
+        """Refuse a model that cannot be held against this target."""
+
+    @abstractmethod
+    def _score(self, model: Model, frame: pd.DataFrame) -> Scores:
+        """Call the model, and say how far each row is from the target."""
+
+    @abstractmethod
+    def _accepts(self, prediction: Any) -> bool:
+        """Whether one model's prediction meets the target."""
+
+    @abstractmethod
+    def _goal(self, style: Style) -> str:
+        """What is wanted, to follow "makes the prediction"."""
+
+    @abstractmethod
+    def _outcome(self, prediction: Any, probability: float, style: Style) -> str:
+        """A prediction, in as many digits as show on which side of the target it lies."""
+
+    def _subject(self) -> str:
+        return "the prediction"
+
+    def _heights(self, scores: Scores) -> Floats:
+        """One number per row, to draw or to compare; NaN if the model gives none."""
+        return scores.prediction
+
+    def _height_title(self) -> str:
+        return self._subject().removeprefix("the ")
+
+    def _compact(self, predictions: Any) -> NDArray[Any]:
+        """The predictions as a result keeps them."""
+        return np.asarray(predictions, dtype=float)
+
+    def _meaning(self) -> list[Any]:
+        """Equal for targets that differ only in how they were written."""
+        return [getattr(self, field.name) for field in fields(self)]
+
+
+def plain(label: Any) -> Any:
+    return label.item() if isinstance(label, np.generic) else label
+
+
+def require_classifier(model: Model, labels: Sequence[Any]) -> None:
+    if model.is_regressor:
+        raise ValueError(f"The model is a regressor, so it predicts no labels. {USE_VALUE}")
+    if model.classes:
+        wanted_among(model.classes, labels)
+
+
+def wanted_among(classes: Sequence[Any], labels: Sequence[Any]) -> Mask:
+    for label in labels:
+        require_known(label, classes, "label", "target")
+    return np.array([label in labels for label in classes])
+
+
+def log_odds(ours: Any, rival: Any) -> Any:
+    return np.log((np.maximum(ours, 0) + _SOFTENING) / (np.maximum(rival, 0) + _SOFTENING))
+
+
+def margins_within(value: Floats, low: float, high: float) -> Floats:
+    return np.column_stack([value - low, high - value])

@@ -1,0 +1,214 @@
+"""A probability or a value within bounds."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from moc.common.arrays import Floats
+from moc.common.checks import listing, non_negative, number, spellchecked
+from moc.common.numerals import Style, percent, read_back, rounded, without_noise
+from moc.data.steps import as_stored
+from moc.models.adapter import Model
+from moc.problem.targets.base import (
+    USE_VALUE,
+    Scores,
+    Target,
+    log_odds,
+    margins_within,
+    plain,
+    require_classifier,
+    wanted_among,
+)
+
+_DIGITS = 4  # of a predicted value, unless it takes more to show its side of a bound
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interval(Target):
+    """Both ends belong to the interval."""
+
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def __post_init__(self) -> None:
+        title = type(self).__name__
+        for name in ("at_least", "at_most"):
+            if (bound := getattr(self, name)) is not None:
+                object.__setattr__(self, name, number(bound, name))
+        low, high = self.bounds
+        if not (math.isfinite(low) or math.isfinite(high)):
+            raise ValueError(f"{title} needs a finite at_least or at_most, such as at_least=0.7.")
+        if low > high:
+            raise ValueError(f"{title}: at_least ({low}) is above at_most ({high}). Swap them.")
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The interval.
+
+        Returns
+        -------
+        low, high : float
+            An open side is infinite.
+
+        Examples
+        --------
+        >>> moc.Value(at_most=3).bounds
+        (-inf, 3.0)
+        """
+        return (
+            -math.inf if self.at_least is None else self.at_least,
+            math.inf if self.at_most is None else self.at_most,
+        )
+
+    @abstractmethod
+    def _bound(self, bound: float, style: Style) -> str:
+        """One end, in words."""
+
+    def _accepts(self, prediction: Any) -> bool:
+        return bool(self.bounds[0] <= prediction <= self.bounds[1])
+
+    def _goal(self, style: Style) -> str:
+        low, high = (math.isfinite(bound) and self._bound(bound, style) for bound in self.bounds)
+        if low and high:
+            return f"between {low} and {high}"
+        return f"at least {low}" if low else f"at most {high}"
+
+    def _meaning(self) -> list[Any]:
+        return list(self.bounds)
+
+    def _gap(self, output: NDArray[Any]) -> tuple[Floats, Floats]:
+        """The gap, and the output as floats. A float32's 0.7 lies on a bound of 0.7."""
+        value = output.astype(float)
+        if output.dtype.kind == "f":
+            for bound in self.bounds:
+                value[value == as_stored(bound, output.dtype.name)] = bound
+        return np.maximum(-margins_within(value, *self.bounds).min(axis=1), 0) + 0.0, value
+
+    def _on_the_side_of(self, prediction: float) -> Callable[[float], bool]:
+        return lambda shown: self._accepts(shown) == self._accepts(prediction)
+
+
+@spellchecked
+@dataclass(frozen=True)
+class Probability(Interval):
+    """A target: the classifier's probability for a label lies in an interval.
+
+    Parameters
+    ----------
+    label
+        One of the model's classes.
+    at_least, at_most : float between 0 and 1
+        The ends, which belong to the interval. Give one or both.
+
+    Examples
+    --------
+    >>> moc.Probability("good", at_least=0.7).bounds
+    (0.7, inf)
+    """
+
+    label: Hashable
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "label", plain(self.label))
+        for bound in (self.at_least, self.at_most):
+            if bound is not None and not 0 <= bound <= 1:
+                raise ValueError(f"A probability lies between 0 and 1, not at {bound}: 70% is 0.7.")
+
+    def _check(self, model: Model) -> None:
+        if not (model.has_probabilities or model.is_regressor):
+            remedy = USE_VALUE if model.is_function else f"Use the bare label {self.label!r}."
+            raise ValueError(f"moc.Probability needs a model with predict_proba. {remedy}")
+        require_classifier(model, [self.label])
+
+    def _score(self, model: Model, frame: pd.DataFrame) -> Scores:
+        probabilities = model.probabilities(frame)
+        wanted = wanted_among(model.classes or range(probabilities.shape[1]), [self.label])
+        gap, value = self._gap(probabilities[:, wanted.argmax()])
+        low, high = (log_odds(b, 1 - b) if np.isfinite(b) else b for b in self.bounds)
+        return Scores.of(gap, margins_within(log_odds(value, 1 - value), low, high), value, value)
+
+    def _subject(self) -> str:
+        return f"the probability of {self.label}"
+
+    def _bound(self, bound: float, style: Style) -> str:
+        return f"{without_noise(bound * 100)}%"
+
+    def _outcome(self, prediction: Any, probability: float, style: Style) -> str:
+        return percent(prediction, self._on_the_side_of(prediction))
+
+    def _meaning(self) -> list[Any]:
+        return [self.label, self.at_least or 0, min(self.bounds[1], 1)]
+
+
+@spellchecked
+@dataclass(frozen=True, kw_only=True)
+class Value(Interval):
+    """A target: the output of a regressor or a function lies in an interval.
+
+    Parameters
+    ----------
+    at_least, at_most : float
+        The ends, which belong to the interval. Give one or both.
+
+    Examples
+    --------
+    >>> moc.Value(at_least=100, at_most=200)
+    Value(at_least=100.0, at_most=200.0)
+    """
+
+    @classmethod
+    def near(cls, value: float, tolerance: float) -> "Value":
+        """An interval around a value.
+
+        Parameters
+        ----------
+        value
+            Its middle.
+        tolerance
+            How far each end lies from the middle.
+
+        Returns
+        -------
+        Value
+
+        Examples
+        --------
+        >>> moc.Value.near(1000, tolerance=10)
+        Value(at_least=990.0, at_most=1010.0)
+        """
+        value, tolerance = number(value, "value"), non_negative(tolerance, "tolerance")
+        return cls(at_least=value - tolerance, at_most=value + tolerance)
+
+    def _check(self, model: Model) -> None:
+        if model.classes or (model.has_probabilities and not model.has_predict):
+            raise ValueError(
+                "moc.Value is for regressors and functions, but the model is a classifier. "
+                f"Use one of its labels ({listing(model.classes or (0, 1))}) or moc.Probability."
+            )
+
+    def _score(self, model: Model, frame: pd.DataFrame) -> Scores:
+        output = model.predict(frame)
+        try:
+            gap, value = self._gap(output)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"moc.Value needs numbers, but the model returned {output[:1].tolist()[0]!r}. "
+                "Use a label as the target."
+            ) from error
+        return Scores.of(gap, margins_within(value, *self.bounds), value, np.nan)
+
+    def _bound(self, bound: float, style: Style) -> str:
+        return style.exactly(float(without_noise(bound)))
+
+    def _outcome(self, prediction: Any, probability: float, style: Style) -> str:
+        is_true = self._on_the_side_of(prediction)
+        shown = rounded(prediction, _DIGITS, is_true)
+        text = style.roughly(shown)
+        return text if is_true(read_back(text, prediction)) else style.exactly(shown)

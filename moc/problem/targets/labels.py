@@ -1,0 +1,106 @@
+"""A label, or any of several."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from moc.common.arrays import Floats
+from moc.common.checks import listing
+from moc.common.numerals import Style, percent
+from moc.models.adapter import Model
+from moc.problem.targets.base import (
+    USE_VALUE,
+    Scores,
+    Target,
+    log_odds,
+    margins_within,
+    require_classifier,
+    wanted_among,
+)
+
+# A model with its own threshold can refuse a label that leads. So a miss never quite reaches a gap
+# of zero, and this remainder keeps shrinking as the lead grows.
+_REMAINDER = 1e-3
+_LONGEST_LEAD = 500  # further on, the remainder would underflow to zero
+_EVEN = 5e-5  # only a probability this near a half is shown as 50%
+
+
+@dataclass(frozen=True)
+class Labels(Target):
+    """``predict`` returns one of these."""
+
+    labels: tuple[Hashable, ...]
+
+    def _check(self, model: Model) -> None:
+        require_classifier(model, self.labels)
+
+    def _score(self, model: Model, frame: pd.DataFrame) -> Scores:
+        """``predict`` alone says whether the target is met; scores only grade the misses."""
+        scores = model.class_scores(frame)
+        if scores is not None and model.predicts_the_likeliest:
+            predicted = model.likeliest(scores)
+        else:
+            predicted = model.predict(frame)
+            if not model.classes:
+                self._check_looks_like_labels(predicted)
+        predicted = predicted.astype(object)
+        met = np.any([predicted == label for label in self.labels], axis=0)
+
+        miss, margin, probability = np.ones(len(met)), np.where(met, 1.0, -1.0), np.nan
+        # Without classes_, the columns of the scores can be told only if the labels are 0, 1, ...
+        if scores is not None and (model.classes or predicted[0] in range(scores.shape[1])):
+            wanted = wanted_among(model.classes or range(scores.shape[1]), self.labels)
+            ours = scores[:, wanted].max(axis=1)
+            rival = ours if wanted.all() else scores[:, ~wanted].max(axis=1)
+            margin = lead = (ours - rival) / 2
+            miss = np.maximum(-lead, 0) + _REMAINDER * expit(-np.minimum(lead, _LONGEST_LEAD))
+            if model.has_probabilities:
+                margin, probability = log_odds(ours, rival), scores[:, wanted].sum(axis=1)
+        margins = margins_within(margin, 0, np.inf)
+        return Scores.of(np.where(met, 0.0, miss), margins, predicted, probability)
+
+    def _accepts(self, prediction: Any) -> bool:
+        return prediction in self.labels
+
+    def _goal(self, style: Style) -> str:
+        return " or ".join(map(style.level, self.labels))
+
+    def _outcome(self, prediction: Any, probability: float, style: Style) -> str:
+        if math.isnan(probability):
+            return style.level(prediction)
+        chance = percent(probability, lambda shown: shown != 0.5 or abs(probability - 0.5) < _EVEN)
+        whose = "" if self.labels == (prediction,) else f" for {self._goal(style)}"
+        return f"{style.level(prediction)} ({chance}{whose})"
+
+    def _heights(self, scores: Scores) -> Floats:
+        return scores.probability
+
+    def _height_title(self) -> str:
+        return f"probability of {self._goal(Style(None))}"
+
+    def _compact(self, predictions: Any) -> NDArray[Any]:
+        """All rows share one copy of each label."""
+        codes, labels = pd.factorize(np.asarray(predictions, dtype=object))
+        return np.asarray(labels[codes], dtype=object)
+
+    def _meaning(self) -> list[Any]:
+        return sorted(self.labels, key=str)
+
+    def _check_looks_like_labels(self, predicted: NDArray[Any]) -> None:
+        if predicted.dtype.kind == "f" and (fractional := predicted != np.rint(predicted)).any():
+            raise ValueError(
+                f"The model returned the score {predicted[fractional][0]}, which is not a label "
+                f"like {listing(self.labels)}. {USE_VALUE}"
+            )
+        example = predicted[:1].tolist()[0]
+        if all(isinstance(label, str) != isinstance(example, str) for label in self.labels):
+            raise ValueError(
+                f"target: the model returns values such as {example!r}, never "
+                f"{listing(self.labels)}. Use a label of that type, or moc.Value for scores."
+            )

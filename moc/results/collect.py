@@ -1,0 +1,93 @@
+"""Turn a finished search into plain data."""
+
+from dataclasses import asdict
+from functools import cache
+from importlib.metadata import version
+
+import numpy as np
+
+from moc.problem.objectives import OBJECTIVES
+from moc.results.result import ACTION, CONSEQUENCE, HISTORY, UNCHANGED, Question, Result, Status
+from moc.solvers.archive import ORIGINAL
+from moc.solvers.run import Run
+from moc.space.constraints import clauses_of
+
+
+def result_of(run: Run) -> Result:
+    archive, task, space = run.archive, run.task, run.task.space
+    front, strategies = archive.in_order(archive.front), run.finish.strategies()
+    entries = np.concatenate([front, strategies[~np.isin(strategies, front)]])
+    position = {entry: position for position, entry in enumerate(entries.tolist())}
+    rows, scores = archive.rows[entries], archive.scores[entries]
+    kinds = np.select(
+        [archive.actions[entries] != space.x, rows != space.x], [ACTION, CONSEQUENCE], UNCHANGED
+    )
+    history = np.array(archive.history, dtype=float)
+    question = Question(
+        space.original,
+        task.scorer.target,
+        asdict(run.budget.search),
+        run.seed,
+        constraints=tuple(clauses_of(space.constraints.given)),
+        grid=() if len(strategies) else tuple(space.grid.clauses()),
+        n_models=len(task.scorer.models),
+        gap=float(archive.scores.gap[ORIGINAL]),
+        prediction=archive.scores.prediction[ORIGINAL],
+        probability=float(archive.scores.probability[ORIGINAL]),
+        n_agreeing=int(archive.scores.n_agreeing[ORIGINAL]),
+    )
+    copies_a_record = task.metric.copies_a_record(rows, archive.nearest[entries])
+    return Result(
+        question,
+        _status(run),
+        error="",
+        history=np.where(np.isinf(history), np.nan, history),
+        versions=_versions(),
+        kinds=kinds.astype(np.int8),
+        values=rows[kinds != UNCHANGED],
+        objectives=archive.objectives[entries],
+        prediction=task.scorer.target._compact(scores.prediction),
+        probability=scores.probability,
+        n_agreeing=scores.n_agreeing,
+        dominated=np.arange(len(entries)) >= len(front),
+        is_record=copies_a_record & (entries != ORIGINAL),
+        strategies=np.array([position[entry] for entry in strategies.tolist()], dtype=np.intp),
+        decisive=run.finish.decisive(strategies),
+    )
+
+
+def failure(error: Exception, question: Question) -> Result:
+    no_cells, nothing = np.empty((0, len(question.original.x))), np.empty(0)
+    return Result(
+        question,
+        "failed",
+        error=f"{type(error).__name__}: {error}",
+        history=np.empty((0, len(HISTORY))),
+        versions=_versions(),
+        kinds=no_cells.astype(np.int8),
+        values=nothing,
+        objectives=np.empty((0, len(OBJECTIVES))),
+        prediction=question.target._compact(nothing),
+        probability=nothing,
+        n_agreeing=nothing.astype(np.int32),
+        dominated=nothing.astype(bool),
+        is_record=nothing.astype(bool),
+        strategies=nothing.astype(np.intp),
+        decisive=no_cells.astype(bool),
+    )
+
+
+def _status(run: Run) -> Status:
+    if run.already_met:
+        return "already_met"
+    if len(run.archive.valid_front):
+        return "found"
+    # A row that met the target but could not be confirmed rules out a proof.
+    all_missed = (run.archive.scores.gap[ORIGINAL + 1 : run.archive.size] > 0).all()
+    return "none_exists" if run.is_exhaustive and all_missed else "none_found"
+
+
+@cache
+def _versions() -> dict[str, str]:
+    packages = ("moc-counterfactuals", "numpy", "pandas", "pymoo", "scikit-learn")
+    return {package: version(package) for package in packages}

@@ -1,0 +1,208 @@
+"""Some counterfactuals for one row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from moc.common.arrays import Ints
+from moc.common.checks import as_positions, spellchecked
+from moc.common.numerals import Format
+from moc.models.adapter import as_models
+from moc.problem.objectives import objectives_frame
+from moc.problem.scorer import Scorer
+from moc.results import selection
+from moc.results.result import Result
+from moc.views import summary, text
+from moc.views.plots import changes, parallel, tradeoff
+from moc.views.wording import Wording
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@spellchecked
+class Counterfactuals:
+    """Changed versions of one row. Holds data only, and can be indexed by a mask or a slice.
+
+    Every table is built when it is asked for, and numbers the counterfactuals from 0.
+    """
+
+    def __init__(self, result: Result, nearest_miss: Result | None = None) -> None:
+        self._choices = result
+        self._nearest_miss = nearest_miss  # if the search found nothing valid, text says why
+
+    @property
+    def _result(self) -> Result:
+        """The rows that are shown. A whole front also chooses among some that it dominates."""
+        return self._choices
+
+    def __len__(self) -> int:
+        return len(self._result)
+
+    def __getitem__(self, key: Any) -> Counterfactuals:
+        hint = "For a column, use .rows[name] or .objectives[name]."
+        positions = as_positions(key, len(self), hint)
+        return Counterfactuals(self._result.take(positions), self._nearest_miss)
+
+    def __iter__(self) -> Iterator[Counterfactuals]:
+        return (self[position] for position in range(len(self)))
+
+    def __repr__(self) -> str:
+        return self._summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self._summary().as_html()
+
+    def _summary(self) -> summary.Summary:
+        return summary.of_counterfactuals(self._result)
+
+    @property
+    def original(self) -> pd.DataFrame:
+        """The row that is explained."""
+        return self._result.original.frame.copy()
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """The counterfactuals, with the columns and dtypes of the data."""
+        return self._result.rows()
+
+    @property
+    def objectives(self) -> pd.DataFrame:
+        """``target_gap``, ``distance``, ``n_changes`` and ``data_distance``."""
+        return objectives_frame(self._result.objectives)
+
+    @property
+    def predictions(self) -> pd.Series:
+        """What the target is about: the predicted label, the probability, or the value."""
+        return pd.Series(self._result.prediction, name="prediction", copy=True).infer_objects()
+
+    @property
+    def probabilities(self) -> pd.Series:
+        """The probability of the wanted label or labels; NaN if the model gives none."""
+        return pd.Series(self._result.probability, name="probability", copy=True)
+
+    @property
+    def dominated(self) -> pd.Series:
+        """Whether a row of the front beats each one. Only strategies can be dominated."""
+        return pd.Series(self._result.dominated, name="dominated", copy=True)
+
+    @property
+    def valid(self) -> Counterfactuals:
+        """Those that meet the target."""
+        return self[self._result.is_valid]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The rows, then ``prediction``, the objectives and ``dominated``.
+
+        An added column gets a trailing underscore if the data has a column of that name.
+        """
+        rows = self.rows
+        added = pd.concat([self.predictions, self.objectives, self.dominated], axis=1)
+        added.columns = [unused_name(name, rows.columns) for name in added.columns]
+        return pd.concat([rows, added], axis=1)
+
+    def changes(self) -> pd.DataFrame:
+        """One row per changed cell.
+
+        The columns are ``counterfactual``, ``feature``, ``before``, ``after`` and ``kind``, which
+        is ``"action"`` or ``"consequence"``.
+        """
+        return self._result.changes()
+
+    def holds_under(self, models: Any) -> pd.Series:
+        """For each counterfactual, the share of these models under which it meets the target."""
+        question = self._result.question
+        scorer = Scorer(as_models(models, question.original.schema), question.target)
+        return pd.Series(scorer(self.rows).n_agreeing / len(scorer.models), name="holds")
+
+    def strategies(self) -> Counterfactuals:
+        """The closest minimal, valid counterfactual for each distinct strategy; closest first."""
+        return self._chosen(selection.strategies(self._choices))
+
+    def select(self, k: int = 3) -> Counterfactuals:
+        """Up to ``k`` strategies, as different from each other as possible; closest first."""
+        return self._chosen(selection.most_different(self._choices, k))
+
+    def best(self, weights: Mapping[str, float]) -> Counterfactuals:
+        """The row with the lowest weighted sum of the objectives."""
+        return self[selection.lowest_weighted_sum(self._result, weights)]
+
+    def conflicts(self) -> pd.DataFrame:
+        """Features that some strategies raise (``n_increase``) and some lower (``n_decrease``)."""
+        return selection.conflicts(self.strategies()._result)
+
+    def to_text(
+        self,
+        *,
+        names: Mapping[Any, str] | None = None,
+        units: Mapping[Any, str] | None = None,
+        formats: Mapping[Any, Format] | None = None,
+    ) -> str:
+        """One sentence per line and counterfactual; for a whole front, those of ``select(3)``.
+
+        If the search found nothing valid, gives the nearest miss and the constraints instead.
+
+        Parameters
+        ----------
+        names, units, formats
+            Keyed by feature, or by ``"prediction"``. A unit follows the value. A format is a
+            pattern such as ``"${:,.0f}"``, or a function from a value to text.
+        """
+        wording = Wording(self._result.question, names, units, formats)
+        if self._nearest_miss is not None:
+            return "\n".join(text.no_answer(self._nearest_miss, wording))
+        picks = self._default_picks()
+        return "\n".join(text.sentences(self._result if picks is None else picks, wording))
+
+    def plot_tradeoff(
+        self,
+        x: str = "distance",
+        y: str = "data_distance",
+        *,
+        all_pairs: bool = False,
+        picks: Counterfactuals | None = None,
+        ax: Axes | None = None,
+    ) -> Any:
+        """Two objectives on the axes, and the other two as colour and marker.
+
+        ``picks`` are ringed and numbered; on a whole front they default to ``select(3)``.
+        Returns the axes, or with ``all_pairs`` a 2 by 3 array of them.
+        """
+        marked = self._default_picks() if picks is None else result_behind(picks, "picks")
+        if not all_pairs:
+            return tradeoff.plot_pair(self._result, x, y, marked, ax)
+        if ax is not None:
+            raise ValueError("all_pairs draws six panels in a figure of its own. Leave out ax.")
+        return tradeoff.plot_all_pairs(self._result, marked)
+
+    def plot_parallel(self, *, max_features: int = 12, ax: Axes | None = None) -> Axes:
+        """Each valid counterfactual as a line through the features that change most often."""
+        return parallel.plot_parallel(self._result, max_features, ax)
+
+    def plot_changes(self, *, max_features: int = 25, ax: Axes | None = None) -> Axes:
+        """Which features the valid counterfactuals change, how often, and in which direction."""
+        return changes.plot_changes(self._result, max_features, ax)
+
+    def _chosen(self, positions: Ints) -> Counterfactuals:
+        return Counterfactuals(self._choices.take(positions), self._nearest_miss)
+
+    def _default_picks(self) -> Result | None:
+        return None
+
+
+def result_behind(counterfactuals: Any, what: str) -> Result:
+    if not isinstance(counterfactuals, Counterfactuals):
+        raise TypeError(
+            f"{what} must be counterfactuals such as front.select(3), "
+            f"not {type(counterfactuals).__name__}."
+        )
+    return counterfactuals._result
+
+
+def unused_name(name: str, taken: pd.Index) -> str:
+    while name in taken:
+        name += "_"
+    return name

@@ -1,0 +1,142 @@
+"""The results for many rows, and audits of the model that build on them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+import pandas as pd
+
+from moc.common.arrays import Mask
+from moc.common.checks import as_positions, as_seed, require_known, spellchecked
+from moc.data.schema import Schema
+from moc.results import audits
+from moc.results.pareto_set import ParetoSet
+from moc.results.result import Result
+from moc.views.plots import audits as plots
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@spellchecked
+class Explanations(Sequence[ParetoSet]):
+    """One ``ParetoSet`` per row, in the order of the rows.
+
+    Every audit gives its denominators: ``n_rows``; ``n_need``, the rows that do not already meet
+    the target; ``n_found``, those of them with a strategy; and ``n_failed``, those that raised.
+    """
+
+    def __init__(self, results: Sequence[Result], rows: pd.DataFrame, schema: Schema) -> None:
+        self._results, self._rows, self._schema = results, rows, schema
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    @overload
+    def __getitem__(self, key: int) -> ParetoSet: ...
+    @overload
+    def __getitem__(self, key: slice | Mask | Sequence[int]) -> Explanations: ...
+    def __getitem__(self, key: Any) -> ParetoSet | Explanations:
+        """By position. A slice, a mask or several positions give a smaller batch."""
+        if isinstance(key, int | np.integer):
+            return ParetoSet(self._results[int(key)])
+        positions = as_positions(key, len(self), "For a table, use .summary().")
+        results = [self._results[position] for position in positions]
+        return Explanations(results, self._rows.iloc[positions], self._schema)
+
+    def __repr__(self) -> str:
+        counts = self.summary()["status"].value_counts()
+        parts = [f"{len(self):,} rows", *(f"{n:,} {status}" for status, n in counts.items())]
+        return f"Explanations({', '.join(parts)})"
+
+    def summary(self) -> pd.DataFrame:
+        """With the input's index: ``status``, the closest valid counterfactual's ``distance`` and
+        ``n_changes``, ``n_strategies``, and the ``error`` of a row that failed.
+        """
+        return audits.summary(self._results).set_axis(self._rows.index)
+
+    def changes(self) -> pd.DataFrame:
+        """The changes of every row's strategies, after its label (``row``) and ``position``."""
+        tables = [front.strategies().changes().assign(position=i) for i, front in enumerate(self)]
+        columns = ["position", "counterfactual", "feature", "before", "after", "kind"]
+        if not (tables := [table for table in tables if len(table)]):
+            return pd.DataFrame(columns=["row", *columns])
+        return self._labelled(pd.concat(tables, ignore_index=True)[columns])
+
+    def feature_counts(self) -> pd.DataFrame:
+        """Which features the advice relies on, counted per person over minimal strategies.
+
+        ``n_people`` have a strategy that acts on the feature, and ``share`` is that over
+        ``n_need``; ``n_increase``, ``n_decrease`` and ``n_other`` count them by direction.
+        ``reliance`` is the mean share of a person's strategies that use it.
+        """
+        return audits.feature_counts(self._results, self._schema)
+
+    def by_group(
+        self, groups: Any, *, confidence: float = 0.95, random_state: int | None = 0
+    ) -> pd.DataFrame:
+        """The effort that each group needs, with bootstrap intervals (``_low``, ``_high``).
+
+        ``share_need`` is over ``n_rows``, and ``share_found`` over ``n_need``. ``distance`` and
+        ``n_changes`` are means of the closest strategy, over ``n_found``.
+
+        Parameters
+        ----------
+        groups
+            A column of the rows, which need not be a feature, or one label per row.
+            A Series is matched by its index.
+        """
+        seed = as_seed(random_state)
+        return audits.by_group(self._results, self._as_groups(groups), confidence, seed)
+
+    def surprises(self, expected: Mapping[Any, str]) -> pd.DataFrame:
+        """Strategies that reach the target by moving a feature against its expected direction.
+
+        ``expected`` maps features to ``"increase"`` or ``"decrease"``: the way that should help.
+        ``counterfactual`` is a position in that row's ``strategies()``. The denominators are
+        also in ``attrs``, for when the table is empty.
+        """
+        return self._labelled(audits.surprises(self._results, self._schema, expected))
+
+    def plot_feature_counts(self, *, max_features: int = 25, ax: Axes | None = None) -> Axes:
+        """Each feature's ``reliance``, split by direction."""
+        return plots.plot_feature_counts(self.feature_counts(), max_features, ax)
+
+    def plot_by_group(
+        self, groups: Any, measure: str | None = None, *, ax: Axes | None = None
+    ) -> Any:
+        """The four measures of ``by_group``, or the named one. With ``ax``, the distance."""
+        return plots.plot_by_group(self.by_group(groups), measure, ax)
+
+    def plot_surprises(self, expected: Mapping[Any, str], *, ax: Axes | None = None) -> Axes:
+        """For each feature, how many rows have a surprising strategy."""
+        table = self.surprises(expected)
+        return plots.plot_surprises(table, expected, audits.denominators(self._results), ax)
+
+    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        table.insert(0, "row", self._rows.index.to_flat_index()[table["position"]])
+        return table
+
+    def _as_groups(self, groups: Any) -> pd.Series:
+        index = self._rows.index
+        one_hot = {f.name: f for f in self._schema.features if f.kind == "one-hot"}
+        names = [*one_hot, *self._rows.columns]
+        if np.isscalar(groups) or (isinstance(groups, tuple) and groups in names):
+            require_known(groups, names, "column", "groups")
+            if feature := one_hot.get(groups):
+                return pd.Series(map(feature.value, feature.encode(self._rows)))
+            return self._rows[groups]
+        if isinstance(groups, pd.Series) and not groups.index.equals(index):
+            if not (groups.index.is_unique and index.isin(groups.index).all()):
+                raise ValueError(
+                    "groups has an index that does not match the rows'. "
+                    "To match by position, pass groups.to_numpy()."
+                )
+            return groups.loc[index]
+        if len(groups) != len(self):
+            raise ValueError(
+                f"groups has {len(groups)} labels for {len(self)} rows. Give one each."
+            )
+        return pd.Series(groups)

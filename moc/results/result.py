@@ -1,0 +1,132 @@
+"""A question and its counterfactuals, as plain data: no model, no function, no training rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from moc.common.arrays import Floats, Ints, Mask
+from moc.data.decoder import Original
+from moc.problem.objectives import GAP
+from moc.problem.targets import Target
+from moc.space.clauses import Clause
+
+Status = Literal["found", "already_met", "none_found", "none_exists", "failed"]
+UNCHANGED, ACTION, CONSEQUENCE = range(3)
+HISTORY = {
+    "evaluations": "int64",
+    "front_size": "int64",
+    "n_valid": "int64",
+    "closest_distance": "float64",
+    "hypervolume": "float64",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """What was asked, and what the model said about the original row."""
+
+    original: Original
+    target: Target
+    search: dict[str, Any]
+    seed: int
+    constraints: tuple[Clause, ...] = ()
+    grid: tuple[Clause, ...] = ()  # what could be tried; kept only if nothing was found
+    n_models: int = 1
+    gap: float = 0.0
+    prediction: Any = None
+    probability: float = np.nan
+    n_agreeing: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """What a search found, whichever solver ran; or a part of that.
+
+    The whole is the front, valid rows first, and then the strategies that it dominates. Only
+    changed cells are kept, so that thousands of results fit in memory.
+    """
+
+    question: Question
+    status: Status
+    error: str  # if the status is "failed"
+    history: Floats  # one row per generation, with the columns of HISTORY
+    versions: dict[str, str]
+
+    kinds: NDArray[np.int8]  # per row and feature: UNCHANGED, ACTION or CONSEQUENCE
+    values: Floats  # the encoded values of the changed cells, row by row
+    objectives: Floats
+    prediction: NDArray[Any]
+    probability: Floats
+    n_agreeing: Ints  # of several models
+    dominated: Mask  # not on the front
+    is_record: Mask  # equal to a row of the data
+
+    strategies: Ints  # positions, closest first
+    decisive: Mask  # per strategy and feature: the target is lost if that action is undone
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+    def take(self, rows: Ints | Mask | slice) -> "Result":
+        positions = np.arange(len(self))[rows]
+        new_position = np.full(len(self), -1)
+        new_position[positions] = np.arange(len(positions))
+        kinds, strategies = self.kinds[positions], new_position[self.strategies]
+        columns = "objectives", "prediction", "probability", "n_agreeing", "dominated", "is_record"
+        return replace(
+            self,
+            kinds=kinds,
+            values=self.matrix[positions][kinds != UNCHANGED],
+            strategies=strategies[strategies >= 0],
+            decisive=self.decisive[strategies >= 0],
+            **{name: getattr(self, name)[positions] for name in columns},
+        )
+
+    @property
+    def front(self) -> "Result":
+        return self.take(~self.dominated)
+
+    @property
+    def is_answered(self) -> bool:
+        return self.status in ("found", "already_met")
+
+    @property
+    def original(self) -> Original:
+        return self.question.original
+
+    @property
+    def is_valid(self) -> Mask:
+        return self.objectives[:, GAP] == 0
+
+    @property
+    def matrix(self) -> Floats:
+        """The final rows, encoded."""
+        matrix = np.tile(self.original.x, (len(self), 1))
+        matrix[self.kinds != UNCHANGED] = self.values
+        return matrix
+
+    @property
+    def directions(self) -> Ints:
+        """Of each action; 0 for consequences and unchanged features."""
+        return self.original.directions(self.matrix) * (self.kinds == ACTION)
+
+    def rows(self) -> pd.DataFrame:
+        return self.original.decoder().decode(self.matrix).copy()  # copying consolidates it
+
+    def changes(self) -> pd.DataFrame:
+        rows, positions = np.nonzero(self.kinds)
+        features = self.original.schema.features
+        before = {j: self.original.value(j) for j in set(positions.tolist())}
+        after = [features[j].value(code) for j, code in zip(positions, self.values, strict=True)]
+        return pd.DataFrame(
+            {
+                "counterfactual": rows,
+                "feature": pd.Series([features[j].name for j in positions], dtype=object),
+                "before": pd.Series([before[j] for j in positions.tolist()], dtype=object),
+                "after": pd.Series(after, dtype=object),
+                "kind": np.where(self.kinds[rows, positions] == ACTION, "action", "consequence"),
+            }
+        )

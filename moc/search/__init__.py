@@ -1,1 +1,0 @@
-"""The NSGA-II search. No other package imports pymoo."""

@@ -1,0 +1,63 @@
+"""Advance many searches together, so that they share each call to the model."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from moc.common.arrays import Floats
+from moc.data.decoder import Decoder
+from moc.problem.scorer import Scorer
+from moc.problem.targets import Scores
+from moc.solvers.run import Run
+
+
+def run_together(runs: Sequence[Run]) -> list[Exception | None]:
+    """Finish runs that share a scorer. Returns, for each, the error that ended it, if any."""
+    if not runs:
+        return []
+    originals = [run.task.space.original for run in runs]
+    decoder = Decoder(
+        originals[0].schema,
+        pd.concat([original.frame for original in originals]),
+        np.array([original.x for original in originals]),
+    )
+    steps = [run.steps() for run in runs]
+    errors: list[Exception | None] = [None] * len(runs)
+    replies: dict[int, Scores | Exception | None] = dict.fromkeys(range(len(runs)))
+    while replies:
+        requests = {}
+        for position, reply in replies.items():
+            try:
+                if isinstance(reply, Exception):
+                    raise reply
+                search = steps[position]
+                requests[position] = next(search) if reply is None else search.send(reply)
+            except StopIteration:
+                pass
+            except Exception as error:
+                errors[position] = error
+        replies = dict(_answer(requests, decoder, runs[0].task.scorer))
+    return errors
+
+
+def _answer(
+    requests: dict[int, Floats], decoder: Decoder, scorer: Scorer
+) -> Iterator[tuple[int, Scores | Exception]]:
+    """Score all requests in one call. If it raises, halve them until the culprit is alone."""
+    if not requests:
+        return
+    sizes = [len(rows) for rows in requests.values()]
+    owners = np.repeat(list(requests), sizes)
+    try:
+        scores = scorer(decoder.decode(np.vstack(list(requests.values())), owners))
+    except Exception as error:
+        items = list(requests.items())
+        if len(items) == 1:
+            yield items[0][0], error
+            return
+        for half in (items[: len(items) // 2], items[len(items) // 2 :]):
+            yield from _answer(dict(half), decoder, scorer)
+        return
+    for position, size, end in zip(requests, sizes, np.cumsum(sizes), strict=True):
+        yield position, scores[end - size : end]

@@ -1,0 +1,49 @@
+"""Tell when the search has stopped improving."""
+
+import numpy as np
+
+from moc.common.arrays import Ints
+from moc.problem.objectives import DISTANCE
+from moc.solvers.archive import Archive
+from moc.solvers.strategies import leaders, records, shortlist
+
+# Generations to wait. Without an answer there is nothing else to spend the budget on.
+_PATIENCE, _PATIENCE_WITHOUT_ANSWER, _PATIENCE_FOR_STRATEGIES = 6, 30, 3
+# The least gains that count: in the closest distance, the hypervolume and a strategy's distance.
+_CLOSER, _FULLER, _CLOSER_STRATEGY = 0.002, 0.001, 0.02
+_WATCHED_STRATEGIES = 5  # a few more than users pick
+
+
+class Patience:
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._leaders: Ints = np.empty(0, dtype=np.intp)
+        self._idle = 0
+
+    def has_run_out(self) -> bool:
+        """To be asked once per generation."""
+        self._idle = 0 if self._strategies_improved() else self._idle + 1
+        return self._idle >= _PATIENCE_FOR_STRATEGIES and self._front_has_stalled()
+
+    def _strategies_improved(self) -> bool:
+        archive, earlier = self._archive, self._leaders
+        self._leaders = leaders(archive, archive.valid)
+        best = shortlist(archive, self._leaders, _WATCHED_STRATEGIES)
+        before = records(archive, archive.strategy[best], earlier)
+        closer = archive.objectives[best, DISTANCE] < (1 - _CLOSER_STRATEGY) * before
+        return bool((closer & np.isfinite(before)).any())
+
+    def _front_has_stalled(self) -> bool:
+        """Whether the last few generations, and the last half of them, brought next to nothing."""
+        history = self._archive.history
+        now = history[-1]
+        lookback = max(_PATIENCE if now.n_valid else _PATIENCE_WITHOUT_ANSWER, len(history) // 2)
+        if len(history) <= lookback:
+            return False
+        then = history[-1 - lookback]
+        # The hypervolume saturates early, so its gain is held against what is left to gain.
+        left = float(np.prod(self._archive.reference)) - then.hypervolume
+        return (
+            now.closest_distance >= then.closest_distance * (1 - _CLOSER)
+            and now.hypervolume - then.hypervolume <= _FULLER * left
+        )

@@ -1,0 +1,81 @@
+"""Take the slack out of valid rows, by a line search along each number that they move."""
+
+import numpy as np
+
+from moc.common.arrays import Floats, Ints
+from moc.solvers.archive import Archive
+
+_ROUNDS = 2  # each is a call to the model
+_ROUNDS_FOR_THE_CLOSEST = 5  # which is followed up until it is tight
+_TRIALS = 6  # per number and round
+_TRIALS_FOR_THE_CLOSEST = 20
+_TIGHT = 2e-4  # of a move; its last digit but one
+
+
+class Tightening:
+    """Between a number's anchor and its value lies the least move that still meets the target."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive, self._space = archive, archive.task.space
+        grid = self._space.grid
+        self._anchor = np.clip(archive.task.anchor, grid.low, grid.high)
+        self._tried: dict[tuple[int, int], Floats] = {}  # by strategy and feature
+        self._round = 0
+
+    def trials(self, entries: Ints, most: int) -> Floats | None:
+        """The entries with one number moved back; None when that is done. The closest is first."""
+        archive, space = self._archive, self._space
+        self._round += 1
+        entries = entries[: None if self._round <= _ROUNDS else 1]
+        moved = (archive.actions[entries] != space.x) & space.original.schema.is_ordered
+        lines, trials = [], []
+        for place, j in np.argwhere(moved).tolist():
+            n = _TRIALS if place else _TRIALS_FOR_THE_CLOSEST
+            if len(values := self._values(entries[place], j, n)) and (most := most - n) > -n:
+                lines.append((entries[place], j))
+                trials.append(values)
+        if not lines or self._round > _ROUNDS_FOR_THE_CLOSEST:
+            return None
+
+        sizes = [len(values) for values in trials]
+        owner, feature = np.repeat(lines, sizes, axis=0).T
+        is_tried = feature[:, None] == np.arange(len(space.x))
+        proposed = np.where(is_tried, np.concatenate(trials)[:, None], archive.actions[owner])
+        actions = space.repair(proposed, 1.0 * is_tried)
+        for (entry, j), tried in zip(lines, np.split(actions, np.cumsum(sizes)), strict=False):
+            line = archive.strategy[entry], j
+            self._tried[line] = np.vstack([self._tried.get(line, tried[:0]), tried])
+        return actions[archive.task.extent(actions) < archive.extent[owner]]
+
+    def _values(self, entry: int, j: int, n: int) -> Floats:
+        """Where to try feature ``j`` next: nowhere, if it is tight."""
+        archive, step = self._archive, self._space.grid.step[j]
+        holds, anchor = archive.actions[entry, j], self._anchor[j]
+        finest = max(step, _TIGHT * abs(holds - anchor))
+        if holds == anchor:
+            return np.empty(0)
+        if (miss := self._furthest_miss(entry, j)) is None:
+            # Most rows are nearly tight already, so the trials lie densest beside the value.
+            coarsest = max(abs(holds - anchor), finest)
+            return holds + np.sign(anchor - holds) * np.geomspace(finest, coarsest, n)
+        fails = archive.actions[miss, j]
+        if abs(holds - fails) < 1.5 * finest:
+            return np.empty(0)
+        # Even cuts suit trees. Where the margin should cross zero suits a smooth model.
+        inside, outside = archive.scores.margins[[entry, miss]].min(axis=1)
+        slack = inside / (inside - outside) if inside > 0 > outside else 0.0
+        cuts = np.append(np.linspace(0, 1, n)[1:-1], [slack * 0.98, slack * 0.8])
+        return holds + (fails - holds) * cuts
+
+    def _furthest_miss(self, entry: int, j: int) -> int | None:
+        """Among the earlier trials that went less far than the entry."""
+        archive = self._archive
+        if (tried := self._tried.get((archive.strategy[entry], j))) is None:
+            return None
+        found = archive.find(tried)
+        found = found[(found >= 0) & ~archive.is_valid[found]]
+        reach = (archive.actions[found, j] - self._anchor[j]) / (
+            archive.actions[entry, j] - self._anchor[j]
+        )
+        found, reach = found[reach < 1], reach[reach < 1]
+        return int(found[reach.argmax()]) if len(found) else None

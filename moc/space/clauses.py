@@ -1,0 +1,50 @@
+"""A limit on the search as plain data, so that a result can store it and word it later."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from moc.common.numerals import without_noise
+
+_PHRASES = {
+    # The user's constraints.
+    "fixed": "{names} is fixed",
+    "only": "only {names} may change",
+    "nothing": "nothing changes",
+    "at_least": "{names} is at least {values}",
+    "at_most": "{names} is at most {values}",
+    "levels": "{names} is one of {values}",
+    "increase": "{names} may only increase",
+    "decrease": "{names} may only decrease",
+    "max_shift": "{names} moves by at most {size}",
+    "max_changes": "at most {size} change{s}",
+    "together": "{names} combine as in the data",
+    "text": "{values}",
+    # The grid.
+    "span": "{names} from {0} to {1}",
+    "steps": "{names} from {0} to {1} in steps of {size}",
+    "unseen": "{names} never {values}, which no row of the data has",
+}
+
+
+@dataclass(frozen=True)
+class Clause:
+    kind: str
+    features: tuple[Hashable, ...] = ()
+    values: tuple[Any, ...] = ()  # numbers or levels that the feature could have
+    size: float = 0  # of a move, or a count
+
+    def say(
+        self,
+        name: Callable[[Hashable], str] = str,
+        value: Callable[[Any], str] = lambda value: str(without_noise(value)),
+        size: Callable[[float], str] = lambda size: str(without_noise(size)),
+    ) -> str:
+        values = [value(each) for each in self.values]
+        return _PHRASES[self.kind].format(
+            *values,
+            names=", ".join(map(name, self.features)),
+            values=", ".join(values),
+            size=size(self.size) if self.size else 0,
+            s="s" * (self.size > 1),
+        )

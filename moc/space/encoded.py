@@ -1,0 +1,99 @@
+"""Constraints checked against the data and put into encoded terms, before any row is known."""
+
+import math
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from moc.common.arrays import Floats, Ints, Mask
+from moc.common.checks import number
+from moc.data.features import Feature
+from moc.data.schema import Schema
+from moc.data.steps import as_stored, stored
+from moc.space.consequences import Mechanism
+from moc.space.constraints import Constraints
+
+
+class EncodedConstraints:
+    """Masks have one entry per feature, and dicts are keyed by a feature's position."""
+
+    def __init__(
+        self, constraints: Constraints | None, schema: Schema, data: Floats, mechanism: Mechanism
+    ) -> None:
+        if not isinstance(constraints, Constraints | None):
+            raise TypeError(
+                f"constraints must be a moc.Constraints(...), not {type(constraints).__name__}."
+            )
+        self.given = given = constraints or Constraints()
+        self.schema, self.is_child, derived = schema, mechanism.is_child, mechanism.is_derived
+
+        self.fixed = self._mask([name for name in given.fixed if name not in schema.held], "fixed")
+        self.actionable = ~self.fixed & ~derived
+        for where, names in (("only", given.only or ()), ("max_shift", given.max_shift)):
+            if (wrong := self._mask(names, where) & derived).any():
+                raise ValueError(
+                    f"{where}: {schema.names[int(wrong.argmax())]!r} is derived, so it cannot be "
+                    "acted on. Name the features that it is computed from, or bound it in ranges."
+                )
+        if given.only is not None:
+            self.actionable &= self._mask(given.only, "only")
+        self.increase = self._mask(given.increase, "increase", ordered=True)
+        self.decrease = self._mask(given.decrease, "decrease", ordered=True)
+        self.max_changes = given.max_changes or len(schema.features)
+        self.max_shift = {
+            self._position(name, "max_shift", ordered=True): size
+            for name, size in given.max_shift.items()
+        }
+        self.ranges = dict(self._range(name, *bounds) for name, bounds in given.ranges.items())
+        self.levels = dict(self._levels(name, allowed) for name, allowed in given.levels.items())
+        self.together = [self._combinations(group, data) for group in given.together]
+
+    def _position(self, name: Hashable, where: str, ordered: bool = False) -> int:
+        position = self.schema.position(name, where)
+        if ordered and not self.schema.is_ordered[position]:
+            raise ValueError(
+                f"{where}: the levels of {name!r} have no order. Restrict them with levels=, "
+                f"or order them with Explainer(..., ordinal={{{name!r}: [...]}})."
+            )
+        return position
+
+    def _mask(self, names: Iterable[Hashable], where: str, ordered: bool = False) -> Mask:
+        mask = np.zeros(len(self.schema.features), dtype=bool)
+        mask[[self._position(name, where, ordered) for name in names]] = True
+        return mask
+
+    def _range(self, name: Hashable, low: Any, high: Any) -> tuple[int, list[float | None]]:
+        position = self._position(name, "ranges", ordered=True)
+        feature = self.schema.features[position]
+        first, last = bounds = [
+            None if bound is None else _encode(feature, bound, "ranges") for bound in (low, high)
+        ]
+        if first is not None and last is not None and first > last:
+            raise ValueError(f"ranges[{name!r}] is ({low!r}, {high!r}). Put the lower bound first.")
+        return position, [None if b is None else as_stored(b, feature.storage) for b in bounds]
+
+    def _levels(self, name: Hashable, allowed: tuple[Any, ...]) -> tuple[int, Floats]:
+        position = self._position(name, "levels")
+        feature = self.schema.features[position]
+        codes = np.unique([_encode(feature, level, "levels") for level in allowed])
+        if np.dtype(feature.storage).kind != "f" and (codes != np.rint(codes)).any():
+            raise ValueError(f"levels: {name!r} holds whole numbers only, not {allowed}.")
+        return position, stored(codes, feature.storage)
+
+    def _combinations(self, group: tuple[Hashable, ...], data: Floats) -> tuple[Ints, Floats]:
+        positions = np.flatnonzero(self._mask(group, "together"))
+        return positions, pd.DataFrame(data[:, positions]).drop_duplicates().to_numpy()
+
+
+def _encode(feature: Feature, value: Any, where: str) -> float:
+    if not feature.is_number:
+        return float(feature.code(value, where))
+    encoded = number(value, f"Each value in {where}[{feature.name!r}]")
+    if isinstance(value, int) and encoded != value:
+        raise ValueError(
+            f"{where}[{feature.name!r}]: {value} has more digits than a float holds. "
+            f"Use {int(encoded)} or {int(math.nextafter(encoded, value * 2))}."
+        )
+    return encoded
