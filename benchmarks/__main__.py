@@ -23,7 +23,7 @@ SUITES = [
     "speed",
     "paper",
     "optimum",
-    "ways",
+    "strategies",
     "retraining",
     "throughput",
     "scaling",

@@ -1,5 +1,10 @@
-"""The search less one operator, over the whole search. Another seed shows the size of the noise."""
+"""The search less one part, over the whole search, on tables that it was not tuned on.
 
+Ratios are geometric means, with the half-width of a 95% interval. Another seed shows the noise.
+"""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,15 +16,17 @@ import pandas as pd
 
 from benchmarks.models import ESTIMATORS
 from benchmarks.options import Case, Options, Records
-from benchmarks.tables import SOURCES, Table
+from benchmarks.tables import UNSEEN, Table
 from benchmarks.tasks import Task, make_task
-from moc.search import mating
+from moc.solvers.nsga2 import mating, survival
+
+_RATIOS = ["closest", "other_strategy", "valid_hypervolume"]
 
 
 def cases(options: Options) -> list[Case]:
     return [
-        partial(_run, table, kind, options.n_rows(4))
-        for table in options.tables(*SOURCES)
+        partial(_run, table, kind, options.n_rows(6))
+        for table in options.tables(*UNSEEN)
         for kind in options.kinds("boosted", "net", "labels only", "rare rule")
     ]
 
@@ -33,26 +40,40 @@ def _task(table: Table, kind: str, n_rows: int) -> Task:
     return replace(task, model=partial(verdict, task), target=True)
 
 
+def _variants() -> Iterator[tuple[str, AbstractContextManager[Any]]]:
+    rng = np.random.default_rng(0)
+
+    def any_survive(_self: Any, _problem: Any, pop: Any, *, n_survive: int, **_: Any) -> Any:
+        return pop[rng.permutation(len(pop))[:n_survive]]
+
+    def any_order(objectives: Any, _n_survive: int) -> Any:
+        return rng.permutation(len(objectives))
+
+    yield "random survival", patch.object(survival.RankAndCrowding, "_do", any_survive)
+    yield "edges kept, the rest random", patch.object(survival, "best_first", any_order)
+    yield "edges not kept", patch.object(survival, "SHARE_OF_EDGES", 0)
+    yield "no blend", patch.object(mating, "BLENDS", 0)
+    for move in dict.fromkeys(move for litter in mating.BROOD.values() for move in litter):
+        brood = {
+            aim: {other: share for other, share in litter.items() if other != move}
+            for aim, litter in mating.BROOD.items()
+        }
+        yield f"no {move.__name__}", patch.object(mating, "BROOD", brood)
+
+
 def _run(table: Table, kind: str, n_rows: int) -> Records:
     task = _task(table, kind, n_rows)
-    records = []
-    for label, row in task.rows.iterrows():
-        explain = partial(task.explainer.explain, row, task.target)
-        whole = explain()
-        variants = {"another seed": explain(random_state=1)}
-        for operator in mating.SHARES:
-            others = {other: share for other, share in mating.SHARES.items() if other != operator}
-            with patch.object(mating, "SHARES", others):
-                variants[f"no {operator.__name__}"] = explain()
-        for name, front in variants.items():
-            where = {
-                "table": table.name,
-                "model": kind,
-                "row": label,
-                "variant": name,
-            }
-            records.append(where | _relative(front, whole))
-    return records
+    explain = partial(task.explainer.explain_many, task.rows, task.target)
+    wholes, batches = explain(), {"another seed": explain(random_state=1)}
+    for name, variant in _variants():
+        with variant:
+            batches[name] = explain(random_state=1)  # so that no variant shares the whole's luck
+    return [
+        {"table": table.name, "model": kind, "row": label, "variant": name}
+        | _relative(front, whole)
+        for name, batch in batches.items()
+        for label, front, whole in zip(task.rows.index, batch, wholes, strict=True)
+    ]
 
 
 def _meets_target(task: Task, frame: pd.DataFrame) -> Any:
@@ -74,25 +95,28 @@ def _relative(front: Any, whole: Any) -> dict[str, float]:
     ours, full = (each.valid.objectives.to_numpy(float)[:, 1:] for each in (front, whole))
     reference = 1.1 * full.max(axis=0) + 1e-9
     favourite = whole.valid[0].changes().feature[0]
-    ways = [_closest_without(each, favourite) for each in (front, whole)]
+    others = [_closest_without(each, favourite) for each in (front, whole)]
     volumes = [moocore.hypervolume(each, ref=reference) for each in (ours, full)]
     return {
         "success": 1.0,
         "closest": ours[:, 0].min() / full[:, 0].min(),
-        "other_way": np.clip(ways[0] / ways[1], 0.5, 2),
+        "other_strategy": np.clip(others[0] / others[1], 0.5, 2),
         "valid_hypervolume": max(volumes[0] / volumes[1], 1e-3),
     }
 
 
 def _closest_without(front: Any, feature: Any) -> float:
-    ways = front.strategies()
-    avoids = ways.rows[feature] == front.original[feature].iloc[0]
-    return float(ways.objectives.distance.to_numpy()[avoids].min(initial=1))
+    found = front.strategies()
+    avoids = found.rows[feature] == front.original[feature].iloc[0]
+    return float(found.objectives.distance.to_numpy()[avoids].min(initial=1))
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
+    def with_interval(ratios: pd.Series) -> str:
+        logs = np.log(ratios.dropna())
+        return f"{np.exp(logs.mean()):.3f} ± {1.96 * logs.sem():.3f}"
+
+    results = results.reindex(columns=["model", "variant", "success", *_RATIOS])
+    results["model"] = results.model.where(~results.model.isin(ESTIMATORS), "with scores")
     groups = results.groupby(["model", "variant"], sort=False)
-    ratios = groups[["closest", "other_way", "valid_hypervolume"]].agg(
-        lambda ratio: np.exp(np.log(ratio).mean())
-    )
-    return ratios.assign(success=groups.success.mean()).reset_index()
+    return groups[_RATIOS].agg(with_interval).assign(success=groups.success.mean()).reset_index()

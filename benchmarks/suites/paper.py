@@ -58,12 +58,13 @@ def _run(folder: Path, kind: str, n_rows: int) -> Records:
         target = moc.Value(at_most=0.5) if own > 0.5 else moc.Value(at_least=np.nextafter(0.5, 1))
         ours = explainer.explain(row, target, search=search).objectives.to_numpy(float)
         theirs = published[published.row_ids == row_id][_PUBLISHED].to_numpy(float)
+        to_rows = explainer.evaluate(row, data, target).distance.to_numpy()
         where = {"table": folder.name, "model": kind, "row": row_id}
-        records.append(where | _compare(ours, theirs, abs(own - 0.5), data.shape[1]))
+        records.append(where | _compare(ours, theirs, to_rows, abs(own - 0.5), data.shape[1]))
     return records
 
 
-def _compare(ours: Any, theirs: Any, own_gap: float, n_features: int) -> dict[str, float]:
+def _compare(ours: Any, theirs: Any, to_rows: Any, own_gap: float, n_features: int) -> dict[str, float]:
     record = {}
     for name, front in (("moc", ours), ("mocmod", theirs)):
         valid = front[front[:, 0] == 0]
@@ -74,7 +75,7 @@ def _compare(ours: Any, theirs: Any, own_gap: float, n_features: int) -> dict[st
     apart = ours[None, ours[:, 0] == 0] - targets[:, None]
     behind = apart.max(axis=2).min(axis=1, initial=1)
     # On the way to a row of the data, distance rises by just what data_distance falls.
-    same_line = ((abs(apart[..., 1] + apart[..., 3]) < 1e-10) & (apart[..., 2] <= 0)).any(axis=1)
+    same_line = (abs(targets[:, [1]] + targets[:, [3]] - to_rows) < 1e-10).any(axis=1)
     return record | {
         "mocmod_valid": len(targets),
         "dominated": int((behind <= 1e-12).sum()),
@@ -126,7 +127,7 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
             "hypervolume_at_least": (part.moc_hypervolume >= part.mocmod_hypervolume - 1e-5).mean(),
             "dominated_per_row": (answered.dominated / answered.mocmod_valid).mean(),
             "dominated_pooled": part.dominated.sum() / part.mocmod_valid.sum(),
-            "same_line_pooled": part.same_line.sum() / part.mocmod_valid.sum(),
+            "same_line_per_row": (answered.same_line / answered.mocmod_valid).mean(),
             "within_0.001_pooled": part.nearly.sum() / part.mocmod_valid.sum(),
             "closest_over_mocmod": (answered.moc_distance / answered.mocmod_distance).mean(),
             "changes_at_most": (part.moc_changes <= part.mocmod_changes).mean(),

@@ -23,7 +23,8 @@ class CounterfactualProblem(Problem):
 
     def __init__(self, task: Task) -> None:
         self._task, grid = task, task.space.grid
-        self._features = features = np.flatnonzero(grid.movable)
+        features = np.flatnonzero(grid.movable)
+        self._features = slice(None) if grid.movable.all() else features  # a slice copies nothing
         self._resting = np.clip(task.anchor, grid.low, grid.high)[features]
         spare = grid.step[features] / 2  # so that the ends are drawn as often as other values
         super().__init__(
@@ -91,7 +92,7 @@ class CounterfactualProblem(Problem):
 
     def _unpack(self, X: Floats) -> tuple[Floats, Floats]:
         """The actions that the variables propose, and the firmness of each cell."""
-        values, switches = np.hsplit(X, 2)
+        values, switches = X[:, : self.n_var // 2], X[:, self.n_var // 2 :]
         x, features = self._task.space.x, self._features
         proposed, firmness = np.tile(x, (len(X), 1)), np.ones((len(X), len(x)))
         proposed[:, features] = np.where(switches > _ON, values, x[features])

@@ -10,6 +10,8 @@ _ROUNDS_FOR_THE_CLOSEST = 5  # which is followed up until it is tight
 _TRIALS = 6  # per number and round
 _TRIALS_FOR_THE_CLOSEST = 20
 _TIGHT = 2e-4  # of a move; its last digit but one
+_KEPT = 0.8  # of a move, by each first cut; five of them span the gaps of a coarse search
+_JUST_SHORT = 0.99
 
 
 class Tightening:
@@ -30,8 +32,8 @@ class Tightening:
         moved = (archive.actions[entries] != space.x) & space.original.schema.is_ordered
         lines, trials = [], []
         for place, j in np.argwhere(moved).tolist():
-            n = _TRIALS if place else _TRIALS_FOR_THE_CLOSEST
-            if len(values := self._values(entries[place], j, n)) and (most := most - n) > -n:
+            if most > 0 and len(values := self._values(entries[place], j, place == 0)):
+                most -= len(values)
                 lines.append((entries[place], j))
                 trials.append(values)
         if not lines or self._round > _ROUNDS_FOR_THE_CLOSEST:
@@ -47,25 +49,24 @@ class Tightening:
             self._tried[line] = np.vstack([self._tried.get(line, tried[:0]), tried])
         return actions[archive.task.extent(actions) < archive.extent[owner]]
 
-    def _values(self, entry: int, j: int, n: int) -> Floats:
+    def _values(self, entry: int, j: int, is_closest: bool) -> Floats:
         """Where to try feature ``j`` next: nowhere, if it is tight."""
-        archive, step = self._archive, self._space.grid.step[j]
+        archive, n = self._archive, _TRIALS_FOR_THE_CLOSEST if is_closest else _TRIALS
         holds, anchor = archive.actions[entry, j], self._anchor[j]
-        finest = max(step, _TIGHT * abs(holds - anchor))
         if holds == anchor:
             return np.empty(0)
+        finest = max(self._space.grid.step[j] / abs(holds - anchor), _TIGHT)  # share of the move
         if (miss := self._furthest_miss(entry, j)) is None:
-            # Most rows are nearly tight already, so the trials lie densest beside the value.
-            coarsest = max(abs(holds - anchor), finest)
-            return holds + np.sign(anchor - holds) * np.geomspace(finest, coarsest, n)
+            # The closest row is mostly tight already, so its trials lie densest beside the value.
+            cuts = np.geomspace(finest, 1, n) if is_closest else [finest, *1 - _KEPT ** np.arange(1, n)]
+            return holds + (anchor - holds) * np.minimum(cuts, max(finest, 1))
         fails = archive.actions[miss, j]
-        if abs(holds - fails) < 1.5 * finest:
+        if round(abs((holds - fails) / (holds - anchor)) / finest) <= 1:
             return np.empty(0)
-        # Even cuts suit trees. Where the margin should cross zero suits a smooth model.
+        # Even cuts suit trees. Just short of where the margin should vanish suits a smooth model.
         inside, outside = archive.scores.margins[[entry, miss]].min(axis=1)
         slack = inside / (inside - outside) if inside > 0 > outside else 0.0
-        cuts = np.append(np.linspace(0, 1, n)[1:-1], [slack * 0.98, slack * 0.8])
-        return holds + (fails - holds) * cuts
+        return holds + (fails - holds) * np.append(np.arange(1, n) / n, _JUST_SHORT * slack)
 
     def _furthest_miss(self, entry: int, j: int) -> int | None:
         """Among the earlier trials that went less far than the entry."""

@@ -45,7 +45,7 @@ class Nsga2(Solver):
         algorithm.setup(
             CounterfactualProblem(self.task), termination=NoTermination(), seed=self.rng
         )
-        patience = Patience(archive)
+        patience = Patience(guide)
         # Calls cost more than rows, so thin generations do not buy any number of them.
         for _generation in range(max(budget.search.max_evaluations // size, 1)):
             offspring: Offspring | None = algorithm.ask()

@@ -10,7 +10,7 @@ from moc.solvers.strategies import leaders, shortlist
 
 _OVERSHOOT = (3e-5, 0.05)  # of the shortfall; a linear model wants the first, a bumpy one the last
 _MOST_FAVOUR = 3  # landing may take a feature for this much more than it seems worth, for variety
-_SPARING = 0.3  # the share of landings that are charged for each new feature, to keep them short
+_RARELY = 0.3  # often enough to matter in a litter of a few dozen
 _UNSEEN_THRESHOLD = 0.5  # in log odds: how far past the best miss an unknown threshold is assumed
 
 
@@ -35,6 +35,7 @@ class Guide:
         self.shortfall = max(abs(float(self.surplus[self.base])), TINY)
         self.closest_distance = self.archive.closest_distance
         self.curves = self._curves()
+        self.leaders = leaders(self.archive, self.archive.valid)
 
     def closest(self, entries: Ints) -> Ints:
         """The front of gap and distance alone, from the closest answer back to the original."""
@@ -57,25 +58,31 @@ class Guide:
     def log_uniform(self, low: float, high: float, n: int) -> Floats:
         return np.exp(self.rng.uniform(np.log(low), np.log(high), n))
 
-    def predicted_surplus(self, children: Floats, parents: Ints) -> Floats:
-        effects = self.curves.effects
-        change = effects(children) - effects(self.archive.actions[parents])
-        return self.surplus[parents] + change.sum(axis=1)
+    def coin(self, n: int) -> Mask:
+        """A column that is true for about half of ``n`` children."""
+        return self.rng.random((n, 1)) < 1 / 2
+
+    def rarely(self, n: int, n_features: int = 1) -> Mask:
+        """Which children, or which of their cells, take a move's less usual branch."""
+        return self.rng.random((n, n_features)) < _RARELY
+
+    def change_in_effects(self, children: Floats, parents: Ints) -> Floats:
+        """Per cell, the surplus that the curves expect a child to gain on its parent."""
+        return self.curves.effects(children) - self.curves.effects(self.archive.actions[parents])
 
     def land(
-        self,
-        children: Floats,
-        parents: Ints,
-        allowed: Mask | bool = True,
-        sparing: float = _SPARING,
+        self, children: Floats, parents: Ints, allowed: Mask | bool = True, sparing: bool = False
     ) -> Floats:
-        """Bring children that seem to fall short up to just past the decision."""
+        """Bring children that seem to fall short up to just past the decision.
+
+        Some are charged for each new feature, which keeps them short; with ``sparing``, most.
+        """
         rng, n = self.rng, len(children)
-        need = self.shortfall * self.log_uniform(*_OVERSHOOT, n)
-        need -= self.predicted_surplus(children, parents)
+        surplus = self.surplus[parents] + self.change_in_effects(children, parents).sum(axis=1)
+        need = self.shortfall * self.log_uniform(*_OVERSHOOT, n) - surplus
         favour = _MOST_FAVOUR * rng.random((n, 1)) * rng.random(children.shape) ** 2
         typical = min(self.closest_distance, 1 / len(self.x))
-        penalty = typical * rng.random(n) * (rng.random(n) < sparing)
+        penalty = typical * rng.random(n) * (self.rarely(n)[:, 0] != sparing)
         return self.curves.land(children, need, allowed * (1 + favour), penalty)
 
     def _surplus(self) -> Floats:

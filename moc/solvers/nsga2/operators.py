@@ -63,15 +63,12 @@ class Moves(Mutation):
 
     def _do(self, problem: CounterfactualProblem, X: Floats, **_: Any) -> Floats:
         guide, before = self._guide, problem._unpack(X)[0]
-        shares = np.cumsum(list(self._shares.values()))
-        litters = np.split(
-            guide.archive.find(before), (len(X) * shares[:-1] // shares[-1]).astype(int)
-        )
+        ends = np.cumsum(list(self._shares.values()))
+        litters = np.split(guide.archive.find(before), (len(X) * ends[:-1] / ends[-1]).astype(int))
         after = np.vstack([move(guide, of) for move, of in zip(self._shares, litters, strict=True)])
-        # What the move changed comes before what it inherited.
-        return problem._pack(
-            after, (guide.rng.uniform(0.01, 1, after.shape) + (after != before)) / 2
-        )
+        # Under a cap on the changes, what the move changed comes before what it inherited.
+        firmness = (1 - guide.rng.random(after.shape) + (after != before)) / 2
+        return problem._pack(after, firmness)
 
 
 class Blend(Crossover):

@@ -4,19 +4,19 @@ import numpy as np
 
 from moc.common.arrays import Ints
 from moc.problem.objectives import DISTANCE
-from moc.solvers.archive import Archive
-from moc.solvers.strategies import leaders, records, shortlist
+from moc.solvers.nsga2.guide import Guide
+from moc.solvers.strategies import records, shortlist
 
 # Generations to wait. Without an answer there is nothing else to spend the budget on.
-_PATIENCE, _PATIENCE_WITHOUT_ANSWER, _PATIENCE_FOR_STRATEGIES = 6, 30, 3
+_PATIENCE, _PATIENCE_WITHOUT_ANSWER, _PATIENCE_FOR_STRATEGIES = 4, 30, 2
 # The least gains that count: in the closest distance, the hypervolume and a strategy's distance.
-_CLOSER, _FULLER, _CLOSER_STRATEGY = 0.002, 0.001, 0.02
+_CLOSER, _FULLER, _CLOSER_STRATEGY = 0.002, 0.003, 0.02
 _WATCHED_STRATEGIES = 5  # a few more than users pick
 
 
 class Patience:
-    def __init__(self, archive: Archive) -> None:
-        self._archive = archive
+    def __init__(self, guide: Guide) -> None:
+        self._guide, self._archive = guide, guide.archive
         self._leaders: Ints = np.empty(0, dtype=np.intp)
         self._idle = 0
 
@@ -27,7 +27,7 @@ class Patience:
 
     def _strategies_improved(self) -> bool:
         archive, earlier = self._archive, self._leaders
-        self._leaders = leaders(archive, archive.valid)
+        self._leaders = self._guide.leaders
         best = shortlist(archive, self._leaders, _WATCHED_STRATEGIES)
         before = records(archive, archive.strategy[best], earlier)
         closer = archive.objectives[best, DISTANCE] < (1 - _CLOSER_STRATEGY) * before

@@ -12,12 +12,16 @@ from moc.problem.objectives import DATA_DISTANCE, DISTANCE, GAP, N_CHANGES
 from moc.solvers.nsga2.guide import Guide
 from moc.solvers.nsga2.population import entries_of
 
-_SHARE_OF_MISSES = 0.2  # most of a four-objective front misses the target, and would crowd out
-_SHARE_OF_EDGES = 0.2
+_SHARE_OF_MISSES = 0.3  # they are most of a four-objective front, and would crowd out the rest
+SHARE_OF_EDGES = 0.2  # for each of the two kinds
 
 
 class RankAndCrowding(Survival):
-    """Returns the survivors best first."""
+    """Returns the survivors best first.
+
+    NSGA-II always keeps the edges of its front. Here the edges are the front of gap and distance
+    alone, and the leaders of the best strategies.
+    """
 
     def __init__(self, guide: Guide) -> None:
         super().__init__(filter_infeasible=False)
@@ -25,26 +29,23 @@ class RankAndCrowding(Survival):
 
     def _do(self, problem: Any, pop: Population, *, n_survive: int, **_: Any) -> Population:
         guide, entries = self._guide, entries_of(pop)
-        order = by_rank_and_crowding(guide.archive.objectives[entries], n_survive)
-        most = int(np.ceil(_SHARE_OF_EDGES * n_survive))
+        order = best_first(guide.archive.objectives[entries], n_survive)
+        most = int(np.ceil(SHARE_OF_EDGES * n_survive))
         edges = np.concatenate([guide.closest(entries)[:most], guide.strategies(entries, most)])
-        is_edge = np.isin(entries[order], edges)
-        kept = np.argsort(~is_edge, kind="stable")[:n_survive]
+        kept = np.argsort(~np.isin(entries[order], edges), kind="stable")[:n_survive]
         return pop[order[np.sort(kept)]].view(Population)
 
 
-def by_rank_and_crowding(objectives: Floats, n_survive: int) -> Ints:
+def best_first(objectives: Floats, n_survive: int) -> Ints:
     rank = moocore.pareto_rank(objectives)
-    is_miss = objectives[:, GAP] > 0
     order = np.lexsort((-_crowding(objectives, rank), rank))
-    misses = order[is_miss[order]]
-    misses = misses[np.lexsort((objectives[misses, GAP], rank[misses]))]
-    surplus = misses[int(_SHARE_OF_MISSES * n_survive) :]
-    return np.concatenate([order[~np.isin(order, surplus)], surplus])
+    is_miss = objectives[order, GAP] > 0
+    is_surplus = is_miss & (np.cumsum(is_miss) > _SHARE_OF_MISSES * n_survive)
+    return order[np.argsort(is_surplus, kind="stable")]
 
 
 def _crowding(objectives: Floats, rank: Ints) -> Floats:
-    """How far apart each point's neighbours are, among those of its rank and as many changes."""
+    """How far apart each point's two neighbours are, in its rank and at its number of changes."""
     group = np.column_stack([rank, objectives[:, N_CHANGES], objectives[:, GAP] > 0])
     order = np.lexsort((objectives[:, DISTANCE], *group.T))
     before, after = order[:-2], order[2:]

@@ -1,4 +1,4 @@
-"""How many different, minimal ways there are to choose from."""
+"""How many different, minimal strategies there are to choose from."""
 
 from functools import partial
 
@@ -21,9 +21,9 @@ def _run(table: Table, kind: str, n_rows: int) -> Records:
     task = make_task(table, kind, n_rows)
     records = []
     for label, row in task.rows.iterrows():
-        ways = task.explainer.explain(row, task.target).strategies()
+        found = task.explainer.explain(row, task.target).strategies()
         where = {"table": table.name, "model": kind, "row": label}
-        records.append(where | {"strategies": len(ways), "dominated": ways.dominated.sum()})
+        records.append(where | {"strategies": len(found), "dominated": found.dominated.sum()})
     return records
 
 

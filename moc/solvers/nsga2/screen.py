@@ -1,0 +1,78 @@
+"""Spend the model only on children that could improve the answer.
+
+Three of a child's objectives are known without the model, and the curves guess at the fourth.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+from numba import njit
+from scipy.special import expit
+
+from moc.common.arrays import TINY, Floats, Ints
+from moc.problem.objectives import DISTANCE
+from moc.solvers.archive import Candidates
+from moc.solvers.nsga2.guide import Guide
+from moc.solvers.strategies import records
+
+_DOUBT = 0.3  # the curves' error, as a share of the effects that they add up
+_LEAST_CHANCE = 0.25  # what the curves rule out is still tried at times, as they miss interactions
+_LEAST_LEAD = 1e-3  # of the distance; a point that adds less only makes the front heavier
+
+
+class Aim(IntEnum):
+    """What a child is bred for. That decides its parents, and what it has to beat."""
+
+    CLOSEST = 0
+    STRATEGY = 1
+    FRONT = 2
+
+
+def screen(guide: Guide, children: Floats, parents: Ints, aims: Ints) -> Candidates:
+    """The children that are new, allowed and hopeful, the most promising first."""
+    archive, rng = guide.archive, guide.rng
+    actions, rows, kept = archive.sift(children)
+    for_front, for_strategy = aims[kept] == Aim.FRONT, aims[kept] == Aim.STRATEGY
+    chance = _chance_of_being_valid(guide, actions, parents[kept])
+
+    to_beat = np.where(for_front, np.inf, guide.closest_distance)
+    strategies = archive.strategy_of(actions[for_strategy])
+    to_beat[for_strategy] = records(archive, strategies, guide.leaders)
+    extends_a_curve = (actions != guide.start).sum(axis=1) == 1
+    hopeful = for_front | extends_a_curve | (rng.random(len(actions)) < chance)
+    hopeful &= guide.task.cost.distance(actions) <= to_beat
+    candidates, for_front = archive.measure(actions[hopeful], rows[hopeful]), for_front[hopeful]
+
+    valid = archive.objectives[archive.valid_front, DISTANCE:]
+    lead = _lead_over(valid, candidates.objectives[:, DISTANCE:].copy())
+    promise = np.where(for_front, lead * chance[hopeful], 1) * rng.random(len(candidates))
+    # Once there is an answer, bettering it or its strategies comes before filling in the front.
+    promise += ~for_front * bool(len(valid))
+    order = np.argsort(-promise, kind="stable")
+    adds = ~for_front | (lead >= _LEAST_LEAD * candidates.objectives[:, DISTANCE])
+    return candidates[order[adds[order]]]
+
+
+def _chance_of_being_valid(guide: Guide, actions: Floats, parents: Ints) -> Floats:
+    # The curves say too little if they have led nowhere yet, or if the model gives labels alone.
+    if np.isinf(guide.closest_distance) or len(np.unique(guide.surplus)) <= 2:
+        return np.ones(len(actions))
+    change = guide.change_in_effects(actions, parents)
+    doubt = (_DOUBT * abs(change).sum(axis=1)).clip(TINY)
+    return _LEAST_CHANCE + expit((guide.surplus[parents] + change.sum(axis=1)) / doubt)
+
+
+@njit(cache=True, nogil=True)
+def _lead_over(front: Floats, points: Floats) -> Floats:
+    """How much nearer the data each point is than any of the front that is as close and as short.
+
+    Columns are distance, n_changes and data_distance.
+    """
+    lead = np.ones(len(points))
+    for i in range(len(points)):
+        for k in range(len(front)):
+            if (front[k, 0] <= points[i, 0]) & (front[k, 1] <= points[i, 1]):
+                lead[i] = min(lead[i], front[k, 2] - points[i, 2])
+                if lead[i] < 0:
+                    break
+    return lead
