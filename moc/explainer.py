@@ -14,6 +14,7 @@ from moc.batch.dispatch import explain_all
 from moc.batch.fingerprint import probes_of
 from moc.batch.job import Job
 from moc.common.checks import as_seed, as_tuple, spellchecked
+from moc.common.examples import EXPLAINER, examples_start_with
 from moc.data.conform import as_frame, select_columns
 from moc.data.containers import read_data
 from moc.data.decoder import Original
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@examples_start_with(EXPLAINER)
 @spellchecked
 class Explainer:
     """Explains a model's predictions by what would have had to be different.
@@ -73,10 +75,7 @@ class Explainer:
 
     Examples
     --------
-    >>> import moc
-    >>> data = pd.DataFrame({"income": [10, 30, 50], "debt": [0, 5, 30]})
-    >>> explainer = moc.Explainer(lambda d: d.income - 2 * d.debt, data)
-    >>> front = explainer.explain({"income": 20, "debt": 8}, moc.Value(at_least=10))
+    >>> front = explainer.explain(row, target)
     >>> print(front.select(1).to_text())
     If debt had been 5 instead of 8, the prediction would have been 10.
     """
@@ -111,7 +110,15 @@ class Explainer:
 
     @property
     def features(self) -> pd.DataFrame:
-        """What was inferred: each feature's kind, range, step and levels, and what is held."""
+        """What was inferred: each feature's kind, range, step and levels, and what is held.
+
+        Examples
+        --------
+        >>> explainer.features[["feature", "kind", "min", "max", "step"]]
+          feature     kind   min   max  step
+        0  income  integer  10.0  50.0   1.0
+        1    debt  integer   0.0  30.0   1.0
+        """
         table = self._schema.describe()
         for link in self._mechanism.links:
             note = "follows from others" if link.noisy else "derived"
@@ -123,6 +130,12 @@ class Explainer:
         """Each feature that follows from others: its parents, the equation's form and its fit.
 
         ``score`` is R² or accuracy, cross-validated if the equation was fitted.
+
+        Examples
+        --------
+        >>> causal = moc.Causal({"debt": "income"}, {"debt": lambda d: d.income / 3})
+        >>> moc.Explainer(lambda d: d.debt, data, causal=causal).equations.equation.tolist()
+        ['given']
         """
         return self._equations.copy()
 
@@ -142,14 +155,23 @@ class Explainer:
         row
             A one-row frame, a Series or a dict, matched by name; or an array, by position.
         target
-            A label that ``predict`` should return, a set of them, a ``Probability`` or a
-            ``Value``.
-        constraints
+            A label that ``predict`` should return, a set of them, a ``Probability`` or a ``Value``.
+        constraints : Constraints
             What may change, and how.
-        search
-            The effort to spend.
+        search : Search
+            The budget to spend.
         random_state
-            The same seed gives the same answer.
+            The same seed gives the same answer. None draws one, which the result records.
+
+        Returns
+        -------
+        ParetoSet
+
+        Examples
+        --------
+        >>> front = explainer.explain(row, target, constraints=moc.Constraints(fixed="debt"))
+        >>> print(front.to_text())
+        If income had been 26 instead of 20, the prediction would have been 10.
         """
         (result,) = self._job(target, constraints, search, random_state).solve([row])
         if isinstance(result, Exception):
@@ -174,12 +196,25 @@ class Explainer:
 
         Parameters
         ----------
+        rows
+            A table with the columns of the data. Other columns are kept for ``by_group``.
+        target, constraints, search, random_state
+            As for ``explain``.
         n_jobs
             Workers, as joblib counts them. ``joblib.parallel_config`` chooses the back end.
         progress
             Show a progress bar.
         checkpoint
-            A folder for finished rows. The same call resumes from it; another is refused.
+            A folder for finished rows. The same question resumes from it; another is refused.
+
+        Returns
+        -------
+        Explanations
+
+        Examples
+        --------
+        >>> explainer.explain_many(data, target).summary().status.tolist()
+        ['already_met', 'found', 'already_met', 'found']
         """
         job = self._job(target, constraints, search, random_state)
         columns = self._schema.template.columns
@@ -202,6 +237,22 @@ class Explainer:
         """Ask whether the protected features alone would have changed the decision.
 
         Finding nothing does not show that the model is fair: it may use proxies for them.
+
+        Parameters
+        ----------
+        row, target, search, random_state
+            As for ``explain``.
+        protected
+            The features that should not matter. Nothing else is acted on.
+
+        Returns
+        -------
+        ParetoSet
+
+        Examples
+        --------
+        >>> explainer.contest(row, target, protected="debt").status
+        'found'
         """
         if not (names := as_tuple(protected)):
             raise ValueError('protected needs at least one feature, such as ["sex"].')
@@ -222,12 +273,23 @@ class Explainer:
 
         Parameters
         ----------
+        row
+            A one-row frame, a Series or a dict, matched by name; or an array, by position.
         counterfactual
             One row, or ``Counterfactuals`` of length one.
-        constraints
+        constraints : Constraints
             Every step keeps them, apart from ``max_changes`` and ``max_shift``.
         max_step
             The longest step, as a Gower distance. By default it follows the data's spacing.
+
+        Returns
+        -------
+        Path
+
+        Examples
+        --------
+        >>> explainer.path(row, {"income": 30, "debt": 5}, max_step=0.15).rows.income.tolist()
+        [20, 22, 30]
         """
         if isinstance(counterfactual, Counterfactuals):
             counterfactual = counterfactual.rows
@@ -240,13 +302,52 @@ class Explainer:
     def problem(
         self, row: Any, target: Any, *, constraints: Constraints | None = None
     ) -> CounterfactualProblem:
-        """The question as a pymoo ``Problem``, for any of pymoo's algorithms."""
+        """The question as a pymoo ``Problem``, for any of pymoo's algorithms.
+
+        Parameters
+        ----------
+        row, target, constraints
+            As for ``explain``. Any ``x`` between ``xl`` and ``xu`` keeps the constraints on single
+            features and ``max_changes``. ``together``, ``require`` and the limits on consequences
+            are inequality constraints, 1 where broken and otherwise 0.
+
+        Returns
+        -------
+        pymoo.core.problem.Problem
+            Its four objectives are those of ``evaluate``, and depend on ``x`` alone.
+            ``decode(X)`` gives the rows for some variables, and ``encode(frame)`` the reverse.
+
+        Examples
+        --------
+        >>> from pymoo.algorithms.moo.nsga2 import NSGA2
+        >>> from pymoo.optimize import minimize
+        >>> problem = explainer.problem(row, target)
+        >>> found = minimize(problem, NSGA2(), ("n_gen", 5), seed=0)
+        >>> rows = problem.decode(found.X[found.F[:, 0] == 0])
+        >>> int(min(rows.income - 2 * rows.debt))
+        10
+        """
         return CounterfactualProblem(self._job(target, constraints).task(row))
 
     def evaluate(self, row: Any, candidates: Any, target: Any) -> pd.DataFrame:
         """The four objectives for any candidates, other tools' included.
 
-        Returns a frame of shape (n_candidates, 4) with the candidates' index.
+        Parameters
+        ----------
+        row, target
+            As for ``explain``.
+        candidates
+            A table with the columns of the data.
+
+        Returns
+        -------
+        DataFrame of shape (n_candidates, 4), with the candidates' index
+
+        Examples
+        --------
+        >>> explainer.evaluate(row, {"income": 24, "debt": 8}, target).round(3)
+           target_gap  distance  n_changes  data_distance
+        0         2.0      0.05          1          0.042
         """
         task = self._job(target).task(row)
         return task.evaluate(self._schema.conform(candidates, "candidates"))
@@ -257,6 +358,23 @@ class Explainer:
         """The prediction over two features, with the counterfactuals and the data on it.
 
         All other features are the original row's, apart from consequences.
+
+        Parameters
+        ----------
+        counterfactuals : Counterfactuals
+            From this explainer.
+        x, y
+            The features on the two axes.
+        ax
+            The axes to draw on; by default those of a new figure.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> ax = explainer.plot_surface(explainer.explain(row, target), "income", "debt")
         """
         result = result_behind(counterfactuals, "counterfactuals")
         if result.original.schema.features != self._schema.features:

@@ -18,6 +18,7 @@ def make_column(kind, n, rng):
         "real": lambda: pd.Series(rng.normal(0, 3, n)),
         "cents": lambda: pd.Series(rng.uniform(0, 50, n).round(2)).mask(gaps),
         "float32": lambda: pd.Series(rng.uniform(0, 5, n).round(1), dtype="float32"),
+        "tenths": lambda: pd.Series(rng.integers(1, 10, n) / 10, dtype="float32"),
         "int8": lambda: pd.Series(rng.integers(-3, 4, n), dtype="int8"),
         "count": lambda: pd.Series(rng.integers(0, 1000, n)),
         "nullable": lambda: pd.Series(rng.integers(0, 5, n), dtype="Int64").mask(gaps),
@@ -85,13 +86,17 @@ def problems(draw, kinds=KINDS, most=6):
             options += ["increase", "decrease", "max_shift", "ranges"]
         rule = draw(st.sampled_from(options))
         present = data[name].dropna().sort_values().tolist()
+        if data[name].dtype == "float32":  # as a user would type them
+            present = [round(value, 1) for value in present]
         if rule == "ranges":
             low, high = sorted(rng.integers(len(present), size=2))
             rules.setdefault(rule, {})[name] = (present[low], present[high])
         elif rule == "levels" and not row[name].isna().any():
             rules.setdefault(rule, {})[name] = [present[0], present[len(present) // 2]]
         elif rule == "max_shift":
-            rules.setdefault(rule, {})[name] = draw(st.sampled_from([1, 2.5]))
+            rules.setdefault(rule, {})[name] = draw(
+                st.sampled_from([0.2 if kind == "tenths" else 1, 2.5])
+            )
         elif rule in ("fixed", "increase", "decrease"):
             rules.setdefault(rule, []).append(name)
     binding = {*rules.get("ranges", ()), *rules.get("levels", ())}

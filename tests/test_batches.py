@@ -188,6 +188,38 @@ def test_a_folder_from_another_question_is_refused(tmp_path, change, part):
         explain_many(**question | change)
 
 
+def test_the_same_question_in_other_words_resumes(tmp_path):
+    def low(d):
+        return d.a < 99
+
+    def high(d):
+        return d.b > 1
+
+    first = explain_many(
+        rows=DATA[:2],
+        constraints=moc.Constraints(
+            only=["a", "b"], ranges={"a": (0, 95)}, levels={"b": [0, 13, 90]}, require=[low, high]
+        ),
+        checkpoint=tmp_path,
+    )
+    spy = Spy(score)
+    again = explain_many(
+        spy,
+        DATA[:2].astype(float)[["b", "a"]],
+        moc.Value(at_least=220.0, at_most=np.inf),
+        constraints=moc.Constraints(
+            levels={"b": [90.0, 0, 13]},
+            ranges={"a": (0.0, np.int64(95))},
+            max_changes=2,
+            require={"b is high": high, "a is low": low},
+        ),
+        search=moc.Search(max_evaluations=200, population=12),
+        checkpoint=tmp_path,
+    )
+    assert stored(again) == stored(first)
+    assert len(spy.seen) == 3
+
+
 def test_a_checkpoint_of_format_version_1_opens(tmp_path):
     folder = shutil.copytree(Path(__file__).parent / "stored" / "checkpoint-v1", tmp_path / "copy")
     spy = Spy(score)

@@ -1,5 +1,6 @@
 """The manual's examples run, and its links and reference match the code."""
 
+import doctest
 import inspect
 import json
 import re
@@ -17,6 +18,7 @@ from moc.cli import main
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODELS = ROOT / "docs" / "tables-and-models.md"
+RESULTS = ("Counterfactuals", "Explanations", "ParetoSet", "Path")  # which users never construct
 
 
 def blocks(page):
@@ -92,10 +94,39 @@ def test_the_reference_has_every_public_name_and_option(name):
     members = {name: public}
     if inspect.isclass(public):
         members |= {key: getattr(public, key) for key in vars(public) if not key.startswith("_")}
-    is_a_result = name in ("Counterfactuals", "Explanations", "ParetoSet", "Path")
     for key, member in members.items():
         assert re.search(rf"\b{key}\b", reference), key
-        if callable(member) and not (is_a_result and key == name):
+        if callable(member) and not (name in RESULTS and key == name):
             listed = " ".join(re.findall(rf"\b{key}\((.*?)\)`", reference))
             options = set(inspect.signature(member).parameters) - {"self"}
             assert options <= set(re.findall(r"\w+", listed)), key
+
+
+def public_members():
+    """Every public name, and every member of a class that moc defines."""
+    problem = moc.Explainer(len, pd.DataFrame({"a": [0, 1]})).problem([0], moc.Value(at_least=1))
+    found = {name: getattr(moc, name) for name in moc.__all__}
+    found |= {"load_credit": moc.datasets.load_credit, "problem": type(problem)}
+    for name, public in list(found.items()):
+        for base in inspect.getmro(public) if inspect.isclass(public) else ():
+            for key in vars(base) if base.__module__.startswith("moc.") else ():
+                member = getattr(base, key)
+                if not key.startswith("_") and (callable(member) or isinstance(member, property)):
+                    found[f"{name if base is public else base.__name__}.{key}"] = member
+    return found
+
+
+@pytest.mark.core
+@pytest.mark.parametrize(("name", "member"), public_members().items(), ids=list(public_members()))
+def test_help_is_enough_to_use_each_public_name(name, member):
+    text = inspect.getdoc(member)
+    if inspect.isroutine(member):
+        assert "\nReturns\n" in text
+    if callable(member) and name not in (*RESULTS, "problem"):
+        described = re.findall(r"^\w.*", text.partition("\nParameters\n")[2], re.M)
+        options = set(inspect.signature(member).parameters) - {"self"}
+        assert options <= set(re.findall(r"\w+", " ".join(described)))
+    example = doctest.DocTestParser().get_doctest(text, {}, name, None, 0)  # with nothing imported
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted
+    assert not failed

@@ -50,14 +50,14 @@ def front():
     return explainer.explain(dict.fromkeys("abc", 50), moc.Value(at_least=60))
 
 
-def test_ways_and_plot_follow_the_controls(visit, front):
+def test_strategies_and_plot_follow_the_controls(visit, front):
     page = visit(front.to_html())
     expect(page.get_by_text("explains the model, not the world")).to_be_visible()
-    expect(page.locator("#ways li")).to_have_text(front.strategies().to_text().splitlines())
+    expect(page.locator("#strategies li")).to_have_text(front.strategies().to_text().splitlines())
     n_points = page.locator(".point").count()
 
     page.get_by_label("a", exact=True).uncheck()
-    expect(page.locator("#ways li")).to_have_text([front.strategies()[1].to_text()])
+    expect(page.locator("#strategies li")).to_have_text([front.strategies()[1].to_text()])
     assert 0 < page.locator(".point").count() < n_points
     page.get_by_label("Most changes").fill("1")
     expect(page.locator("#count")).to_contain_text("None of the counterfactuals")
@@ -66,7 +66,7 @@ def test_ways_and_plot_follow_the_controls(visit, front):
 
 def test_clicking_a_point_shows_its_changes(visit, front):
     page = visit(front.to_html())
-    page.locator(".point.way").first.click()
+    page.locator(".point.strategy").first.click()
     expect(page.locator("#detail td")).to_have_text(["b", "50", "60", "c", "50", "60"])
 
 
@@ -74,7 +74,7 @@ def test_the_keyboard_does_everything(visit, front):
     page = visit(front.to_html())
     for key in ["Tab", "Space"]:
         page.keyboard.press(key)
-    expect(page.locator("#ways li")).to_have_count(1)
+    expect(page.locator("#strategies li")).to_have_count(1)
     for key in ["Space", *["Tab"] * 5, "Enter"]:
         page.keyboard.press(key)
     expect(page.locator("#detail td").first).to_have_text("b")

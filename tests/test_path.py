@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,7 +40,7 @@ def test_a_near_goal_across_a_gap_loses_to_a_far_one_within_reach():
     leap = explainer.path(START, NEAR, max_step=0.3)
     assert leap.longest_step > 2.5 / 6 / 2 > 3 * far.longest_step
     assert far.plot().lines[0].get_xydata().tolist() == far.rows.to_numpy().tolist()
-    assert near.plot().lines[0].get_label() == "no route"
+    assert near.plot().lines[0].get_label() == "no path"
 
 
 def test_a_detour_goes_round_the_gap_unless_a_direction_forbids_it():
@@ -82,3 +84,28 @@ def test_derived_columns_hold_on_every_step():
     assert rows["product"].tolist() == pytest.approx((rows.a * 1.5).tolist())
     with pytest.raises(ValueError, match="max_shift: 'product' is derived"):
         explainer.path(start, goal, constraints=moc.Constraints(max_shift={"product": 1}))
+
+
+def test_a_pickled_path_holds_no_rows_but_its_own_and_still_shows_the_gap():
+    path = moc.Explainer(height, DATA).path(START, FAR)
+    pickled = pickle.dumps(path)
+    held = {x for x in DATA.x if np.float64(x).tobytes() in pickled}
+    assert held <= {*path.rows.x, DATA.x.min(), DATA.x.max()}
+
+    mesh = pickle.loads(pickled).plot().collections[0]
+    counts = np.histogram2d(DATA.y, DATA.x, mesh.get_array().shape)[0]
+    assert (mesh.get_array().mask == (counts == 0)).all()
+
+
+def test_no_result_holds_the_labels_of_other_rows():
+    data = DATA.set_axis(
+        pd.MultiIndex.from_arrays([[f"person {i}" for i in DATA.index], DATA.index])
+    )
+    explainer, target = moc.Explainer(height, data), moc.Value(at_least=0)
+    row = data.iloc[[0]]
+    for result in (
+        explainer.path(row, FAR),
+        explainer.explain(row, target),
+        explainer.explain_many(row, target),
+    ):
+        assert b"person 17" not in pickle.dumps(result)

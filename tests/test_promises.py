@@ -8,10 +8,14 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import expit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeRegressor
 
 import moc
 from tests import truth
-from tests.tables import QUICK, Spy, problems, wiggly_score
+from tests.tables import QUICK, SMALL_KINDS, Spy, problems, wiggly_score
 
 
 def explain(problem, model=wiggly_score, search=QUICK, **options):
@@ -113,3 +117,79 @@ def test_an_unknown_name_is_named_before_the_model_is_called(problem, option):
     with pytest.raises(ValueError, match=f"{option}.*'{name}x'.*Did you mean '{name}'"):
         explain((data, row, target, {option: name + "x"}), spy)
     assert spy.seen == []
+
+
+def wiggly_model(kind, data, target):
+    """A model of that kind, its target, and the user's own test of a frame."""
+
+    def passes(frame, by=0.0):
+        return wiggly_score(frame) >= target.at_least + by
+
+    class Classifier:
+        classes_ = ("no", "yes")
+
+        def predict_proba(self, frame):
+            yes = expit(wiggly_score(frame) - target.at_least).astype("float32")
+            return np.column_stack([1 - yes, yes])
+
+    def as_numbers(frame):
+        return np.column_stack([wiggly_score(frame[[name]]) for name in frame])
+
+    if kind == "tree":
+        tree = make_pipeline(FunctionTransformer(as_numbers), DecisionTreeRegressor(random_state=0))
+        tree.fit(data, wiggly_score(data))
+        return tree.predict, target, lambda frame: tree.predict(frame) >= target.at_least
+    return {
+        "score": (wiggly_score, target, passes),
+        "labels": (passes, True, passes),
+        "two models": (
+            [wiggly_score, lambda d: wiggly_score(d) - 0.25],
+            target,
+            lambda d: passes(d, 0.25),
+        ),
+        "probability": (
+            Classifier(),
+            moc.Probability("yes", at_least=0.5, at_most=0.625),
+            lambda d: abs(Classifier().predict_proba(d)[:, 1] - 0.5625) <= 0.0625,
+        ),
+    }[kind]
+
+
+@settings(max_examples=80)
+@given(
+    problems([*SMALL_KINDS, *["tenths"] * 4], most=3),
+    st.sampled_from(["score", "labels", "probability", "tree", "two models"]),
+    st.sampled_from([12, 60, 4000]),
+)
+def test_all_six_hold_against_brute_force(problem, kind, budget):
+    data, row, target, rules = problem
+    model, target, meets = wiggly_model(kind, data, target)
+    spy, (x,) = Spy(model) if callable(model) else None, truth.records(row)
+    explainer = moc.Explainer(spy or model, data, steps={n: 0.1 for n in data if "tenths" in n})
+    options = {
+        "constraints": moc.Constraints(**rules),
+        "search": moc.Search(max_evaluations=budget),
+    }
+    front = explainer.explain(row, target, **options)
+
+    rows = pd.concat([row, truth.every_row(data, row)])
+    rows = rows.loc[[not truth.breaches(c, x, data, rules) for c in truth.records(rows)]]
+    valid = rows[meets(rows)] if len(rows) else rows
+    for returned in (front.valid.rows, front.strategies().rows):  # 1 and 2
+        assert truth.as_set(returned) <= truth.as_set(valid)
+    assert truth.as_set(front.rows) <= truth.as_set(rows)
+    if spy:  # 3 and 4
+        assert all(frame.dtypes.equals(data.dtypes) for frame in spy.seen)
+        assert spy.n_rows <= budget
+    if front.status == "none_exists":
+        assert valid.empty
+        free = [n for n in rules.get("only", data) if n not in rules.get("fixed", ())]
+        assert all(f"{n} from" in front.to_text() for n in free if data[n].dtype.kind in "if")
+    if 2 * len(rows) < budget:
+        assert (front.status == "none_exists") == valid.empty
+        nearest = truth.costs(data, row, valid)[:, 0].min(initial=np.inf)
+        assert min(front.valid.objectives.distance, default=np.inf) == pytest.approx(nearest)
+    batch = explainer.explain_many(pd.concat([row, row]), target, **options)  # 5
+    assert batch[1].to_json() == front.to_json()
+    with pytest.raises(ValueError, match=f"unknown feature.*Did you mean '{data.columns[0]}'"):  # 6
+        explainer.explain(row, target, constraints=moc.Constraints(fixed=data.columns[0] + "x"))

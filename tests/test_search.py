@@ -1,10 +1,7 @@
-import itertools
-
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
-from pymoo.algorithms.moo.nsga2 import NSGA2
 
 import moc
 from tests import truth
@@ -74,21 +71,6 @@ def test_a_target_that_no_single_change_moves_towards_is_found(cube):
     assert front.valid.objectives.distance.min() < 1.1 * 0.9 / 8
 
 
-def test_pymoo_runs_four_objectives_with_one_model_call_per_generation(cube, monkeypatch):
-    told = []
-    advance = NSGA2.advance
-
-    def spy_on_advance(self, infills):
-        told.append((self.problem.n_obj, infills.get("F").shape))
-        return advance(self, infills)
-
-    monkeypatch.setattr(NSGA2, "advance", spy_on_advance)
-    spy = Spy(lambda d: d.a + d.b)
-    moc.Explainer(spy, cube).explain(cube.iloc[0] / 2, moc.Value(at_least=1.5), search=QUICK)
-    assert len(told) > 3
-    assert told == [(4, (len(batch), 4)) for batch in spy.seen[1 : len(told) + 1]]
-
-
 def test_the_search_stops_when_the_front_stops_improving(cube):
     spy = Spy(lambda d: d.a + d.b)
     moc.Explainer(spy, cube[["a", "b"]]).explain(
@@ -100,22 +82,15 @@ def test_the_search_stops_when_the_front_stops_improving(cube):
 @pytest.mark.parametrize("n_features", [1, 8], ids=["enumerated", "evolved"])
 def test_the_time_limit_is_honoured(cube, monkeypatch, n_features):
     spy = Spy(lambda d: d.a)
-    monkeypatch.setattr("moc.search.run.time.monotonic", lambda: len(spy.seen))  # a second a call
+    monkeypatch.setattr(
+        "moc.solvers.budget.time.monotonic", lambda: len(spy.seen)
+    )  # a second a call
     data = cube.iloc[:, :n_features].round(3)
     front = moc.Explainer(spy, data).explain(
         data.iloc[0], moc.Value(at_least=2), search=moc.Search(time_limit=5, population=50)
     )
     assert len(spy.seen) <= 5
     assert front.status == "none_found"
-
-
-def test_rows_that_fail_when_scored_as_returned_are_not_called_valid():
-    calls = itertools.count()
-    data = pd.DataFrame({"a": range(20)})
-    front = moc.Explainer(lambda d: d.a - 1e-12 * (next(calls) > 1), data).explain(
-        {"a": 0}, moc.Value(at_least=10)
-    )
-    assert front.valid.rows.a.tolist() == [11]
 
 
 def test_a_rule_that_rejects_everything_ends_with_a_status(cube):
@@ -160,3 +135,62 @@ def test_a_near_pocket_that_no_curve_shows_beats_a_change_of_category():
     explainer, row = moc.Explainer(model, data), {"a": 500, "b": 500, "kind": "x"}
     closest = explainer.explain(row, True).valid.rows.iloc[0]
     assert closest.tolist() == [pytest.approx(600, abs=10), pytest.approx(400, abs=10), "x"]
+
+
+def closest(data, row, model, target, **rules):
+    front = moc.Explainer(model, data).explain(row, target, constraints=moc.Constraints(**rules))
+    assert front.select(1).rows.equals(front.valid[:1].rows)
+    return front.select(1).rows.iloc[0].tolist()
+
+
+@pytest.mark.parametrize("model", [lambda d: d.a, lambda d: 50 * (d.a >= 50)], ids=["line", "step"])
+@pytest.mark.parametrize("far", [1000, 10**6], ids=["enumerated", "evolved"])
+@pytest.mark.parametrize("values", [range(11), [5, 5]], ids=["beyond the range", "constant"])
+def test_where_every_move_costs_the_same_the_smallest_wins(model, far, values):
+    data = pd.DataFrame({"a": values})
+    assert closest(data, [5], model, moc.Value(at_least=50), ranges={"a": (0, far)}) == [50]
+    assert closest(
+        data, [5], lambda d: model(-d), moc.Value(at_least=50), ranges={"a": (-far, 9)}
+    ) == [-50]
+
+
+def test_a_feature_that_costs_nothing_still_moves_no_further_than_it_must():
+    data = pd.DataFrame({"a": [0, 1000], "b": [0, 1000]})
+    front = moc.Explainer(lambda d: d.a, data, weights={"a": 0}).explain(
+        [900, 0], moc.Value(at_most=300)
+    )
+    assert front.select(1).rows.iloc[0].tolist() == [300, 0]
+
+
+@pytest.mark.parametrize("scale", [1, 1000], ids=["enumerated", "evolved"])
+@pytest.mark.parametrize(
+    ("wanted", "fill"), [({"at_least": 90}, 90), ({"at_most": 10}, 10), ({"at_least": 1}, 50)]
+)
+def test_of_equally_distant_fills_the_least_extreme_wins(scale, wanted, fill):
+    data = pd.DataFrame({"a": [0, 50, 100, np.nan]}) * scale
+    target = moc.Value(**{side: bound * scale for side, bound in wanted.items()})
+    blank = -1 if "at_least" in wanted else 999 * scale
+    front = moc.Explainer(lambda d: d.a.fillna(blank), data).explain([np.nan], target)
+    assert front.select(1).rows.a[0] == pytest.approx(fill * scale, abs=0.01 * (scale - 1))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "Float32", "float64"])
+@pytest.mark.parametrize("step", [0.1, 0])
+@pytest.mark.parametrize(
+    ("own", "only", "rules"),
+    [
+        (0.1, 0.3, {"ranges": {"a": (0.1, 0.3)}}),
+        (0.9, 0.7, {"ranges": {"a": (0.7, 0.9)}}),
+        (0.9, 0.3, {"ranges": {"a": (0.3, 0.3)}}),
+        (0.2, 0.3, {"max_shift": {"a": 0.1}}),
+        (0.8, 0.7, {"max_shift": {"a": 0.1}}),
+        (0.7, 0.8, {"max_shift": {"a": 0.1}}),
+    ],
+)
+def test_a_bound_means_the_decimal_that_was_typed(dtype, step, own, only, rules):
+    data = pd.DataFrame({"a": [0, 0.5, 1]}, dtype=dtype)
+    target = moc.Value(at_least=only) if only > own else moc.Value(at_most=only)
+    front = moc.Explainer(lambda d: d.a.to_numpy(dtype.lower()), data, steps={"a": step}).explain(
+        [own], target, constraints=moc.Constraints(**rules), search=QUICK
+    )
+    assert [str(value) for value in front.valid.rows.a.to_numpy(dtype.lower())] == [str(only)]

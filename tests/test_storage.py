@@ -1,8 +1,8 @@
 import datetime as dt
 import json
 import pickle
+import shutil
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,11 @@ import pytest
 from hypothesis import given, settings
 
 import moc
-from tests.tables import QUICK, problems, wiggly_score
+from moc.results.storage import envelope
+from tests import stored
+from tests.tables import QUICK, Spy, problems, wiggly_score
 
-SAMPLE = Path(__file__).parent / "stored" / "pareto-set-v1.json"
+SAMPLE = stored.FOLDER / "pareto-set-v1.json"
 
 
 def assert_same(a, b):
@@ -67,10 +69,10 @@ def test_unusual_cells_names_and_labels_survive():
 
 
 def test_the_question_is_recorded(loan_front):
-    stored = json.loads(loan_front.to_json())
-    assert stored["constraints"] == ["Age is fixed", "Marital is fixed"]
-    assert (stored["seed"], stored["target"]["labels"]) == (0, {"tuple": ["good"]})
-    assert stored["versions"]["moc-counterfactuals"] == moc.__version__
+    written = json.loads(loan_front.to_json())
+    assert written["constraints"] == ["Age is fixed", "Marital is fixed"]
+    assert (written["seed"], written["target"]["labels"]) == (0, {"tuple": ["good"]})
+    assert written["versions"]["moc-counterfactuals"] == moc.__version__
 
 
 def test_a_file_of_format_version_1_opens():
@@ -98,3 +100,64 @@ def test_a_file_of_format_version_1_opens():
 def test_a_damaged_file_is_refused(damage, message):
     with pytest.raises(ValueError, match=message):
         moc.ParetoSet.from_json(damage(SAMPLE.read_text()))
+
+
+AS_SHOWN = json.loads((stored.FOLDER / "as-shown-v1.json").read_text())
+
+
+def as_shown(front):
+    return {
+        "status": front.status,
+        "text": front.to_text(),
+        "front": front.to_frame().to_csv(),
+        "strategies": front.strategies().to_frame().to_csv(),
+        "history": front.history.to_csv(),
+    }
+
+
+@pytest.mark.parametrize("name", ["found-v1", "none-exists-v1"])
+def test_version_1_shows_all_that_its_own_release_did_and_can_be_saved_again(name):
+    front = moc.ParetoSet.from_json((stored.FOLDER / f"{name}.json").read_text())
+    assert as_shown(front) == AS_SHOWN[name]
+    assert_same(moc.ParetoSet.from_json(front.to_json()), front)
+
+
+def test_version_2_keeps_what_the_sentences_need():
+    front = moc.ParetoSet.from_json((stored.FOLDER / "none-exists-v2.json").read_text())
+    lines = front.to_text(names={"months": "the term"}).splitlines()
+    assert lines[1].endswith("which misses the target (0 of 2 models accept it).")
+    assert lines[2].startswith("Constraints in force: only the term may change")
+    assert lines[3] == "Values allowed: the term from 6 to 24 in steps of 1."
+
+
+def test_a_section_from_a_later_release_is_refused_by_name():
+    content, _ = envelope.unseal(SAMPLE.read_text(), "moc.ParetoSet", 1)
+    with pytest.raises(ValueError, match=r"'novelty'.*Upgrade moc"):
+        moc.ParetoSet.from_json(envelope.seal("moc.ParetoSet", 2, content | {"novelty": 1}))
+
+
+@pytest.fixture(params=["half-finished-v1", "half-finished-v2"])
+def half_finished(request, tmp_path):
+    return shutil.copytree(stored.FOLDER / request.param, tmp_path / request.param)
+
+
+def test_a_half_finished_checkpoint_resumes(half_finished):
+    batch = stored.explain_many(half_finished)
+    if half_finished.name.endswith("v1"):
+        assert [as_shown(front) for front in batch[:3]] == AS_SHOWN["half-finished-v1"]
+    afresh = stored.explain_many(None)
+    assert [front.to_json() for front in batch[3:]] == [front.to_json() for front in afresh[3:]]
+
+    watched = stored.Lender()
+    watched.predict_proba = spy = Spy(watched.predict_proba)
+    assert stored.explain_many(half_finished, watched).summary().equals(batch.summary())
+    assert len(spy.seen) == 1 + len(batch)  # the probe, and a second look at each finished row
+
+
+@pytest.mark.parametrize(
+    ("change", "part"),
+    [({"max_changes": 2}, "constraints"), ({"require": [lambda d: d.rate < 99]}, "require")],
+)
+def test_a_stored_checkpoint_still_refuses_another_question(half_finished, change, part):
+    with pytest.raises(ValueError, match=f"different question.*{part}"):
+        stored.explain_many(half_finished, **change)

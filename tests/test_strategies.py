@@ -8,7 +8,7 @@ from tests import truth
 from tests.tables import SMALL_KINDS, problems, wiggly_score
 
 
-def way_of(row, x, data):
+def strategy_of(row, x, data):
     def direction(name):
         column = data[name]
         if pd.isna(x[name]):
@@ -29,7 +29,7 @@ def is_minimal(row, x, data, meets, rules):
 
 @settings(max_examples=40)
 @given(problems(SMALL_KINDS, most=3))
-def test_a_small_space_gives_every_way_at_its_closest(problem):
+def test_a_small_space_gives_every_strategy_at_its_closest(problem):
     data, row, target, rules = problem
     rules = {name: rule for name, rule in rules.items() if name != "together"}
     front = moc.Explainer(wiggly_score, data).explain(
@@ -50,12 +50,12 @@ def test_a_small_space_gives_every_way_at_its_closest(problem):
         if not truth.breaches(candidate, x, data, rules) and is_minimal(
             candidate, x, data, meets, rules
         ):
-            way = way_of(candidate, x, data)
-            expected[way] = min(distance, expected.get(way, 1))
+            strategy = strategy_of(candidate, x, data)
+            expected[strategy] = min(distance, expected.get(strategy, 1))
     found = front.strategies()
-    ways = [way_of(candidate, x, data) for candidate in truth.records(found.rows)]
-    assert len(ways) == len(expected)
-    assert dict(zip(ways, found.objectives.distance, strict=True)) == pytest.approx(expected)
+    strategies = [strategy_of(candidate, x, data) for candidate in truth.records(found.rows)]
+    assert len(strategies) == len(expected)
+    assert dict(zip(strategies, found.objectives.distance, strict=True)) == pytest.approx(expected)
 
 
 def test_searched_strategies_are_valid_minimal_distinct_and_sorted(loans, loan_front):
@@ -65,7 +65,7 @@ def test_searched_strategies_are_valid_minimal_distinct_and_sorted(loans, loan_f
     assert len(rows) >= 5
     assert (model.predict(strategies.rows) == "good").all()
     assert all(is_minimal(r, x, data, lambda f: model.predict(f) == "good", {}) for r in rows)
-    assert len({way_of(row, x, data) for row in rows}) == len(rows)
+    assert len({strategy_of(row, x, data) for row in rows}) == len(rows)
     assert strategies.objectives.distance.is_monotonic_increasing
     assert strategies.objectives.distance[0] == loan_front.valid.objectives.distance.min()
     on_front = [bool(truth.as_set(one.rows) & truth.as_set(loan_front.rows)) for one in strategies]
@@ -74,7 +74,7 @@ def test_searched_strategies_are_valid_minimal_distinct_and_sorted(loans, loan_f
 
 @pytest.fixture(scope="module")
 def front():
-    """Raising a, raising b, and moving c either way all work, in that order of cost."""
+    """Raising a, raising b, and moving c either strategy all work, in that order of cost."""
     data = pd.DataFrame(np.random.default_rng(0).integers(0, 101, (400, 4)), columns=list("abcd"))
     explainer = moc.Explainer(lambda d: 4 * d.a + 2 * d.b + abs(d.c - 50.5), data)
     return explainer.explain(dict.fromkeys("abcd", 50), moc.Value(at_least=340))
@@ -126,12 +126,24 @@ def test_to_frame_keeps_a_feature_that_is_named_like_an_objective():
 @pytest.mark.parametrize(
     "shape", [lambda z: z, lambda z: z**3, np.floor], ids=["line", "curve", "steps"]
 )
-def test_each_of_many_single_ways_goes_hardly_further_than_it_must(shape):
+def test_each_of_many_single_strategies_goes_hardly_further_than_it_must(shape):
     slopes = np.linspace(2, 9, 20)
     data = pd.DataFrame([np.zeros(20), np.ones(20)])
     explainer = moc.Explainer(
         lambda d: shape(d.to_numpy() * slopes).max(axis=1), data, steps=dict.fromkeys(data, 0)
     )
-    ways = explainer.explain(np.zeros(20), moc.Value(at_least=1)).strategies().changes()
-    assert sorted(ways.feature) == list(range(20))
-    assert (ways.after * slopes[ways.feature.to_numpy(int)]).between(1, 1.05).all()
+    strategies = explainer.explain(np.zeros(20), moc.Value(at_least=1)).strategies().changes()
+    assert sorted(strategies.feature) == list(range(20))
+    assert (strategies.after * slopes[strategies.feature.to_numpy(int)]).between(1, 1.05).all()
+
+
+def test_a_subset_chooses_among_its_own_rows(front):
+    assert front.best({"distance": 1}).objectives.target_gap[0] > 0
+    assert front.valid.best({"distance": 1}).rows.equals(front.select(1).rows)
+    assert front.strategies().select(3).rows.equals(front.select(3).rows)
+    assert front.strategies().conflicts().equals(front.conflicts())
+
+    long = front.valid[front.valid.objectives.n_changes > 2]
+    assert long.select(3).rows.equals(long[:1].rows)  # none is minimal, so the closest stands in
+    assert truth.as_set(front.valid.select(9).rows) <= truth.as_set(front.valid.rows)
+    assert len(front[[]].select(3)) == len(front[[]].best({"distance": 1})) == 0

@@ -82,6 +82,9 @@ def test_with_nothing_valid_it_gives_the_nearest_miss_and_the_constraints():
         "bad (20% for good), which misses the target.",
         "Constraints in force: job is fixed; income is fixed; amount may only decrease; "
         "otherwise the range of the data.",
+        "Values allowed: amount from 500 to 1,500 in steps of 1.",
+        "To allow others, pass a finer step in Explainer(steps=...), where 0 means any value of a "
+        "float column, or widen the bounds with Constraints(ranges=...).",
     ]
 
 
@@ -92,7 +95,7 @@ def test_a_row_that_needs_no_change():
 def test_repr_is_short_and_shows_only_changed_cells(loan_front):
     lines = repr(loan_front).splitlines()
     assert len(lines) <= 12
-    assert f"{len(loan_front.strategies()) - 3} more ways" in lines[-1]
+    assert f"{len(loan_front.strategies()) - 3} more: see .strategies()" in lines[-1]
     assert "Age" not in repr(loan_front).partition("  1. ")[2]
 
 
@@ -117,3 +120,55 @@ def test_a_nearest_miss_that_gains_nothing_says_so():
         {"a": 1}, moc.Value(at_least=1)
     )
     assert "No change that was tried came any nearer" in front.to_text()
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "rules", "allowed"),
+    [
+        ([0.0, 1, 2, 10], {}, {}, "a from 0 to 10 in steps of 1"),
+        ([0, 99], {"steps": {"a": 25}}, {"ranges": {"a": (0, 70)}}, "from 0 to 70 in steps of 25"),
+        ([0, 99], {"steps": {"a": 25}}, {"max_shift": {"a": 9}}, "from 0 to 10 in steps of 25"),
+        ([0, 999], {}, {"ranges": {"a": (0, 0.7 * 1300)}}, "a from 0 to 909 in steps of 1"),
+    ],
+)
+def test_none_exists_names_the_steps_and_bounds_that_it_rests_on(values, options, rules, allowed):
+    front = moc.Explainer(lambda d: d.a, pd.DataFrame({"a": values}), **options).explain(
+        [1], moc.Value(at_least=2.2, at_most=2.8), constraints=moc.Constraints(**rules)
+    )
+    assert front.status == "none_exists"
+    stored = moc.ParetoSet.from_json(front.to_json())
+    for text in (front.to_text(), repr(front), front.to_html(), stored.to_text()):
+        text = " ".join(text.split())
+        assert all(words in text for words in (allowed, "steps=", "ranges="))
+
+
+def test_none_exists_names_a_level_that_was_never_proposed():
+    data = pd.DataFrame({"job": pd.Categorical(["none", "part"], ["none", "part", "full"])})
+    text = moc.Explainer(lambda d: d.job == "full", data).explain(["none"], True).to_text()
+    assert "job never full, which no row of the data has" in text
+    assert "levels=" in text
+
+
+def test_with_several_models_a_miss_says_how_many_agree():
+    models = [lambda d: d.a, lambda d: d.a - 1, lambda d: d.a - 5]
+    front = moc.Explainer(models, pd.DataFrame({"a": [0, 10]})).explain([1], moc.Value(at_least=8))
+    assert front.to_text().splitlines()[:2] == [
+        "No allowed change exists that makes the prediction at least 8 under all 3 models.",
+        "Nearest miss: If a had been 10 instead of 1, the prediction would have been 10, but not "
+        "under every model (2 of 3 models accept it).",
+    ]
+    assert "2 of 3 models" in repr(front)
+    assert moc.ParetoSet.from_json(front.to_json()).to_text() == front.to_text()
+
+
+def test_constraints_are_said_in_the_users_words():
+    front = explain(
+        ranges={"amount": (0.7 * 1300, None)}, max_shift={"amount": 0.1 * 3000}, fixed="job"
+    )
+    words = {"names": {"amount": "the loan", "job": "work"}, "formats": {"amount": "${:,.0f}"}}
+    said = "work is fixed; the loan is at least $910; the loan moves by at most $300"
+    for each in (front, moc.ParetoSet.from_json(front.to_json())):
+        assert said in each.to_text(**words)
+        assert said in each.to_html(**words)
+    assert "amount is at least 910;" in repr(front)
+    assert "the loan may only decrease" in explain(decrease="amount").to_html(**words)

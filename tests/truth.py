@@ -59,7 +59,7 @@ def non_dominated(objectives):
 
 
 def every_row(data, row):
-    """All rows but the original that whole numbers and the data's levels can make."""
+    """All rows but the original that whole numbers, float32 tenths and seen levels can make."""
     (x,) = records(row)
     options = []
     for name, column in data.items():
@@ -67,6 +67,9 @@ def every_row(data, row):
         if column.dtype.kind in "iuf":
             both = values + ([] if pd.isna(x[name]) else [x[name]])
             values = range(int(min(both)), int(max(both)) + 1)
+            if column.dtype == "float32":
+                tenths = np.arange(round(10 * min(both)), round(10 * max(both)) + 1)
+                values = (tenths / 10).astype("float32").tolist()
         options.append([x[name], *(v for v in dict.fromkeys(values) if not same(v, x[name]))])
     rows = list(itertools.product(*options))[1:]
     return pd.DataFrame(rows, columns=data.columns).astype(data.dtypes.to_dict())
@@ -81,6 +84,8 @@ def breaches(row, x, data, rules):
 
     def rank(name, value):
         dtype = data[name].dtype
+        if dtype == "float32":  # as it is printed
+            return float(str(np.float32(value)))
         return list(dtype.categories).index(value) if dtype == "category" else value
 
     moved = changed(row, x)

@@ -64,7 +64,9 @@ def _run(folder: Path, kind: str, n_rows: int) -> Records:
     return records
 
 
-def _compare(ours: Any, theirs: Any, to_rows: Any, own_gap: float, n_features: int) -> dict[str, float]:
+def _compare(
+    ours: Any, theirs: Any, to_rows: Any, own_gap: float, n_features: int
+) -> dict[str, float]:
     record = {}
     for name, front in (("moc", ours), ("mocmod", theirs)):
         valid = front[front[:, 0] == 0]

@@ -72,7 +72,9 @@ def differences(stored: dict[str, Any], current: dict[str, Any]) -> list[str]:
     old, new = stored["probed"], current["probed"]
     for name in old | new:
         before, after = (np.concatenate([[], *parts.get(name, [])]) for parts in (old, new))
-        if before.shape != after.shape or not np.allclose(before, after, _RELATIVE_NOISE, _ABSOLUTE_NOISE):
+        if before.shape != after.shape or not np.allclose(
+            before, after, _RELATIVE_NOISE, _ABSOLUTE_NOISE
+        ):
             unequal.append(name)
     return unequal
 

@@ -70,7 +70,7 @@ def add_explain(commands: Any) -> argparse.ArgumentParser:
 
     add = group("output")
     add("--out", **path("FOLDER", "gets counterfactuals.csv and summary.csv"))
-    add("--picks", type=int, default=3, metavar="K", help="different ways per row (default: 3)")
+    add("--picks", type=int, default=3, metavar="K", help="strategies per row (default: 3)")
     add("--json", action="store_true", help="also write each row's whole front")
     add("--html", action="store_true", help="also write each row's page")
     add("--quiet", action="store_true", help="no progress bar")

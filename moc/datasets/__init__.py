@@ -1,4 +1,10 @@
-"""Real data to try the library on."""
+"""Real data to try the library on.
+
+Examples
+--------
+>>> import moc
+>>> X, y = moc.datasets.load_credit()
+"""
 
 from importlib.resources import files
 
@@ -22,7 +28,8 @@ def load_credit() -> tuple[pd.DataFrame, pd.Series]:
 
     Examples
     --------
-    >>> X, y = load_credit()
+    >>> import moc
+    >>> X, y = moc.datasets.load_credit()
     >>> X.shape, int((y == "bad").sum())
     ((4454, 13), 1254)
     """

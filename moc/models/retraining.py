@@ -14,11 +14,26 @@ def refit(model: Any, X: Any, y: Any, *, n: int = 30, random_state: int | None =
     ``Counterfactuals.holds_under`` to test advice. A classifier's samples keep the size of each
     class, so that every clone knows every label.
 
+    Parameters
+    ----------
+    model
+        A scikit-learn estimator or pipeline, fitted or not.
+    X, y
+        Its training data.
+    n
+        How many clones.
+    random_state
+        Seeds the samples, and any clone that has no seed of its own.
+
+    Returns
+    -------
+    list of fitted estimators
+
     Examples
     --------
+    >>> import moc
     >>> from sklearn.linear_model import LinearRegression
-    >>> models = refit(LinearRegression(), [[0], [1], [2], [3]], [0, 1, 2, 4], n=5)
-    >>> len(models)
+    >>> len(moc.refit(LinearRegression(), [[0], [1], [2], [3]], [0, 1, 2, 4], n=5))
     5
     """
     from sklearn.base import clone, is_classifier

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from moc.common.checks import spellchecked
+from moc.common.examples import PATH, examples_start_with
 from moc.data.gower import differences
 from moc.models.adapter import Model
 from moc.paths.finder import PathFinder
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@examples_start_with(PATH)
 @spellchecked
 class Path:
     """Short steps through populated ground, as ``Explainer.path`` returns them.
@@ -29,10 +31,8 @@ class Path:
 
     Examples
     --------
-    >>> explainer, row = loan_example()
-    >>> path = explainer.path(row, {"income": 40, "debt": 10, "job": "part"})
-    >>> path.found, path.predictions.iloc[[0, -1]].tolist()
-    (True, ['bad', 'good'])
+    >>> path.found, len(path.rows)
+    (True, 3)
     """
 
     def __init__(self, finder: PathFinder, counterfactual: pd.DataFrame, model: Model) -> None:
@@ -64,38 +64,91 @@ class Path:
 
     @property
     def found(self) -> bool:
-        """Whether there is a chain. This is also the path's truth value."""
+        """Whether there is a chain. This is also the path's truth value.
+
+        Examples
+        --------
+        >>> explainer.path(row, {"income": 50, "debt": 0}, max_step=0.01).found
+        False
+        """
         return not self._obstacle
 
     @property
     def rows(self) -> pd.DataFrame:
-        """From the original to the counterfactual, with the columns and dtypes of the data."""
+        """From the original to the counterfactual, with the columns and dtypes of the data.
+
+        Examples
+        --------
+        >>> path.rows.income.tolist()
+        [20, 22, 30]
+        """
         return self._rows.copy()
 
     @property
     def predictions(self) -> pd.Series:
-        """What the (first) model predicts for each row."""
+        """What the (first) model predicts for each row.
+
+        Examples
+        --------
+        >>> path.predictions.tolist()
+        [4, 8, 20]
+        """
         return self._predictions.copy()
 
     @property
     def probabilities(self) -> pd.DataFrame:
-        """One column per class; none if the model gives no probabilities."""
+        """One column per class; none if the model gives no probabilities.
+
+        Examples
+        --------
+        >>> path.probabilities.shape
+        (3, 0)
+        """
         return self._probabilities.copy()
 
     @property
     def length(self) -> float:
-        """The sum of the steps' unweighted Gower distances."""
+        """The sum of the steps' unweighted Gower distances.
+
+        Examples
+        --------
+        >>> round(path.length, 2)
+        0.17
+        """
         return float(self._steps.sum()) if self.found else math.inf
 
     @property
     def longest_step(self) -> float:
-        """The unweighted Gower distance of the longest step."""
+        """The unweighted Gower distance of the longest step.
+
+        Examples
+        --------
+        >>> round(path.longest_step, 2)
+        0.13
+        """
         return float(self._steps.max()) if self.found else math.inf
 
     def plot(
         self, x: Hashable | None = None, y: Hashable | None = None, *, ax: Axes | None = None
     ) -> Axes:
-        """The path in two features, over the density of the data."""
+        """The path in two features, over the density of the data.
+
+        Parameters
+        ----------
+        x, y
+            The features on the axes; by default the two that move most. The density is drawn if
+            both are among the eight that move most.
+        ax
+            The axes to draw on; by default those of a new figure.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> ax = path.plot("income", "debt")
+        """
         named = [None if name is None else self._schema.position(name, "plot") for name in (x, y)]
         spare = iter(sorted([j for j in self._moved_most if j not in named][: named.count(None)]))
         pair = [next(spare, 0) if j is None else j for j in named]

@@ -7,18 +7,25 @@ import pandas as pd
 from pymoo.core.problem import Problem
 
 from moc.common.arrays import MISSING, Floats, Mask
+from moc.common.examples import PROBLEM, examples_start_with
 from moc.problem.objectives import GAP, OBJECTIVES
 from moc.problem.task import Task
 
 _ON = 0.5
 
 
+@examples_start_with(PROBLEM)
 class CounterfactualProblem(Problem):
     """Four objectives as a pure function of ``x``. ``Explainer.problem`` makes one.
 
     Each feature that may change has two variables. In the first half of ``x`` is its new value, in
     the feature's own units or as the position of a level. In the second half is a switch: above
     0.5 the value is used, and the highest switches win if the changes are capped.
+
+    Examples
+    --------
+    >>> problem.evaluate(problem.encode({"income": 20, "debt": 5})).round(2).tolist()
+    [[0.0, 0.05, 1.0, 0.06]]
     """
 
     def __init__(self, task: Task) -> None:
@@ -41,6 +48,7 @@ class CounterfactualProblem(Problem):
         Parameters
         ----------
         X : array of shape (n, n_var) or (n_var,)
+            Variables between ``xl`` and ``xu``.
 
         Returns
         -------
@@ -48,9 +56,6 @@ class CounterfactualProblem(Problem):
 
         Examples
         --------
-        >>> data = pd.DataFrame({"income": [10, 50], "debt": [0, 30]})
-        >>> explainer = moc.Explainer(lambda d: d.income - d.debt, data)
-        >>> problem = explainer.problem({"income": 20, "debt": 8}, moc.Value(at_least=30))
         >>> problem.decode([41.3, 2, 0.9, 0.1]).to_dict("records")
         [{'income': 41, 'debt': 8}]
         """
@@ -70,11 +75,8 @@ class CounterfactualProblem(Problem):
 
         Examples
         --------
-        >>> data = pd.DataFrame({"income": [10, 50], "debt": [0, 30]})
-        >>> explainer = moc.Explainer(lambda d: d.income - d.debt, data)
-        >>> problem = explainer.problem({"income": 20, "debt": 8}, moc.Value(at_least=30))
-        >>> problem.encode({"income": 41, "debt": 8})
-        array([[41.,  8.,  1.,  0.]])
+        >>> problem.encode({"income": 41, "debt": 8}).tolist()
+        [[41.0, 8.0, 1.0, 0.0]]
         """
         space = self._task.space
         rows = space.original.encode_variations(space.original.schema.conform(frame, "frame"))

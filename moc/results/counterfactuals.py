@@ -9,6 +9,7 @@ import pandas as pd
 
 from moc.common.arrays import Ints
 from moc.common.checks import as_positions, spellchecked
+from moc.common.examples import FRONT, examples_start_with
 from moc.common.numerals import Format
 from moc.models.adapter import as_models
 from moc.problem.objectives import objectives_frame
@@ -23,11 +24,19 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@examples_start_with(FRONT)
 @spellchecked
 class Counterfactuals:
-    """Changed versions of one row. Holds data only, and can be indexed by a mask or a slice.
+    """Changed versions of one row: a part of a ``ParetoSet``, or a choice from it.
 
-    Every table is built when it is asked for, and numbers the counterfactuals from 0.
+    It holds data only, and can be indexed by a mask, a slice or positions. Every table is built
+    when it is asked for, and numbers the counterfactuals from 0.
+
+    Examples
+    --------
+    >>> front.valid[:1].rows
+       income  debt
+    0      20     5
     """
 
     def __init__(self, result: Result, nearest_miss: Result | None = None) -> None:
@@ -61,43 +70,96 @@ class Counterfactuals:
 
     @property
     def original(self) -> pd.DataFrame:
-        """The row that is explained."""
+        """The row that is explained, as a one-row frame.
+
+        Examples
+        --------
+        >>> front.original
+           income  debt
+        0      20     8
+        """
         return self._result.original.frame.copy()
 
     @property
     def rows(self) -> pd.DataFrame:
-        """The counterfactuals, with the columns and dtypes of the data."""
+        """The counterfactuals, with the columns and dtypes of the data.
+
+        Examples
+        --------
+        >>> front.rows.head(1)
+           income  debt
+        0      20     5
+        """
         return self._result.rows()
 
     @property
     def objectives(self) -> pd.DataFrame:
-        """``target_gap``, ``distance``, ``n_changes`` and ``data_distance``."""
+        """A frame of ``target_gap``, ``distance``, ``n_changes`` and ``data_distance``.
+
+        Examples
+        --------
+        >>> front.objectives.distance.tolist()[0]
+        0.05
+        """
         return objectives_frame(self._result.objectives)
 
     @property
     def predictions(self) -> pd.Series:
-        """What the target is about: the predicted label, the probability, or the value."""
+        """What the target is about: the predicted label, the probability, or the value.
+
+        Examples
+        --------
+        >>> front.predictions.tolist()[0]
+        10.0
+        """
         return pd.Series(self._result.prediction, name="prediction", copy=True).infer_objects()
 
     @property
     def probabilities(self) -> pd.Series:
-        """The probability of the wanted label or labels; NaN if the model gives none."""
+        """The probability of the wanted label or labels; NaN if the model gives none.
+
+        Examples
+        --------
+        >>> front.probabilities.tolist()[0]
+        nan
+        """
         return pd.Series(self._result.probability, name="probability", copy=True)
 
     @property
     def dominated(self) -> pd.Series:
-        """Whether a row of the front beats each one. Only strategies can be dominated."""
+        """Whether a row of the front beats each one. Only strategies can be dominated.
+
+        Examples
+        --------
+        >>> any(front.dominated)
+        False
+        """
         return pd.Series(self._result.dominated, name="dominated", copy=True)
 
     @property
     def valid(self) -> Counterfactuals:
-        """Those that meet the target."""
+        """The ``Counterfactuals`` that meet the target.
+
+        Examples
+        --------
+        >>> set(front.valid.objectives.target_gap)
+        {0.0}
+        """
         return self[self._result.is_valid]
 
     def to_frame(self) -> pd.DataFrame:
         """The rows, then ``prediction``, the objectives and ``dominated``.
 
         An added column gets a trailing underscore if the data has a column of that name.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> list(front.to_frame())[:4]
+        ['income', 'debt', 'prediction', 'target_gap']
         """
         rows = self.rows
         added = pd.concat([self.predictions, self.objectives, self.dominated], axis=1)
@@ -105,33 +167,116 @@ class Counterfactuals:
         return pd.concat([rows, added], axis=1)
 
     def changes(self) -> pd.DataFrame:
-        """One row per changed cell.
+        """One line per changed cell.
 
-        The columns are ``counterfactual``, ``feature``, ``before``, ``after`` and ``kind``, which
-        is ``"action"`` or ``"consequence"``.
+        Returns
+        -------
+        DataFrame
+            ``counterfactual``, ``feature``, ``before``, ``after`` and ``kind``, which is
+            ``"action"`` or ``"consequence"``.
+
+        Examples
+        --------
+        >>> front.select(1).changes()
+           counterfactual feature before after    kind
+        0               0    debt      8     5  action
         """
         return self._result.changes()
 
     def holds_under(self, models: Any) -> pd.Series:
-        """For each counterfactual, the share of these models under which it meets the target."""
+        """For each counterfactual, the share of these models under which it meets the target.
+
+        Parameters
+        ----------
+        models
+            One model or a list, such as ``refit`` gives.
+
+        Returns
+        -------
+        Series
+
+        Examples
+        --------
+        >>> front.select(1).holds_under([lambda d: d.income, lambda d: d.debt]).tolist()
+        [0.5]
+        """
         question = self._result.question
         scorer = Scorer(as_models(models, question.original.schema), question.target)
         return pd.Series(scorer(self.rows).n_agreeing / len(scorer.models), name="holds")
 
     def strategies(self) -> Counterfactuals:
-        """The closest minimal, valid counterfactual for each distinct strategy; closest first."""
+        """The closest minimal, valid counterfactual for each strategy; closest first.
+
+        A strategy is a set of features acted on, with the direction of each number or ordered
+        level. Minimal means that undoing any one action loses the target or breaks a constraint. A
+        whole front adds strategies that it dominates: see ``dominated``. A subset gives those among
+        its own rows, and its closest valid row in any case.
+
+        Returns
+        -------
+        Counterfactuals
+
+        Examples
+        --------
+        >>> front.strategies()[:2].changes().feature.tolist()[0]
+        'debt'
+        """
         return self._chosen(selection.strategies(self._choices))
 
     def select(self, k: int = 3) -> Counterfactuals:
-        """Up to ``k`` strategies, as different from each other as possible; closest first."""
+        """Up to ``k`` strategies, as different from each other as possible; closest first.
+
+        Parameters
+        ----------
+        k
+            The most to return.
+
+        Returns
+        -------
+        Counterfactuals
+
+        Examples
+        --------
+        >>> front.select(2).changes().feature.tolist()
+        ['debt', 'income']
+        """
         return self._chosen(selection.most_different(self._choices, k))
 
     def best(self, weights: Mapping[str, float]) -> Counterfactuals:
-        """The row with the lowest weighted sum of the objectives."""
+        """The row with the lowest weighted sum of the objectives.
+
+        Parameters
+        ----------
+        weights
+            ``{objective: weight}``. One that is left out weighs 0. Unless ``target_gap`` weighs
+            enough the winner is a near miss, so call this on ``valid``.
+
+        Returns
+        -------
+        Counterfactuals of length one, or none if there are no rows
+
+        Examples
+        --------
+        >>> front.valid.best({"data_distance": 1}).rows
+           income  debt
+        0      30     5
+        """
         return self[selection.lowest_weighted_sum(self._result, weights)]
 
     def conflicts(self) -> pd.DataFrame:
-        """Features that some strategies raise (``n_increase``) and some lower (``n_decrease``)."""
+        """The features that some strategies raise and others lower.
+
+        Returns
+        -------
+        DataFrame
+            ``feature``, and the strategies that raise it (``n_increase``) and lower it
+            (``n_decrease``).
+
+        Examples
+        --------
+        >>> front.conflicts().empty
+        True
+        """
         return selection.conflicts(self.strategies()._result)
 
     def to_text(
@@ -143,13 +288,22 @@ class Counterfactuals:
     ) -> str:
         """One sentence per line and counterfactual; for a whole front, those of ``select(3)``.
 
-        If the search found nothing valid, gives the nearest miss and the constraints instead.
+        If the search found nothing valid, gives the nearest miss and all that limited it instead.
 
         Parameters
         ----------
         names, units, formats
             Keyed by feature, or by ``"prediction"``. A unit follows the value. A format is a
             pattern such as ``"${:,.0f}"``, or a function from a value to text.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> print(front.select(1).to_text(names={"prediction": "the score"}, units={"debt": "k"}))
+        If debt had been 5 k instead of 8 k, the score would have been 10.
         """
         wording = Wording(self._result.question, names, units, formats)
         if self._nearest_miss is not None:
@@ -168,8 +322,24 @@ class Counterfactuals:
     ) -> Any:
         """Two objectives on the axes, and the other two as colour and marker.
 
-        ``picks`` are ringed and numbered; on a whole front they default to ``select(3)``.
-        Returns the axes, or with ``all_pairs`` a 2 by 3 array of them.
+        Parameters
+        ----------
+        x, y
+            Columns of ``objectives``.
+        all_pairs
+            Draw all six pairs, in a figure of their own.
+        picks : Counterfactuals
+            These are ringed and numbered. On a whole front they default to ``select(3)``.
+        ax
+            The axes to draw on; by default those of a new figure.
+
+        Returns
+        -------
+        Axes, or with ``all_pairs`` a 2 by 3 array of them
+
+        Examples
+        --------
+        >>> ax = front.plot_tradeoff("distance", "n_changes")
         """
         marked = self._default_picks() if picks is None else result_behind(picks, "picks")
         if not all_pairs:
@@ -179,11 +349,43 @@ class Counterfactuals:
         return tradeoff.plot_all_pairs(self._result, marked)
 
     def plot_parallel(self, *, max_features: int = 12, ax: Axes | None = None) -> Axes:
-        """Each valid counterfactual as a line through the features that change most often."""
+        """Each valid counterfactual as a line through the features that change most often.
+
+        Parameters
+        ----------
+        max_features
+            How many features to show, the most often changed first.
+        ax
+            The axes to draw on; by default those of a new figure.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> ax = front.strategies().plot_parallel()
+        """
         return parallel.plot_parallel(self._result, max_features, ax)
 
     def plot_changes(self, *, max_features: int = 25, ax: Axes | None = None) -> Axes:
-        """Which features the valid counterfactuals change, how often, and in which direction."""
+        """Which features the valid counterfactuals change, how often, and in which direction.
+
+        Parameters
+        ----------
+        max_features
+            How many features to show, the most often changed first.
+        ax
+            The axes to draw on; by default those of a new figure.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> ax = front.strategies().plot_changes()
+        """
         return changes.plot_changes(self._result, max_features, ax)
 
     def _chosen(self, positions: Ints) -> Counterfactuals:

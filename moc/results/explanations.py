@@ -10,6 +10,7 @@ import pandas as pd
 
 from moc.common.arrays import Mask
 from moc.common.checks import as_positions, as_seed, require_known, spellchecked
+from moc.common.examples import BATCH, examples_start_with
 from moc.data.schema import Schema
 from moc.results import audits
 from moc.results.pareto_set import ParetoSet
@@ -20,12 +21,20 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@examples_start_with(BATCH)
 @spellchecked
 class Explanations(Sequence[ParetoSet]):
     """One ``ParetoSet`` per row, in the order of the rows.
 
     Every audit gives its denominators: ``n_rows``; ``n_need``, the rows that do not already meet
     the target; ``n_found``, those of them with a strategy; and ``n_failed``, those that raised.
+
+    Examples
+    --------
+    >>> batch
+    Explanations(4 rows, 2 already_met, 2 found)
+    >>> batch[1].status
+    'found'
     """
 
     def __init__(self, results: Sequence[Result], rows: pd.DataFrame, schema: Schema) -> None:
@@ -52,13 +61,33 @@ class Explanations(Sequence[ParetoSet]):
         return f"Explanations({', '.join(parts)})"
 
     def summary(self) -> pd.DataFrame:
-        """With the input's index: ``status``, the closest valid counterfactual's ``distance`` and
-        ``n_changes``, ``n_strategies``, and the ``error`` of a row that failed.
+        """One line for each row.
+
+        Returns
+        -------
+        DataFrame with the rows' index
+            ``status``, the closest valid counterfactual's ``distance`` and ``n_changes``,
+            ``n_strategies``, and the ``error`` of a row that failed.
+
+        Examples
+        --------
+        >>> batch.summary().n_changes.tolist()
+        [0.0, 1.0, 0.0, 1.0]
         """
         return audits.summary(self._results).set_axis(self._rows.index)
 
     def changes(self) -> pd.DataFrame:
-        """The changes of every row's strategies, after its label (``row``) and ``position``."""
+        """The changes of every row's strategies, after its label (``row``) and ``position``.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> batch.changes().row.unique().tolist()
+        [1, 3]
+        """
         tables = [front.strategies().changes().assign(position=i) for i, front in enumerate(self)]
         columns = ["position", "counterfactual", "feature", "before", "after", "kind"]
         if not (tables := [table for table in tables if len(table)]):
@@ -71,6 +100,15 @@ class Explanations(Sequence[ParetoSet]):
         ``n_people`` have a strategy that acts on the feature, and ``share`` is that over
         ``n_need``; ``n_increase``, ``n_decrease`` and ``n_other`` count them by direction.
         ``reliance`` is the mean share of a person's strategies that use it.
+
+        Returns
+        -------
+        DataFrame, the most relied on first
+
+        Examples
+        --------
+        >>> batch.feature_counts()[["feature", "n_people"]].to_numpy().tolist()
+        [['debt', 2], ['income', 1]]
         """
         return audits.feature_counts(self._results, self._schema)
 
@@ -85,8 +123,21 @@ class Explanations(Sequence[ParetoSet]):
         Parameters
         ----------
         groups
-            A column of the rows, which need not be a feature, or one label per row.
-            A Series is matched by its index.
+            A column of the rows, which need not be a feature, or one label per row. A Series is
+            matched by its index.
+        confidence
+            Of the intervals.
+        random_state
+            Seeds the bootstrap.
+
+        Returns
+        -------
+        DataFrame with one line per group
+
+        Examples
+        --------
+        >>> batch.by_group(["a", "a", "a", "b"]).n_need.tolist()
+        [1, 1]
         """
         seed = as_seed(random_state)
         return audits.by_group(self._results, self._as_groups(groups), confidence, seed)
@@ -94,24 +145,86 @@ class Explanations(Sequence[ParetoSet]):
     def surprises(self, expected: Mapping[Any, str]) -> pd.DataFrame:
         """Strategies that reach the target by moving a feature against its expected direction.
 
-        ``expected`` maps features to ``"increase"`` or ``"decrease"``: the way that should help.
-        ``counterfactual`` is a position in that row's ``strategies()``. The denominators are
-        also in ``attrs``, for when the table is empty.
+        Parameters
+        ----------
+        expected
+            Maps features to ``"increase"`` or ``"decrease"``: the direction that should help.
+
+        Returns
+        -------
+        DataFrame with one line per surprising change
+            ``counterfactual`` is a position in that row's ``strategies()``. The denominators
+            are also in ``attrs``, for when the table is empty.
+
+        Examples
+        --------
+        >>> batch.surprises({"income": "increase", "debt": "decrease"}).empty
+        True
         """
         return self._labelled(audits.surprises(self._results, self._schema, expected))
 
     def plot_feature_counts(self, *, max_features: int = 25, ax: Axes | None = None) -> Axes:
-        """Each feature's ``reliance``, split by direction."""
+        """Each feature's ``reliance``, split by direction.
+
+        Parameters
+        ----------
+        max_features
+            How many features to show, the most often changed first.
+        ax
+            The axes to draw on; by default those of a new figure.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> ax = batch.plot_feature_counts()
+        """
         return plots.plot_feature_counts(self.feature_counts(), max_features, ax)
 
     def plot_by_group(
         self, groups: Any, measure: str | None = None, *, ax: Axes | None = None
     ) -> Any:
-        """The four measures of ``by_group``, or the named one. With ``ax``, the distance."""
+        """The four measures of ``by_group``, or the named one. With ``ax``, the distance.
+
+        Parameters
+        ----------
+        groups
+            As for ``by_group``.
+        measure
+            ``"share_need"``, ``"share_found"``, ``"distance"`` or ``"n_changes"``.
+        ax
+            The axes to draw on; by default those of a new figure.
+
+        Returns
+        -------
+        Axes, or an array of them for all four measures
+
+        Examples
+        --------
+        >>> ax = batch.plot_by_group(["a", "a", "b", "b"], "distance")
+        """
         return plots.plot_by_group(self.by_group(groups), measure, ax)
 
     def plot_surprises(self, expected: Mapping[Any, str], *, ax: Axes | None = None) -> Axes:
-        """For each feature, how many rows have a surprising strategy."""
+        """For each feature, how many rows have a surprising strategy.
+
+        Parameters
+        ----------
+        expected
+            Maps features to ``"increase"`` or ``"decrease"``: the direction that should help.
+        ax
+            The axes to draw on; by default those of a new figure.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> ax = batch.plot_surprises({"debt": "increase"})
+        """
         table = self.surprises(expected)
         return plots.plot_surprises(table, expected, audits.denominators(self._results), ax)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from moc.common.checks import spellchecked
+from moc.common.examples import FRONT, examples_start_with
 from moc.common.numerals import Format
 from moc.problem.objectives import OBJECTIVES, hypervolume, reference_point
 from moc.results import storage
@@ -22,9 +23,18 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@examples_start_with(FRONT)
 @spellchecked
 class ParetoSet(Counterfactuals):
-    """The whole front for one row: valid rows first, closest first, then the near misses."""
+    """The whole front for one row, as ``Explainer.explain`` returns it.
+
+    Valid rows come first, closest first, and then the near misses.
+
+    Examples
+    --------
+    >>> front.status, len(front.valid) < len(front)
+    ('found', True)
+    """
 
     def __init__(self, result: Result) -> None:
         super().__init__(result, None if result.is_answered else result.take(slice(1)))
@@ -44,20 +54,43 @@ class ParetoSet(Counterfactuals):
         """``"found"``, ``"already_met"``, ``"none_found"`` or ``"none_exists"``.
 
         In a batch, a row that raised an error is ``"failed"``.
+
+        Examples
+        --------
+        >>> explainer.explain(row, moc.Value(at_least=99)).status
+        'none_exists'
         """
         return self._choices.status
 
     @property
     def history(self) -> pd.DataFrame:
-        """The state of the front after each generation, and at the end."""
+        """A frame with the state of the front after each call to the model, and at the end.
+
+        Examples
+        --------
+        >>> front.history.closest_distance.tolist()[-1]
+        0.05
+        """
         history = pd.DataFrame(self._choices.history, columns=list(HISTORY), copy=True)
         return history.astype(HISTORY).rename_axis("generation")
 
     def hypervolume(self, reference: Sequence[float] | None = None) -> float:
         """The volume that the front dominates, up to a reference point.
 
-        The default point is the original row's gap (1 if it has none), a distance of 1, the
-        number of features, and a data distance of 1.
+        Parameters
+        ----------
+        reference
+            One number per objective. By default the original row's gap (1 if it has none), a
+            distance of 1, the number of features, and a data distance of 1.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> 0 < front.hypervolume([1, 1, 2, 1]) < 1
+        True
         """
         result = self._result
         point = reference_point(result.question.gap, len(result.original.x))
@@ -68,7 +101,23 @@ class ParetoSet(Counterfactuals):
         return hypervolume(result.objectives, point)
 
     def plot_convergence(self, y: str = "hypervolume", *, ax: Axes | None = None) -> Axes:
-        """A column of ``history`` against the rows scored so far."""
+        """A column of ``history`` against the rows scored so far.
+
+        Parameters
+        ----------
+        y
+            The column.
+        ax
+            The axes to draw on; by default those of a new figure.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> ax = front.plot_convergence("closest_distance")
+        """
         return convergence.plot_convergence(self.history, y, ax)
 
     def to_html(
@@ -81,17 +130,55 @@ class ParetoSet(Counterfactuals):
     ) -> str:
         """One self-contained page on which a reader explores the valid counterfactuals.
 
-        Those that equal a row of the data are other people's records, and are left out unless
-        ``include_data_rows`` is set. The other options are those of ``to_text``.
+        Parameters
+        ----------
+        names, units, formats
+            As for ``to_text``.
+        include_data_rows
+            Keep the counterfactuals that equal a row of the data, which are other people's records.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> front.to_html(names={"debt": "what you owe"})[:15]
+        '<!DOCTYPE html>'
         """
         wording = Wording(self._result.question, names, units, formats)
         return page.page(self._choices, wording, include_data_rows)
 
     def to_json(self) -> str:
-        """Strict, versioned JSON, with the target, constraints, seed and package versions."""
+        """Strict, versioned JSON, with the target, constraints, seed and package versions.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> front.to_json()[:37]
+        '{"format":"moc.ParetoSet","version":2'
+        """
         return storage.to_json(self._choices)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> ParetoSet:
-        """Restore exactly what ``to_json`` stored."""
+        """Restore exactly what ``to_json`` stored.
+
+        Parameters
+        ----------
+        text
+            The JSON itself, from this release or an earlier one.
+
+        Returns
+        -------
+        ParetoSet
+
+        Examples
+        --------
+        >>> moc.ParetoSet.from_json(front.to_json()).rows.equals(front.rows)
+        True
+        """
         return cls(storage.from_json(text))

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 from moc.common import limits
 from moc.common.checks import number, spellchecked, whole_number
+from moc.common.examples import EXPLAINER, examples_start_with
 
 _GENERATIONS = 16  # a call to the model costs much, and each further row in it little
 _POPULATION = (8, 250)
 
 
+@examples_start_with(EXPLAINER)
 @spellchecked
 @dataclass(frozen=True, kw_only=True)
 class Search:
@@ -28,8 +30,7 @@ class Search:
 
     Examples
     --------
-    >>> explainer, row = loan_example()
-    >>> front = explainer.explain(row, "good", search=moc.Search(max_evaluations=500))
+    >>> front = explainer.explain(row, target, search=moc.Search(max_evaluations=500))
     >>> int(front.history.evaluations.max()) <= 500
     True
     """

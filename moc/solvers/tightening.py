@@ -58,7 +58,11 @@ class Tightening:
         finest = max(self._space.grid.step[j] / abs(holds - anchor), _TIGHT)  # share of the move
         if (miss := self._furthest_miss(entry, j)) is None:
             # The closest row is mostly tight already, so its trials lie densest beside the value.
-            cuts = np.geomspace(finest, 1, n) if is_closest else [finest, *1 - _KEPT ** np.arange(1, n)]
+            cuts = (
+                np.geomspace(finest, 1, n)
+                if is_closest
+                else [finest, *1 - _KEPT ** np.arange(1, n)]
+            )
             return holds + (anchor - holds) * np.minimum(cuts, max(finest, 1))
         fails = archive.actions[miss, j]
         if round(abs((holds - fails) / (holds - anchor)) / finest) <= 1:

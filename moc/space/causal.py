@@ -36,7 +36,8 @@ class Causal:
 
     Examples
     --------
-    >>> Causal({"balance": ["salary"]}, {"balance": lambda d: 0.3 * d.salary})
+    >>> import moc
+    >>> moc.Causal({"balance": ["salary"]}, {"balance": lambda d: 0.3 * d.salary})
     Causal({'balance': ('salary',)})
     """
 

@@ -41,7 +41,8 @@ class Constraints:
 
     Examples
     --------
-    >>> Constraints(fixed="Age", decrease=["Amount"], max_changes=3).describe()
+    >>> import moc
+    >>> moc.Constraints(fixed="Age", decrease=["Amount"], max_changes=3).describe()
     ['Age is fixed', 'Amount may only decrease', 'at most 3 changes']
     """
 
@@ -89,7 +90,8 @@ class Constraints:
 
         Examples
         --------
-        >>> Constraints(ranges={"Amount": (0.7 * 1300, None)}).describe()
+        >>> import moc
+        >>> moc.Constraints(ranges={"Amount": (0.7 * 1300, None)}).describe()
         ['Amount is at least 910']
         """
         return [clause.say() for clause in clauses_of(self)]

@@ -58,6 +58,7 @@ class Interval(Target):
 
         Examples
         --------
+        >>> import moc
         >>> moc.Value(at_most=3).bounds
         (-inf, 3.0)
         """
@@ -108,6 +109,7 @@ class Probability(Interval):
 
     Examples
     --------
+    >>> import moc
     >>> moc.Probability("good", at_least=0.7).bounds
     (0.7, inf)
     """
@@ -159,6 +161,7 @@ class Value(Interval):
 
     Examples
     --------
+    >>> import moc
     >>> moc.Value(at_least=100, at_most=200)
     Value(at_least=100.0, at_most=200.0)
     """
@@ -180,6 +183,7 @@ class Value(Interval):
 
         Examples
         --------
+        >>> import moc
         >>> moc.Value.near(1000, tolerance=10)
         Value(at_least=990.0, at_most=1010.0)
         """

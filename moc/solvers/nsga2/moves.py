@@ -60,7 +60,9 @@ def exchange(guide: Guide, parents: Ints) -> Floats:
     actions, n = guide.archive.actions[parents], len(parents)
     chosen = _pick_one(guide, actions != guide.start)
     kept = guide.rng.random((n, 1)) * guide.rarely(n) * guide.can_slide
-    children = np.where(chosen, np.where(kept, _between(guide.start, actions, kept), guide.start), actions)
+    children = np.where(
+        chosen, np.where(kept, _between(guide.start, actions, kept), guide.start), actions
+    )
     allowed = ~chosen & ((children != guide.x) | guide.coin(n)) & ~guide.rarely(n)
     return guide.land(children, parents, allowed)
 
@@ -84,7 +86,7 @@ def scatter(guide: Guide, parents: Ints) -> Floats:
     chosen = slides & (rng.random((n, len(slides))) * slides.sum() < _FEW)
     shares = rng.exponential(size=chosen.shape) * chosen
     shares *= np.sqrt(rng.random((n, 1))) / shares.sum(axis=1, keepdims=True).clip(TINY)
-    ends = np.where(rng.random(chosen.shape) < 1 / 2, grid.low, grid.high)
+    ends: Floats = np.where(rng.random(chosen.shape) < 1 / 2, grid.low, grid.high)
     price = guide.task.cost.of_cells(np.where(chosen, ends, guide.x)).clip(TINY)
     reach = (shares * min(guide.closest_distance, 1) / price).clip(max=1)
     return np.where(chosen, _between(guide.start, ends, reach), guide.start)
@@ -94,7 +96,9 @@ def approach(guide: Guide, parents: Ints) -> Floats:
     """Move one feature to, or towards, its value in the parent's nearest row of the data."""
     actions, metric, n = guide.archive.actions[parents], guide.task.metric, len(parents)
     nearest = metric.data[guide.archive.nearest[parents]]
-    chosen = _pick_one(guide, np.sqrt(differences(actions, nearest, metric.scale)) * guide.grid.movable)
+    chosen = _pick_one(
+        guide, np.sqrt(differences(actions, nearest, metric.scale)) * guide.grid.movable
+    )
     short_by = guide.rng.random((n, 1)) * guide.rarely(n) * guide.can_slide
     return np.where(chosen, _between(nearest, actions, short_by), actions)
 

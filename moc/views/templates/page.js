@@ -2,8 +2,8 @@
 const byId = (id) => document.getElementById(id);
 const points = JSON.parse(byId("points").textContent); // closest first
 const plot = byId("plot");
-const WAYS_AT_ONCE = 5;
-const state = { allowed: [], ways: [], selected: null, nListed: WAYS_AT_ONCE };
+const STRATEGIES_AT_ONCE = 5;
+const state = { allowed: [], strategies: [], selected: null, nListed: STRATEGIES_AT_ONCE };
 
 // All text goes in as text nodes, so a name or level is never read as markup.
 function add(parent, tag, attributes = {}, text = "") {
@@ -18,23 +18,23 @@ function applyControls() {
   const cap = Number(byId("cap").value);
   byId("cap-value").value = cap;
   state.allowed = points.filter((p) => p.nChanges <= cap && p.actions.every((j) => ticked.has(j)));
-  const strategies = state.allowed.filter((p) => p.isStrategy);
+  const proven = state.allowed.filter((p) => p.isStrategy);
   // A row that is not proven minimal is still an answer, if it is all that is left.
-  state.ways = strategies.length ? strategies : state.allowed.slice(0, 1);
-  listWays();
+  state.strategies = proven.length ? proven : state.allowed.slice(0, 1);
+  listStrategies();
   drawPoints();
-  select(state.allowed.includes(state.selected) ? state.selected : state.ways[0]);
+  select(state.allowed.includes(state.selected) ? state.selected : state.strategies[0]);
 }
 
-function listWays() {
-  const n = state.ways.length;
+function listStrategies() {
+  const n = state.strategies.length;
   byId("count").textContent = n
-    ? `${n} ${n === 1 ? "way" : "ways"}, from ${state.allowed.length} of ${points.length} counterfactuals.`
+    ? `${n} ${n === 1 ? "strategy" : "strategies"}, from ${state.allowed.length} of ${points.length} counterfactuals.`
     : "None of the counterfactuals found fits. Allow more features or more changes.";
-  byId("ways").replaceChildren();
-  for (const way of state.ways.slice(0, state.nListed)) {
-    const button = add(add(byId("ways"), "li"), "button", { type: "button" }, way.sentence);
-    button.addEventListener("click", () => select(way));
+  byId("strategies").replaceChildren();
+  for (const strategy of state.strategies.slice(0, state.nListed)) {
+    const button = add(add(byId("strategies"), "li"), "button", { type: "button" }, strategy.sentence);
+    button.addEventListener("click", () => select(strategy));
   }
   byId("more").hidden = n <= state.nListed;
 }
@@ -70,11 +70,11 @@ function drawFrame() {
 
 function drawPoints() {
   byId("dots").replaceChildren();
-  const others = state.allowed.filter((p) => !state.ways.includes(p));
-  for (const point of [...others.reverse(), ...[...state.ways].reverse()]) {
-    const isWay = state.ways.includes(point);
+  const others = state.allowed.filter((p) => !state.strategies.includes(p));
+  for (const point of [...others.reverse(), ...[...state.strategies].reverse()]) {
+    const isListed = state.strategies.includes(point);
     const share = (point.nChanges - 1) / Math.max(byId("cap").max - 1, 1);
-    const look = { class: isWay ? "point way" : "point", r: isWay ? 5 : 3.5 };
+    const look = { class: isListed ? "point strategy" : "point", r: isListed ? 5 : 3.5 };
     const dot = add(byId("dots"), "circle", { ...at(point), ...look });
     dot.setAttribute("fill", `hsl(203 85% ${28 + 47 * share}%)`);
     dot.point = point;
@@ -83,8 +83,8 @@ function drawPoints() {
 
 function select(point) {
   state.selected = point;
-  byId("ways").querySelectorAll("button").forEach((button, i) => {
-    button.setAttribute("aria-pressed", state.ways[i] === point);
+  byId("strategies").querySelectorAll("button").forEach((button, i) => {
+    button.setAttribute("aria-pressed", state.strategies[i] === point);
   });
   byId("ring").style.display = point ? "" : "none";
   byId("detail").replaceChildren();
@@ -118,9 +118,9 @@ plot.addEventListener("keydown", (event) => {
 });
 byId("more").addEventListener("click", () => {
   const firstNew = state.nListed;
-  state.nListed += WAYS_AT_ONCE;
+  state.nListed += STRATEGIES_AT_ONCE;
   applyControls();
-  byId("ways").querySelectorAll("button")[firstNew].focus();
+  byId("strategies").querySelectorAll("button")[firstNew].focus();
 });
 byId("controls").addEventListener("input", applyControls);
 byId("controls").addEventListener("submit", (event) => event.preventDefault());

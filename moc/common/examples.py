@@ -1,0 +1,36 @@
+"""The opening lines that the examples in docstrings share, so that each runs by itself."""
+
+import re
+from collections.abc import Callable
+
+from moc.common.checks import Class
+
+EXPLAINER = (
+    "import moc, pandas as pd",
+    'data = pd.DataFrame({"income": [10, 22, 30, 50], "debt": [0, 7, 5, 30]})',
+    "explainer = moc.Explainer(lambda d: d.income - 2 * d.debt, data)",
+    'row, target = {"income": 20, "debt": 8}, moc.Value(at_least=10)',
+)
+FRONT = (*EXPLAINER, "front = explainer.explain(row, target)")
+BATCH = (*EXPLAINER, "batch = explainer.explain_many(data, target)")
+PATH = (*EXPLAINER, 'path = explainer.path(row, {"income": 30, "debt": 5}, max_step=0.15)')
+PROBLEM = (*EXPLAINER, "problem = explainer.problem(row, target)")
+
+_HEADING = re.compile(r"^( *)Examples\n *-+\n", re.MULTILINE)
+
+
+def examples_start_with(lines: tuple[str, ...]) -> Callable[[Class], Class]:
+    """Put the lines under "Examples" in the docstrings of a class and of its members."""
+
+    def opened(heading: re.Match[str]) -> str:
+        return heading[0] + "".join(f"{heading[1]}>>> {line}\n" for line in lines)
+
+    def decorate(cls: Class) -> Class:
+        public = [getattr(cls, name) for name in vars(cls) if not name.startswith("_")]
+        for member in (cls, *public):
+            documented = getattr(member, "__func__", member)  # a class method's is its function's
+            if _HEADING.search(text := documented.__doc__ or ""):
+                documented.__doc__ = _HEADING.sub(opened, text)
+        return cls
+
+    return decorate
