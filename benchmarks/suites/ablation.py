@@ -20,7 +20,7 @@ from benchmarks.tables import UNSEEN, Table
 from benchmarks.tasks import Task, make_task
 from moc.solvers.nsga2 import mating, survival
 
-_RATIOS = ["closest", "other_strategy", "valid_hypervolume"]
+_RATIOS = ["closest", "other_strategy", "valid_hypervolume", "shortfall"]
 
 
 def cases(options: Options) -> list[Case]:
@@ -102,7 +102,15 @@ def _relative(front: Any, whole: Any) -> dict[str, float]:
         "closest": ours[:, 0].min() / full[:, 0].min(),
         "other_strategy": np.clip(others[0] / others[1], 0.5, 2),
         "valid_hypervolume": max(volumes[0] / volumes[1], 1e-3),
+        "shortfall": _shortfall(ours, full) / _shortfall(full, ours),
     }
+
+
+def _shortfall(front: Any, other: Any) -> float:
+    """How far the front is from matching each point of the other, as a mean share of its size."""
+    behind = front[None] - other[:, None]
+    distances = np.where(behind[..., 1] <= 0, behind[..., [0, 2]].max(axis=2), np.inf)
+    return float((distances.min(axis=1) / (other[:, 0] + other[:, 2])).clip(0, 0.2).mean()) + 1e-3
 
 
 def _closest_without(front: Any, feature: Any) -> float:
