@@ -74,6 +74,7 @@ def assert_arrived_once_per_worker(folder):
     assert len(arrivals) == len(set(arrivals)) <= 2
 
 
+@pytest.mark.core
 def test_processes_give_the_same(expected, tmp_path):
     assert stored(explain_many(Traveller(tmp_path), n_jobs=2)) == expected
     assert_arrived_once_per_worker(tmp_path)
@@ -188,6 +189,7 @@ def test_a_folder_from_another_question_is_refused(tmp_path, change, part):
         explain_many(**question | change)
 
 
+@pytest.mark.core
 def test_the_same_question_in_other_words_resumes(tmp_path):
     def low(d):
         return d.a < 99
@@ -220,6 +222,7 @@ def test_the_same_question_in_other_words_resumes(tmp_path):
     assert len(spy.seen) == 3
 
 
+@pytest.mark.core
 def test_a_checkpoint_of_format_version_1_opens(tmp_path):
     folder = shutil.copytree(Path(__file__).parent / "stored" / "checkpoint-v1", tmp_path / "copy")
     spy = Spy(score)

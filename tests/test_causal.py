@@ -37,6 +37,7 @@ def test_the_link_lowers_the_raise_that_is_needed():
 
 
 @pytest.mark.parametrize("equation", [None, LinearRegression(), make_pipeline(LinearRegression())])
+@pytest.mark.core
 def test_a_fitted_link_is_close_and_its_quality_is_shown(equation):
     causal = moc.Causal({"balance": "salary"}, equation and {"balance": equation})
     assert explain(causal, only="salary").valid.rows.salary[0] == pytest.approx(85_000, abs=100)

@@ -73,6 +73,7 @@ def test_demo(folder, capsys):
     assert {path.suffix for path in (folder / "moc-demo").iterdir()} == {".png", ".html"}
 
 
+@pytest.mark.core
 def test_picks_are_valid_and_formulas_are_text(folder):
     assert run("--target good --id id --fixed age label --range rate=:8.5 --json --html") == 0
     table, summary = picks(), pd.read_csv("out/summary.csv")
@@ -226,6 +227,7 @@ def test_a_word_like_na_is_a_level_or_missing_as_the_user_says(capsys):
     assert set(table.job) == set(table.id) == {"NA"}
 
 
+@pytest.mark.core
 def test_na_among_numbers_is_missing_throughout_the_file():
     data = DATA.astype({"job": "category"})
     data.loc[0, "rate"] = data.loc[1, "job"] = np.nan
@@ -237,6 +239,7 @@ def test_na_among_numbers_is_missing_throughout_the_file():
     pd.testing.assert_frame_equal(picks(), picks("clean"))
 
 
+@pytest.mark.core
 def test_fixed_floats_keep_every_bit():
     rows = DATA[:30].assign(rate=np.random.default_rng(0).uniform(3.5, 5, 30), job="office")
     save(MODEL, DATA, rows)

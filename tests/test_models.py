@@ -15,6 +15,8 @@ from xgboost import XGBClassifier, XGBRegressor
 import moc
 from tests import truth
 
+pytestmark = pytest.mark.core
+
 X, STATUS = moc.datasets.load_credit()
 X = X.rename(columns={"Time": "Time in months"})
 X["Job"] = X.Job.cat.reorder_categories(["partime", "others", "fixed", "freelance"])

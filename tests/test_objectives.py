@@ -8,6 +8,8 @@ import moc
 from tests import truth
 from tests.tables import KINDS, QUICK, make_table, wiggly_score
 
+pytestmark = pytest.mark.core
+
 COSTS = ["distance", "n_changes", "data_distance"]
 
 

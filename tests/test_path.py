@@ -7,6 +7,8 @@ import pytest
 import moc
 from tests import truth
 
+pytestmark = pytest.mark.core
+
 rng = np.random.default_rng(0)
 MAINLAND = rng.uniform([0, 0], [10, 2], (1500, 2))
 ISLAND = rng.uniform([0, 4.5], [2, 6], (250, 2))
@@ -90,10 +92,12 @@ def test_a_pickled_path_holds_no_rows_but_its_own_and_still_shows_the_gap():
     path = moc.Explainer(height, DATA).path(START, FAR)
     pickled = pickle.dumps(path)
     held = {x for x in DATA.x if np.float64(x).tobytes() in pickled}
-    assert held <= {*path.rows.x, DATA.x.min(), DATA.x.max()}
+    assert held <= {*path.rows.x, DATA.x.min(), DATA.x.max()}  # the range is part of the schema
 
     mesh = pickle.loads(pickled).plot().collections[0]
-    counts = np.histogram2d(DATA.y, DATA.x, mesh.get_array().shape)[0]
+    corners = mesh.get_coordinates()
+    counts = np.histogram2d(DATA.y, DATA.x, (corners[:, 0, 1], corners[0, :, 0]))[0]
+    assert counts.sum() == len(DATA)
     assert (mesh.get_array().mask == (counts == 0)).all()
 
 

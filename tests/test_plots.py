@@ -57,6 +57,7 @@ def test_the_surface_holds_both_axes_and_lets_the_rest_follow():
     [(1, {}), (-1, {}), (99, {}), (1, {"only": []})],
     ids=["found", "already met", "out of reach", "empty"],
 )
+@pytest.mark.core
 def test_every_plot_draws_awkward_names_on_the_given_axes(offset, rules):
     names = [rf"_$\nosuch{{{kind}$ " + "long " * 30 + kind for kind in KINDS]
     table = make_table(KINDS).set_axis(names, axis=1)

@@ -17,6 +17,8 @@ import moc
 from tests import truth
 from tests.tables import QUICK, SMALL_KINDS, Spy, problems, wiggly_score
 
+pytestmark = pytest.mark.core
+
 
 def explain(problem, model=wiggly_score, search=QUICK, **options):
     data, row, target, rules = problem

@@ -14,6 +14,8 @@ from moc.results.storage import envelope
 from tests import stored
 from tests.tables import QUICK, Spy, problems, wiggly_score
 
+pytestmark = pytest.mark.core
+
 SAMPLE = stored.FOLDER / "pareto-set-v1.json"
 
 

@@ -13,6 +13,8 @@ import moc
 from tests import truth
 from tests.tables import QUICK, Spy, make_table, wiggly_score
 
+pytestmark = pytest.mark.core
+
 
 def explain(model, data, row, at_least, rules=None, **options):
     return moc.Explainer(model, data, **options).explain(

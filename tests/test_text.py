@@ -1,10 +1,13 @@
 import re
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import moc
+
+pytestmark = pytest.mark.core
 
 DATA = pd.DataFrame(
     {
@@ -172,3 +175,10 @@ def test_constraints_are_said_in_the_users_words():
         assert said in each.to_html(**words)
     assert "amount is at least 910;" in repr(front)
     assert "the loan may only decrease" in explain(decrease="amount").to_html(**words)
+
+
+@pytest.mark.parametrize("bound", [900.1, np.float32(900.1), Fraction(9001, 10)])
+def test_any_number_works_as_a_bound_even_if_the_format_does_not_fit_it(bound):
+    front = explain(ranges={"amount": (bound, np.inf)})
+    for each in (front, moc.ParetoSet.from_json(front.to_json())):
+        assert "amount is at least 900.1;" in each.to_text(formats={"amount": "d"})

@@ -19,7 +19,7 @@ from moc.batch.job import Job
 from moc.results.result import Result
 
 _MOST_ROWS_IN_STEP = 32  # by then the cost of a call is spread thin
-_BYTES_PER_CHUNK = 300_000_000
+_BYTES_PER_CHUNK = 300_000_000  # keeps a worker well under a gigabyte
 # What a search holds: the data's order, and for each scored row its cells and the rest.
 _BYTES_PER_DATA_ROW, _BYTES_PER_CELL, _BYTES_PER_ENTRY = 12, 32, 200
 

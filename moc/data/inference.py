@@ -17,7 +17,7 @@ from moc.data.features import NO_DUMMY, Feature, Kind, encode_dummies, encode_nu
 from moc.data.schema import Schema
 from moc.data.steps import precision_of
 
-MOST_LEVELS_OF_ANY_TEXT = 20
+MOST_LEVELS_OF_ANY_TEXT = 20  # with more, text that hardly repeats is an identifier
 _DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d{4}|\d\d))([ T]\d\d?:.*)?")
 _TIMES = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
 _NUMBERS = {"integer", "floating", "mixed-integer-float"}

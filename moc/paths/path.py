@@ -14,7 +14,7 @@ from moc.common.examples import PATH, examples_start_with
 from moc.data.gower import differences
 from moc.models.adapter import Model
 from moc.paths.finder import PathFinder
-from moc.paths.ground import MOST_FEATURES, survey
+from moc.paths.ground import survey
 from moc.paths.plot import plot_path
 
 if TYPE_CHECKING:
@@ -48,8 +48,7 @@ class Path:
         self._steps = differences(self._chain[1:], self._chain[:-1], finder.scale).mean(axis=1)
         moved = differences(goal, original.x, finder.scale)
         self._moved_most: list[int] = np.argsort(-moved, kind="stable").tolist()
-        drawn = {j: self._schema.features[j] for j in self._moved_most[:MOST_FEATURES]}
-        self._ground = survey(finder.data, drawn, self._chain)
+        self._ground = survey(finder.data, self._schema, self._moved_most, self._chain)
 
     def __bool__(self) -> bool:
         return self.found
@@ -137,7 +136,7 @@ class Path:
         ----------
         x, y
             The features on the axes; by default the two that move most. The density is drawn if
-            both are among the eight that move most.
+            one is among the 4 that move most, and the other among the first 16.
         ax
             The axes to draw on; by default those of a new figure.
 

@@ -22,8 +22,8 @@ def plot_path(
     """``chain`` is just the two ends if no path was found."""
     ax, points = style.axes(ax, height=5.2), chain[:, pair]
     plane = Plane(ax, [schema.features[j] for j in pair], [np.unique(codes) for codes in points.T])
-    if (fullness := ground.fullness.get((pair[0], pair[1]))) is not None:
-        shade = np.ma.masked_equal(fullness.T, 0)
+    if (fullness := ground.between(*pair)) is not None:
+        shade = np.ma.masked_equal(fullness, 0)
         ax.use_sticky_edges = False
         across, up = (ground.edges[j] for j in pair)
         ax.pcolormesh(across, up, shade, cmap="Greys", vmin=-60, vmax=500)

@@ -11,7 +11,7 @@ from moc.common.examples import PROBLEM, examples_start_with
 from moc.problem.objectives import GAP, OBJECTIVES
 from moc.problem.task import Task
 
-_ON = 0.5
+_ON = 0.5  # above this, a switch is on
 
 
 @examples_start_with(PROBLEM)

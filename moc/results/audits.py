@@ -14,7 +14,8 @@ from moc.results.result import Result
 
 MEASURES = ("share_need", "share_found", "distance", "n_changes")
 _SIGNS = {"increase": 1, "decrease": -1}
-_RESAMPLES = 2000
+_RESAMPLES = 2000  # so that 50 of them lie beyond each end of a 95% interval
+_RESAMPLES_AT_ONCE = 100  # bounds the memory
 
 
 def summary(results: Sequence[Result]) -> pd.DataFrame:
@@ -103,7 +104,7 @@ def _mean_with_interval(sample: Floats, confidence: float, rng: np.random.Genera
         (sample,),
         np.mean,
         n_resamples=_RESAMPLES,
-        batch=100,
+        batch=_RESAMPLES_AT_ONCE,
         confidence_level=confidence,
         method="percentile",
         random_state=rng,

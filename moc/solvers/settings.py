@@ -7,7 +7,7 @@ from moc.common.checks import number, spellchecked, whole_number
 from moc.common.examples import EXPLAINER, examples_start_with
 
 _GENERATIONS = 16  # a call to the model costs much, and each further row in it little
-_POPULATION = (8, 250)
+_POPULATION = (8, 250)  # fewer cannot hold a front; more would overshoot an early stop
 
 
 @examples_start_with(EXPLAINER)

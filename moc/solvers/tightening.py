@@ -8,10 +8,10 @@ from moc.solvers.archive import Archive
 _ROUNDS = 2  # each is a call to the model
 _ROUNDS_FOR_THE_CLOSEST = 5  # which is followed up until it is tight
 _TRIALS = 6  # per number and round
-_TRIALS_FOR_THE_CLOSEST = 20
+_TRIALS_FOR_THE_CLOSEST = 20  # rows cost less than the rounds that they save
 _TIGHT = 2e-4  # of a move; its last digit but one
 _KEPT = 0.8  # of a move, by each first cut; five of them span the gaps of a coarse search
-_JUST_SHORT = 0.99
+_JUST_SHORT = 0.99  # of the slack, so that a slight bend does not lose the target
 
 
 class Tightening:

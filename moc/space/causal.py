@@ -14,8 +14,9 @@ from moc.space.consequences import Link, Mechanism
 from moc.space.constraints import Names
 from moc.space.equations import GivenEquation, fit_equation, quality
 
-_MOST_ROWS = 30_000
-_PROBE_ROWS = 200
+_MOST_ROWS = 30_000  # more would slow the fit of an equation, and hardly better it
+_PROBE_ROWS = 200  # enough for a formula to show which columns it reads
+_ROUNDING = 0.01  # of its range, by which the data may have rounded a derived column
 
 
 @spellchecked
@@ -132,7 +133,7 @@ def _inputs_of(formula: GivenEquation, schema: Schema, probe: pd.DataFrame) -> t
 def _check_against_data(formula: GivenEquation, data: pd.DataFrame) -> None:
     feature = formula.feature
     actual, computed = feature.encode(data), formula(data.copy())
-    rounding = max(feature.precision, 0.01 * (feature.high - feature.low)) * feature.is_number
+    rounding = max(feature.precision, _ROUNDING * (feature.high - feature.low)) * feature.is_number
     wrong = (abs(actual - computed) > rounding) & (actual != MISSING)
     if wrong.mean() > 0.5:
         first = wrong.argmax()

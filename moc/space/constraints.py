@@ -1,8 +1,10 @@
 """What the user allows a counterfactual to do."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from moc.common.checks import as_dict, as_tuple, listing, non_negative, spellchecked, whole_number
@@ -119,8 +121,13 @@ def clauses_of(given: Constraints) -> list[Clause]:
         said.append(Clause("only" if given.only else "nothing", given.only))
     for name, bounds in given.ranges.items():
         sides = zip(("at_least", "at_most"), bounds, strict=True)
-        said += [Clause(side, (name,), (bound,)) for side, bound in sides if bound is not None]
-    said += [Clause("levels", (name,), allowed) for name, allowed in given.levels.items()]
+        said += [
+            Clause(side, (name,), (_plain(bound),)) for side, bound in sides if bound is not None
+        ]
+    said += [
+        Clause("levels", (name,), tuple(map(_plain, allowed)))
+        for name, allowed in given.levels.items()
+    ]
     said += [Clause("increase", (name,)) for name in given.increase]
     said += [Clause("decrease", (name,)) for name in given.decrease]
     said += [Clause("max_shift", (name,), size=size) for name, size in given.max_shift.items()]
@@ -128,6 +135,13 @@ def clauses_of(given: Constraints) -> list[Clause]:
         said.append(Clause("max_changes", size=given.max_changes))
     said += [Clause("together", group) for group in given.together]
     return said + [Clause("text", values=(f"{rule} holds",)) for rule in given.require]
+
+
+def _plain(value: Any) -> Any:
+    """Any kind of fraction as the float that it reads as, which can be worded and stored."""
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return float(str(value) if isinstance(value, np.floating) else value)
+    return value
 
 
 def _pair(name: Hashable, bounds: Any) -> tuple[Any, ...]:

@@ -11,9 +11,13 @@ import pandas as pd
 from moc.common.arrays import MISSING, Floats
 from moc.data.features import Feature
 
-_FOLDS = 3
-_ROWS_FOR_CHOOSING = 4000
-_MOST_INPUTS_FOR_PRODUCTS = 8
+_FOLDS, _ROWS_FOR_CHOOSING = 3, 4000  # enough to tell the forms apart, in about a second
+_MOST_INPUTS_FOR_PRODUCTS = 8  # the products grow with the square
+_KNOTS, _DEPTH, _MOST_LEVELS = 8, 4, 50  # modest, since an equation is asked about unusual rows
+_RIDGE = 1e-4  # just enough to settle collinear inputs
+# A more flexible form must explain this share of what is left. It must also beat chance by so
+# many standard errors, unless it gains this much outright; and never wins on rounding alone.
+_CLEAR_SHARE, _STANDARD_ERRORS, _OUTRIGHT, _ROUNDING = 0.03, 3, 0.01, 1e-6
 
 
 @dataclass(frozen=True)
@@ -115,8 +119,8 @@ def fit_equation(
 
 
 def _clear_gain(unexplained: float, n_rows: int) -> float:
-    """More than chance would give. Where the fit is already good, a small gain can be clear."""
-    return max(0.03 * unexplained, min(0.01, 3 * unexplained / n_rows**0.5), 1e-6)
+    beyond_chance = min(_OUTRIGHT, _STANDARD_ERRORS * unexplained / n_rows**0.5)
+    return max(_CLEAR_SHARE * unexplained, beyond_chance, _ROUNDING)
 
 
 def _is_regressed(child: Feature) -> bool:
@@ -133,21 +137,21 @@ def _default_forms(child: Feature, parents: Sequence[Feature], y: Floats) -> dic
         return {"constant": dummy.DummyRegressor(strategy="median")}
     if _is_regressed(child):
         linear, boosted = linear_model.Ridge, ensemble.HistGradientBoostingRegressor
-        settings: dict[str, Any] = {"alpha": 1e-4}
+        settings: dict[str, Any] = {"alpha": _RIDGE}
     else:
         linear, boosted = linear_model.LogisticRegression, ensemble.HistGradientBoostingClassifier
         settings = {}
     bends = {
         "linear": "passthrough",
         "quadratic": PolynomialFeatures(include_bias=False),
-        "splines": SplineTransformer(n_knots=8, extrapolation="linear"),
+        "splines": SplineTransformer(n_knots=_KNOTS, extrapolation="linear"),
     }
     if len(parents) > _MOST_INPUTS_FOR_PRODUCTS:
         del bends["quadratic"]
     forms = {
         name: make_pipeline(_prepare(parents, b), linear(**settings)) for name, b in bends.items()
     }
-    trees = boosted(max_depth=4, early_stopping=False, random_state=0)
+    trees = boosted(max_depth=_DEPTH, early_stopping=False, random_state=0)
     return forms | {"boosted trees": make_pipeline(_prepare(parents), trees)}
 
 
@@ -163,5 +167,10 @@ def _prepare(parents: Sequence[Feature], bend: Any = "passthrough") -> Any:
     return make_column_transformer(
         (make_pipeline(fill, StandardScaler(), bend), ordered),
         (MissingIndicator(features="all"), ordered),
-        (OneHotEncoder(handle_unknown="ignore", max_categories=50, sparse_output=False), levelled),
+        (
+            OneHotEncoder(
+                handle_unknown="ignore", max_categories=_MOST_LEVELS, sparse_output=False
+            ),
+            levelled,
+        ),
     )

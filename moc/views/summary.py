@@ -76,7 +76,8 @@ def of_front(result: Result) -> Summary:
     if not n_valid:
         wording = Wording(result.question)
         constraints = "; ".join(wording.clauses(result.question.constraints)) or "none"
-        footer = " ".join([f"Constraints: {constraints}.", *grounds(wording)])
+        proof = grounds(wording) if result.status == "none_exists" else []
+        footer = " ".join([f"Constraints: {constraints}.", *proof])
         return _summary(title, front.take(slice(1)), result.error or footer)
     picks = result.take(most_different(result, _MOST_STRATEGIES))
     more = len(result.strategies) - len(picks)

@@ -1,6 +1,8 @@
 """Features, values, predictions and constraints in the user's words."""
 
+import math
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -109,7 +111,12 @@ class Wording:
             return clause.say(self.name, style.level)
 
         def number(value: Any) -> str:
-            return style.exactly(without_noise(value)) if np.isfinite(float(value)) else str(value)
+            if not math.isfinite(value):
+                return str(value)
+            try:
+                return style.exactly(without_noise(value))
+            except ValueError:  # the format need not fit a bound that the column could not hold
+                return replace(style, format=None).exactly(without_noise(value))
 
         return clause.say(self.name, number, number)
 

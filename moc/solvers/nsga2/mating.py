@@ -34,8 +34,9 @@ BROOD: dict[Aim, dict[Move, float]] = {
     },
 }
 """Children per place in the generation. They make more than 1, since the screen drops most."""
-BLENDS = 0.4
-_ENTRANTS = {Aim.CLOSEST: 4, Aim.STRATEGY: 1, Aim.FRONT: 2}  # a strategy has no better and worse
+BLENDS = 0.4  # the same, for the crossover
+# The closest answer is bettered from the few rows beside it; every strategy gets its turn.
+_ENTRANTS = {Aim.CLOSEST: 4, Aim.STRATEGY: 1, Aim.FRONT: 2}  # per tournament
 _STRATEGIES = 10  # that are bred from at once
 _SMALLEST_BROOD = 40  # places, so that a small population still uses every move
 _ENOUGH, _RETRIES = 10, 4  # rules may reject nearly every child; then the brood doubles
