@@ -194,3 +194,12 @@ def test_a_bound_means_the_decimal_that_was_typed(dtype, step, own, only, rules)
         [own], target, constraints=moc.Constraints(**rules), search=QUICK
     )
     assert [str(value) for value in front.valid.rows.a.to_numpy(dtype.lower())] == [str(only)]
+
+
+def test_an_ordered_column_that_no_row_has_filled_can_be_filled():
+    data = pd.DataFrame({"a": [0, 9], "grade": [None, None]})
+    explainer = moc.Explainer(lambda d: d.grade.notna(), data, ordinal={"grade": list("pqr")})
+    front = explainer.explain(
+        [0, None], True, constraints=moc.Constraints(levels={"grade": ["q", "r"]})
+    )
+    assert front.select(1).rows.grade[0] == "q"

@@ -152,6 +152,12 @@ def test_none_exists_names_a_level_that_was_never_proposed():
     assert "levels=" in text
 
 
+def test_none_found_says_that_it_is_no_proof():
+    explainer = moc.Explainer(lambda d: d.a, pd.DataFrame({"a": [0, 1000]}))
+    front = explainer.explain([1], moc.Value(at_least=2000), search=moc.Search(max_evaluations=50))
+    assert front.to_text().endswith("a larger Search(max_evaluations=...) may find one.")
+
+
 def test_with_several_models_a_miss_says_how_many_agree():
     models = [lambda d: d.a, lambda d: d.a - 1, lambda d: d.a - 5]
     front = moc.Explainer(models, pd.DataFrame({"a": [0, 10]})).explain([1], moc.Value(at_least=8))

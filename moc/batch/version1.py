@@ -17,7 +17,7 @@ from moc.results.storage.envelope import checksum
 from moc.space.constraints import Constraints
 from moc.space.space import apply_rule
 
-_FEATURE = "name kind columns levels unseen low high step precision storage".split()  # noqa: SIM905
+_FEATURE = "name kind columns levels unseen low high step precision storage"
 _SEARCH = "max_evaluations", "population", "time_limit"
 
 
@@ -25,7 +25,7 @@ def differences(
     stored: dict[str, Any], job: Job, rows: pd.DataFrame, probes: pd.DataFrame, weights: Floats
 ) -> list[str]:
     features = [
-        {name: dump_cell(getattr(feature, name)) for name in _FEATURE}
+        {name: dump_cell(getattr(feature, name)) for name in _FEATURE.split()}
         for feature in job.constraints.schema.features
     ]
     # A setting that came later makes another question, unless it is left at its default.

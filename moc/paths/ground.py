@@ -28,13 +28,14 @@ class Ground:
 
 def survey(data: Floats, schema: Schema, moved_most: list[int], shown: Floats) -> Ground:
     """Levels count only if they occur in the rows that are ``shown``."""
-    edges, places = {}, {}
+    edges: dict[int, Floats] = {}
+    places = {}
     for j in moved_most[:_OTHERS]:
         column, levels = data[:, j], np.unique(shown[:, j])
         if schema.is_number[j]:
             edges[j], places[j] = _edges(schema.features[j]), column
         else:
-            edges[j] = np.arange(len(levels) + 1) - 0.5
+            edges[j] = np.arange(len(levels) + 1, dtype=float) - 0.5
             places[j] = np.where(np.isin(column, levels), levels.searchsorted(column), MISSING)
     fullness = {}
     for a, b in combinations(edges, 2):

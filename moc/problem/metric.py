@@ -61,8 +61,8 @@ class Metric:
 
     def median(self, j: int) -> float:
         """A value of the data, with as many rows below it as above."""
-        column = self.data[:, j]
-        return float(np.quantile(column[column != MISSING], 0.5, method="lower"))
+        known = self.data[self.data[:, j] != MISSING, j]
+        return float(np.quantile(known, 0.5, method="lower")) if len(known) else 0.0
 
 
 @njit(cache=True, inline="always")

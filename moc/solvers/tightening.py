@@ -58,11 +58,8 @@ class Tightening:
         finest = max(self._space.grid.step[j] / abs(holds - anchor), _TIGHT)  # share of the move
         if (miss := self._furthest_miss(entry, j)) is None:
             # The closest row is mostly tight already, so its trials lie densest beside the value.
-            cuts = (
-                np.geomspace(finest, 1, n)
-                if is_closest
-                else [finest, *1 - _KEPT ** np.arange(1, n)]
-            )
+            coarse = np.append(finest, 1 - _KEPT ** np.arange(1, n))
+            cuts = np.geomspace(finest, 1, n) if is_closest else coarse
             return holds + (anchor - holds) * np.minimum(cuts, max(finest, 1))
         fails = archive.actions[miss, j]
         if round(abs((holds - fails) / (holds - anchor)) / finest) <= 1:
@@ -79,8 +76,7 @@ class Tightening:
             return None
         found = archive.find(tried)
         found = found[(found >= 0) & ~archive.is_valid[found]]
-        reach = (archive.actions[found, j] - self._anchor[j]) / (
-            archive.actions[entry, j] - self._anchor[j]
-        )
+        moves = archive.actions[np.append(found, entry), j] - self._anchor[j]
+        reach = moves[:-1] / moves[-1]
         found, reach = found[reach < 1], reach[reach < 1]
         return int(found[reach.argmax()]) if len(found) else None

@@ -8,7 +8,8 @@ from moc.common.arrays import FROM_MISSING, MISSING, TINY, Floats, Ints, Mask
 from moc.common.numerals import without_noise
 from moc.data import steps
 from moc.data.decoder import Original
-from moc.data.features import Feature
+from moc.data.features import NO_DUMMY, Feature
+from moc.space.bounds import bounds_of
 from moc.space.clauses import Clause
 from moc.space.encoded import EncodedConstraints
 
@@ -39,9 +40,11 @@ class Grid:
             kind: storages == kind for kind in ("float32", "float16") if kind in storages
         }
 
-        self._floor, self._ceiling = np.array([self._bounds(j) for j in range(len(features))]).T
-        self._reaches = [self._reach(j) for j in range(len(features))]
-        self.low, self.high = np.array([self._ends(j) for j in range(len(features))]).T
+        self._bounds = [bounds_of(constraints, j, x) for j, x in enumerate(self.x.tolist())]
+        self._floor, self._ceiling = np.array(self._bounds).T[:2]
+        ends = np.array([self._ends(j) for j in range(len(features))])
+        self.low: Floats = ends[:, 0]
+        self.high: Floats = ends[:, 1]
         size = np.minimum(np.where(self.x == 0, np.inf, abs(self.x)), abs(self.high - self.low))
         self._least_move = LEAST_MOVE * size * (self.step == 0)
         self.choices = {
@@ -55,9 +58,8 @@ class Grid:
         self.movable = constraints.actionable & (self.low <= self.high) & ~only_x
 
         self._keepable = np.array([self._is_keepable(j) for j in range(len(features))])
-        self.forced = (
-            ~self._keepable & ~constraints.is_child
-        )  # a consequence may bring a child inside
+        # A consequence may bring a child inside.
+        self.forced = ~self._keepable & ~constraints.is_child
         self._reject_contradictions(original)
         self.start = self._moved_inside()
 
@@ -98,11 +100,13 @@ class Grid:
                 continue
             if feature.is_number:
                 # A bound that is shown rounded must not seem to include a value that it excludes.
-                ends = zip(self._reaches[j], (self.low[j], self.high[j]), strict=True)
+                ends = (self._bounds[j].low, self.low[j]), (self._bounds[j].high, self.high[j])
                 shown = [feature.value(a if _is_short(a, feature) else b) for a, b in ends]
                 kind = "steps" if feature.step else "span"
                 said.append(Clause(kind, (feature.name,), tuple(shown), feature.step))
-            elif unseen := [feature.levels[c] for c in feature.unseen if c != self.x[j]]:
+                continue
+            unseen = [feature.levels[code] for code in feature.unseen if code != self.x[j]]
+            if unseen := [level for level in unseen if level != NO_DUMMY]:
                 said.append(Clause("unseen", (feature.name,), tuple(unseen)))
         return said
 
@@ -152,52 +156,12 @@ class Grid:
                 value[here] = choices[np.searchsorted(midpoints, wanted[here])]
         return value
 
-    def _data_range(self, j: int) -> tuple[float, float]:
-        feature, x = self._features[j], float(self.x[j])
-        if x == MISSING or not feature.is_number:
-            return feature.low, feature.high
-        return min(feature.low, x), max(feature.high, x)
-
-    def _bounds(self, j: int) -> tuple[float, float]:
-        """Bounds on any new value, whether an action or a consequence sets it."""
-        constraints, feature = self._constraints, self._features[j]
-        least, most = self._data_range(j)
-        if feature.is_number and j in constraints.levels:
-            least, most = constraints.levels[j][[0, -1]]
-        low, high = constraints.ranges.get(j, (None, None))
-        low, high = _fill_open_sides(low, high, least, most, feature)
-        if low == high:  # a single value is meant as the column would store it
-            low = high = (
-                float(steps.stored(low, feature.storage)) if feature.kind == "real" else low
-            )
-        if self.x[j] != MISSING:
-            low = max(low, self.x[j]) if constraints.increase[j] else low
-            high = min(high, self.x[j]) if constraints.decrease[j] else high
-        return steps.storable_bounds(low, min(high, MISSING / 2), feature.storage)
-
-    def _reach(self, j: int) -> tuple[float, float]:
-        """Bounds on the value that an action may set."""
-        feature, x = self._features[j], float(self.x[j])
-        low, high = float(self._floor[j]), float(self._ceiling[j])
-        asked_low, asked_high = self._constraints.ranges.get(j, (None, None))
-        least, most = _fill_open_sides(
-            _if_finite(asked_low), _if_finite(asked_high), *self._data_range(j), feature
-        )
-        low = max(low, least) if asked_low == -math.inf else low
-        high = min(high, most) if asked_high == math.inf else high
-        if j in self._constraints.max_shift and x != MISSING:
-            shift = self._constraints.max_shift[j]
-            low = max(low, steps.shifted(x, -shift, feature.storage))
-            high = min(high, steps.shifted(x, shift, feature.storage))
-        return float(low), float(high)
-
     def _ends(self, j: int) -> tuple[float, float]:
         """The least and the greatest value that an action may set."""
+        feature, bounds = self._features[j], self._bounds[j]
         if j in self._constraints.levels:
-            return self._reaches[j]
-        return steps.inner_bounds(
-            *self._reaches[j], self._features[j].step, self._features[j].storage
-        )
+            return bounds.low, bounds.high
+        return steps.inner_bounds(bounds.low, bounds.high, feature.step, feature.storage)
 
     def _choices(self, j: int) -> Floats:
         feature = self._features[j]
@@ -249,19 +213,3 @@ class Grid:
 def _is_short(bound: float, feature: Feature) -> bool:
     typed = steps.as_typed(bound, feature.storage)
     return bool(without_noise(typed) == typed)
-
-
-def _if_finite(bound: float | None) -> float | None:
-    return bound if bound is not None and math.isfinite(bound) else None
-
-
-def _fill_open_sides(
-    low: float | None, high: float | None, least: float, most: float, feature: Feature
-) -> tuple[float, float]:
-    """An open side is the data's, unless the other side lies beyond all of the data."""
-    slack = feature.step if feature.is_number else 0
-    if low is None:
-        low = least if high is None or high >= least else high - slack
-    if high is None:
-        high = most if low <= most else low + slack
-    return low, high

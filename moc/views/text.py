@@ -28,7 +28,10 @@ def no_answer(result: Result, wording: Wording, with_nearest_miss: bool = True) 
         lines.append("No change that was tried came any nearer than the original.")
     constraints = [*wording.clauses(question.constraints), "otherwise the range of the data"]
     in_force = "; ".join(constraints) if constraints[1:] else "none but the range of the data"
-    return [*lines, f"Constraints in force: {in_force}.", *grounds(wording)]
+    lines += [f"Constraints in force: {in_force}.", *grounds(wording)]
+    if result.status == "none_found" and question.grid:
+        lines.append("This is no proof: a larger Search(max_evaluations=...) may find one.")
+    return lines
 
 
 def grounds(wording: Wording) -> list[str]:

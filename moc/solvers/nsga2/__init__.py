@@ -36,7 +36,7 @@ class Nsga2(Solver):
         size, guide = generation_size(budget.search), Guide(archive, self.rng)
         algorithm = _NSGA2(
             pop_size=size,
-            sampling=SweepAndNearRows(guide, budget.room(keep=finish.SHARE) or budget.room()),
+            sampling=SweepAndNearRows(archive, budget.room(keep=finish.SHARE) or budget.room()),
             mating=ScreenedMating(guide),
             survival=RankAndCrowding(guide),
             eliminate_duplicates=False,  # the archive does that, across all generations

@@ -86,7 +86,7 @@ def scatter(guide: Guide, parents: Ints) -> Floats:
     chosen = slides & (rng.random((n, len(slides))) * slides.sum() < _FEW)
     shares = rng.exponential(size=chosen.shape) * chosen
     shares *= np.sqrt(rng.random((n, 1))) / shares.sum(axis=1, keepdims=True).clip(TINY)
-    ends: Floats = np.where(rng.random(chosen.shape) < 1 / 2, grid.low, grid.high)
+    ends = np.where(rng.random(chosen.shape) < 1 / 2, grid.low, grid.high)
     price = guide.task.cost.of_cells(np.where(chosen, ends, guide.x)).clip(TINY)
     reach = (shares * min(guide.closest_distance, 1) / price).clip(max=1)
     return np.where(chosen, _between(guide.start, ends, reach), guide.start)

@@ -7,7 +7,7 @@ from pymoo.core.sampling import Sampling
 
 from moc.common.arrays import MISSING, Floats, Ints
 from moc.problem.problem import CounterfactualProblem
-from moc.solvers.nsga2.guide import Guide
+from moc.solvers.archive import Archive
 from moc.solvers.nsga2.population import Offspring, offspring_of
 from moc.space.space import Space
 
@@ -20,9 +20,9 @@ _RETRIES, _ROWS_PER_RETRY = 12, 500  # rules may reject nearly all, and need no 
 
 
 class SweepAndNearRows(Sampling):
-    def __init__(self, guide: Guide, most: int) -> None:
+    def __init__(self, archive: Archive, most: int) -> None:
         super().__init__()
-        self._archive, self._most = guide.archive, most
+        self._archive, self._most = archive, most
 
     def do(
         self, problem: CounterfactualProblem, n_samples: int, *, random_state: Any, **_: Any
