@@ -13,6 +13,7 @@ import pandas as pd
 from moc.batch.job import Job
 from moc.common.arrays import Floats, Mask
 from moc.data.conform import assemble, values_of
+from moc.data.gower import tidy
 from moc.problem.objectives import GAP
 from moc.problem.scorer import Scorer
 from moc.results.result import Result
@@ -46,7 +47,7 @@ def fingerprint(
         "rows": [list(rows.index), *(list(cells) for _, cells in rows.items())],
         "data": digest(job.reference.data),
         "features": [[f.name, f.is_ordered, f.levels, f.step] for f in schema.features],
-        "weights": weights.round(12).tolist(),
+        "weights": tidy(weights).tolist(),
         "neighbors": job.reference.neighbors,
         "target": [type(target).__name__, *target._meaning()],
         "constraints": _constraints_meaning(job.constraints),
