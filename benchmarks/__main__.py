@@ -29,6 +29,7 @@ SUITES = [
     "scaling",
     "ablation",
 ]
+_ALSO_ACCEPTED = {"ways": "strategies"}  # a released name
 
 
 def main() -> None:
@@ -47,13 +48,12 @@ def main() -> None:
     add("--out", type=Path, default=Path("benchmark-results"))
     given = parser.parse_args()
     try:
-        for name in given.suites:
+        names = [_ALSO_ACCEPTED.get(name, name) for name in given.suites] or SUITES
+        for name in names:
             require_known(name, SUITES, "suite", "suites")
         own = tuple(tables.read(path, given.label, given.drop, given.wanted) for path in given.csv)
         options = Options(given.quick, given.rows, own, tuple(given.models), given.paper)
-        suites = {
-            n: importlib.import_module(f"benchmarks.suites.{n}") for n in given.suites or SUITES
-        }
+        suites = {name: importlib.import_module(f"benchmarks.suites.{name}") for name in names}
         cases = {name: suite.cases(options) for name, suite in suites.items()}
     except (ValueError, OSError) as error:
         parser.error(str(error))

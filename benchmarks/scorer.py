@@ -61,7 +61,7 @@ def run_methods(names: Iterable[str], task: Task) -> list[dict[str, Any]]:
 
 
 def score(task: Task, row: pd.DataFrame, answers: pd.DataFrame) -> dict[str, float]:
-    """Result that break a constraint do not count. The best costs are those of valid answers."""
+    """Answers that break a constraint do not count. The best costs are those of valid answers."""
     X, own = task.train.X, row.iloc[0]
     answers = answers[X.columns].astype(dict.fromkeys(task.train.numbers, float))
     answers = answers.round(dict.fromkeys(X.select_dtypes("integer"), 0)).astype(X.dtypes)

@@ -28,11 +28,13 @@ def test_tradeoff_tells_valid_rows_misses_and_picks_apart(loan_front):
 
 
 def test_changes_shows_each_features_share(loan_front):
-    ways = loan_front.strategies()
-    ax = ways.plot_changes()
+    strategies = loan_front.strategies()
+    ax = strategies.plot_changes()
     totals = np.sum([[bar.get_width() for bar in bars] for bars in ax.containers], axis=0)
     drawn = dict(zip([label.get_text() for label in ax.get_yticklabels()], totals, strict=True))
-    assert drawn == pytest.approx((ways.changes().feature.value_counts() / len(ways)).to_dict())
+    assert drawn == pytest.approx(
+        (strategies.changes().feature.value_counts() / len(strategies)).to_dict()
+    )
 
 
 def test_the_surface_is_the_models_own():

@@ -111,9 +111,9 @@ def test_dates_identifiers_and_empty_columns_are_held():
 
 def test_a_missing_value_is_kept_or_filled_as_one_change():
     data = pd.DataFrame({"a": [1.0, np.nan, 9], "b": [0, 5, 9]})
-    ways = explain(lambda d: d.a.fillna(0) + d.b, data, {"a": None, "b": 2}, 8).strategies()
-    assert ways.changes().query("counterfactual == 0").after.tolist() == [8]
-    assert ways.objectives.iloc[1].tolist()[1:3] == [1 / 2, 1]
+    strategies = explain(lambda d: d.a.fillna(0) + d.b, data, {"a": None, "b": 2}, 8).strategies()
+    assert strategies.changes().query("counterfactual == 0").after.tolist() == [8]
+    assert strategies.objectives.iloc[1].tolist()[1:3] == [1 / 2, 1]
 
 
 def test_unchanged_cells_are_bit_identical():

@@ -1,6 +1,8 @@
 """The search less one part, over the whole search, on tables that it was not tuned on.
 
-Ratios are geometric means, with the half-width of a 95% interval. Another seed shows the noise.
+Ratios are geometric means, ± the half-width of a 95% interval for their logarithm. The shortfall
+is how far a variant's front lies behind the whole search's, over the reverse. Another seed shows
+the noise.
 """
 
 from collections.abc import Iterator
