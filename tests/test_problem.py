@@ -82,3 +82,21 @@ def test_variables_of_the_wrong_shape_or_kind_are_named(X):
     problem = moc.Explainer(len, pd.DataFrame({"a": [0, 9]})).problem([1], moc.Value(at_least=1))
     with pytest.raises(ValueError, match=r"2 finite numbers per row.*encode"):
         problem.decode(X)
+
+
+def test_with_every_feature_fixed_an_algorithm_gets_the_original():
+    explainer = moc.Explainer(lambda d: d.a, pd.DataFrame({"a": [5, 9], "b": ["x", "y"]}))
+    rules = moc.Constraints(fixed=["a", "b"])
+    problem = explainer.problem([5, "x"], moc.Value(at_least=7), constraints=rules)
+    found = minimize(problem, NSGA2(pop_size=4), ("n_gen", 2), seed=0)
+    assert truth.as_set(problem.decode(found.X)) == {(5, "x")}
+
+
+def test_objectives_equal_evaluate_s_even_where_a_consequence_overflows():
+    data = pd.DataFrame({"a": [0, 100, 200], "b": np.array([0, 100, 200], dtype="uint8")})
+    causal = moc.Causal({"b": ["a"]}, {"b": lambda d: 2 * d.a})
+    explainer, target = moc.Explainer(lambda d: d.b, data, causal=causal), moc.Value(at_least=9)
+    problem = explainer.problem(data[:1], target, constraints=moc.Constraints(only="a"))
+    F, G = problem.evaluate(X := anywhere(problem))
+    assert G.any()
+    np.testing.assert_array_equal(F, explainer.evaluate(data[:1], problem.decode(X), target))

@@ -186,7 +186,8 @@ def test_all_six_hold_against_brute_force(problem, kind, budget):
     if front.status == "none_exists":
         assert valid.empty
         free = [n for n in rules.get("only", data) if n not in rules.get("fixed", ())]
-        assert all(f"{n} from" in front.to_text() for n in free if data[n].dtype.kind in "if")
+        numbers, text = [n for n in free if data[n].dtype.kind in "if"], front.to_text()
+        assert all(f"{n} from" in text or f"{n} only" in text for n in numbers)
     if 2 * len(rows) < budget:
         assert (front.status == "none_exists") == valid.empty
         nearest = truth.costs(data, row, valid)[:, 0].min(initial=np.inf)

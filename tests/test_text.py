@@ -86,8 +86,7 @@ def test_with_nothing_valid_it_gives_the_nearest_miss_and_the_constraints():
         "Constraints in force: job is fixed; income is fixed; amount may only decrease; "
         "otherwise the range of the data.",
         "Values allowed: amount from 500 to 1,500 in steps of 1.",
-        "To allow others, pass a finer step in Explainer(steps=...), where 0 means any value of a "
-        "float column, or widen the bounds with Constraints(ranges=...).",
+        "To allow others, widen the bounds with Constraints(ranges=...), or loosen a constraint.",
     ]
 
 
@@ -131,7 +130,8 @@ def test_a_nearest_miss_that_gains_nothing_says_so():
         ([0.0, 1, 2, 10], {}, {}, "a from 0 to 10 in steps of 1"),
         ([0, 99], {"steps": {"a": 25}}, {"ranges": {"a": (0, 70)}}, "from 0 to 70 in steps of 25"),
         ([0, 99], {"steps": {"a": 25}}, {"max_shift": {"a": 9}}, "from 0 to 10 in steps of 25"),
-        ([0, 999], {}, {"ranges": {"a": (0, 0.7 * 1300)}}, "a from 0 to 909 in steps of 1"),
+        ([0.0, 999], {}, {"ranges": {"a": (0, 0.7 * 1300)}}, "a from 0 to 909 in steps of 1"),
+        (np.float32([0.1, 9]), {}, {"ranges": {"a": (0, 0.7 - 0.4)}}, "a from 0 to 0.2 in steps"),
     ],
 )
 def test_none_exists_names_the_steps_and_bounds_that_it_rests_on(values, options, rules, allowed):
@@ -143,6 +143,15 @@ def test_none_exists_names_the_steps_and_bounds_that_it_rests_on(values, options
     for text in (front.to_text(), repr(front), front.to_html(), stored.to_text()):
         text = " ".join(text.split())
         assert all(words in text for words in (allowed, "steps=", "ranges="))
+
+
+def test_none_exists_names_the_bounds_of_a_consequence_and_a_held_column():
+    data = pd.DataFrame({"a": [1, 2, 4], "b": [2, 1, 3], "day": pd.date_range("2020", periods=3)})
+    derived = {"net": lambda d: d.a - d.b}
+    explainer = moc.Explainer(lambda d: d.net, data := data.assign(**derived), derived=derived)
+    text = explainer.explain(data[:1], moc.Value(at_least=2)).to_text()
+    assert text.startswith("No allowed change exists")
+    assert "; net is at least -1; net is at most 1; day is fixed." in text
 
 
 def test_none_exists_names_a_level_that_was_never_proposed():
@@ -168,6 +177,12 @@ def test_with_several_models_a_miss_says_how_many_agree():
     ]
     assert "2 of 3 models" in repr(front)
     assert moc.ParetoSet.from_json(front.to_json()).to_text() == front.to_text()
+
+
+def test_with_several_models_and_nothing_to_try_it_says_how_many_accept_the_row():
+    explainer = moc.Explainer([lambda d: d.a, lambda d: 0 * d.a], pd.DataFrame({"a": [0, 10]}))
+    front = explainer.explain([9], moc.Value(at_least=8), constraints=moc.Constraints(fixed="a"))
+    assert "The row as it is misses the target (1 of 2 models accepts it)." in front.to_text()
 
 
 def test_constraints_are_said_in_the_users_words():

@@ -30,16 +30,18 @@ class CounterfactualProblem(Problem):
 
     def __init__(self, task: Task) -> None:
         self._task, grid = task, task.space.grid
-        features = np.flatnonzero(grid.movable)
+        features, low, high = np.flatnonzero(grid.movable), grid.low, grid.high
+        if not len(features):  # algorithms need a variable, even if it changes nothing
+            features, low, high = np.array([0]), np.zeros_like(low), np.ones_like(high)
         self._features = slice(None) if grid.movable.all() else features  # a slice copies nothing
-        self._resting = np.clip(task.anchor, grid.low, grid.high)[features]
+        self._resting = np.clip(task.anchor, low, high)[features]
         spare = grid.step[features] / 2  # so that the ends are drawn as often as other values
         super().__init__(
             n_var=2 * len(features),
             n_obj=len(OBJECTIVES),
             n_ieq_constr=task.space.n_joint_constraints,
-            xl=np.concatenate([grid.low[features] - spare, np.zeros(len(features))]),
-            xu=np.concatenate([grid.high[features] + spare, np.ones(len(features))]),
+            xl=np.concatenate([low[features] - spare, np.zeros(len(features))]),
+            xu=np.concatenate([high[features] + spare, np.ones(len(features))]),
         )
 
     def decode(self, X: Any) -> pd.DataFrame:
@@ -59,7 +61,7 @@ class CounterfactualProblem(Problem):
         >>> problem.decode([41.3, 2, 0.9, 0.1]).to_dict("records")
         [{'income': 41, 'debt': 8}]
         """
-        return self._task.space.decoder.decode(self._settle(X)[1]).copy()
+        return self._task.space.decoder.decode(self._settle(X)[0]).copy()
 
     def encode(self, frame: Any) -> Floats:
         """The variables for some rows; for one that is not allowed, those of a near one that is.
@@ -101,8 +103,8 @@ class CounterfactualProblem(Problem):
         firmness[:, features] = abs(switches - _ON) / _ON
         return proposed, firmness
 
-    def _settle(self, X: Any) -> tuple[Floats, Floats, Mask]:
-        """The actions, their final rows, and whether the consequences are allowed."""
+    def _settle(self, X: Any) -> tuple[Floats, Mask]:
+        """The final rows, and whether their consequences are allowed."""
         X, space = np.atleast_2d(np.asarray(X, dtype=float)), self._task.space
         if X.ndim != 2 or X.shape[1] != self.n_var or not np.isfinite(X).all():
             raise ValueError(
@@ -112,14 +114,14 @@ class CounterfactualProblem(Problem):
         proposed, firmness = self._unpack(X)
         is_level = ~space.original.schema.is_ordered & (proposed != space.x)
         proposed[is_level] = space.grid.nearest_action(proposed[is_level], is_level.nonzero()[1])
-        actions, rows = space.consequences.apply(space.nearest(proposed, firmness))
+        _, rows = space.consequences.apply(space.nearest(proposed, firmness))
         # A consequence that no column could hold is not shown; the row is infeasible anyway.
-        return actions, np.where(rows == MISSING, space.x, rows), space.grid.admit(rows)
+        return np.where(rows == MISSING, space.x, rows), space.grid.admits(rows)
 
     def _evaluate(self, x: Floats, out: dict[str, Any], *_: Any, **__: Any) -> None:
         task, space = self._task, self._task.space
-        actions, rows, follows = self._settle(x)
-        out["F"] = task.measure(rows, actions != space.x)[0]
+        rows, follows = self._settle(x)
+        out["F"] = task.measure(rows, space.consequences.acted_on(rows))[0]
         out["F"][:, GAP] = task.scorer(space.decoder.decode(rows)).gap
         if self.n_ieq_constr:
             consequences = [~follows] if space.mechanism.links else []

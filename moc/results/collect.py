@@ -11,6 +11,7 @@ from moc.results.result import ACTION, CONSEQUENCE, HISTORY, UNCHANGED, Question
 from moc.solvers.archive import ORIGINAL
 from moc.solvers.run import Run
 from moc.space.constraints import clauses_of
+from moc.space.grounds import grounds_of
 
 
 def result_of(run: Run) -> Result:
@@ -29,7 +30,7 @@ def result_of(run: Run) -> Result:
         asdict(run.budget.search),
         run.seed,
         constraints=tuple(clauses_of(space.constraints.given)),
-        grid=() if len(strategies) else tuple(space.grid.clauses()),
+        grid=() if len(strategies) else tuple(grounds_of(space)),
         n_models=len(task.scorer.models),
         gap=float(archive.scores.gap[ORIGINAL]),
         prediction=archive.scores.prediction[ORIGINAL],

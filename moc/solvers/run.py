@@ -55,7 +55,10 @@ class Run:
                 return
 
     def _follow(self, proposals: Iterator[Candidates], calls_to_come: int) -> Steps:
-        """Score what is proposed for as long as the budget lasts. The first call is always made."""
+        """Score what is proposed for as long as the budget lasts. The first call is always made.
+
+        Time is held back for the calls to come: one for the finish, and one to confirm.
+        """
         for candidates in filter(len, proposals):
             room = self.budget.room()
             is_late = self.archive.size > 1 and not self.budget.has_time_for(1 + calls_to_come)

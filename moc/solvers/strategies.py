@@ -25,7 +25,7 @@ def shortlist(archive: Archive, leaders: Ints, n: int) -> Ints:
     return leaders[_light_and_unlike(moves, burden, min(n, len(leaders)))]
 
 
-def records(archive: Archive, strategies: Ints, leaders: Ints) -> Floats:
+def distances_to_beat(archive: Archive, strategies: Ints, leaders: Ints) -> Floats:
     """The distance that a row of each strategy must beat to lead it."""
     distances = archive.objectives[leaders, DISTANCE].tolist()
     record = dict(zip(archive.strategy[leaders].tolist(), distances, strict=True))

@@ -4,12 +4,12 @@ import numpy as np
 
 from moc.common.arrays import Floats, Ints
 from moc.solvers.archive import Archive
+from moc.space.grid import last_digit
 
 _ROUNDS = 2  # each is a call to the model
 _ROUNDS_FOR_THE_CLOSEST = 5  # which is followed up until it is tight
 _TRIALS = 6  # per number and round
 _TRIALS_FOR_THE_CLOSEST = 20  # rows cost less than the rounds that they save
-_TIGHT = 2e-4  # of a move; its last digit but one
 _KEPT = 0.8  # of a move, by each first cut; five of them span the gaps of a coarse search
 _JUST_SHORT = 0.99  # of the slack, so that a slight bend does not lose the target
 
@@ -55,15 +55,16 @@ class Tightening:
         holds, anchor = archive.actions[entry, j], self._anchor[j]
         if holds == anchor:
             return np.empty(0)
-        finest = max(self._space.grid.step[j] / abs(holds - anchor), _TIGHT)  # share of the move
+        move = abs(holds - anchor)
+        finest = max(self._space.grid.step[j], last_digit(move)) / move  # as a share of it
         if (miss := self._furthest_miss(entry, j)) is None:
             # The closest row is mostly tight already, so its trials lie densest beside the value.
             coarse = np.append(finest, 1 - _KEPT ** np.arange(1, n))
             cuts = np.geomspace(finest, 1, n) if is_closest else coarse
             return holds + (anchor - holds) * np.minimum(cuts, max(finest, 1))
         fails = archive.actions[miss, j]
-        if round(abs((holds - fails) / (holds - anchor)) / finest) <= 1:
-            return np.empty(0)
+        if (n_steps := round(abs(holds - fails) / move / finest)) <= _TRIALS_FOR_THE_CLOSEST:
+            return np.linspace(holds, fails, n_steps + 1)[1:-1]  # so few that all can be tried
         # Even cuts suit trees. Just short of where the margin should vanish suits a smooth model.
         inside, outside = archive.scores.margins[[entry, miss]].min(axis=1)
         slack = inside / (inside - outside) if inside > 0 > outside else 0.0

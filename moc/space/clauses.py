@@ -21,6 +21,7 @@ _PHRASES = {
     "together": "{names} combine as in the data",
     "text": "{values}",
     # The grid.
+    "value": "{names} only {0}",
     "span": "{names} from {0} to {1}",
     "steps": "{names} from {0} to {1} in steps of {size}",
     "unseen": "{names} never {values}, which no row of the data has",

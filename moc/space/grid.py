@@ -1,22 +1,28 @@
 """The values that each feature of one row may take, looking at one feature at a time."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from moc.common.arrays import FROM_MISSING, MISSING, TINY, Floats, Ints, Mask
-from moc.common.numerals import without_noise
 from moc.data import steps
 from moc.data.decoder import Original
-from moc.data.features import NO_DUMMY, Feature
 from moc.space.bounds import bounds_of
-from moc.space.clauses import Clause
 from moc.space.encoded import EncodedConstraints
 
-SIGNIFICANT_DIGITS = 5
-"""A continuous move is rounded to this many digits, so that a sentence can state it exactly."""
-LEAST_MOVE = 1e-6
-"""A continuous move below this share of both the value and its range is noise, not advice."""
+_SIGNIFICANT_DIGITS = 5  # of a continuous move, so that a sentence can state it exactly
+_LEAST_MOVE = 1e-6  # of both the value and its range; a smaller move is noise, not advice
+_LAST_BITS = 1e-15  # by which a value of the data may differ from its multiple of the step
+
+
+def last_digit(move: Any) -> Any:
+    """The place to which a continuous move of this size is rounded."""
+    return 10 ** -_decimals(move)
+
+
+def _decimals(move: Any) -> Any:
+    return _SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(np.maximum(move, TINY)))
 
 
 class Grid:
@@ -40,13 +46,13 @@ class Grid:
             kind: storages == kind for kind in ("float32", "float16") if kind in storages
         }
 
-        self._bounds = [bounds_of(constraints, j, x) for j, x in enumerate(self.x.tolist())]
-        self._floor, self._ceiling = np.array(self._bounds).T[:2]
+        self.bounds = [bounds_of(constraints, j, x) for j, x in enumerate(self.x.tolist())]
+        self._floor, self._ceiling = np.array(self.bounds).T[:2]
         ends = np.array([self._ends(j) for j in range(len(features))])
         self.low: Floats = ends[:, 0]
         self.high: Floats = ends[:, 1]
         size = np.minimum(np.where(self.x == 0, np.inf, abs(self.x)), abs(self.high - self.low))
-        self._least_move = LEAST_MOVE * size * (self.step == 0)
+        self._least_move = _LEAST_MOVE * size * (self.step == 0)
         self.choices = {
             j: self._choices(j)
             for j, feature in enumerate(features)
@@ -82,7 +88,7 @@ class Grid:
             return proposed
         wanted, x = proposed[i, j], self.x[j]
         move = np.where(x == MISSING, self.high[j] - self.low[j], abs(wanted - x))
-        decimals = SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(np.maximum(move, TINY)))
+        decimals = _decimals(move)
         units, power = 10 ** np.maximum(-decimals, 0), 10 ** np.maximum(decimals, 0)
         as_is = (wanted <= self.low[j]) | (wanted >= self.high[j])
         as_is |= wanted == self._real_values[np.searchsorted(self._real_values, wanted)]
@@ -91,26 +97,7 @@ class Grid:
         shortened[i, j] = np.where(abs(wanted - x) <= self._least_move[j], x, rounded)
         return shortened
 
-    def clauses(self) -> list[Clause]:
-        """What limits each number that may be acted on, and the levels that are never proposed."""
-        said = []
-        for j in np.flatnonzero(self._constraints.actionable).tolist():
-            feature = self._features[j]
-            if j in self._constraints.levels:
-                continue
-            if feature.is_number:
-                # A bound that is shown rounded must not seem to include a value that it excludes.
-                ends = (self._bounds[j].low, self.low[j]), (self._bounds[j].high, self.high[j])
-                shown = [feature.value(a if _is_short(a, feature) else b) for a, b in ends]
-                kind = "steps" if feature.step else "span"
-                said.append(Clause(kind, (feature.name,), tuple(shown), feature.step))
-                continue
-            unseen = [feature.levels[code] for code in feature.unseen if code != self.x[j]]
-            if unseen := [level for level in unseen if level != NO_DUMMY]:
-                said.append(Clause("unseen", (feature.name,), tuple(unseen)))
-        return said
-
-    def admit(self, rows: Floats) -> Mask:
+    def admits(self, rows: Floats) -> Mask:
         """Whether each final row keeps ``fixed``, the ranges, the levels and the directions."""
         inside = (rows >= self._floor) & (rows <= self._ceiling) & ~self._constraints.fixed
         for j, allowed in self._constraints.levels.items():
@@ -123,7 +110,7 @@ class Grid:
         if self.step[j] or j in self.choices:
             candidates = values[settable]
             nearest = self.nearest_action(candidates, np.full(len(candidates), j))
-            settable[settable] = np.isclose(nearest, candidates, rtol=1e-15, atol=0)
+            settable[settable] = np.isclose(nearest, candidates, rtol=_LAST_BITS, atol=0)
         return np.where(values == self.x[j], not self.forced[j], settable)
 
     def count(self, j: int) -> float:
@@ -158,7 +145,7 @@ class Grid:
 
     def _ends(self, j: int) -> tuple[float, float]:
         """The least and the greatest value that an action may set."""
-        feature, bounds = self._features[j], self._bounds[j]
+        feature, bounds = self._features[j], self.bounds[j]
         if j in self._constraints.levels:
             return bounds.low, bounds.high
         return steps.inner_bounds(bounds.low, bounds.high, feature.step, feature.storage)
@@ -173,7 +160,7 @@ class Grid:
     def _is_keepable(self, j: int) -> bool:
         constraints, feature, x = self._constraints, self._features[j], self.x[j]
         if x == MISSING:
-            return not (j in constraints.levels and self.movable[j])
+            return not (j in constraints.levels and constraints.actionable[j])
         low, high = constraints.ranges.get(j, (None, None))
         shown = feature.value(x) if feature.is_number else x
         return bool(
@@ -191,7 +178,7 @@ class Grid:
             elif not self._constraints.actionable[j]:
                 obstacle = "it is not listed in only"
             else:
-                obstacle = "its direction, max_shift or step allows no value there"
+                obstacle = "its direction, max_shift, ranges or step allows no value there"
             raise ValueError(
                 f"{self._features[j].name!r} is {original.value(int(j))!r} in this row, outside "
                 f"its ranges or levels, but {obstacle}. Drop or widen one of these constraints."
@@ -208,8 +195,3 @@ class Grid:
         outside = np.flatnonzero(~self._keepable & self.movable)
         start[outside] = self.nearest_action(self.x[outside], outside)
         return start
-
-
-def _is_short(bound: float, feature: Feature) -> bool:
-    typed = steps.as_typed(bound, feature.storage)
-    return bool(without_noise(typed) == typed)

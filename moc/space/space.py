@@ -78,7 +78,7 @@ class Space:
 
     def admits(self, rows: Floats) -> Mask:
         """Whether final rows meet the constraints that do not concern actions."""
-        allowed = self.grid.admit(rows)
+        allowed = self.grid.admits(rows)
         if self.n_joint_constraints and allowed.any():
             allowed[allowed] = ~self.breaches(rows[allowed]).any(axis=1)
         return allowed

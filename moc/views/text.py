@@ -25,29 +25,40 @@ def no_answer(result: Result, wording: Wording, with_nearest_miss: bool = True) 
     nearest = result.take(slice(int(with_nearest_miss)))
     lines += [f"Nearest miss: {sentence}" for sentence in sentences(nearest, wording)]
     if len(nearest) and nearest.objectives[0, GAP] >= question.gap > 0:
-        lines.append("No change that was tried came any nearer than the original.")
+        worst = " under the strictest model" * (question.n_models > 1)
+        lines.append(f"No change that was tried came any nearer than the original{worst}.")
+    if not len(nearest) and question.n_models > 1 and question.gap > 0:
+        lines.append(f"The row as it is misses the target{wording.agreement(question.n_agreeing)}.")
     constraints = [*wording.clauses(question.constraints), "otherwise the range of the data"]
     in_force = "; ".join(constraints) if constraints[1:] else "none but the range of the data"
     lines += [f"Constraints in force: {in_force}.", *grounds(wording)]
     if result.status == "none_found" and question.grid:
-        lines.append("This is no proof: a larger Search(max_evaluations=...) may find one.")
+        time = ", time_limit=..." * bool(question.search["time_limit"])
+        lines.append(f"This is no proof: a larger Search(max_evaluations=...{time}) may find one.")
     return lines
 
 
 def grounds(wording: Wording) -> list[str]:
     """The steps and bounds that a verdict of "none" rests on, and how to lift them."""
-    if not (grid := wording.question.grid):
+    question = wording.question
+    if not (grid := question.grid):
         return []
     more = [f"and {len(grid) - _MOST_CLAUSES} more"] * (len(grid) > _MOST_CLAUSES)
     kinds = {clause.kind for clause in grid}
-    remedies = [
-        "pass a finer step in Explainer(steps=...), where 0 means any value of a float column"
-    ] * ("steps" in kinds)
-    remedies += ["widen the bounds with Constraints(ranges=...)"] * bool(kinds - {"unseen"})
-    remedies += ["list a level in Constraints(levels=...)"] * ("unseen" in kinds)
+    features = question.original.schema.features
+    at_finest = {(f.name,) for f in features if f.step == 1 and "int" in f.storage}
+    remedies = {
+        "pass a finer step in Explainer(steps=...), where 0 means any value of a float column": any(
+            clause.kind == "steps" and clause.features not in at_finest for clause in grid
+        ),
+        "widen the bounds with Constraints(ranges=...)": bool(kinds - {"unseen", "fixed"}),
+        "list a level in Constraints(levels=...)": "unseen" in kinds,
+        "turn a date or text column into a number or a category": "fixed" in kinds,
+        "loosen a constraint": bool(question.constraints),
+    }
     return [
         f"Values allowed: {'; '.join(wording.clauses(grid[:_MOST_CLAUSES]) + more)}.",
-        f"To allow others, {', or '.join(remedies)}.",
+        f"To allow others, {', or '.join(text for text, helps in remedies.items() if helps)}.",
     ]
 
 

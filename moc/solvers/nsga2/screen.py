@@ -13,7 +13,7 @@ from moc.common.arrays import TINY, Floats, Ints
 from moc.problem.objectives import DISTANCE
 from moc.solvers.archive import Candidates
 from moc.solvers.nsga2.guide import Guide
-from moc.solvers.strategies import records
+from moc.solvers.strategies import distances_to_beat
 
 _DOUBT = 0.3  # the curves' error, as a share of the effects that they add up
 _LEAST_CHANCE = 0.25  # what the curves rule out is still tried at times, as they miss interactions
@@ -37,7 +37,7 @@ def screen(guide: Guide, children: Floats, parents: Ints, aims: Ints) -> Candida
 
     to_beat = np.where(for_front, np.inf, guide.closest_distance)
     strategies = archive.strategy_of(actions[for_strategy])
-    to_beat[for_strategy] = records(archive, strategies, guide.leaders)
+    to_beat[for_strategy] = distances_to_beat(archive, strategies, guide.leaders)
     extends_a_curve = (actions != guide.start).sum(axis=1) == 1
     hopeful = for_front | extends_a_curve | (rng.random(len(actions)) < chance)
     hopeful &= guide.task.cost.distance(actions) <= to_beat

@@ -5,7 +5,7 @@ import numpy as np
 from moc.common.arrays import Ints
 from moc.problem.objectives import DISTANCE
 from moc.solvers.nsga2.guide import Guide
-from moc.solvers.strategies import records, shortlist
+from moc.solvers.strategies import distances_to_beat, shortlist
 
 # Generations to wait. Without an answer there is nothing else to spend the budget on.
 _PATIENCE, _PATIENCE_WITHOUT_ANSWER, _PATIENCE_FOR_STRATEGIES = 4, 30, 2
@@ -29,7 +29,7 @@ class Patience:
         archive, earlier = self._archive, self._leaders
         self._leaders = self._guide.leaders
         best = shortlist(archive, self._leaders, _WATCHED_STRATEGIES)
-        before = records(archive, archive.strategy[best], earlier)
+        before = distances_to_beat(archive, archive.strategy[best], earlier)
         closer = archive.objectives[best, DISTANCE] < (1 - _CLOSER_STRATEGY) * before
         return bool((closer & np.isfinite(before)).any())
 
