@@ -174,6 +174,7 @@ def test_a_killed_batch_resumes(expected, tmp_path, signal):
         ({"model": lambda d: 2 * d.a + 1.001 * d.b}, "model"),
         ({"rows": DATA[1:3]}, "rows"),
         ({"data": DATA[1:]}, "data"),
+        ({"data": DATA.astype("int16")}, "features"),
         ({"target": moc.Value(at_least=221)}, "target"),
         ({"constraints": moc.Constraints(require=lambda d: d.a > d.b - 60)}, "require"),
         ({"constraints": moc.Constraints(fixed="a")}, "constraints"),
@@ -229,6 +230,16 @@ def test_a_checkpoint_of_format_version_1_opens(tmp_path):
     batch = explain_many(spy, rows=DATA[10:12], checkpoint=folder)
     assert len(spy.seen) == 3  # the probe, and a second look at each finished row
     assert [front.valid.rows.iloc[0].tolist() for front in batch] == [[94, 33], [87, 46]]
+
+
+def test_a_rule_that_no_probe_meets_does_not_hide_a_change_in_another(tmp_path):
+    def resume(most):
+        rules = moc.Constraints(require=[lambda d: d.a == 200, lambda d: d.b <= most])
+        return explain_many(rows=DATA[:1], constraints=rules, checkpoint=tmp_path)
+
+    resume(9)
+    with pytest.raises(ValueError, match=r"different question.*require"):
+        resume(60)
 
 
 def test_a_change_too_slight_for_the_probe_rows_is_refused(tmp_path):

@@ -163,3 +163,12 @@ def test_a_half_finished_checkpoint_resumes(half_finished):
 def test_a_stored_checkpoint_still_refuses_another_question(half_finished, change, part):
     with pytest.raises(ValueError, match=f"different question.*{part}"):
         stored.explain_many(half_finished, **change)
+
+
+@pytest.mark.parametrize("name", stored.ON_A_BOUND)
+def test_a_checkpoint_resumes_though_its_bounds_were_read_a_bit_apart(tmp_path, name):
+    folder = shutil.copytree(stored.FOLDER / name, tmp_path / name)
+    batch = stored.explain_tenths(folder, stored.ON_A_BOUND[name])
+    assert batch[0].select(1).rows.a.tolist() == [{"float32-v1": 80, "near-v1": 60}[name]]
+    with pytest.raises(ValueError, match=r"different question.*target"):
+        stored.explain_tenths(folder, moc.Value.near(0.7, 0.15))

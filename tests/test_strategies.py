@@ -145,5 +145,21 @@ def test_a_subset_chooses_among_its_own_rows(front):
 
     long = front.valid[front.valid.objectives.n_changes > 2]
     assert long.select(3).rows.equals(long[:1].rows)  # none is minimal, so the closest stands in
-    assert truth.as_set(front.valid.select(9).rows) <= truth.as_set(front.valid.rows)
+    assert truth.as_set(front[:].select(9).rows) <= truth.as_set(front.rows)
     assert len(front[[]].select(3)) == len(front[[]].best({"distance": 1})) == 0
+
+
+def test_the_valid_part_chooses_as_the_whole_front_does(loan_front):
+    assert loan_front.strategies().dominated.any()
+    assert not loan_front.valid.dominated.any()
+    assert loan_front.valid.strategies().rows.equals(loan_front.strategies().rows)
+    assert loan_front.valid.select(3).rows.equals(loan_front.select(3).rows)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("step", "least"), [(1, 85_000), (0, 50)])
+def test_the_closest_row_is_tight_to_its_last_digit(seed, step, least):
+    data = pd.DataFrame({"a": [0.0, 150_000], "b": [0.0, 150_000]})
+    explainer = moc.Explainer(lambda d: d.a + d.b / 9, data, steps={"a": step})
+    front = explainer.explain([0.8 * least, 0], moc.Value(at_least=least), random_state=seed)
+    assert front.select(1).rows.iloc[0].tolist() == [least, 0]

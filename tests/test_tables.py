@@ -233,3 +233,17 @@ def test_memory_is_in_proportion_to_the_data(shape):
     tracemalloc.stop()
     assert front.valid.objectives.n_changes[0] == 2
     assert peak < 10 * 8 * (data.size + 2000 * data.shape[1])
+
+
+def test_a_float32_bound_allows_the_decimal_that_it_reads_as():
+    explainer = moc.Explainer(lambda d: d.a, pd.DataFrame({"a": [0, 0.1, 0.9]}))
+    rules = moc.Constraints(ranges={"a": (np.float32(0.3), None)})
+    front = explainer.explain([0.9], moc.Value(at_most=0.31), constraints=rules)
+    assert front.valid.rows.a.tolist() == [0.3]
+
+
+def test_constraints_that_allow_no_fill_of_a_missing_value_are_refused():
+    explainer = moc.Explainer(lambda d: d.b, pd.DataFrame({"a": [1.0, 3], "b": [0, 9]}))
+    rules = moc.Constraints(levels={"a": [1]}, ranges={"a": (2, 3)})
+    with pytest.raises(ValueError, match=r"'a' is .* in this row, outside its ranges or levels"):
+        explainer.explain([np.nan, 0], moc.Value(at_least=5), constraints=rules)

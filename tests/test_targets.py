@@ -113,3 +113,8 @@ class Tensor:
 def test_any_shape_of_one_score_per_row_works(wrap):
     explainer = moc.Explainer(lambda d: wrap(d.a.to_numpy()), X)
     assert explainer.explain(ROW, moc.Value(at_least=1), search=QUICK).status == "found"
+
+
+def test_the_ends_of_near_are_summed_as_on_paper():
+    assert moc.Value.near(0.7, 0.1).bounds == (0.6, 0.8)
+    assert moc.Value.near(1000 / 3, 1e-15).bounds == (1000 / 3, 1000 / 3)

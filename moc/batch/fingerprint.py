@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from moc.batch.job import Job
-from moc.common.arrays import Floats, Mask
+from moc.common.arrays import Floats
 from moc.data.conform import assemble, values_of
 from moc.data.gower import tidy
 from moc.problem.objectives import GAP
@@ -28,6 +28,7 @@ _SHUFFLES = 20  # of the probes' cells, for rules, which cost little to ask
 _RECHECKED_ROWS, _RECHECKED_MISSES = 16, 3  # each row is a call to the model
 _RELATIVE_NOISE, _ABSOLUTE_NOISE = 1e-6, 1e-12  # by which float32 models differ between machines
 _GAP_NOISE = 1e-4  # the same, as a share of the original's gap
+_SINGLE_BIT = float(np.finfo("float32").eps)  # by which a score that reads as a bound may miss it
 _SHARE_CARRIED_ACROSS = 0.05  # of the rows on the boundary, by those last bits
 
 
@@ -46,7 +47,7 @@ def fingerprint(
     exact = {
         "rows": [list(rows.index), *(list(cells) for _, cells in rows.items())],
         "data": digest(job.reference.data),
-        "features": [[f.name, f.is_ordered, f.levels, f.step] for f in schema.features],
+        "features": [[f.name, f.is_ordered, f.levels, f.step, f.storage] for f in schema.features],
         "weights": tidy(weights).tolist(),
         "neighbors": job.reference.neighbors,
         "target": [type(target).__name__, *target._meaning()],
@@ -59,9 +60,8 @@ def fingerprint(
             outputs(partial(_scores, Scorer([model], target)), probes)
             for model in job.scorer.models
         ],
-        "require": [outputs(partial(_obeys, job), mixed(probes))]
-        * bool(job.constraints.given.require),
-        "equations": sorted(equations(job, probes)),
+        "require": sorted(verdicts(job, probes)),
+        "equations": sorted(equations(job, probes, sorted)),
     }
     hashes = {name: checksum(dump_cell(_plain(part))) for name, part in exact.items()}
     return {"exact": hashes, "probed": probed}
@@ -90,10 +90,14 @@ def second_thoughts(job: Job, results: Iterable[Result]) -> list[str]:
     for result in islice((r for r in results if r.status != "already_met"), _RECHECKED_ROWS):
         misses = np.flatnonzero(~result.is_valid)[:_RECHECKED_MISSES]
         checked = result.take(np.concatenate([result.strategies, misses]))
-        rows, noise = checked.rows(), _GAP_NOISE * result.question.gap
-        if len(rows) and not _obeys(job, rows).all():
+        if not len(rows := checked.rows()):
+            continue
+        rules = job.constraints.given.require.items()
+        if not all(apply_rule(rule, rows.copy(), name).all() for name, rule in rules):
             return ["require"]
-        agrees.extend(abs(job.scorer(rows).gap - checked.objectives[:, GAP]) <= noise)
+        gaps, heights = np.nan_to_num(_scores(job.scorer, rows)).T
+        noise = _GAP_NOISE * result.question.gap + _SINGLE_BIT * abs(heights)
+        agrees.extend(abs(gaps - checked.objectives[:, GAP]) <= noise)
     return ["model"] if agrees.count(False) > _SHARE_CARRIED_ACROSS * len(agrees) else []
 
 
@@ -108,9 +112,15 @@ def search_meaning(search: Search) -> dict[str, Any]:
     return {name: value for name, value in asdict(search).items() if value != defaults[name]}
 
 
-def equations(job: Job, probes: pd.DataFrame) -> list[list[float]]:
+def verdicts(job: Job, probes: pd.DataFrame) -> list[list[float]]:
+    """Of each rule apart, since one that few probes meet would hide the others."""
+    rules, rows = job.constraints.given.require.items(), _mixed(probes)
+    return [outputs(partial(apply_rule, rule, description=name), rows) for name, rule in rules]
+
+
+def equations(job: Job, probes: pd.DataFrame, order: Callable[[Any], Any]) -> list[list[float]]:
     return [
-        [link.child, link.noisy, *link.parents, *outputs(link.equation, probes)]
+        [link.child, link.noisy, *order(link.parents), *outputs(link.equation, probes)]
         for link in job.mechanism.links
     ]
 
@@ -126,7 +136,7 @@ def outputs(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> lis
         return outputs(function, frame.iloc[:half]) + outputs(function, frame.iloc[half:])
 
 
-def mixed(probes: pd.DataFrame) -> pd.DataFrame:
+def _mixed(probes: pd.DataFrame) -> pd.DataFrame:
     """Cells from different rows, since a rule often holds on every real row."""
     n = len(probes)
     turn = np.arange(n * _SHUFFLES)
@@ -169,11 +179,3 @@ def _plain(value: Any) -> Any:
 def _scores(scorer: Scorer, frame: pd.DataFrame) -> Floats:
     scores = scorer(frame)
     return np.column_stack([scores.gap, scorer.target._heights(scores)])
-
-
-def _obeys(job: Job, frame: pd.DataFrame) -> Mask:
-    """All the rules at once, so that neither their order nor their descriptions count."""
-    met = np.ones(len(frame), dtype=bool)
-    for description, rule in job.constraints.given.require.items():
-        met &= apply_rule(rule, frame.copy(), description)
-    return met

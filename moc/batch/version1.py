@@ -1,6 +1,8 @@
 """A question's fingerprint as checkpoints of version 1 have it. Frozen, since it hashes wording."""
 
+import math
 from collections.abc import Iterable
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -15,7 +17,6 @@ from moc.results import storage
 from moc.results.storage.cells import dump_cell, dump_cells
 from moc.results.storage.envelope import checksum
 from moc.space.constraints import Constraints
-from moc.space.space import apply_rule
 
 _FEATURE = "name kind columns levels unseen low high step precision storage"
 _SEARCH = "max_evaluations", "population", "time_limit"
@@ -40,17 +41,13 @@ def differences(
         "search": dump_cell(search),
         "random_state": job.seed,
     }
-    mixed = fingerprint.mixed(probes)
     probed = {
         "model": [
             fingerprint.outputs(partial(_scores, Scorer([model], job.scorer.target)), probes)
             for model in job.scorer.models
         ],
-        "require": [
-            fingerprint.outputs(partial(apply_rule, rule, description=description), mixed)
-            for description, rule in job.constraints.given.require.items()
-        ],
-        "equations": fingerprint.equations(job, probes),
+        "require": fingerprint.verdicts(job, probes),
+        "equations": fingerprint.equations(job, probes, list),
     }
     # A float32 score that equals a bound had a gap then, and has none now.
     for before, after in zip(stored["probed"]["model"], probed["model"], strict=False):
@@ -58,7 +55,19 @@ def differences(
             if after[i : i + 2] == [0, 0]:
                 after[i : i + 2] = before[i : i + 2]
     hashes = {name: checksum(part) for name, part in exact.items()}
+    if hashes["target"] != stored["exact"]["target"]:
+        hashes["target"] = checksum(_as_near_gave_it(exact["target"]))
     return fingerprint.differences(stored, {"exact": hashes, "probed": probed})
+
+
+def _as_near_gave_it(target: Any) -> Any:
+    """``Value.near`` summed its ends as floats then."""
+    ends = [target.get("at_least"), target.get("at_most")]
+    if not all(isinstance(end, float) and math.isfinite(end) for end in ends):
+        return target
+    low, high = (Decimal(repr(end)) for end in ends)
+    value, tolerance = float((high + low) / 2), float((high - low) / 2)
+    return target | {"at_least": value - tolerance, "at_most": value + tolerance}
 
 
 def _scores(scorer: Scorer, frame: pd.DataFrame) -> Floats:

@@ -17,6 +17,7 @@ Kind = Literal["real", "integer", "boolean", "ordinal", "categorical", "one-hot"
 
 NO_DUMMY = "(none)"
 """The level of a one-hot group whose columns are all zero."""
+_FIRST_YEAR, _LAST_YEAR = 1700, 2100  # whole numbers between them get no thousands separator
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Feature:
 
     @property
     def looks_like_years(self) -> bool:
-        return self.kind == "integer" and self.low >= 1700 and self.high <= 2100
+        return self.kind == "integer" and self.low >= _FIRST_YEAR and self.high <= _LAST_YEAR
 
     @cached_property
     def _codes(self) -> dict[Any, int]:

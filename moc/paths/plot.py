@@ -15,6 +15,8 @@ from moc.views.plots.plane import Plane
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_WHITE, _BLACK = -60, 500  # beyond any fullness, so that every cell shows and none hides the path
+
 
 def plot_path(
     schema: Schema, chain: Floats, found: bool, ground: Ground, pair: list[int], ax: Axes | None
@@ -26,7 +28,7 @@ def plot_path(
         shade = np.ma.masked_equal(fullness, 0)
         ax.use_sticky_edges = False
         across, up = (ground.edges[j] for j in pair)
-        ax.pcolormesh(across, up, shade, cmap="Greys", vmin=-60, vmax=500)
+        ax.pcolormesh(across, up, shade, cmap="Greys", vmin=_WHITE, vmax=_BLACK)
         ax.scatter([], [], marker="s", color=style.GREY, label="data (darker is denser)")
     if found:
         ax.plot(*plane.place(points), "o-", color=style.BLUE, markersize=4, label="path")

@@ -39,14 +39,16 @@ class Counterfactuals:
     0      20     5
     """
 
-    def __init__(self, result: Result, nearest_miss: Result | None = None) -> None:
-        self._choices = result
+    def __init__(
+        self, result: Result, nearest_miss: Result | None = None, front_only: bool = False
+    ) -> None:
+        self._choices, self._front_only = result, front_only
         self._nearest_miss = nearest_miss  # if the search found nothing valid, text says why
 
     @property
     def _result(self) -> Result:
-        """The rows that are shown. A whole front also chooses among some that it dominates."""
-        return self._choices
+        """The rows that are shown. A front also chooses among some that it dominates."""
+        return self._choices.front if self._front_only else self._choices
 
     def __len__(self) -> int:
         return len(self._result)
@@ -145,7 +147,8 @@ class Counterfactuals:
         >>> set(front.valid.objectives.target_gap)
         {0.0}
         """
-        return self[self._result.is_valid]
+        valid = self._choices.take(self._choices.is_valid)
+        return Counterfactuals(valid, self._nearest_miss, self._front_only)
 
     def to_frame(self) -> pd.DataFrame:
         """The rows, then ``prediction``, the objectives and ``dominated``.
@@ -209,8 +212,8 @@ class Counterfactuals:
 
         A strategy is a set of features acted on, with the direction of each number or ordered
         level. Minimal means that undoing any one action loses the target or breaks a constraint. A
-        whole front adds strategies that it dominates: see ``dominated``. A subset gives those among
-        its own rows, and its closest valid row in any case.
+        front and its ``valid`` add strategies that they dominate: see ``dominated``. Any other
+        subset gives those among its own rows, and its closest valid row in any case.
 
         Returns
         -------

@@ -37,11 +37,8 @@ class ParetoSet(Counterfactuals):
     """
 
     def __init__(self, result: Result) -> None:
-        super().__init__(result, None if result.is_answered else result.take(slice(1)))
-
-    @property
-    def _result(self) -> Result:
-        return self._choices.front
+        nearest_miss = None if result.is_answered else result.take(slice(1))
+        super().__init__(result, nearest_miss, front_only=True)
 
     def _summary(self) -> summary.Summary:
         return summary.of_front(self._choices)

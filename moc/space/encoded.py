@@ -68,7 +68,10 @@ class EncodedConstraints:
         position = self._position(name, "ranges", ordered=True)
         feature = self.schema.features[position]
         first, last = bounds = [
-            None if bound is None else _encode(feature, bound, "ranges") for bound in (low, high)
+            None
+            if b is None
+            else wider(_encode(feature, v, "ranges") for v in _readings(b, feature))
+            for b, wider in ((low, min), (high, max))
         ]
         if first is not None and last is not None and first > last:
             raise ValueError(f"ranges[{name!r}] is ({low!r}, {high!r}). Put the lower bound first.")
@@ -85,6 +88,12 @@ class EncodedConstraints:
     def _combinations(self, group: tuple[Hashable, ...], data: Floats) -> tuple[Ints, Floats]:
         positions = np.flatnonzero(self._mask(group, "together"))
         return positions, pd.DataFrame(data[:, positions]).drop_duplicates().to_numpy()
+
+
+def _readings(bound: Any, feature: Feature) -> list[Any]:
+    """A float32's 0.3 stands for its own value, and for the decimal that it reads as."""
+    is_narrow = feature.is_number and isinstance(bound, np.floating)
+    return [bound, float(str(bound))] if is_narrow else [bound]
 
 
 def _encode(feature: Feature, value: Any, where: str) -> float:

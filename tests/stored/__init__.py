@@ -55,3 +55,13 @@ def explain_many(checkpoint, model=None, **changed):
     return explainer(model).explain_many(
         ROWS, TARGET, constraints=constraints, search=SEARCH, random_state=7, checkpoint=checkpoint
     )
+
+
+ON_A_BOUND = {"float32-v1": moc.Value(at_least=0.7), "near-v1": moc.Value.near(0.7, 0.1)}
+
+
+def explain_tenths(checkpoint, target):
+    """Scores that lie on the target's bounds, where a release may differ in the last bit."""
+    data = pd.DataFrame({"a": range(100)})
+    explainer = moc.Explainer(lambda d: (d.a // 10 / 10).astype("float32"), data)
+    return explainer.explain_many(data.iloc[[30, 75, 95]], target, checkpoint=checkpoint)

@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -188,7 +189,12 @@ class Value(Interval):
         Value(at_least=990.0, at_most=1010.0)
         """
         value, tolerance = number(value, "value"), non_negative(tolerance, "tolerance")
-        return cls(at_least=value - tolerance, at_most=value + tolerance)
+        low, high = value - tolerance, value + tolerance
+        # As on paper, where 0.7 and 0.1 make 0.8, if floats hold all the digits of both ends.
+        ends = [Decimal(repr(value)) + Decimal(repr(shift)) for shift in (-tolerance, tolerance)]
+        if all(Decimal(repr(float(end))) == end for end in ends):
+            low, high = map(float, ends)
+        return cls(at_least=low, at_most=high)
 
     def _check(self, model: Model) -> None:
         if model.classes or (model.has_probabilities and not model.has_predict):
