@@ -19,6 +19,7 @@ from benchmarks.options import Case, Options, Records
 from moc.common.checks import require_known
 
 SUITES = [
+    "advice",
     "compare",
     "speed",
     "paper",

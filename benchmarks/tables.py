@@ -17,6 +17,9 @@ SOURCES = {
     "cells": ("modeldata", "cells", "class", ["case"]),
     "concrete": ("modeldata", "concrete", "compressive_strength", []),
     "wages": ("AER", "CPS1988", "wage", []),
+    "labour": ("AER", "SwissLabor", "participation", []),
+    "insured": ("ISLR", "Wage", "health_ins", ["logwage", "region"]),
+    "seats": ("ISLR", "Carseats", "US", []),
 }
 # The search was tuned on those above, and never on these.
 UNSEEN = {
@@ -25,8 +28,24 @@ UNSEEN = {
     "houses": ("AER", "HousePrices", "price", []),
     "juice": ("ISLR", "OJ", "Purchase", []),
     "schools": ("AER", "CASchools", "read", ["district", "school", "math"]),
+    "benefits": ("Ecdat", "Benefits", "ui", ["state"]),
+    "wives": ("carData", "Mroz", "lfp", ["lwg"]),
+    "unions": ("AER", "CPS1985", "union", []),
+    "wells": ("carData", "Wells", "switch", []),
+    "dementia": ("modeldata", "ad_data", "Class", []),
 }
-WANTED = {"credit": ["good"], "churn": ["no"], "mortgages": ["no"]}
+WANTED = {
+    "credit": ["good"],
+    "churn": ["no"],
+    "mortgages": ["no"],
+    "labour": ["yes"],
+    "insured": ["1. Yes"],
+    "seats": ["Yes"],
+    "benefits": ["yes"],
+    "wives": ["yes"],
+    "wells": ["yes"],
+    "dementia": ["Control"],
+}
 _MOST_CLASSES = 10
 
 

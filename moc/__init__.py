@@ -3,10 +3,12 @@
 from importlib.metadata import version
 
 from moc import datasets
+from moc.batch.per_row import PerRow
 from moc.explainer import Explainer
 from moc.models.retraining import refit
 from moc.paths.path import Path
 from moc.problem.targets import Probability, Value
+from moc.results.advice import Advice
 from moc.results.counterfactuals import Counterfactuals
 from moc.results.explanations import Explanations
 from moc.results.pareto_set import ParetoSet
@@ -16,6 +18,7 @@ from moc.space.constraints import Constraints
 
 __version__ = version("moc-counterfactuals")
 __all__ = [
+    "Advice",
     "Causal",
     "Constraints",
     "Counterfactuals",
@@ -23,6 +26,7 @@ __all__ = [
     "Explanations",
     "ParetoSet",
     "Path",
+    "PerRow",
     "Probability",
     "Search",
     "Value",

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from moc.advice.survey import sample_of
 from moc.batch.checkpoint import Checkpoint
 from moc.batch.dispatch import explain_all
 from moc.batch.fingerprint import probes_of
 from moc.batch.job import Job
-from moc.common.checks import as_seed, as_tuple, spellchecked
+from moc.batch.per_row import PerRow
+from moc.batch.requests import Requests
+from moc.common.checks import as_tuple, spellchecked
 from moc.common.examples import EXPLAINER, examples_start_with
 from moc.data.conform import as_frame, select_columns
 from moc.data.containers import read_data
@@ -22,19 +24,19 @@ from moc.data.inference import infer_schema
 from moc.models.adapter import as_models
 from moc.paths.finder import PathFinder
 from moc.paths.path import Path
-from moc.problem.cost import GowerCost, feature_weights
+from moc.problem.cost import feature_weights
 from moc.problem.metric import Reference
 from moc.problem.problem import CounterfactualProblem
 from moc.problem.scorer import Scorer
-from moc.problem.targets import as_target
+from moc.results.advice import Advice
 from moc.results.counterfactuals import Counterfactuals, result_behind
 from moc.results.explanations import Explanations
 from moc.results.pareto_set import ParetoSet
+from moc.results.result import Result
 from moc.results.surface import compute_surface
-from moc.solvers.settings import Search, as_search
+from moc.solvers.settings import Search
 from moc.space.causal import Causal, build_mechanism
 from moc.space.constraints import Constraints, Names
-from moc.space.encoded import EncodedConstraints
 from moc.space.space import Space
 from moc.views.plots.surface import plot_surface
 
@@ -72,6 +74,9 @@ class Explainer:
         ``{feature: weight}`` in ``distance``. Features that are left out weigh 1.
     neighbors
         ``data_distance`` is the mean distance to this many nearest rows of the data.
+    sentinels
+        Codes that are not amounts, such as -9 for "no record": a list for all columns, or
+        ``{column: codes}``. They count as missing, and are never proposed.
 
     Examples
     --------
@@ -93,16 +98,26 @@ class Explainer:
         causal: Causal | None = None,
         weights: Mapping[Any, float] | None = None,
         neighbors: int = 1,
+        sentinels: Sequence[float] | Mapping[Any, Any] = (),
     ) -> None:
         frame, container = read_data(data)
         self._schema = schema = infer_schema(
-            frame, container, categorical=categorical, ordinal=ordinal, steps=steps, one_hot=one_hot
+            frame,
+            container,
+            categorical=categorical,
+            ordinal=ordinal,
+            steps=steps,
+            one_hot=one_hot,
+            sentinels=sentinels,
         )
         self._models = as_models(model, schema)
         self._weights = feature_weights(schema, weights)
         self._reference = Reference(schema.encode(frame), neighbors)
         self._mechanism, self._equations = build_mechanism(schema, frame, causal, derived)
         self._probes = probes_of(frame)
+        self._requests = Requests(
+            self._models, schema, self._reference, self._mechanism, self._weights, sample_of(frame)
+        )
 
     def __repr__(self) -> str:
         kinds = self.features["kind"].value_counts()
@@ -173,23 +188,20 @@ class Explainer:
         >>> print(front.to_text())
         If income had been 26 instead of 20, the prediction would have been 10.
         """
-        (result,) = self._job(target, constraints, search, random_state).solve([row])
-        if isinstance(result, Exception):
-            raise result
-        return ParetoSet(result)
+        return ParetoSet(self._job(target, constraints, search, random_state).solve(row))
 
     def explain_many(
         self,
         rows: Any,
         target: Any,
         *,
-        constraints: Constraints | None = None,
+        constraints: Constraints | PerRow | None = None,
         search: Search | None = None,
         random_state: int | None = 0,
         n_jobs: int | None = None,
         progress: bool = False,
         checkpoint: str | os.PathLike[str] | None = None,
-    ) -> Explanations:
+    ) -> Explanations[ParetoSet]:
         """Explain each row as ``explain`` would, sharing the calls to the model.
 
         A row that raises gets the status ``"failed"``, and the others go on.
@@ -199,7 +211,7 @@ class Explainer:
         rows
             A table with the columns of the data. Other columns are kept for ``by_group``.
         target, constraints, search, random_state
-            As for ``explain``.
+            As for ``explain``. The first two may be a ``PerRow``.
         n_jobs
             Workers, as joblib counts them. ``joblib.parallel_config`` chooses the back end.
         progress
@@ -216,14 +228,91 @@ class Explainer:
         >>> explainer.explain_many(data, target).summary().status.tolist()
         ['already_met', 'found', 'already_met', 'found']
         """
-        job = self._job(target, constraints, search, random_state)
-        columns = self._schema.template.columns
-        frame = select_columns(rows, columns, "rows")
-        folder = None
-        if checkpoint is not None:
-            folder = Checkpoint(checkpoint, job, frame, self._probes, self._weights)
-        results = explain_all(job, frame, n_jobs, progress, folder)
-        return Explanations(results, as_frame(rows, columns, "rows").copy(), self._schema)
+        rows = as_frame(rows, self._schema.template.columns, "rows").copy()
+        jobs = self._requests.to_explain(rows, target, constraints, search, random_state)
+        results = self._batch(jobs, rows, n_jobs, progress, checkpoint)
+        return Explanations([ParetoSet(result) for result in results], rows, self._schema)
+
+    def advise(
+        self,
+        row: Any,
+        target: Any,
+        *,
+        constraints: Constraints | None = None,
+        effort: Mapping[Any, Any] | None = None,
+        k: int = 3,
+        caution: float = 1,
+        search: Search | None = None,
+        random_state: int | None = 0,
+    ) -> Advice:
+        """Find a few plans that are worth following: round, of little effort, and sturdy.
+
+        The first call for a target also scores up to 5,000 rows of the data, outside the budget.
+
+        Parameters
+        ----------
+        row, target, constraints, search, random_state
+            As for ``explain``.
+        effort
+            What multiplies the cost of a move: per feature, direction or new level, as in
+            ``{"job": 2, "income": {"up": 3, "down": 1}, "home": {"owner": 5}}``.
+        k
+            The most plans to give.
+        caution
+            Scales the margin that a sturdy plan must have. 0 turns it off.
+
+        Returns
+        -------
+        Advice
+
+        Examples
+        --------
+        >>> print(explainer.advise(row, target, effort={"debt": 5}, k=1).to_text())
+        x
+        """
+        jobs = [self._job(target, constraints, search, random_state)]
+        return Advice(self._requests.to_advise(None, jobs, effort, k, caution)[0].solve(row))
+
+    def advise_many(
+        self,
+        rows: Any,
+        target: Any,
+        *,
+        constraints: Constraints | PerRow | None = None,
+        effort: Mapping[Any, Any] | PerRow | None = None,
+        k: int = 3,
+        caution: float = 1,
+        search: Search | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+        progress: bool = False,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> Explanations[Advice]:
+        """Advise each row as ``advise`` would, sharing the calls to the model.
+
+        Parameters
+        ----------
+        rows, n_jobs, progress, checkpoint
+            As for ``explain_many``.
+        target, constraints, effort, k, caution, search, random_state
+            As for ``advise``. The first three may be a ``PerRow``.
+
+        Returns
+        -------
+        Explanations
+            Its items are ``Advice``, and its audits count the plans.
+
+        Examples
+        --------
+        >>> explainer.advise_many(data, target).summary().sturdy.tolist()
+        [False, True, False, True]
+        """
+        rows = as_frame(rows, self._schema.template.columns, "rows").copy()
+        jobs = self._requests.to_explain(rows, target, constraints, search, random_state)
+        jobs = self._requests.to_advise(rows, jobs, effort, k, caution)
+        results = self._batch(jobs, rows, n_jobs, progress, checkpoint)
+        advice = [Advice(result) for result in results]
+        return Explanations(advice, rows, self._schema, are_advice=True)
 
     def contest(
         self,
@@ -296,7 +385,9 @@ class Explainer:
         schema, data = self._schema, self._reference.data
         original = Original(schema, schema.conform_one(row))
         goal = schema.conform_one(counterfactual, "counterfactual")
-        space = Space(original, self._encoded(constraints), self._mechanism, data[:0])
+        space = Space(
+            original, self._requests.constraints(constraints)[0], self._mechanism, data[:0]
+        )
         return Path(PathFinder(space, data, max_step), goal, self._models[0])
 
     def problem(
@@ -388,22 +479,19 @@ class Explainer:
             compute_surface(result, (across, up), data, self._mechanism, scorer), ax
         )
 
-    def _encoded(self, constraints: Constraints | None) -> EncodedConstraints:
-        return EncodedConstraints(constraints, self._schema, self._reference.data, self._mechanism)
+    def _job(self, target: Any, *options: Any) -> Job:
+        return self._requests.to_explain(None, target, *options)[0]
 
-    def _job(
+    def _batch(
         self,
-        target: Any,
-        constraints: Constraints | None = None,
-        search: Search | None = None,
-        random_state: int | None = 0,
-    ) -> Job:
-        return Job(
-            self._reference,
-            self._mechanism,
-            scorer=Scorer(self._models, as_target(target)),
-            constraints=self._encoded(constraints),
-            cost=partial(GowerCost, weights=self._weights),
-            search=as_search(search),
-            seed=as_seed(random_state),
-        )
+        jobs: list[Job],
+        rows: pd.DataFrame,
+        n_jobs: int | None,
+        progress: bool,
+        checkpoint: str | os.PathLike[str] | None,
+    ) -> list[Result]:
+        frame = select_columns(rows, self._schema.template.columns, "rows")
+        folder = None
+        if checkpoint is not None and jobs:
+            folder = Checkpoint(checkpoint, jobs, frame, self._probes, self._weights)
+        return explain_all(jobs, frame, n_jobs, progress, folder)

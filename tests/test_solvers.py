@@ -36,10 +36,7 @@ def solve(question, model, budget=400, seed=0, **parts):
     data, row, target, rules = question
     search = moc.Search(max_evaluations=budget)
     job = moc.Explainer(model, data)._job(target, moc.Constraints(**rules), search, seed)
-    (result,) = replace(job, **parts).solve([row])
-    if isinstance(result, Exception):
-        raise result
-    return moc.ParetoSet(result)
+    return moc.ParetoSet(replace(job, **parts).solve(row))
 
 
 every_solver = pytest.mark.parametrize("solver", [*SOLVERS, Blind])

@@ -2,13 +2,14 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from moc.batch import version1
-from moc.batch.fingerprint import differences, fingerprint, second_thoughts
+from moc.batch.fingerprint import differences, fingerprint, newer_than_version_1, second_thoughts
 from moc.batch.job import Job
 from moc.common.arrays import Floats
 from moc.results import storage
@@ -22,36 +23,38 @@ class Checkpoint:
     def __init__(
         self,
         folder: str | os.PathLike[str],
-        job: Job,
+        jobs: Sequence[Job],
         rows: pd.DataFrame,
         probes: pd.DataFrame,
         weights: Floats,
     ) -> None:
-        self._folder, self._job = Path(folder), job
+        self._folder, self._jobs = Path(folder), jobs
         self._folder.mkdir(parents=True, exist_ok=True)
-        manifest, question = self._folder / "question.json", (job, rows, probes, weights)
+        manifest, rest = self._folder / "question.json", (rows, probes, weights)
         if manifest.exists():
             stored, version = self._read(manifest)
             if version == 1:
-                self._refuse(version1.differences(stored, *question))
+                self._refuse(
+                    version1.differences(stored, jobs[0], *rest) + newer_than_version_1(jobs)
+                )
             else:
-                self._refuse(differences(stored, fingerprint(*question)))
+                self._refuse(differences(stored, fingerprint(jobs, *rest)))
         elif self._parts():
             raise ValueError(
                 f"The checkpoint {self._folder} has rows but no question.json, so they cannot be "
                 "trusted. Use another folder."
             )
         else:
-            self._write(manifest, fingerprint(*question))
+            self._write(manifest, fingerprint(jobs, *rest))
 
     def load(self) -> dict[int, Result]:
         """The finished rows, by position."""
         results = {
-            int(position): storage.load_result(stored, self._job.constraints.schema)
+            int(position): storage.load_result(stored, self._jobs[0].constraints.schema)
             for path in self._parts()
             for position, stored in self._read(path)[0]["rows"].items()
         }
-        self._refuse(second_thoughts(self._job, results.values()))
+        self._refuse(second_thoughts(self._jobs, results))
         return results
 
     def save(self, results: dict[int, Result]) -> None:

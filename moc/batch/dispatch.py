@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from moc.batch.checkpoint import Checkpoint
-from moc.batch.job import Job
+from moc.batch.job import Job, job_for, solve_together
 from moc.results.result import Result
 
 _MOST_ROWS_IN_STEP = 32  # by then the cost of a call is spread thin
@@ -23,17 +23,21 @@ _BYTES_PER_CHUNK = 300_000_000  # keeps a worker well under a gigabyte
 # What a search holds: the data's order, and for each scored row its cells and the rest.
 _BYTES_PER_DATA_ROW, _BYTES_PER_CELL, _BYTES_PER_ENTRY = 12, 32, 200
 
-_received: dict[str, Job] = {}  # in a worker: the job that it was last sent
+_received: dict[str, Sequence[Job]] = {}  # in a worker: the jobs that it was last sent
 _receiving = threading.Lock()
 
 
 def explain_all(
-    job: Job, rows: pd.DataFrame, n_jobs: int | None, progress: bool, checkpoint: Checkpoint | None
+    jobs: Sequence[Job],
+    rows: pd.DataFrame,
+    n_jobs: int | None,
+    progress: bool,
+    checkpoint: Checkpoint | None,
 ) -> list[Result]:
     results = checkpoint.load() if checkpoint else {}
     pending = [position for position in range(len(rows)) if position not in results]
     with tqdm(total=len(rows), initial=len(results), unit="row", disable=not progress) as bar:
-        for finished in _run(job, rows, pending, n_jobs):
+        for finished in _run(jobs, rows, pending, n_jobs):
             if checkpoint:
                 checkpoint.save(finished)
             results |= finished
@@ -42,19 +46,19 @@ def explain_all(
 
 
 def _run(
-    job: Job, rows: pd.DataFrame, pending: list[int], n_jobs: int | None
+    jobs: Sequence[Job], rows: pd.DataFrame, pending: list[int], n_jobs: int | None
 ) -> Iterator[dict[int, Result]]:
     if not pending:
         return
     n_workers = joblib.effective_n_jobs(n_jobs)
-    rounds = math.ceil(len(pending) / (n_workers * _chunk_size(job)))
+    rounds = math.ceil(len(pending) / (n_workers * _chunk_size(jobs[0])))
     parts = np.array_split(pending, min(rounds * n_workers, len(pending)))
     chunks = ((rows.iloc[part], part.tolist()) for part in parts)
     if n_workers == 1:
-        yield from (_explain_chunk(job, *chunk) for chunk in chunks)
+        yield from (_explain_chunk(jobs, *chunk) for chunk in chunks)
         return
     # joblib writes a large array once and maps it into each process; Dask scatters it once.
-    parcel, token = np.frombuffer(cloudpickle.dumps(job), dtype=np.uint8), uuid.uuid4().hex
+    parcel, token = np.frombuffer(cloudpickle.dumps(jobs), dtype=np.uint8), uuid.uuid4().hex
     parallel = joblib.Parallel(
         n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes="16K"
     )
@@ -83,14 +87,17 @@ def _in_worker(
         if token not in _received:
             _received.clear()
             _received[token] = pickle.loads(parcel.data)
-        job = _received[token]
+        jobs = _received[token]
     with threadpool_limits(1), joblib.parallel_config("sequential"):
-        return _explain_chunk(job, rows, positions)
+        return _explain_chunk(jobs, rows, positions)
 
 
-def _explain_chunk(job: Job, rows: pd.DataFrame, positions: Sequence[int]) -> dict[int, Result]:
-    results = job.solve([rows.iloc[[i]] for i in range(len(rows))])
+def _explain_chunk(
+    jobs: Sequence[Job], rows: pd.DataFrame, positions: Sequence[int]
+) -> dict[int, Result]:
+    own = [job_for(jobs, position) for position in positions]
+    results = solve_together(own, [rows.iloc[[i]] for i in range(len(rows))])
     return {
         position: job.failure(result) if isinstance(result, Exception) else result
-        for position, result in zip(positions, results, strict=True)
+        for position, job, result in zip(positions, own, results, strict=True)
     }

@@ -1,8 +1,8 @@
 """Tell one question from another by what it means, though its model and rules may be lambdas."""
 
-import hashlib
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, replace
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, astuple, replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moc.batch.job import Job
-from moc.common.arrays import Floats
+from moc.batch.job import Job, job_for
+from moc.common.arrays import Floats, digest
 from moc.data.conform import assemble, values_of
 from moc.data.gower import tidy
 from moc.problem.objectives import GAP
@@ -37,12 +37,13 @@ def probes_of(data: pd.DataFrame) -> pd.DataFrame:
 
 
 def fingerprint(
-    job: Job, rows: pd.DataFrame, probes: pd.DataFrame, weights: Floats
+    jobs: Sequence[Job], rows: pd.DataFrame, probes: pd.DataFrame, weights: Floats
 ) -> dict[str, Any]:
     """``exact`` parts must be equal; ``probed`` ones may differ in their last bits.
 
     What is left at its default is left out, so an option that is added later changes no hash.
     """
+    job = jobs[0]
     schema, target = job.constraints.schema, job.scorer.target
     exact = {
         "rows": [list(rows.index), *(list(cells) for _, cells in rows.items())],
@@ -50,10 +51,9 @@ def fingerprint(
         "features": [[f.name, f.is_ordered, f.levels, f.step, f.storage] for f in schema.features],
         "weights": tidy(weights).tolist(),
         "neighbors": job.reference.neighbors,
-        "target": [type(target).__name__, *target._meaning()],
-        "constraints": _constraints_meaning(job.constraints),
         "search": sorted(search_meaning(job.search).items()),
         "random_state": job.seed,
+        **_newer_options(job),
     }
     probed = {
         "model": [
@@ -63,8 +63,44 @@ def fingerprint(
         "require": sorted(verdicts(job, probes)),
         "equations": sorted(equations(job, probes, sorted)),
     }
-    hashes = {name: checksum(dump_cell(_plain(part))) for name, part in exact.items()}
+    hashes = {name: _hash(part) for name, part in exact.items()}
+    for name, by_row in _by_row(jobs).items():
+        hashes[name] = by_row[0] if len(set(by_row)) == 1 else checksum(by_row)
+    if any(other.constraints.given.require != job.constraints.given.require for other in jobs):
+        by_row = [checksum(sorted(verdicts(other, probes))) for other in jobs]
+        if len(set(by_row)) > 1:
+            hashes["require"] = checksum(by_row)
     return {"exact": hashes, "probed": probed}
+
+
+def newer_than_version_1(jobs: Sequence[Job]) -> list[str]:
+    """The options in use that no checkpoint of version 1 can have had."""
+    return [*_newer_options(jobs[0]), *["PerRow"] * (len(jobs) > 1)]
+
+
+def _newer_options(job: Job) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    if any(codes := [feature.sentinels for feature in job.constraints.schema.features]):
+        options["sentinels"] = codes
+    if brief := job.brief:
+        options |= {"advice": brief.survey.digest, "k": brief.k, "caution": brief.caution}
+    return options
+
+
+def _by_row(jobs: Sequence[Job]) -> dict[str, list[str]]:
+    """The hashes of the options that ``PerRow`` can set."""
+    hashes = defaultdict(list)
+    for job in jobs:
+        target = job.scorer.target
+        hashes["target"].append(_hash([type(target).__name__, *target._meaning()]))
+        hashes["constraints"].append(_hash(_constraints_meaning(job.constraints)))
+        if job.brief:
+            hashes["effort"].append(_hash([list(f.items()) for f in astuple(job.brief.factors)]))
+    return hashes
+
+
+def _hash(part: Any) -> str:
+    return checksum(dump_cell(_plain(part)))
 
 
 def differences(stored: dict[str, Any], current: dict[str, Any]) -> list[str]:
@@ -77,17 +113,19 @@ def differences(stored: dict[str, Any], current: dict[str, Any]) -> list[str]:
             before, after, _RELATIVE_NOISE, _ABSOLUTE_NOISE
         ):
             unequal.append(name)
-    return unequal
+    return list(dict.fromkeys(unequal))
 
 
-def second_thoughts(job: Job, results: Iterable[Result]) -> list[str]:
+def second_thoughts(jobs: Sequence[Job], results: Mapping[int, Result]) -> list[str]:
     """What no longer agrees with finished rows.
 
     Their answers lie on the model's boundary and often on a rule's, so they show a change that is
     too slight for any row of the data to show.
     """
     agrees: list[bool] = []
-    for result in islice((r for r in results if r.status != "already_met"), _RECHECKED_ROWS):
+    searched = (position for position in results if results[position].status != "already_met")
+    for position in islice(searched, _RECHECKED_ROWS):
+        job, result = job_for(jobs, position), results[position]
         misses = np.flatnonzero(~result.is_valid)[:_RECHECKED_MISSES]
         checked = result.take(np.concatenate([result.strategies, misses]))
         if not len(rows := checked.rows()):
@@ -99,10 +137,6 @@ def second_thoughts(job: Job, results: Iterable[Result]) -> list[str]:
         noise = _GAP_NOISE * result.question.gap + _SINGLE_BIT * abs(heights)
         agrees.extend(abs(gaps - checked.objectives[:, GAP]) <= noise)
     return ["model"] if agrees.count(False) > _SHARE_CARRIED_ACROSS * len(agrees) else []
-
-
-def digest(data: Floats) -> str:
-    return hashlib.sha256(data.data).hexdigest()
 
 
 def search_meaning(search: Search) -> dict[str, Any]:

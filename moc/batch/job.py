@@ -1,9 +1,12 @@
 """One request, checked and ready to be run on any rows, in this process or another."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from moc.advice.consultation import Brief, Consultation
 from moc.common import limits
 from moc.data.decoder import Original
 from moc.problem.cost import Cost
@@ -11,10 +14,9 @@ from moc.problem.metric import Metric, Reference
 from moc.problem.scorer import Scorer
 from moc.problem.task import Task
 from moc.results.collect import failure, result_of
-from moc.results.result import Question, Result
-from moc.solvers.base import Solver
+from moc.results.result import Plans, Question, Result
 from moc.solvers.lockstep import run_together
-from moc.solvers.run import SOLVERS, Run
+from moc.solvers.run import SOLVERS, Run, SolverKind
 from moc.solvers.settings import Search
 from moc.space.consequences import Mechanism
 from moc.space.encoded import EncodedConstraints
@@ -32,7 +34,8 @@ class Job:
     scorer: Scorer
     search: Search
     seed: int
-    solvers: Sequence[type[Solver]] = SOLVERS
+    solvers: Sequence[SolverKind] = SOLVERS
+    brief: Brief | None = None  # for advice
 
     def __post_init__(self) -> None:
         cells = self.search.max_evaluations * len(self.constraints.schema.features)
@@ -46,22 +49,43 @@ class Job:
         space = Space(original, self.constraints, self.mechanism, metric.nearby())
         return Task(space, self.cost(original), metric, self.scorer)
 
-    def solve(self, rows: Sequence[Any]) -> list[Result | Exception]:
-        """Search for all the rows in step. A row that raises gives its error."""
-        started = [self._start(row) for row in rows]
-        errors = iter(run_together([run for run in started if isinstance(run, Run)]))
-        return [
-            (next(errors) or result_of(run)) if isinstance(run, Run) else run for run in started
-        ]
+    def solve(self, row: Any) -> Result:
+        (result,) = solve_together([self], [row])
+        if isinstance(result, Exception):
+            raise result
+        return result
 
     def failure(self, error: Exception) -> Result:
         """It has no original: the row itself may be what could not be read."""
         schema = self.constraints.schema
         nobody = Original(schema, schema.template)
-        return failure(error, Question(nobody, self.scorer.target, asdict(self.search), self.seed))
+        question = Question(nobody, self.scorer.target, asdict(self.search), self.seed)
+        result = failure(error, question)
+        if self.brief is None:
+            return result
+        return replace(
+            result, plans=Plans.unchecked(np.arange(0), len(nobody.x), self.brief.caution)
+        )
 
-    def _start(self, row: Any) -> Run | Exception:
+    def start(self, row: Any) -> Run | Consultation | Exception:
         try:
-            return Run(self.task(row), self.search, self.seed, self.solvers)
+            parts = self.task(row), self.search, self.seed, self.solvers
+            return Consultation(*parts, self.brief) if self.brief else Run(*parts)
         except Exception as error:
             return error
+
+
+def job_for(jobs: Sequence[Job], position: int) -> Job:
+    """A batch has one job for all its rows, or one for each."""
+    return jobs[position if len(jobs) > 1 else 0]
+
+
+def solve_together(jobs: Sequence[Job], rows: Sequence[Any]) -> list[Result | Exception]:
+    """Search for all the rows in step, each with its job. A row that raises gives its error."""
+    started = [job.start(row) for job, row in zip(jobs, rows, strict=True)]
+    errors = iter(run_together([run for run in started if not isinstance(run, Exception)]))
+    return [run if isinstance(run, Exception) else next(errors) or _result(run) for run in started]
+
+
+def _result(run: Run | Consultation) -> Result:
+    return result_of(run) if isinstance(run, Run) else run.result()

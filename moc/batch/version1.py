@@ -11,7 +11,7 @@ import pandas as pd
 
 from moc.batch import fingerprint
 from moc.batch.job import Job
-from moc.common.arrays import Floats
+from moc.common.arrays import Floats, digest
 from moc.problem.scorer import Scorer
 from moc.results import storage
 from moc.results.storage.cells import dump_cell, dump_cells
@@ -34,7 +34,7 @@ def differences(
     search |= {n: v for n, v in fingerprint.search_meaning(job.search).items() if n not in search}
     exact = {
         "rows": [dump_cells(rows.index), *(dump_cells(cells) for _, cells in rows.items())],
-        "data": fingerprint.digest(job.reference.data),
+        "data": digest(job.reference.data),
         "features": [features, weights.tolist(), job.reference.neighbors],
         "target": storage.dump_target(job.scorer.target),
         "constraints": sorted(_in_words(job.constraints.given)),
@@ -88,7 +88,8 @@ def _in_words(given: Constraints) -> list[str]:
     said += [f"{name} is one of {joined(allowed)}" for name, allowed in given.levels.items()]
     said += [f"{name} may only increase" for name in given.increase]
     said += [f"{name} may only decrease" for name in given.decrease]
-    said += [f"{name} moves by at most {size:.15g}" for name, size in given.max_shift.items()]
+    for name, size in given.max_shift.items():
+        said.append(f"{name} moves by at most {size if isinstance(size, str) else f'{size:.15g}'}")
     if given.max_changes is not None:
         said.append(f"at most {given.max_changes} change{'s' * (given.max_changes > 1)}")
     said += [f"{joined(group)} combine as in the data" for group in given.together]

@@ -1,5 +1,6 @@
 """Array types shared by every layer."""
 
+import hashlib
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,6 +26,10 @@ def row_keys(matrix: Floats) -> list[bytes]:
     """One hashable key per row; equal rows get equal keys."""
     normalised = np.ascontiguousarray(matrix + 0.0)  # adding zero turns -0.0 into 0.0
     return list(normalised.view(f"V{8 * matrix.shape[1]}").ravel().tolist())
+
+
+def digest(matrix: Floats) -> str:
+    return hashlib.sha256(matrix.data).hexdigest()
 
 
 def first_of_each(labels: NDArray[Any], axis: int | None = None) -> Ints:

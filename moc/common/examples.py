@@ -12,6 +12,7 @@ EXPLAINER = (
     'row, target = {"income": 20, "debt": 8}, moc.Value(at_least=10)',
 )
 FRONT = (*EXPLAINER, "front = explainer.explain(row, target)")
+ADVICE = (*EXPLAINER, "advice = explainer.advise(row, target)")
 BATCH = (*EXPLAINER, "batch = explainer.explain_many(data, target)")
 PATH = (*EXPLAINER, 'path = explainer.path(row, {"income": 30, "debt": 5}, max_step=0.15)')
 PROBLEM = (*EXPLAINER, "problem = explainer.problem(row, target)")

@@ -34,6 +34,7 @@ class Feature:
     step: float = 1.0  # actions are multiples of this; 0 is continuous
     precision: float = 1.0  # consequences are multiples of this
     storage: str = "float64"  # the NumPy dtype that must be able to hold a new number
+    sentinels: tuple[Any, ...] = ()  # codes that count as missing
 
     @property
     def is_number(self) -> bool:
@@ -76,21 +77,24 @@ class Feature:
     def encode_column(self, column: pd.Series) -> Floats:
         """Levels that the data lacks get the codes after the known ones."""
         if self.is_number:
-            return encode_numbers(column, self.name)
+            return encode_numbers(column, self.name, self.sentinels)
         positions, found = pd.factorize(column)
-        codes = dict(self._codes)
+        codes: dict[Any, float] = {**self._codes, **dict.fromkeys(self.sentinels, MISSING)}
+        n_known = len(codes)
         for level in found:
-            if self.kind == "ordinal":
+            if self.kind == "ordinal" and level not in codes:
                 self.code(level, "An ordered level needs a rank")
-            codes.setdefault(level, len(codes))
+            codes.setdefault(level, len(self.levels) + len(codes) - n_known)
         return np.array([*(codes[level] for level in found), MISSING])[positions]
 
 
-def encode_numbers(column: pd.Series, name: Hashable) -> Floats:
+def encode_numbers(column: pd.Series, name: Hashable, sentinels: tuple[Any, ...] = ()) -> Floats:
     try:
         numbers = column.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError(f"Column {name!r} must hold numbers: {error}.") from error
+    if sentinels:
+        numbers = np.where(np.isin(numbers, sentinels), np.nan, numbers)
     if (huge := np.abs(numbers) > limits.MAGNITUDE).any():
         raise ValueError(
             f"Column {name!r} holds {numbers[huge][0]}, from which no distance can be measured. "

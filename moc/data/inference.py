@@ -15,6 +15,7 @@ from moc.common.checks import as_dict, as_tuple, listing, non_negative, require_
 from moc.data.containers import Container
 from moc.data.features import NO_DUMMY, Feature, Kind, encode_dummies, encode_numbers
 from moc.data.schema import Schema
+from moc.data.sentinels import sentinels_by_column
 from moc.data.steps import precision_of
 
 MOST_LEVELS_OF_ANY_TEXT = 20  # with more, text that hardly repeats is an identifier
@@ -31,6 +32,7 @@ def infer_schema(
     ordinal: Any,
     steps: Any,
     one_hot: Any,
+    sentinels: Any,
 ) -> Schema:
     categorical = as_tuple(categorical)
     ordinal = as_dict(ordinal, "ordinal", '{"size": ["small", "large"]}')
@@ -38,6 +40,7 @@ def infer_schema(
     groups = {name: as_tuple(columns) for name, columns in one_hot.items()}
     _check_hints(data, categorical, ordinal, groups)
     group_of = {column: name for name, columns in groups.items() for column in columns}
+    declared = sentinels_by_column(sentinels, data, group_of)
 
     features: dict[Hashable, Feature] = {}
     held: dict[Hashable, str] = {}
@@ -45,16 +48,22 @@ def infer_schema(
         if name in group_of:
             group = group_of[name]
             features[group] = features.get(group) or _one_hot(group, groups[group], data)
-        elif (distinct := _distinct_values(column)) is None:
+            continue
+        if (distinct := _distinct_values(column)) is None:
             held[name] = "nested values"
-        elif name in ordinal:
-            features[name] = _levelled(name, "ordinal", distinct, as_tuple(ordinal[name]))
+            continue
+        if codes := declared.get(name, ()):
+            distinct = distinct[[value not in codes for value in distinct.tolist()]]
+        if name in ordinal:
+            feature = _levelled(name, "ordinal", distinct, as_tuple(ordinal[name]))
         elif name in categorical and len(distinct):
-            features[name] = _levelled(name, "categorical", distinct)
+            feature = _levelled(name, "categorical", distinct)
         elif reason := _reason_to_hold(distinct, column):
             held[name] = reason
+            continue
         else:
-            features[name] = _infer(name, distinct)
+            feature = _infer(name, distinct)
+        features[name] = replace(feature, sentinels=codes)
     if not features:
         raise ValueError(
             f"No column can be changed: {held}. Name text columns in categorical=[...] "

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from moc.common.arrays import Floats, Mask
-from moc.common.checks import suggestion
+from moc.common.checks import listing, suggestion
 from moc.data.conform import cast, cast_frame, select_columns
 from moc.data.containers import Container
 from moc.data.features import Feature
@@ -95,7 +95,8 @@ class Schema:
             values: dict[str, Any] = {"levels": feature.levels}
             if feature.is_number:
                 values = {"min": feature.low, "max": feature.high, "step": feature.step}
-            entry = {"feature": feature.name, "kind": feature.kind, "note": ""}
+            note = f"counted as missing: {listing(feature.sentinels)}" * bool(feature.sentinels)
+            entry = {"feature": feature.name, "kind": feature.kind, "note": note}
             described[feature.columns[0]] = entry | values
         return pd.DataFrame(
             [described[name] for name in self.template.columns if name in described],

@@ -56,6 +56,11 @@ def shifted(value: float, shift: float, storage: str) -> float:
     return as_stored(float(total), storage)
 
 
+def percent_of(value: float, percent: float, storage: str) -> float:
+    """Of the value's size, as on paper."""
+    return float(abs(Decimal(repr(as_typed(value, storage)))) * Decimal(repr(percent)) / 100)
+
+
 def inner_bounds(low: float, high: float, step: float, storage: str) -> tuple[float, float]:
     """The least and greatest storable multiples within the bounds; they cross if there is none."""
     low, high = storable_bounds(low, high, storage)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moc.common.arrays import Floats
+from moc.common.arrays import MISSING, Floats, Mask
 from moc.common.checks import as_dict, require_known
 from moc.data.schema import Schema
 from moc.problem.objectives import DISTANCE, N_CHANGES
-from moc.results.result import Result
+from moc.results.result import ACTION, Result
 
 MEASURES = ("share_need", "share_found", "distance", "n_changes")
 _SIGNS = {"increase": 1, "decrease": -1}
@@ -49,6 +49,7 @@ def feature_counts(results: Sequence[Result], schema: Schema) -> pd.DataFrame:
     kinds = ("increase", "decrease", "other")
     people = np.zeros((1 + len(kinds), len(schema.names)), dtype=np.int64)
     reliance = np.zeros((len(kinds), len(schema.names)))
+    n_filled = np.zeros_like(people[0])
     for result in (result for result in results if result.status == "found"):
         directions = result.take(result.strategies).directions
         directed = result.original.has_direction
@@ -56,6 +57,7 @@ def feature_counts(results: Sequence[Result], schema: Schema) -> pd.DataFrame:
             [(directions > 0) & directed, directions < 0, (directions != 0) & ~directed]
         )
         people += np.vstack([(directions != 0).any(axis=0), moves.any(axis=1)])
+        n_filled += _fills(result).any(axis=0)
         reliance += moves.mean(axis=1)  # each person has one vote, split over their strategies
     counts = denominators(results)
     n_need = max(counts["n_need"], 1)
@@ -68,9 +70,15 @@ def feature_counts(results: Sequence[Result], schema: Schema) -> pd.DataFrame:
             "reliance": reliance.sum(axis=0) / n_need,
             **{f"reliance_{kind}": r / n_need for kind, r in zip(kinds, reliance, strict=True)},
             **counts,
+            "n_filled": n_filled,
         }
     )
     return table.sort_values("reliance", ascending=False, kind="stable", ignore_index=True)
+
+
+def _fills(result: Result) -> Mask:
+    """Per strategy and feature. Supplying a value is no change in the person's circumstances."""
+    return (result.kinds[result.strategies] == ACTION) & (result.original.x == MISSING)
 
 
 def by_group(
@@ -81,6 +89,7 @@ def by_group(
     rng = np.random.default_rng(seed)
     people = summary(results)
     codes, labels = pd.factorize(groups, sort=True, use_na_sentinel=False)
+    fills = np.array([_fills(result)[:1].any() for result in results], dtype=bool)
     records = []
     for code in range(len(labels)):
         members = people[codes == code]
@@ -90,8 +99,11 @@ def by_group(
         for name, sample in zip(MEASURES, samples, strict=True):
             estimate = _mean_with_interval(sample.to_numpy(float), confidence, rng)
             record |= dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
-        records.append(record)
+        filled = fills[members.index]
+        unfilled = members.distance[found & ~filled].mean()
+        records.append(record | {"n_filled": int(filled.sum()), "distance_unfilled": unfilled})
     columns = [*denominators([]), *(m + end for m in MEASURES for end in ("", "_low", "_high"))]
+    columns += ["n_filled", "distance_unfilled"]
     return pd.DataFrame(records, pd.Index(labels, name="group", tupleize_cols=False), columns)
 
 

@@ -1,24 +1,42 @@
 """Turn a finished search into plain data."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from importlib.metadata import version
 
+import moocore
 import numpy as np
 
-from moc.problem.objectives import OBJECTIVES
-from moc.results.result import ACTION, CONSEQUENCE, HISTORY, UNCHANGED, Question, Result, Status
-from moc.solvers.archive import ORIGINAL
+from moc.common.arrays import Floats, Ints
+from moc.problem.objectives import GAP, OBJECTIVES
+from moc.results.result import (
+    ACTION,
+    CONSEQUENCE,
+    HISTORY,
+    UNCHANGED,
+    Plans,
+    Question,
+    Result,
+    Status,
+)
+from moc.solvers.archive import ORIGINAL, Archive
 from moc.solvers.run import Run
 from moc.space.constraints import clauses_of
 from moc.space.grounds import grounds_of
 
 
-def result_of(run: Run) -> Result:
+def result_of(run: Run, plans: Plans | None = None) -> Result:
+    """The positions of the plans are entries, which count as strategies in any case."""
     archive, task, space = run.archive, run.task, run.task.space
-    front, strategies = archive.in_order(archive.front), run.finish.strategies()
+    objectives = archive.objectives[: archive.size].copy()
+    objectives[:, GAP] = archive.scores.gap[: archive.size]
+    front = _front(archive, objectives)
+    strategies = run.finish.strategies()
+    if plans:
+        strategies = archive.in_order(np.union1d(strategies, plans.positions))
     entries = np.concatenate([front, strategies[~np.isin(strategies, front)]])
-    position = {entry: position for position, entry in enumerate(entries.tolist())}
+    position = np.zeros(archive.size, dtype=np.intp)
+    position[entries] = np.arange(len(entries))
     rows, scores = archive.rows[entries], archive.scores[entries]
     kinds = np.select(
         [archive.actions[entries] != space.x, rows != space.x], [ACTION, CONSEQUENCE], UNCHANGED
@@ -46,14 +64,15 @@ def result_of(run: Run) -> Result:
         versions=_versions(),
         kinds=kinds.astype(np.int8),
         values=rows[kinds != UNCHANGED],
-        objectives=archive.objectives[entries],
+        objectives=objectives[entries],
         prediction=task.scorer.target._compact(scores.prediction),
         probability=scores.probability,
         n_agreeing=scores.n_agreeing,
         dominated=np.arange(len(entries)) >= len(front),
         is_record=copies_a_record & (entries != ORIGINAL),
-        strategies=np.array([position[entry] for entry in strategies.tolist()], dtype=np.intp),
+        strategies=position[strategies],
         decisive=run.finish.decisive(strategies),
+        plans=plans and replace(plans, positions=position[plans.positions]),
     )
 
 
@@ -76,6 +95,15 @@ def failure(error: Exception, question: Question) -> Result:
         strategies=nothing.astype(np.intp),
         decisive=no_cells.astype(bool),
     )
+
+
+def _front(archive: Archive, objectives: Floats) -> Ints:
+    """By the model's own gap. A row that meets the target but was held to more is left out."""
+    front = archive.in_order(archive.front)
+    front = front[archive.is_valid[front] | (objectives[front, GAP] > 0)]
+    if len(front):
+        front = front[moocore.is_nondominated(objectives[front], keep_weakly=True)]
+    return front[np.argsort(objectives[front, GAP], kind="stable")]
 
 
 def _status(run: Run) -> Status:

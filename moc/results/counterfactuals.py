@@ -55,8 +55,7 @@ class Counterfactuals:
 
     def __getitem__(self, key: Any) -> Counterfactuals:
         hint = "For a column, use .rows[name] or .objectives[name]."
-        positions = as_positions(key, len(self), hint)
-        return Counterfactuals(self._result.take(positions), self._nearest_miss)
+        return self._shown(as_positions(key, len(self), hint))
 
     def __iter__(self) -> Iterator[Counterfactuals]:
         return (self[position] for position in range(len(self)))
@@ -390,6 +389,9 @@ class Counterfactuals:
         >>> ax = front.strategies().plot_changes()
         """
         return changes.plot_changes(self._result, max_features, ax)
+
+    def _shown(self, positions: Ints) -> Counterfactuals:
+        return Counterfactuals(self._result.take(positions), self._nearest_miss)
 
     def _chosen(self, positions: Ints) -> Counterfactuals:
         return Counterfactuals(self._choices.take(positions), self._nearest_miss)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 import pandas as pd
@@ -13,18 +13,20 @@ from moc.common.checks import as_positions, as_seed, require_known, spellchecked
 from moc.common.examples import BATCH, examples_start_with
 from moc.data.schema import Schema
 from moc.results import audits
-from moc.results.pareto_set import ParetoSet
-from moc.results.result import Result
+from moc.results.advice import Advice
+from moc.results.counterfactuals import Counterfactuals
 from moc.views.plots import audits as plots
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Item = TypeVar("Item", bound=Counterfactuals)
+
 
 @examples_start_with(BATCH)
 @spellchecked
-class Explanations(Sequence[ParetoSet]):
-    """One ``ParetoSet`` per row, in the order of the rows.
+class Explanations(Sequence[Item]):
+    """One ``ParetoSet`` or ``Advice`` per row, in the order of the rows.
 
     Every audit gives its denominators: ``n_rows``; ``n_need``, the rows that do not already meet
     the target; ``n_found``, those of them with a strategy; and ``n_failed``, those that raised.
@@ -37,23 +39,27 @@ class Explanations(Sequence[ParetoSet]):
     'found'
     """
 
-    def __init__(self, results: Sequence[Result], rows: pd.DataFrame, schema: Schema) -> None:
-        self._results, self._rows, self._schema = results, rows, schema
+    def __init__(
+        self, items: Sequence[Item], rows: pd.DataFrame, schema: Schema, are_advice: bool = False
+    ) -> None:
+        self._items: Sequence[Item] = items
+        self._rows, self._schema, self._are_advice = rows, schema, are_advice
+        self._results = [item._choices for item in items]  # of advice, only the plans
 
     def __len__(self) -> int:
         return len(self._results)
 
     @overload
-    def __getitem__(self, key: int) -> ParetoSet: ...
+    def __getitem__(self, key: int) -> Item: ...
     @overload
-    def __getitem__(self, key: slice | Mask | Sequence[int]) -> Explanations: ...
-    def __getitem__(self, key: Any) -> ParetoSet | Explanations:
+    def __getitem__(self, key: slice | Mask | Sequence[int]) -> Explanations[Item]: ...
+    def __getitem__(self, key: Any) -> Item | Explanations[Item]:
         """By position. A slice, a mask or several positions give a smaller batch."""
         if isinstance(key, int | np.integer):
-            return ParetoSet(self._results[int(key)])
+            return self._items[int(key)]
         positions = as_positions(key, len(self), "For a table, use .summary().")
-        results = [self._results[position] for position in positions]
-        return Explanations(results, self._rows.iloc[positions], self._schema)
+        items = [self._items[position] for position in positions]
+        return Explanations(items, self._rows.iloc[positions], self._schema, self._are_advice)
 
     def __repr__(self) -> str:
         counts = self.summary()["status"].value_counts()
@@ -67,14 +73,19 @@ class Explanations(Sequence[ParetoSet]):
         -------
         DataFrame with the rows' index
             ``status``, the closest valid counterfactual's ``distance`` and ``n_changes``,
-            ``n_strategies``, and the ``error`` of a row that failed.
+            ``n_strategies``, and the ``error`` of a row that failed. For advice these are about
+            its plans, and ``sturdy`` is added.
 
         Examples
         --------
         >>> batch.summary().n_changes.tolist()
         [0.0, 1.0, 0.0, 1.0]
         """
-        return audits.summary(self._results).set_axis(self._rows.index)
+        table = audits.summary(self._results).set_axis(self._rows.index)
+        if self._are_advice:
+            sturdy = [isinstance(item, Advice) and item.sturdy.any() for item in self._items]
+            table["sturdy"] = np.array(sturdy, dtype=bool)
+        return table
 
     def changes(self) -> pd.DataFrame:
         """The changes of every row's strategies, after its label (``row``) and ``position``.
@@ -90,6 +101,7 @@ class Explanations(Sequence[ParetoSet]):
         """
         tables = [front.strategies().changes().assign(position=i) for i, front in enumerate(self)]
         columns = ["position", "counterfactual", "feature", "before", "after", "kind"]
+        columns += ["up_to"] * self._are_advice
         if not (tables := [table for table in tables if len(table)]):
             return pd.DataFrame(columns=["row", *columns])
         return self._labelled(pd.concat(tables, ignore_index=True)[columns])
@@ -98,7 +110,8 @@ class Explanations(Sequence[ParetoSet]):
         """Which features the advice relies on, counted per person over minimal strategies.
 
         ``n_people`` have a strategy that acts on the feature, and ``share`` is that over
-        ``n_need``; ``n_increase``, ``n_decrease`` and ``n_other`` count them by direction.
+        ``n_need``; ``n_increase``, ``n_decrease`` and ``n_other`` count them by direction, and
+        ``n_filled`` those of the last for whom it is missing.
         ``reliance`` is the mean share of a person's strategies that use it.
 
         Returns
@@ -118,7 +131,8 @@ class Explanations(Sequence[ParetoSet]):
         """The effort that each group needs, with bootstrap intervals (``_low``, ``_high``).
 
         ``share_need`` is over ``n_rows``, and ``share_found`` over ``n_need``. ``distance`` and
-        ``n_changes`` are means of the closest strategy, over ``n_found``.
+        ``n_changes`` are means of the closest strategy, over ``n_found``. For ``n_filled`` of
+        those it fills a missing value, and ``distance_unfilled`` is the mean over the others.
 
         Parameters
         ----------

@@ -178,4 +178,4 @@ class ParetoSet(Counterfactuals):
         >>> moc.ParetoSet.from_json(front.to_json()).rows.equals(front.rows)
         True
         """
-        return cls(storage.from_json(text))
+        return cls(storage.from_json(text, storage.FRONT))

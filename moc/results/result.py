@@ -42,6 +42,30 @@ class Question:
 
 
 @dataclass(frozen=True, eq=False)
+class Plans:
+    """The rows of a result that are offered as advice, best first."""
+
+    positions: Ints
+    sturdy: Mask
+    up_to: Floats  # per plan and feature: the far end of the checked range; NaN if there is none
+    is_open: Mask  # the same: nothing beyond the new value was seen to fail
+    caution: float
+    obstacles: tuple[tuple[Clause, ...], ...] | None = None
+    """With no plan: sets of constraints without which there is one. None if that is not known."""
+
+    @classmethod
+    def unchecked(cls, positions: Ints, n_features: int, caution: float) -> "Plans":
+        up_to = np.full((len(positions), n_features), np.nan)
+        return cls(
+            positions, np.zeros(len(up_to), bool), up_to, np.zeros(up_to.shape, bool), caution
+        )
+
+    def take(self, plans: Ints) -> "Plans":
+        columns = "positions", "sturdy", "up_to", "is_open"
+        return replace(self, **{name: getattr(self, name)[plans] for name in columns})
+
+
+@dataclass(frozen=True, eq=False)
 class Result:
     """What a search found, whichever solver ran; or a part of that.
 
@@ -66,6 +90,7 @@ class Result:
 
     strategies: Ints  # positions, closest first
     decisive: Mask  # per strategy and feature: the target is lost if that action is undone
+    plans: Plans | None = None  # only in a whole result, and only for advice
 
     def __len__(self) -> int:
         return len(self.kinds)
@@ -78,6 +103,7 @@ class Result:
         columns = "objectives", "prediction", "probability", "n_agreeing", "dominated", "is_record"
         return replace(
             self,
+            plans=None,
             kinds=kinds,
             values=self.matrix[positions][kinds != UNCHANGED],
             strategies=strategies[strategies >= 0],

@@ -7,6 +7,7 @@ import moocore
 import numpy as np
 
 from moc.common.arrays import Floats, Ints, Mask, row_keys
+from moc.problem.margin import held_to
 from moc.problem.objectives import (
     DATA_DISTANCE,
     DISTANCE,
@@ -135,14 +136,20 @@ class Archive:
         rest = np.arange(ORIGINAL + 1, self.size)
         self._find_front(rest[self.is_valid[rest] | (self.objectives[rest, GAP] > 0)])
 
+    def demote(self, entries: Ints, gaps: Floats) -> None:
+        """Count valid rows as misses, by a test that their own scores do not show."""
+        self.objectives[entries, GAP] = gaps
+        self.retract(entries)
+
     def note_progress(self, evaluations: int) -> None:
         sizes = len(self.front), len(self.valid_front)
         volume = hypervolume(self.objectives[self.front], self.reference)
         self.history.append(Progress(evaluations, *sizes, self.closest_distance, volume))
 
     def _record(self, entries: Ints, scores: Scores) -> None:
-        self.scores[entries], self.objectives[entries, GAP] = scores, scores.gap
-        self.is_valid[entries] = (scores.gap == 0) & (entries != ORIGINAL)
+        gap, self.scores[entries] = held_to(self.task.bars, self.rows[entries], scores)
+        self.objectives[entries, GAP] = gap
+        self.is_valid[entries] = (gap == 0) & (entries != ORIGINAL)
 
     def _find_front(self, entries: Ints) -> None:
         if len(entries):

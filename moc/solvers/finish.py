@@ -30,6 +30,11 @@ class Finish:
             yield from self._tighten()
         yield from self._prove_minimal(is_exhaustive)
 
+    def reconsider(self) -> Iterator[Candidates]:
+        """Once valid rows are taken back, a change that they made needless may be needed."""
+        self._state[self._state == _REDUNDANT] = _UNKNOWN
+        return self._prove_minimal(is_exhaustive=False)
+
     def strategies(self) -> Ints:
         """The leaders that are proven minimal, and the closest in any case."""
         entries = self._leaders()

@@ -1,6 +1,8 @@
 """Advance many searches together, so that they share each call to the model."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -9,11 +11,18 @@ from moc.common.arrays import Floats
 from moc.data.decoder import Decoder
 from moc.problem.scorer import Scorer
 from moc.problem.targets import Scores
-from moc.solvers.run import Run
+from moc.problem.task import Task
+from moc.solvers.run import Steps
 
 
-def run_together(runs: Sequence[Run]) -> list[Exception | None]:
-    """Finish runs that share a scorer. Returns, for each, the error that ended it, if any."""
+class Stepwise(Protocol):
+    task: Task
+
+    def steps(self) -> Steps: ...
+
+
+def run_together(runs: Sequence[Stepwise]) -> list[Exception | None]:
+    """Finish the runs. Returns, for each, the error that ended it, if any."""
     if not runs:
         return []
     originals = [run.task.space.original for run in runs]
@@ -26,18 +35,21 @@ def run_together(runs: Sequence[Run]) -> list[Exception | None]:
     errors: list[Exception | None] = [None] * len(runs)
     replies: dict[int, Scores | Exception | None] = dict.fromkeys(range(len(runs)))
     while replies:
-        requests = {}
+        requests: dict[Scorer, dict[int, Floats]] = defaultdict(dict)
         for position, reply in replies.items():
             try:
                 if isinstance(reply, Exception):
                     raise reply
                 search = steps[position]
-                requests[position] = next(search) if reply is None else search.send(reply)
+                rows = next(search) if reply is None else search.send(reply)
+                requests[runs[position].task.scorer][position] = rows
             except StopIteration:
                 pass
             except Exception as error:
                 errors[position] = error
-        replies = dict(_answer(requests, decoder, runs[0].task.scorer))
+        replies = {}
+        for scorer, asked in requests.items():
+            replies.update(_answer(asked, decoder, scorer))
     return errors
 
 
@@ -45,8 +57,6 @@ def _answer(
     requests: dict[int, Floats], decoder: Decoder, scorer: Scorer
 ) -> Iterator[tuple[int, Scores | Exception]]:
     """Score all requests in one call. If it raises, halve them until the culprit is alone."""
-    if not requests:
-        return
     sizes = [len(rows) for rows in requests.values()]
     owners = np.repeat(list(requests), sizes)
     try:

@@ -1,6 +1,6 @@
 """One task from start to end: the solvers in turn, then the finish."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -17,15 +17,16 @@ from moc.solvers.nsga2 import Nsga2
 from moc.solvers.settings import Search
 
 Steps: TypeAlias = Generator[Floats, Scores, None]
+SolverKind: TypeAlias = Callable[[Task, Archive, Budget, np.random.Generator], Solver]
 
-SOLVERS: Sequence[type[Solver]] = (Enumeration, Nsga2)
+SOLVERS: Sequence[SolverKind] = (Enumeration, Nsga2)
 
 
 class Run:
     """``steps()`` yields encoded rows and is sent their scores, so that runs can share calls."""
 
     def __init__(
-        self, task: Task, search: Search, seed: int, solvers: Sequence[type[Solver]] = SOLVERS
+        self, task: Task, search: Search, seed: int, solvers: Sequence[SolverKind] = SOLVERS
     ) -> None:
         self.task, self.seed, self._solvers = task, seed, solvers
         self.archive = Archive(task, search.max_evaluations)
@@ -41,9 +42,17 @@ class Run:
             archive.front, archive.is_valid[ORIGINAL] = np.array([ORIGINAL]), True
         else:
             yield from self._solve()
-            yield from self._follow(self.finish.polish(self.is_exhaustive), calls_to_come=1)
-            yield from self._confirm()
-        archive.note_progress(self.budget.spent)
+            yield from self._finish()
+        archive.note_progress(self.spent)
+
+    @property
+    def spent(self) -> int:
+        """The rows that the model has been given."""
+        return self.budget.spent
+
+    def _finish(self) -> Steps:
+        yield from self._follow(self.finish.polish(self.is_exhaustive), calls_to_come=1)
+        yield from self._confirm()
 
     def _solve(self) -> Steps:
         rng = np.random.default_rng(self.seed)
@@ -65,12 +74,15 @@ class Run:
             if is_late or not room:
                 return
             yield from self._score(candidates[:room])
-            self.archive.note_progress(self.budget.spent)
+            self.archive.note_progress(self.spent)
             if len(candidates) > room:
                 return
 
+    def _ask(self, rows: Floats) -> Generator[Floats, Scores, Scores]:
+        return (yield rows)
+
     def _score(self, candidates: Candidates) -> Steps:
-        scores = yield candidates.rows
+        scores = yield from self._ask(candidates.rows)
         self.budget.charge(len(candidates))
         self.archive.add(candidates, scores)
 

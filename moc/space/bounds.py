@@ -6,6 +6,7 @@ from typing import NamedTuple
 from moc.common.arrays import MISSING
 from moc.data import steps
 from moc.data.features import Feature
+from moc.space.constraints import percent_in
 from moc.space.encoded import EncodedConstraints
 
 
@@ -39,9 +40,15 @@ def bounds_of(constraints: EncodedConstraints, j: int, x: float) -> Bounds:
     low = max(floor, least) if asked[0] == -math.inf else floor
     high = min(ceiling, most) if asked[1] == math.inf else ceiling
     if j in constraints.max_shift and x != MISSING:
-        low = max(low, steps.shifted(x, -constraints.max_shift[j], feature.storage))
-        high = min(high, steps.shifted(x, constraints.max_shift[j], feature.storage))
+        least, most = within_shift(x, constraints.max_shift[j], feature.storage)
+        low, high = max(low, least), min(high, most)
     return Bounds(float(floor), float(ceiling), float(low), float(high))
+
+
+def within_shift(x: float, size: float | str, storage: str) -> tuple[float, float]:
+    if isinstance(size, str):
+        size = steps.percent_of(x, percent_in(size), storage)
+    return steps.shifted(x, -size, storage), steps.shifted(x, size, storage)
 
 
 def _fill_open_sides(

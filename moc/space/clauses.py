@@ -17,14 +17,18 @@ _PHRASES = {
     "increase": "{names} may only increase",
     "decrease": "{names} may only decrease",
     "max_shift": "{names} moves by at most {size}",
+    "max_percent": "{names} moves by at most {percent}%",
     "max_changes": "at most {size} change{s}",
     "together": "{names} combine as in the data",
+    "unlisted": "{names} may not change",
     "text": "{values}",
     # The grid.
     "value": "{names} only {0}",
     "span": "{names} from {0} to {1}",
     "steps": "{names} from {0} to {1} in steps of {size}",
     "unseen": "{names} never {values}, which no row of the data has",
+    "sentinels": "{names} never {values}, which counts as missing",
+    "unfilled": "{names} stays missing",
 }
 
 
@@ -47,5 +51,6 @@ class Clause:
             names=", ".join(map(name, self.features)),
             values=", ".join(values),
             size=size(self.size) if self.size else 0,
+            percent=without_noise(self.size),
             s="s" * (self.size > 1),
         )

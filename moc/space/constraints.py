@@ -1,5 +1,6 @@
 """What the user allows a counterfactual to do."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -33,6 +34,7 @@ class Constraints:
         Numbers or ordered levels that may move only that way from the row's value.
     max_shift
         ``{feature: size}``: how far an action may move a number, or how many ranks a level.
+        A size such as ``"30%"`` is relative to the row's own value.
     max_changes
         The most features that may be acted on at once.
     together
@@ -57,7 +59,7 @@ class Constraints:
         levels: Mapping[Any, Any] | None = None,
         increase: Names = (),
         decrease: Names = (),
-        max_shift: Mapping[Any, float] | None = None,
+        max_shift: Mapping[Any, float | str] | None = None,
         max_changes: int | None = None,
         together: Iterable[Names] = (),
         require: Rule | Iterable[Rule] | Mapping[str, Rule] = (),
@@ -75,7 +77,7 @@ class Constraints:
         self.increase = as_tuple(increase)
         self.decrease = as_tuple(decrease)
         self.max_shift = {
-            name: non_negative(size, f"max_shift[{name!r}]")
+            name: _size(name, size)
             for name, size in as_dict(max_shift, "max_shift", '{"income": 20}').items()
         }
         self.max_changes = None if max_changes is None else whole_number(max_changes, "max_changes")
@@ -130,11 +132,31 @@ def clauses_of(given: Constraints) -> list[Clause]:
     ]
     said += [Clause("increase", (name,)) for name in given.increase]
     said += [Clause("decrease", (name,)) for name in given.decrease]
-    said += [Clause("max_shift", (name,), size=size) for name, size in given.max_shift.items()]
+    said += [
+        Clause("max_percent", (name,), size=percent_in(size))
+        if isinstance(size, str)
+        else Clause("max_shift", (name,), size=size)
+        for name, size in given.max_shift.items()
+    ]
     if given.max_changes is not None:
         said.append(Clause("max_changes", size=given.max_changes))
     said += [Clause("together", group) for group in given.together]
     return said + [Clause("text", values=(f"{rule} holds",)) for rule in given.require]
+
+
+def percent_in(size: str) -> float:
+    return float(size.removesuffix("%"))
+
+
+def _size(name: Hashable, size: Any) -> float | str:
+    """A number, or a percentage in its one spelling."""
+    if not isinstance(size, str):
+        return non_negative(size, f"max_shift[{name!r}]")
+    if not (found := re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*%\s*", size)):
+        raise ValueError(
+            f'max_shift[{name!r}] must be a number, or a percentage such as "30%", not {size!r}.'
+        )
+    return f"{np.format_float_positional(float(found[1]), trim='-')}%"
 
 
 def _plain(value: Any) -> Any:

@@ -1,13 +1,12 @@
 """Constraints checked against the data and put into encoded terms, before any row is known."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from moc.common.arrays import Floats, Ints, Mask
+from moc.common.arrays import Floats, Mask
 from moc.common.checks import number
 from moc.data.features import Feature
 from moc.data.schema import Schema
@@ -20,8 +19,13 @@ class EncodedConstraints:
     """Masks have one entry per feature, and dicts are keyed by a feature's position."""
 
     def __init__(
-        self, constraints: Constraints | None, schema: Schema, data: Floats, mechanism: Mechanism
+        self,
+        constraints: Constraints | None,
+        schema: Schema,
+        combinations: Callable[[tuple[int, ...]], Floats],
+        mechanism: Mechanism,
     ) -> None:
+        """``combinations`` gives those that the data has of some features."""
         if not isinstance(constraints, Constraints | None):
             raise TypeError(
                 f"constraints must be a moc.Constraints(...), not {type(constraints).__name__}."
@@ -42,13 +46,11 @@ class EncodedConstraints:
         self.increase = self._mask(given.increase, "increase", ordered=True)
         self.decrease = self._mask(given.decrease, "decrease", ordered=True)
         self.max_changes = given.max_changes or len(schema.features)
-        self.max_shift = {
-            self._position(name, "max_shift", ordered=True): size
-            for name, size in given.max_shift.items()
-        }
+        self.max_shift = dict(self._max_shift(name, size) for name, size in given.max_shift.items())
         self.ranges = dict(self._range(name, *bounds) for name, bounds in given.ranges.items())
         self.levels = dict(self._levels(name, allowed) for name, allowed in given.levels.items())
-        self.together = [self._combinations(group, data) for group in given.together]
+        groups = [np.flatnonzero(self._mask(group, "together")) for group in given.together]
+        self.together = [(group, combinations(tuple(group.tolist()))) for group in groups]
 
     def _position(self, name: Hashable, where: str, ordered: bool = False) -> int:
         position = self.schema.position(name, where)
@@ -63,6 +65,15 @@ class EncodedConstraints:
         mask = np.zeros(len(self.schema.features), dtype=bool)
         mask[[self._position(name, where, ordered) for name in names]] = True
         return mask
+
+    def _max_shift(self, name: Hashable, size: float | str) -> tuple[int, float | str]:
+        position = self.schema.position(name, "max_shift")
+        if isinstance(size, str) and not self.schema.is_number[position]:
+            raise ValueError(
+                f"max_shift[{name!r}] is {size!r}, but {name!r} has levels, and a percentage needs "
+                "a number. Restrict them with levels=, or give an ordered one a number of ranks."
+            )
+        return self._position(name, "max_shift", ordered=True), size
 
     def _range(self, name: Hashable, low: Any, high: Any) -> tuple[int, list[float | None]]:
         position = self._position(name, "ranges", ordered=True)
@@ -83,11 +94,9 @@ class EncodedConstraints:
         codes = np.unique([_encode(feature, level, "levels") for level in allowed])
         if np.dtype(feature.storage).kind != "f" and (codes != np.rint(codes)).any():
             raise ValueError(f"levels: {name!r} holds whole numbers only, not {allowed}.")
+        if wrong := [level for level in allowed if level in feature.sentinels]:
+            raise ValueError(f"levels: {wrong[0]!r} is a sentinel of {name!r}, which is never set.")
         return position, stored(codes, feature.storage)
-
-    def _combinations(self, group: tuple[Hashable, ...], data: Floats) -> tuple[Ints, Floats]:
-        positions = np.flatnonzero(self._mask(group, "together"))
-        return positions, pd.DataFrame(data[:, positions]).drop_duplicates().to_numpy()
 
 
 def _readings(bound: Any, feature: Feature) -> list[Any]:

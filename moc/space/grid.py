@@ -1,6 +1,8 @@
 """The values that each feature of one row may take, looking at one feature at a time."""
 
 import math
+from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -46,6 +48,10 @@ class Grid:
             kind: storages == kind for kind in ("float32", "float16") if kind in storages
         }
 
+        self._sentinels = {
+            j: f.sentinels for j, f in enumerate(features) if f.is_number and f.sentinels
+        }
+
         self.bounds = [bounds_of(constraints, j, x) for j, x in enumerate(self.x.tolist())]
         self._floor, self._ceiling = np.array(self.bounds).T[:2]
         ends = np.array([self._ends(j) for j in range(len(features))])
@@ -58,16 +64,22 @@ class Grid:
             for j, feature in enumerate(features)
             if feature.unseen or j in constraints.levels
         }
-        for j, choices in self.choices.items():
-            self.low[j], self.high[j] = (choices[0], choices[-1]) if len(choices) else (1, 0)
-        only_x = (self.low == self.x) & (self.high == self.x)
-        self.movable = constraints.actionable & (self.low <= self.high) & ~only_x
+        self.movable = self._close_in_on_choices()
 
         self._keepable = np.array([self._is_keepable(j) for j in range(len(features))])
         # A consequence may bring a child inside.
         self.forced = ~self._keepable & ~constraints.is_child
         self._reject_contradictions(original)
         self.start = self._moved_inside()
+
+    def narrowed(self, choices: Mapping[int, Floats]) -> "Grid":
+        """With only these of its values, in ascending order. A forced change must keep some."""
+        grid = copy(self)
+        grid.low, grid.high = self.low.copy(), self.high.copy()
+        grid.choices = {**self.choices, **choices}
+        grid.movable = grid._close_in_on_choices()
+        grid.start = grid._moved_inside()
+        return grid
 
     def snap(self, proposed: Floats) -> Floats:
         """Move each cell to the nearest allowed value, which may be the original's."""
@@ -102,6 +114,8 @@ class Grid:
         inside = (rows >= self._floor) & (rows <= self._ceiling) & ~self._constraints.fixed
         for j, allowed in self._constraints.levels.items():
             inside[:, j] &= np.isin(rows[:, j], allowed)
+        for j, codes in self._sentinels.items():
+            inside[:, j] &= ~np.isin(rows[:, j], codes)
         return np.asarray(np.where(rows == self.x, self._keepable, inside).all(axis=1))
 
     def allows(self, values: Floats, j: int) -> Mask:
@@ -132,6 +146,18 @@ class Grid:
         return values[values != self.x[j]]
 
     def nearest_action(self, wanted: Floats, j: Ints) -> Floats:
+        value = self._nearest_value(wanted, j)
+        for position, codes in self._sentinels.items():
+            hit = np.flatnonzero((j == position) & np.isin(value, codes))
+            if len(hit):  # of the values on both sides, the nearest that is no code
+                stride = self.step[position] or last_digit(self.high[position] - self.low[position])
+                around = value[hit, None] + stride * np.arange(-len(codes), len(codes) + 1)
+                around = self._nearest_value(around, np.full(around.shape, position))
+                apart = np.where(np.isin(around, codes), np.inf, abs(around - wanted[hit, None]))
+                value[hit] = around[np.arange(len(hit)), apart.argmin(axis=1)]
+        return value
+
+    def _nearest_value(self, wanted: Floats, j: Ints) -> Floats:
         wanted = np.clip(wanted, self.low[j], self.high[j])
         on_step = steps.round_to(wanted, self._units[j], self._power[j])
         value = np.where(self.step[j] > 0, np.clip(on_step, self.low[j], self.high[j]), wanted)
@@ -142,6 +168,13 @@ class Grid:
                 midpoints = (choices[1:] + choices[:-1]) / 2
                 value[here] = choices[np.searchsorted(midpoints, wanted[here])]
         return value
+
+    def _close_in_on_choices(self) -> Mask:
+        """Move the ends to the outermost choices. Returns which features can still move."""
+        for j, choices in self.choices.items():
+            self.low[j], self.high[j] = (choices[0], choices[-1]) if len(choices) else (1, 0)
+        only_x = (self.low == self.x) & (self.high == self.x)
+        return self._constraints.actionable & (self.low <= self.high) & ~only_x
 
     def _ends(self, j: int) -> tuple[float, float]:
         """The least and the greatest value that an action may set."""

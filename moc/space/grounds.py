@@ -31,6 +31,8 @@ def _of_an_action(space: Space, j: int) -> Iterator[Clause]:
         low, high = (feature.value(a if _is_short(a, feature) else b) for a, b in ends)
         kind = "value" if low == high else "steps" if feature.step else "span"
         yield Clause(kind, (feature.name,), (low, high), feature.step)
+        if codes := [feature.value(code) for code in feature.sentinels if low <= code <= high]:
+            yield Clause("sentinels", (feature.name,), tuple(codes))
         return
     unseen = [feature.levels[code] for code in feature.unseen if code != space.x[j]]
     if unseen := [level for level in unseen if level != NO_DUMMY]:

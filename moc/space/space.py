@@ -1,5 +1,7 @@
 """All the rows that the constraints allow for one original."""
 
+from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +14,7 @@ from moc.space.consequences import Consequences, Mechanism
 from moc.space.constraints import Rule
 from moc.space.encoded import EncodedConstraints
 from moc.space.grid import Grid
+from moc.space.pairs import Pairs
 from moc.space.together import Group
 
 
@@ -33,20 +36,17 @@ class Space:
         """``nearby`` are the rows of the data from which values may be copied."""
         self.original, self.x = original, original.x
         self.constraints, self.mechanism = constraints, mechanism
-        self.grid = Grid(original, constraints, nearby)
         self.consequences = Consequences(mechanism, original)
-        self._groups = [
-            Group(*group, self.grid, scale_of(original)) for group in constraints.together
-        ]
-        # A group with a consequence in it cannot be set at will; it can only be checked.
-        self.free_groups = [
-            group for group in self._groups if not mechanism.is_child[group.positions].any()
-        ]
         self._rules = constraints.given.require
-        self.n_joint_constraints = bool(mechanism.links) + len(self._groups) + len(self._rules)
-        self.start = self._start()
+        self._lay_out(Grid(original, constraints, nearby), None)
         self.admits_original = bool(self.admits(self.x[None])[0])
         self.breaches(self.x[None])  # a faulty rule fails here, before the search
+
+    def narrowed(self, choices: Mapping[int, Floats], pairs: Pairs | None = None) -> "Space":
+        """With only these values for some features, and none of the pairs that are ruled out."""
+        space = copy(self)
+        space._lay_out(self.grid.narrowed(choices), pairs or self._pairs)
+        return space
 
     @cached_property
     def decoder(self) -> Decoder:
@@ -84,12 +84,28 @@ class Space:
         return allowed
 
     def breaches(self, rows: Floats) -> Mask:
-        """A column for each group that goes together, then one for each rule."""
+        """A column for each group that goes together, then for each rule, then for the pairs."""
         met = [group.admits(rows) for group in self._groups]
         if self._rules:
             frame = self.decoder.decode(rows)
             met += [apply_rule(rule, frame.copy(), name) for name, rule in self._rules.items()]
+        if self._pairs:
+            met.append(self._pairs.admits(rows, self.x))
         return ~np.array(met, dtype=bool).reshape(len(met), len(rows)).T
+
+    def _lay_out(self, grid: Grid, pairs: Pairs | None) -> None:
+        self.grid, self._pairs, scale = grid, pairs, scale_of(self.original)
+        self._groups = [Group(*group, grid, scale) for group in self.constraints.together]
+        tied = [Group(*group, grid, scale) for group in (pairs.tied if pairs else ())]
+        # A group with a consequence in it cannot be set at will; it can only be checked.
+        self.free_groups = [
+            group
+            for group in [*self._groups, *(group for group in tied if len(group.reachable))]
+            if not self.mechanism.is_child[group.positions].any()
+        ]
+        checks = bool(self.mechanism.links), len(self._groups), len(self._rules), bool(pairs)
+        self.n_joint_constraints = sum(checks)
+        self.start = self._start()
 
     def _start(self) -> Floats:
         """The original, moved just inside its ranges, levels and combinations."""

@@ -1,6 +1,7 @@
 """Features that may only take combinations found in the data."""
 
 import numpy as np
+import pandas as pd
 
 from moc.common.arrays import Floats, Ints, Mask, row_keys
 from moc.data.gower import differences
@@ -8,6 +9,10 @@ from moc.space.grid import Grid
 
 _MOST_CELLS_AT_ONCE = 2_000_000  # bounds the memory for comparing rows with combinations
 _FIRMEST = 1000.0  # a firm cell outweighs any number of loose ones in a group
+
+
+def combinations_in(data: Floats, positions: tuple[int, ...]) -> Floats:
+    return pd.DataFrame(data[:, list(positions)]).drop_duplicates().to_numpy()
 
 
 class Group:

@@ -1,12 +1,13 @@
 """The short view of a result, for a terminal and for a notebook."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from moc.problem.objectives import DISTANCE
-from moc.results.result import Result
+from moc.results.result import Plans, Result
 from moc.results.selection import most_different
+from moc.views.advice import obstacles
 from moc.views.templates import render
 from moc.views.text import grounds
 from moc.views.wording import Change, Wording
@@ -29,6 +30,7 @@ class Summary:
     wording: Wording
     lines: list[Line]
     footer: str
+    cost: str = "distance"
 
     @property
     def situation(self) -> str:
@@ -48,7 +50,9 @@ class Summary:
                 f"{'' if c.is_action else 'so '}{c.name} {c.before} -> {c.after}"
                 for c in sorted(line.changes, key=lambda change: not change.is_action)
             ]
-            result = ", ".join(filter(None, [line.outcome, f"distance {line.distance}", line.note]))
+            result = ", ".join(
+                filter(None, [line.outcome, f"{self.cost} {line.distance}", line.note])
+            )
             text.append(_wrapped(f"  {count}. {_some(moves, '; ') or 'no change'}  =>  {result}"))
         return "\n".join(filter(None, [*text, _wrapped(self.footer)]))
 
@@ -83,6 +87,18 @@ def of_front(result: Result) -> Summary:
     more = len(result.strategies) - len(picks)
     footer = f"... and {more:,} more: see .strategies()" if more else ""
     return _summary(title, picks, footer)
+
+
+def of_advice(whole: Result, plans: Plans) -> Summary:
+    n_plans, n_sturdy = len(plans.positions), int(plans.sturdy.sum())
+    title = f"Advice ({whole.status})"
+    if not whole.is_answered:
+        summary = of_front(whole)
+        footer = " ".join([*obstacles(plans, summary.wording), summary.footer])
+        return replace(summary, title=title, footer=footer, cost="effort")
+    if whole.status == "found":
+        title += f": {n_plans} plan{'s' * (n_plans != 1)}, {n_sturdy or 'none'} sturdy"
+    return replace(_summary(title, whole.take(plans.positions), ""), cost="effort")
 
 
 def _summary(title: str, shown: Result, footer: str) -> Summary:

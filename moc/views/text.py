@@ -5,6 +5,7 @@ from moc.results.result import Result
 from moc.views.wording import Change, Wording
 
 _MOST_CLAUSES = 25  # about the grid; the stored result has them all
+_BOUNDED = {"value", "span", "steps", "at_least", "at_most"}
 
 
 def sentences(result: Result, wording: Wording) -> list[str]:
@@ -51,8 +52,9 @@ def grounds(wording: Wording) -> list[str]:
         "pass a finer step in Explainer(steps=...), where 0 means any value of a float column": any(
             clause.kind == "steps" and clause.features not in at_finest for clause in grid
         ),
-        "widen the bounds with Constraints(ranges=...)": bool(kinds - {"unseen", "fixed"}),
+        "widen the bounds with Constraints(ranges=...)": bool(kinds & _BOUNDED),
         "list a level in Constraints(levels=...)": "unseen" in kinds,
+        "name a missing feature in Constraints(ranges=...) or (levels=...)": "unfilled" in kinds,
         "turn a date or text column into a number or a category": "fixed" in kinds,
         "loosen a constraint": bool(question.constraints),
     }
@@ -70,14 +72,14 @@ def _sentence(result: Result, position: int, changes: list[Change], wording: Wor
         return f"Nothing has to change: {subject} is already {outcome}."
     actions = [f"{c.name} had been {c.after} instead of {c.before}" for c in changes if c.is_action]
     effects = [f"{c.name} {c.after} instead of {c.before}" for c in changes if not c.is_action]
-    making = f", which would have made {_and(effects)}" if effects else ""
+    making = f", which would have made {joined(effects)}" if effects else ""
     miss = ""
     if not result.is_valid[position]:
         is_split = result.question.target._accepts(prediction)
         miss = ", but not under every model" if is_split else ", which misses the target"
         miss += wording.agreement(result.n_agreeing[position])
-    return f"If {_and(actions)}{making}, {subject} would have been {outcome}{miss}."
+    return f"If {joined(actions)}{making}, {subject} would have been {outcome}{miss}."
 
 
-def _and(parts: list[str]) -> str:
+def joined(parts: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

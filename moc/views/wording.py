@@ -63,6 +63,10 @@ class Wording:
             changes[i].append(Change(int(j), self.name(feature.name), before, after, is_action))
         return changes
 
+    def exactly(self, j: int, code: float) -> str:
+        feature = self._features[j]
+        return self._style(feature.name).exactly(feature.value(code))
+
     def clauses(self, clauses: Iterable[Clause]) -> list[str]:
         return [self._clause(clause) for clause in clauses]
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -56,6 +56,14 @@ class Scores:
             column[rows] = getattr(scores, name)
 
 
+class Edge(NamedTuple):
+    """One end of a target. Its margin is the ``scale``'s, less the ``height``."""
+
+    side: int  # the column of the margins
+    scale: "Target"  # the same for all targets on the same score, wherever their ends lie
+    height: float
+
+
 @dataclass(frozen=True)
 class Target(ABC):
     """A frozen dataclass, which is stored as its fields.
@@ -85,6 +93,10 @@ class Target(ABC):
     @abstractmethod
     def _outcome(self, prediction: Any, probability: float, style: Style) -> str:
         """A prediction, in as many digits as show on which side of the target it lies."""
+
+    def _edges(self) -> list[Edge]:
+        """The ends that a row could miss. With two, more is not better."""
+        return [Edge(0, self, 0.0)]
 
     def _subject(self) -> str:
         return "the prediction"

@@ -18,6 +18,7 @@ from moc.data.steps import as_stored
 from moc.models.adapter import Model
 from moc.problem.targets.base import (
     USE_VALUE,
+    Edge,
     Scores,
     Target,
     log_odds,
@@ -137,6 +138,12 @@ class Probability(Interval):
         low, high = (log_odds(b, 1 - b) if np.isfinite(b) else b for b in self.bounds)
         return Scores.of(gap, margins_within(log_odds(value, 1 - value), low, high), value, value)
 
+    def _edges(self) -> list[Edge]:
+        low, high = self.at_least or 0, min(self.bounds[1], 1)
+        lower = Edge(0, Probability(self.label, at_least=0.5), log_odds(low, 1 - low))
+        upper = Edge(1, Probability(self.label, at_most=0.5), log_odds(1 - high, high))
+        return [lower] * (low > 0) + [upper] * (high < 1)
+
     def _subject(self) -> str:
         return f"the probability of {self.label}"
 
@@ -213,6 +220,11 @@ class Value(Interval):
                 "Use a label as the target."
             ) from error
         return Scores.of(gap, margins_within(value, *self.bounds), value, np.nan)
+
+    def _edges(self) -> list[Edge]:
+        low, high = self.bounds
+        edges = Edge(0, Value(at_least=0), low), Edge(1, Value(at_most=0), -high)
+        return [edge for edge in edges if math.isfinite(edge.height)]
 
     def _bound(self, bound: float, style: Style) -> str:
         return style.exactly(float(without_noise(bound)))

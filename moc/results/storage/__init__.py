@@ -1,6 +1,6 @@
 """Results as strict, versioned JSON. ``docs/storage.md`` describes the format."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -15,26 +15,29 @@ from moc.data.schema import Schema
 from moc.problem.objectives import GAP, OBJECTIVES
 from moc.problem.targets import Target
 from moc.problem.targets.base import KINDS
-from moc.results.result import ACTION, CONSEQUENCE, HISTORY, UNCHANGED, Question, Result
+from moc.results.result import ACTION, CONSEQUENCE, HISTORY, UNCHANGED, Plans, Question, Result
 from moc.results.storage import cells, envelope
 from moc.space.clauses import Clause
 
-FORMAT, VERSION = "moc.ParetoSet", 2
+FRONT, ADVICE = ("moc.ParetoSet", 2), ("moc.Advice", 1)  # each a format, and its version
 _VERSION_1 = (
     "status error target constraints seed search versions original changes objectives predictions "
     "probabilities dominated data_rows strategies decisive history schema"
 )
-_OPTIONAL = ("clauses", "grid", "models")
+_OPTIONAL = ("clauses", "grid", "models", "plans")
 """Sections that are written only when they have content. The format grows by adding to these."""
+_OPTIONAL_FIELDS = ("sentinels",)
 
 
 def to_json(result: Result) -> str:
     schema = _dump_schema(result.original.schema)
-    return envelope.seal(FORMAT, VERSION, dump_result(result) | {"schema": schema})
+    return envelope.seal(
+        *(ADVICE if result.plans else FRONT), dump_result(result) | {"schema": schema}
+    )
 
 
-def from_json(text: str | bytes) -> Result:
-    stored, _version = envelope.unseal(text, FORMAT, VERSION)
+def from_json(text: str | bytes, kind: tuple[str, int]) -> Result:
+    stored, _version = envelope.unseal(text, *kind)
     return load_result(stored, _load_schema(stored["schema"]))
 
 
@@ -49,6 +52,7 @@ def dump_result(result: Result) -> dict[str, Any]:
             "original": question.n_agreeing,
             "agreeing": result.n_agreeing.tolist(),
         },
+        "plans": result.plans and _dump_plans(result.plans),
     }
     return {
         "status": result.status,
@@ -112,6 +116,7 @@ def load_result(stored: dict[str, Any], schema: Schema) -> Result:
         is_record=np.isin(np.arange(n), stored["data_rows"]),
         strategies=np.array(stored["strategies"], dtype=np.intp),
         decisive=decisive,
+        plans=_load_plans(stored["plans"], len(schema.features)) if "plans" in stored else None,
     )
 
 
@@ -131,6 +136,31 @@ def _load_question(stored: dict[str, Any], schema: Schema) -> Question:
         probability=cells.load_cell(own["probability"]),
         n_agreeing=models.get("original", int(own["target_gap"] == 0)),
     )
+
+
+def _dump_plans(plans: Plans) -> dict[str, Any]:
+    return {
+        "positions": plans.positions.tolist(),
+        "sturdy": plans.sturdy.tolist(),
+        "ranges": [
+            {"plan": i, "feature": j, "up_to": plans.up_to[i, j], "open": bool(plans.is_open[i, j])}
+            for i, j in np.argwhere(~np.isnan(plans.up_to)).tolist()
+        ],
+        "caution": plans.caution,
+        "obstacles": plans.obstacles and [_dump_clauses(each) for each in plans.obstacles],
+    }
+
+
+def _load_plans(stored: dict[str, Any], n_features: int) -> Plans:
+    positions, obstacles = np.array(stored["positions"], dtype=np.intp), stored["obstacles"]
+    plans = Plans.unchecked(positions, n_features, stored["caution"])
+    plans.sturdy[:] = stored["sturdy"]
+    for checked in stored["ranges"]:
+        where = checked["plan"], checked["feature"]
+        plans.up_to[where], plans.is_open[where] = checked["up_to"], checked["open"]
+    if obstacles is None:
+        return plans
+    return replace(plans, obstacles=tuple(map(_load_clauses, obstacles)))
 
 
 def _dump_clauses(clauses: tuple[Clause, ...]) -> list[dict[str, Any]]:
@@ -193,7 +223,12 @@ def _load_schema(stored: dict[str, Any]) -> Schema:
 
 
 def _dump_fields(record: Clause | Container | Feature | Target) -> dict[str, Any]:
-    return {field.name: cells.dump_cell(getattr(record, field.name)) for field in fields(record)}
+    values = {field.name: getattr(record, field.name) for field in fields(record)}
+    return {
+        name: cells.dump_cell(value)
+        for name, value in values.items()
+        if name not in _OPTIONAL_FIELDS or value
+    }
 
 
 def _load_fields(stored: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,184 @@
+"""One person's advice: a run for each task in turn, the strictest first, until one has plans."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from moc.advice.menus import Menus
+from moc.advice.obstacles import obstacles, unconstrained
+from moc.advice.planning import Planning
+from moc.advice.plateau import Plateau
+from moc.advice.readings import n_witnesses
+from moc.advice.standard import Standard
+from moc.advice.survey import Survey
+from moc.common.arrays import TINY, Floats
+from moc.problem.effort import Factors
+from moc.problem.objectives import DISTANCE
+from moc.problem.task import Task
+from moc.results.collect import result_of
+from moc.results.result import Plans, Result
+from moc.solvers.archive import ORIGINAL, Candidates
+from moc.solvers.base import Solver
+from moc.solvers.run import Run, SolverKind, Steps
+from moc.solvers.settings import Search, generation_size
+from moc.space.clauses import Clause
+from moc.space.grounds import grounds_of
+from moc.space.space import Space
+
+# Shares of the rows that are left. What a run does not use goes to the next.
+_TO_SEARCH, _TO_CHECK = 0.38, 0.5
+_LEAST_ROWS = 40  # with fewer left, a plan could not be both found and checked
+_LARGER_GENERATIONS = 1.6  # than for a whole front, since the checks take calls too
+_SEEDS = 30
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What makes a question one for advice."""
+
+    survey: Survey
+    factors: Factors
+    standard: Standard
+    k: int
+    caution: float
+
+
+class Consultation:
+    """1. Sturdy plans of moves that help on the model's trend, and that the trend accepts too.
+    2. Sturdy plans of any moves, for a model that no sum of effects describes.
+    3. Any valid plan in round numbers.
+    4. Any valid plan without the constraints, to say which of them bind.
+    """
+
+    def __init__(
+        self, task: Task, search: Search, seed: int, solvers: Sequence[SolverKind], brief: Brief
+    ) -> None:
+        self.task, self._search, self._seed, self._brief = task, search, seed, brief
+        self._solvers, self._menus = solvers, Menus(task.space, brief.survey)
+        self._started, self._runs = time.monotonic(), list[Planning]()
+        self._obstacles: tuple[tuple[Clause, ...], ...] | None = None
+
+    def steps(self) -> Steps:
+        brief, menus = self._brief, self._menus
+        standard, caution = brief.standard, brief.caution
+        plateau = Plateau(
+            menus.unrounded,
+            brief.survey.percentiles,
+            standard.radius(caution),
+            overshoots=not standard.is_interval,
+            seed=self._seed,
+        )
+        for with_trend in (True, False) if caution and standard.has_trend else (False,):
+            if self._left() >= _LEAST_ROWS and self._seconds() != TINY:
+                space = menus.helpful(standard, self.task.cost) if with_trend else None
+                task = self._task(space or menus.ladders(standard), caution, with_trend)
+                yield from self._plan(task, plateau, self._solvers).steps()
+                if self._runs[-1].already_met or len(self._runs[-1].plans):
+                    return
+
+        seeds, lesser_caution = self._valid_so_far()
+        solvers: list[SolverKind] = [partial(_Seeds, actions=seeds), *self._solvers]
+        run = self._plan(self._task(menus.round, lesser_caution), None, solvers)
+        yield from run.steps()
+        if not (run.already_met or len(run.plans)):
+            yield from self._look_for_obstacles()
+
+    def result(self) -> Result:
+        run, brief = self._runs[-1], self._brief
+        entries = np.array([ORIGINAL]) if run.already_met else run.plans
+        plans = Plans.unchecked(entries, len(self.task.space.x), brief.caution)
+        for place, entry in enumerate(run.plans.tolist()):
+            checked = run.ranges[entry]
+            plans.sturdy[place], plans.up_to[place] = run.plateau is not None, checked.up_to
+            plans.is_open[place] = checked.is_open & (not brief.standard.is_interval)
+        result = result_of(run, replace(plans, obstacles=self._obstacles))
+        grounds = () if len(entries) else tuple(self._grounds())
+        # That no round value will do says nothing about those between them.
+        is_no_proof = result.status == "none_exists" and not self._menus.all_are_round()
+        return replace(
+            result,
+            question=replace(result.question, search=asdict(self._search), grid=grounds),
+            status="none_found" if is_no_proof else result.status,
+        )
+
+    def _task(self, space: Space, caution: float, with_trend: bool = False) -> Task:
+        return replace(self.task, space=space, bars=self._brief.standard.bars(caution, with_trend))
+
+    def _plan(self, task: Task, plateau: Plateau | None, solvers: Sequence[SolverKind]) -> Planning:
+        left, brief = self._left(), self._brief
+        to_search = max(int(_TO_SEARCH * left), min(left, _LEAST_ROWS // 2))
+        run = Planning(
+            task,
+            self._part(to_search),
+            self._seed,
+            solvers,
+            k=brief.k,
+            menus=self._menus,
+            plateau=plateau,
+            far_bars=brief.standard.bars(min(brief.caution, 1) / 2 * (plateau is not None)),
+            rows_for_checks=min(int(_TO_CHECK * left), left - to_search),
+            spent_before=self._search.max_evaluations - left,
+        )
+        self._runs.append(run)
+        return run
+
+    def _left(self) -> int:
+        budget = self._search.max_evaluations
+        before = len(self._brief.standard.edges) * n_witnesses(budget)
+        return budget - (self._runs[-1].spent if self._runs else before)
+
+    def _seconds(self) -> float | None:
+        """For the next run: half of what is left."""
+        limit = self._search.time_limit
+        return limit and max((self._started + limit - time.monotonic()) / 2, TINY)
+
+    def _part(self, n_rows: int) -> Search:
+        part = replace(self._search, max_evaluations=n_rows, time_limit=self._seconds())
+        usual = generation_size(replace(part, max_evaluations=int(_LARGER_GENERATIONS * n_rows)))
+        return replace(part, population=usual)
+
+    def _valid_so_far(self) -> tuple[Floats, float]:
+        """Rows that met the target but were not sturdy, and half the caution that the best met."""
+        brief, actions = self._brief, [self.task.space.x[None][:0]]
+        met: list[float] = []
+        effort: list[float] = []
+        for archive in (run.archive for run in self._runs):
+            entries = np.flatnonzero(archive.scores.gap[: archive.size] == 0)
+            actions.append(archive.actions[entries])
+            met.extend(brief.standard.caution_met(archive.scores.margins[entries], brief.caution))
+            effort.extend(archive.objectives[entries, DISTANCE])
+        caution = min(max([0.0, *met]) / 2, 1)
+        best = np.lexsort((effort, np.less(met, caution)))[:_SEEDS]
+        return np.vstack(actions)[best], caution
+
+    def _look_for_obstacles(self) -> Steps:
+        space, brief, menus = self.task.space, self._brief, self._menus
+        is_limited = space.constraints.given.describe() or menus.unfilled
+        if is_limited and self._left() >= _LEAST_ROWS and self._seconds() != TINY:
+            task = unconstrained(self.task, menus, brief.survey, brief.standard)
+            run = Run(task, self._part(self._left()), self._seed, self._solvers)
+            yield from run.steps()
+            found = obstacles(space, menus, run.archive)
+            self._obstacles = found if found or not len(run.archive.valid) else None
+
+    def _grounds(self) -> Iterator[Clause]:
+        names = [self.task.space.original.schema.names[j] for j in self._menus.unfilled]
+        yield from (c for c in grounds_of(self.task.space) if c.features[0] not in names)
+        yield from (Clause("unfilled", (name,)) for name in names)
+        if self._brief.survey.pairs:
+            yield Clause("text", values=("no pair of levels that the data rules out",))
+
+
+class _Seeds(Solver):
+    """Proposes what earlier runs found."""
+
+    def __init__(self, *parts: Any, actions: Floats) -> None:
+        super().__init__(*parts)
+        self._actions = actions
+
+    def propose(self) -> Iterator[Candidates]:
+        yield self.archive.candidates(self._actions)

@@ -1,0 +1,127 @@
+"""A run that also checks the rows it would offer, and goes on if they fail."""
+
+from collections.abc import Generator, Sequence
+
+import numpy as np
+
+from moc.advice.choice import choose
+from moc.advice.menus import Menus
+from moc.advice.plateau import Plateau
+from moc.advice.ranges import Range, RangeCheck
+from moc.common.arrays import Floats, Ints
+from moc.problem.margin import Bar
+from moc.problem.targets import Scores
+from moc.problem.task import Task
+from moc.solvers.run import Run, SolverKind, Steps
+from moc.solvers.settings import Search
+from moc.solvers.strategies import leaders
+
+_FOR_RANGES = 0.3  # of the rows for checks; the plateau gets the rest
+_WHILE_SEARCHING = 0.45  # of them, at most, as most of the plans seen then are bettered later
+_UNDERSTUDIES = 2  # checked beside each plan after the search, since every round is a call
+_ROUNDS = 8
+_LEAST_GAP = 1e-3  # of a plan that fails only where the range check looks closer
+
+
+class Planning(Run):
+    """A plateau takes twenty rows to check, so only the rows that would be offered get that.
+
+    Without a plateau to check, any valid row will do.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        search: Search,
+        seed: int,
+        solvers: Sequence[SolverKind],
+        *,
+        k: int,
+        menus: Menus,
+        plateau: Plateau | None,
+        far_bars: tuple[Bar, ...],
+        rows_for_checks: int,
+        spent_before: int,
+    ) -> None:
+        super().__init__(task, search, seed, solvers)
+        self._k, self._menus, self.plateau, self._far_bars = k, menus, plateau, far_bars
+        self._allowance = self._checks_left = rows_for_checks
+        self._spent_before = spent_before
+        self._passed = np.full(search.max_evaluations, plateau is None)
+        self.ranges: dict[int, Range] = {}
+        self.plans: Ints = np.empty(0, dtype=np.intp)
+
+    @property
+    def spent(self) -> int:
+        return self._spent_before + self.budget.spent + self._allowance - self._checks_left
+
+    def _ask(self, rows: Floats) -> Generator[Floats, Scores, Scores]:
+        """The probes for the best plans so far ride along with the search's own calls."""
+        best = choose(self.archive, leaders(self.archive, self.archive.valid), self._k)
+        doubtful = self._affordable(best[~self._passed[best]], _WHILE_SEARCHING)
+        return (yield from self._probe(doubtful, rows))
+
+    def _finish(self) -> Steps:
+        yield from self._follow(self.finish.polish(self.is_exhaustive), calls_to_come=1)
+        for _round in range(_ROUNDS):
+            best = choose(self.archive, self.finish.strategies(), self._k)
+            doubtful = self._affordable(self._with_understudies(best), 1 - _FOR_RANGES)
+            if len(doubtful) and (self.budget.has_time_for(1) or not len(self._best_passed())):
+                yield from self._probe(doubtful, self.archive.rows[:0])
+            elif not (yield from self._check_ranges()):
+                break
+            yield from self._follow(self.finish.reconsider(), calls_to_come=1)
+        yield from self._confirm()
+        while (yield from self._check_ranges()):
+            pass
+        self.plans = self._best_passed()
+
+    def _best_passed(self) -> Ints:
+        """The confirmed strategies, unless the budget left their checks undone."""
+        archive = self.archive
+        entries = self.finish.strategies()
+        if not self._passed[best := choose(archive, entries, self._k)].all():
+            others = leaders(archive, archive.valid[self._passed[archive.valid]])
+            return choose(archive, others, self._k)
+        return best
+
+    def _with_understudies(self, best: Ints) -> Ints:
+        """The plans that await their check, and then the next of each one's strategy."""
+        archive, doubtful = self.archive, best[~self._passed[best]]
+        waiting = archive.in_order(archive.valid[~self._passed[archive.valid]])
+        waiting = waiting[~np.isin(waiting, doubtful)]
+        same = archive.strategy[waiting] == archive.strategy[doubtful, None]
+        return np.concatenate([doubtful, *(waiting[of][:_UNDERSTUDIES] for of in same)])
+
+    def _affordable(self, entries: Ints, share: float) -> Ints:
+        if self.plateau is None:
+            return entries[:0]
+        rows = max(self._checks_left - int((1 - share) * self._allowance), 0)
+        return entries[: rows // max(self.plateau.rows_per_plan, 1)]
+
+    def _probe(self, entries: Ints, others: Floats) -> Generator[Floats, Scores, Scores]:
+        """Returns the scores of the other rows."""
+        if self.plateau is None or not len(entries):
+            return (yield others)
+        probes, scored = self.plateau.probes(self.archive.actions[entries])
+        rows = np.vstack([others, probes])
+        scores = (yield rows) if len(rows) else Scores.blank(0)
+        self._checks_left -= len(probes)
+        shortfall = self.plateau.shortfall(scored, scores.gap[len(others) :])
+        self._passed[entries] = shortfall == 0
+        if shortfall.any():
+            self.archive.demote(entries[shortfall > 0], shortfall[shortfall > 0])
+        return scores[: len(others)]
+
+    def _check_ranges(self) -> Generator[Floats, Scores, bool]:
+        """Of the plans as they stand. Returns whether any had to be taken back."""
+        entries = np.setdiff1d(self._best_passed(), list(self.ranges)).astype(np.intp)
+        check = RangeCheck(self._menus, self._far_bars, self.archive.actions[entries], self.seed)
+        ranges = yield from check.run(self._checks_left * 2 // 3)  # a plan may have to be replaced
+        self._checks_left -= check.spent
+        self.ranges |= dict(zip(entries.tolist(), ranges, strict=True))
+        if self.plateau is None or not self.plateau.overshoots:
+            return False
+        if len(failed := entries[[not each.bears_overshoot for each in ranges]]):
+            self.archive.demote(failed, np.full(len(failed), _LEAST_GAP))
+        return bool(len(failed))

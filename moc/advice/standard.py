@@ -1,0 +1,77 @@
+"""What ``caution`` asks of a plan, for one target."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from moc.advice.readings import Reading
+from moc.common.arrays import TINY, Floats
+from moc.problem.margin import Bar
+from moc.problem.targets import Edge
+
+# The unit of caution. Refits move a score by about this much: in log odds, which makes 50% into
+# 67%, and for any other score as a share of its standard deviation.
+_LOG_ODDS, _OF_THE_SPREAD = 0.7, 0.25
+# It must leave room: inside an interval, and below the best score that the model gives.
+_OF_THE_WIDTH, _OF_THE_HEADROOM = 1 / 6, 1 / 2
+_FOR_THE_TREND = 0.4  # of a unit; the trend is steadier than the model
+_WORTH_A_MOVE = 0.15  # of a unit, on the trend; less is within its own noise
+_RADIUS = 0.12  # of the jitter, in percentiles
+_WIDE = 2  # standard deviations; a narrower interval gets less jitter
+
+
+@dataclass(frozen=True)
+class Standard:
+    edges: tuple[Edge, ...]
+    readings: tuple[Reading, ...]
+
+    @property
+    def is_interval(self) -> bool:
+        return len(self.edges) > 1
+
+    @property
+    def has_trend(self) -> bool:
+        return any(reading.trend for reading in self.readings)
+
+    def bars(self, caution: float, with_trend: bool = False) -> tuple[Bar, ...]:
+        return tuple(
+            Bar(
+                edge.side,
+                own=reading.threshold + caution * unit,
+                trend=reading.trend if with_trend else None,
+                smoothed=reading.threshold + edge.height + caution * unit * _FOR_THE_TREND,
+            )
+            for edge, reading, unit in zip(self.edges, self.readings, self._units(), strict=True)
+            if caution
+        )
+
+    def radius(self, caution: float) -> float:
+        spread = max((reading.spread for reading in self.readings), default=0)
+        return _RADIUS * caution * min(self._width() / max(_WIDE * spread, TINY), 1)
+
+    def caution_met(self, margins: Floats, caution: float) -> Floats:
+        """The caution that each row clears, from its margins over the bars for this one."""
+        sides = [edge.side for edge in self.edges]
+        return caution + (margins[:, sides] / np.maximum(self._units(), TINY)).min(
+            axis=1, initial=0
+        )
+
+    def helps(self, x: Floats, rows: Floats) -> Floats:
+        """What each row gains on the trend, in the least gains that are worth a move."""
+        gains = []
+        for bar, unit in zip(self.bars(1, with_trend=True), self._units(), strict=True):
+            margins = bar.trend_margin(np.vstack([x, rows]))
+            gains.append((margins[0], (margins[1:] - margins[0]) / max(_WORTH_A_MOVE * unit, TINY)))
+        return min(gains, key=lambda gain: gain[0])[1]  # at the edge that the row must cross
+
+    def _width(self) -> float:
+        return -sum(edge.height for edge in self.edges) if self.is_interval else np.inf
+
+    def _units(self) -> list[float]:
+        units = []
+        for edge, reading in zip(self.edges, self.readings, strict=True):
+            usual = _LOG_ODDS if reading.are_log_odds else _OF_THE_SPREAD * reading.spread
+            headroom = reading.best - edge.height - reading.threshold
+            room = _OF_THE_HEADROOM * headroom if headroom >= 0 else np.inf
+            units.append(min(usual, room, _OF_THE_WIDTH * self._width()))
+        return units

@@ -1,0 +1,94 @@
+"""Options that differ from row to row."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from moc.common.checks import listing
+from moc.common.examples import EXPLAINER, examples_start_with
+
+T = TypeVar("T")
+
+
+@examples_start_with(EXPLAINER)
+class PerRow:
+    """One target, ``Constraints`` or ``effort`` for each row of a batch.
+
+    Parameters
+    ----------
+    values
+        A sequence, matched by position; a Series, matched by index; or a function of the row,
+        which gets it as a Series with all of its columns.
+
+    Examples
+    --------
+    >>> more = moc.PerRow(lambda row: moc.Value(at_least=row.income - 2 * row.debt + 4))
+    >>> explainer.explain_many(data, more).summary().status.unique().tolist()
+    ['found']
+    """
+
+    def __init__(self, values: Any) -> None:
+        is_listed = isinstance(values, Sequence | pd.Series | pd.Index | np.ndarray)
+        if isinstance(values, str | bytes | Mapping) or not (is_listed or callable(values)):
+            raise TypeError(
+                "PerRow takes a sequence, a Series or a function of the row, "
+                f"not {type(values).__name__}."
+            )
+        self._values = values
+
+    def __repr__(self) -> str:
+        size = "a function" if callable(self._values) else f"{len(self._values):,} values"
+        return f"PerRow({size})"
+
+
+def for_each_row(
+    given: Any, rows: pd.DataFrame | None, option: str, check: Callable[[Any], T]
+) -> list[T]:
+    """The checked values: one per row, or one for all. ``rows`` is None outside a batch."""
+    if not isinstance(given, PerRow):
+        return [check(given)]
+    where = f"{option}=PerRow(...)"
+    if rows is None:
+        raise TypeError(f"{where} is for explain_many and advise_many. Give this row's own value.")
+    checked: dict[int, T] = {}  # by identity, so that rows which share a value share the work
+    values = _values(given._values, rows, where)
+    for label, value in zip(rows.index, values, strict=True):
+        try:
+            if id(value) not in checked:
+                checked[id(value)] = check(value)
+        except (ValueError, TypeError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"{where}, row {label!r}: {error}") from error
+    return [checked[id(value)] for value in values]
+
+
+def _values(values: Any, rows: pd.DataFrame, where: str) -> list[Any]:
+    if callable(values):
+        return [_called(values, row, where) for _, row in rows.astype(object).iterrows()]
+    if isinstance(values, pd.Series) and not values.index.equals(rows.index):
+        absent = rows.index[~rows.index.isin(values.index)]
+        if len(absent) or not values.index.is_unique:
+            fault = f"lacks {listing(absent)}" if len(absent) else "repeats labels"
+            raise ValueError(
+                f"{where} has an index that does not match the rows': it {fault}. "
+                "To match by position, pass a list."
+            )
+        values = values.loc[rows.index]
+    if len(values) != len(rows):
+        raise ValueError(
+            f"{where} has the wrong length: {len(values)} values for {len(rows)} rows. "
+            "Give one each."
+        )
+    return list(values)
+
+
+def _called(function: Callable[[pd.Series], Any], row: pd.Series, where: str) -> Any:
+    try:
+        return function(row)
+    except Exception as error:
+        raise ValueError(
+            f"{where} raised {type(error).__name__} for row {row.name!r}: {error}. "
+            "It gets one row, as a Series."
+        ) from error

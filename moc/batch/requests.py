@@ -1,0 +1,98 @@
+"""Check what a call asks for, and turn it into jobs: one for all rows, or one for each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, cached_property, partial
+from typing import Any
+
+import pandas as pd
+
+from moc.advice.consultation import Brief
+from moc.advice.readings import Readings, n_witnesses
+from moc.advice.standard import Standard
+from moc.advice.survey import Survey
+from moc.batch.job import Job
+from moc.batch.per_row import for_each_row
+from moc.common.arrays import Floats
+from moc.common.checks import as_seed, non_negative, whole_number
+from moc.data.schema import Schema
+from moc.models.adapter import Model
+from moc.problem.cost import GowerCost
+from moc.problem.effort import EffortCost, effort_factors
+from moc.problem.metric import Reference
+from moc.problem.scorer import Scorer
+from moc.problem.targets import as_target
+from moc.solvers.settings import as_search
+from moc.space.consequences import Mechanism
+from moc.space.encoded import EncodedConstraints
+from moc.space.together import combinations_in
+
+
+class Requests:
+    """``rows`` is None where a single row is asked about."""
+
+    def __init__(
+        self,
+        models: Sequence[Model],
+        schema: Schema,
+        reference: Reference,
+        mechanism: Mechanism,
+        weights: Floats,
+        sample: pd.DataFrame,
+    ) -> None:
+        self._models, self._schema, self._reference = models, schema, reference
+        self._mechanism, self._weights, self._sample = mechanism, weights, sample
+        self._readings = Readings(models, schema, sample)
+
+    @cached_property
+    def _survey(self) -> Survey:
+        return Survey(self._schema, self._schema.encode(self._sample))
+
+    def constraints(self, given: Any, rows: pd.DataFrame | None = None) -> list[EncodedConstraints]:
+        combinations = cache(partial(combinations_in, self._reference.data))
+        encode = partial(
+            EncodedConstraints,
+            schema=self._schema,
+            combinations=combinations,
+            mechanism=self._mechanism,
+        )
+        return for_each_row(given, rows, "constraints", encode)
+
+    def to_explain(
+        self,
+        rows: pd.DataFrame | None,
+        target: Any,
+        constraints: Any = None,
+        search: Any = None,
+        random_state: int | None = 0,
+    ) -> list[Job]:
+        scorer = cache(partial(Scorer, self._models))  # rows with one scorer share their calls
+        scorers = for_each_row(target, rows, "target", lambda given: scorer(as_target(given)))
+        encoded = self.constraints(constraints, rows)
+        cost = partial(GowerCost, weights=self._weights)
+        search, seed = as_search(search), as_seed(random_state)
+        return [
+            Job(self._reference, self._mechanism, limits, cost, judge, search, seed)
+            for judge, limits in _side_by_side(scorers, encoded)
+        ]
+
+    def to_advise(
+        self, rows: pd.DataFrame | None, jobs: list[Job], effort: Any, k: Any, caution: Any
+    ) -> list[Job]:
+        k, caution = whole_number(k, "k"), non_negative(caution, "caution")
+        efforts = for_each_row(effort, rows, "effort", partial(effort_factors, schema=self._schema))
+        reading, survey, advising = cache(self._readings.of), self._survey, []
+        for job, factors in _side_by_side(jobs, efforts):
+            edges, n = job.scorer.target._edges(), n_witnesses(job.search.max_evaluations)
+            standard = Standard(tuple(edges), tuple(reading(e.scale, e.side, n) for e in edges))
+            cost = partial(EffortCost, percentiles=survey.percentiles, factors=factors)
+            brief = Brief(survey, factors, standard, k, caution)
+            advising.append(replace(job, cost=cost, brief=brief))
+        return advising
+
+
+def _side_by_side(first: list[Any], second: list[Any]) -> list[tuple[Any, Any]]:
+    """A list of one serves every row."""
+    if len(first) == 1:
+        return [(first[0], each) for each in second]
+    return list(zip(first, second * len(first) if len(second) == 1 else second, strict=True))

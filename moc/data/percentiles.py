@@ -1,0 +1,59 @@
+"""Where a value stands among the data's."""
+
+from typing import Literal
+
+import numpy as np
+
+from moc.common.arrays import MISSING, Floats, Ints
+
+_FEW_ROWS = 50  # with fewer, most values lie in a gap, so the gaps are filled evenly
+_FILLED = np.linspace(0, 1, 501)
+_TAILS = (0.02, 0.98)  # beyond these, the data says little
+
+
+class Percentiles:
+    """As shares from 0 to 1, among the values that are not missing. Arguments broadcast."""
+
+    def __init__(self, sample: Floats) -> None:
+        columns = [_sorted(column) for column in sample.T]
+        self._sizes = np.array([len(column) for column in columns])
+        self._starts = np.cumsum(self._sizes) - self._sizes
+        # Complex numbers sort by their real part first, so one search serves all features.
+        self._keys = np.concatenate([j + 1j * column for j, column in enumerate(columns)])
+        features = np.arange(len(columns))
+        self.usual_low, self.usual_high = (self.value_at(features, share) for share in _TAILS)
+        whole = self.value_at(features, 1) - self.value_at(features, 0)
+        usual = self.usual_high - self.usual_low
+        self.spread: Floats = np.select([usual > 0, whole > 0], [usual, whole], 1.0)
+
+    def column(self, j: int) -> Floats:
+        """In ascending order."""
+        return self._keys[self._starts[j] : self._starts[j] + self._sizes[j]].imag
+
+    def of(self, features: Ints | int, values: Floats) -> Floats:
+        """The middle of the ranks that equal values share."""
+        return (self._rank(features, values, "left") + self._rank(features, values, "right")) / 2
+
+    def passed(self, features: Ints | int, start: Floats, end: Floats) -> Floats:
+        """The share that a move passes for certain, however ties at its ends are counted."""
+        first, last = (
+            abs(self._rank(features, end, side) - self._rank(features, start, side))
+            for side in ("left", "right")
+        )
+        return np.minimum(first, last)
+
+    def value_at(self, features: Ints | int, shares: Floats | float) -> Floats:
+        sizes = self._sizes[features]
+        rank = np.clip(shares * sizes, 0, sizes - 1).astype(np.intp)
+        return np.asarray(self._keys[self._starts[features] + rank].imag)
+
+    def _rank(self, features: Ints | int, values: Floats, side: Literal["left", "right"]) -> Floats:
+        found = np.searchsorted(self._keys, features + 1j * values, side)
+        return np.asarray((found - self._starts[features]) / self._sizes[features])
+
+
+def _sorted(column: Floats) -> Floats:
+    known = column[column != MISSING]
+    if not len(known):
+        return np.zeros(1)
+    return np.quantile(known, _FILLED) if len(known) < _FEW_ROWS else np.sort(known)
