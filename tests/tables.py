@@ -68,11 +68,11 @@ class Spy:
 
 
 @st.composite
-def problems(draw, kinds=KINDS, most=6):
+def problems(draw, kinds=KINDS, most=6, sizes=(6, 25)):
     """Data, a held-out row, a target, and the arguments of some constraints."""
     chosen = draw(st.lists(st.sampled_from(kinds), min_size=1, max_size=most))
     seed = draw(st.integers(0, 10_000))
-    table = make_table(chosen, draw(st.sampled_from([6, 25])), seed)
+    table = make_table(chosen, draw(st.sampled_from(sizes)), seed)
     data, row = table.iloc[:-1], table.iloc[-1:]
     rng = np.random.default_rng(seed)
     target = moc.Value(at_least=wiggly_score(row)[0] + draw(st.sampled_from([0.3, 1, -0.1, 9])))

@@ -7,7 +7,7 @@ from moc.problem.objectives import DISTANCE, N_CHANGES
 from moc.solvers.archive import Archive
 
 _PER_CHANGE = 0.25  # of the effort: what a further change must save to be worth its trouble
-_OVERLAP = 2  # a plan that shares all but one of another's features must be about this much easier
+_OVERLAP = 2  # a plan with all of another's features counts this much more of its effort
 
 
 def choose(archive: Archive, entries: Ints, k: int) -> Ints:
@@ -19,12 +19,13 @@ def choose(archive: Archive, entries: Ints, k: int) -> Ints:
     # Two plans agree on a feature if they move it the same way, or to the same level.
     changed = rows != space.x
     moves = np.where(space.original.has_direction, space.original.directions(rows), rows)
+    sizes = abs(rows - space.x)
     picks: list[int] = []
     while len(picks) < k and np.isfinite(burden).any():
         picks.append(pick := int(burden.argmin()))
         shared = (acted & acted[pick]).sum(axis=1) / max(acted[pick].sum(), 1)
         contradicts = (changed & changed[pick] & (moves != moves[pick])).any(axis=1)
         burden *= 1 + _OVERLAP * shared
-        burden[contradicts | (shared == 1) | (effort < effort[picks[0]])] = np.inf
-        burden[pick] = np.inf
+        includes = (acted & (sizes >= sizes[pick]))[:, acted[pick]].all(axis=1)
+        burden[contradicts | includes | (effort < effort[picks[0]])] = np.inf
     return entries[sorted(picks, key=lambda pick: effort[pick])]

@@ -34,6 +34,7 @@ _TO_SEARCH, _TO_CHECK = 0.38, 0.5
 _LEAST_ROWS = 40  # with fewer left, a plan could not be both found and checked
 _LARGER_GENERATIONS = 1.6  # than for a whole front, since the checks take calls too
 _SEEDS = 30
+_SECOND_BEST = 0.5  # of the caution, for a person who cannot reach all of it
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Brief:
 
 class Consultation:
     """1. Sturdy plans of moves that help on the model's trend, and that the trend accepts too.
-    2. Sturdy plans of any moves, for a model that no sum of effects describes.
+    2. Sturdy plans of any moves, by half the caution: the trend may not fit, or be out of reach.
     3. Any valid plan in round numbers.
     4. Any valid plan without the constraints, to say which of them bind.
     """
@@ -63,26 +64,16 @@ class Consultation:
         self._obstacles: tuple[tuple[Clause, ...], ...] | None = None
 
     def steps(self) -> Steps:
-        brief, menus = self._brief, self._menus
-        standard, caution = brief.standard, brief.caution
-        plateau = Plateau(
-            menus.unrounded,
-            brief.survey.percentiles,
-            standard.radius(caution),
-            overshoots=not standard.is_interval,
-            seed=self._seed,
-        )
-        for with_trend in (True, False) if caution and standard.has_trend else (False,):
-            if self._left() >= _LEAST_ROWS and self._seconds() != TINY:
-                space = menus.helpful(standard, self.task.cost) if with_trend else None
-                task = self._task(space or menus.ladders(standard), caution, with_trend)
-                yield from self._plan(task, plateau, self._solvers).steps()
-                if self._runs[-1].already_met or len(self._runs[-1].plans):
+        for task, caution in self._tasks_for_sturdy_plans():
+            if self._can_go_on():
+                run = self._plan(task, self._plateau(caution), self._solvers)
+                yield from run.steps()
+                if run.already_met or len(run.plans):
                     return
 
         seeds, lesser_caution = self._valid_so_far()
         solvers: list[SolverKind] = [partial(_Seeds, actions=seeds), *self._solvers]
-        run = self._plan(self._task(menus.round, lesser_caution), None, solvers)
+        run = self._plan(self._task(self._menus.round, lesser_caution), None, solvers)
         yield from run.steps()
         if not (run.already_met or len(run.plans)):
             yield from self._look_for_obstacles()
@@ -104,6 +95,22 @@ class Consultation:
             question=replace(result.question, search=asdict(self._search), grid=grounds),
             status="none_found" if is_no_proof else result.status,
         )
+
+    def _tasks_for_sturdy_plans(self) -> Iterator[tuple[Task, float]]:
+        menus, standard, caution = self._menus, self._brief.standard, self._brief.caution
+        if caution:
+            best = menus.helpful(standard, self.task.cost) if standard.has_trend else None
+            yield self._task(best or menus.ladders(standard), caution, with_trend=True), caution
+        caution *= _SECOND_BEST
+        yield self._task(menus.ladders(standard), caution), caution
+
+    def _plateau(self, caution: float) -> Plateau:
+        standard, percentiles = self._brief.standard, self._brief.survey.percentiles
+        radius, overshoots = standard.radius(caution), not standard.is_interval
+        return Plateau(self._menus.unrounded, percentiles, radius, overshoots, self._seed)
+
+    def _can_go_on(self) -> bool:
+        return self._left() >= _LEAST_ROWS and self._seconds() != TINY
 
     def _task(self, space: Space, caution: float, with_trend: bool = False) -> Task:
         return replace(self.task, space=space, bars=self._brief.standard.bars(caution, with_trend))
@@ -149,16 +156,18 @@ class Consultation:
         for archive in (run.archive for run in self._runs):
             entries = np.flatnonzero(archive.scores.gap[: archive.size] == 0)
             actions.append(archive.actions[entries])
-            met.extend(brief.standard.caution_met(archive.scores.margins[entries], brief.caution))
+            met.extend(
+                brief.standard.caution_met(archive.scores.margins[entries], archive.task.bars)
+            )
             effort.extend(archive.objectives[entries, DISTANCE])
         caution = min(max([0.0, *met]) / 2, 1)
-        best = np.lexsort((effort, np.less(met, caution)))[:_SEEDS]
+        best = np.lexsort((np.array(effort), np.array(met) < caution))[:_SEEDS]
         return np.vstack(actions)[best], caution
 
     def _look_for_obstacles(self) -> Steps:
         space, brief, menus = self.task.space, self._brief, self._menus
         is_limited = space.constraints.given.describe() or menus.unfilled
-        if is_limited and self._left() >= _LEAST_ROWS and self._seconds() != TINY:
+        if is_limited and self._can_go_on():
             task = unconstrained(self.task, menus, brief.survey, brief.standard)
             run = Run(task, self._part(self._left()), self._seed, self._solvers)
             yield from run.steps()

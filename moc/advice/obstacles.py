@@ -92,7 +92,7 @@ def _broken(
 
 def _breaks(kind: str, space: Space, j: int, values: Floats, acted: Mask) -> Mask:
     """Whether a constraint on one feature rules out each of its final values."""
-    constraints, own = space.constraints, space.x[j]
+    constraints, own = space.constraints, float(space.x[j])
     if kind == "fixed":
         return values != own
     if kind == "levels":

@@ -20,7 +20,7 @@ _FOR_RANGES = 0.3  # of the rows for checks; the plateau gets the rest
 _WHILE_SEARCHING = 0.45  # of them, at most, as most of the plans seen then are bettered later
 _UNDERSTUDIES = 2  # checked beside each plan after the search, since every round is a call
 _ROUNDS = 8
-_LEAST_GAP = 1e-3  # of a plan that fails only where the range check looks closer
+_LEAST_GAP = 1e-3  # of a plan that fails for another reason than its jitter
 
 
 class Planning(Run):
@@ -97,20 +97,25 @@ class Planning(Run):
         if self.plateau is None:
             return entries[:0]
         rows = max(self._checks_left - int((1 - share) * self._allowance), 0)
-        return entries[: rows // max(self.plateau.rows_per_plan, 1)]
+        return entries[np.cumsum(self.plateau.sizes(self.archive.actions[entries])) <= rows]
 
     def _probe(self, entries: Ints, others: Floats) -> Generator[Floats, Scores, Scores]:
         """Returns the scores of the other rows."""
         if self.plateau is None or not len(entries):
             return (yield others)
-        probes, scored = self.plateau.probes(self.archive.actions[entries])
-        rows = np.vstack([others, probes])
-        scores = (yield rows) if len(rows) else Scores.blank(0)
-        self._checks_left -= len(probes)
-        shortfall = self.plateau.shortfall(scored, scores.gap[len(others) :])
-        self._passed[entries] = shortfall == 0
-        if shortfall.any():
-            self.archive.demote(entries[shortfall > 0], shortfall[shortfall > 0])
+        archive = self.archive
+        probes = self.plateau.probes(archive.actions[entries])
+        scores = yield np.vstack([others, probes.rows])
+        self._checks_left -= len(probes.rows)
+        shortfall, is_padded = probes.verdicts(scores[len(others) :])
+        self._passed[entries] = (shortfall == 0) & ~is_padded
+        # The rest of a padded plan's strategy would mostly fail in the same way, one by one.
+        unchecked = archive.valid[~self._passed[archive.valid]]
+        padded = unchecked[
+            np.isin(archive.strategy[unchecked], archive.strategy[entries[is_padded]])
+        ]
+        archive.demote(padded, _LEAST_GAP)
+        archive.demote(entries[shortfall > 0], shortfall[shortfall > 0])
         return scores[: len(others)]
 
     def _check_ranges(self) -> Generator[Floats, Scores, bool]:
@@ -122,6 +127,6 @@ class Planning(Run):
         self.ranges |= dict(zip(entries.tolist(), ranges, strict=True))
         if self.plateau is None or not self.plateau.overshoots:
             return False
-        if len(failed := entries[[not each.bears_overshoot for each in ranges]]):
-            self.archive.demote(failed, np.full(len(failed), _LEAST_GAP))
+        failed = entries[[not each.bears_overshoot for each in ranges]]
+        self.archive.demote(failed, _LEAST_GAP)
         return bool(len(failed))

@@ -11,9 +11,9 @@ from moc.data.schema import Schema
 from moc.models.adapter import Model
 from moc.problem.scorer import Scorer
 from moc.problem.targets import Scores, Target
-from moc.problem.trend import Trend
+from moc.problem.trend import Trend, trend_of
 
-_ROWS, _LEAST_ROWS = 5000, 50  # for a trend; more hardly change it, and fewer say nothing
+_ROWS = 5000  # more hardly change a trend
 _SMALLEST_PART = 40  # rows; a part this small on which the model raises is left out whole
 _WITNESSES = 16  # rows that are scored again in each call, in case the model has been refitted
 _NOISE = 1e-5  # by which a score may differ with the size of the batch
@@ -62,17 +62,14 @@ class Readings:
         margins = np.concatenate([scores.margins[:, side] for _, scores in parts])
         met = np.concatenate([scores.gap == 0 for _, scores in parts])
         are_log_odds = not np.isnan(parts[0][1].probability[0])
-        trend = None
-        if len(margins) >= _LEAST_ROWS:
-            rows = self._schema.encode(self._sample.iloc[positions])
-            trend = Trend(self._schema, rows, margins, are_log_odds)
+        rows = self._schema.encode(self._sample.iloc[positions])
         between = margins[~met].max(initial=-np.inf), margins[met].min(initial=np.inf)
         return Reading(
             are_log_odds,
             threshold=float(np.clip(0, *between)),
             spread=float(margins.std()),
             best=float(margins.max()),
-            trend=trend,
+            trend=trend_of(self._schema, rows, margins, are_log_odds),
             positions=positions[:_WITNESSES],
             scores=margins[:_WITNESSES],
         )

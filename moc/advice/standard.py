@@ -31,7 +31,7 @@ class Standard:
 
     @property
     def has_trend(self) -> bool:
-        return any(reading.trend for reading in self.readings)
+        return bool(self.readings) and all(reading.trend for reading in self.readings)
 
     def bars(self, caution: float, with_trend: bool = False) -> tuple[Bar, ...]:
         return tuple(
@@ -49,12 +49,13 @@ class Standard:
         spread = max((reading.spread for reading in self.readings), default=0)
         return _RADIUS * caution * min(self._width() / max(_WIDE * spread, TINY), 1)
 
-    def caution_met(self, margins: Floats, caution: float) -> Floats:
-        """The caution that each row clears, from its margins over the bars for this one."""
-        sides = [edge.side for edge in self.edges]
-        return caution + (margins[:, sides] / np.maximum(self._units(), TINY)).min(
-            axis=1, initial=0
-        )
+    def caution_met(self, margins: Floats, bars: tuple[Bar, ...]) -> Floats:
+        """The least caution that each row is known to clear, from its margins over some bars."""
+        met = [
+            (margins[:, bar.side] + bar.own - reading.threshold) / max(unit, TINY)
+            for bar, reading, unit in zip(bars, self.readings, self._units(), strict=False)
+        ]
+        return np.asarray(np.min(met, axis=0)) if met else np.zeros(len(margins))
 
     def helps(self, x: Floats, rows: Floats) -> Floats:
         """What each row gains on the trend, in the least gains that are worth a move."""
@@ -65,7 +66,7 @@ class Standard:
         return min(gains, key=lambda gain: gain[0])[1]  # at the edge that the row must cross
 
     def _width(self) -> float:
-        return -sum(edge.height for edge in self.edges) if self.is_interval else np.inf
+        return abs(sum(edge.height for edge in self.edges)) if self.is_interval else np.inf
 
     def _units(self) -> list[float]:
         units = []

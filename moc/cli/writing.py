@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moc import Explanations
+from moc import Explanations, ParetoSet
 from moc.results.counterfactuals import unused_name
 
 CHECKPOINT = "checkpoint"
@@ -27,7 +27,10 @@ def refuse_earlier_results(options: argparse.Namespace) -> None:
 
 
 def write_results(
-    batch: Explanations, ids: pd.Series, template: pd.DataFrame, options: argparse.Namespace
+    batch: Explanations[ParetoSet],
+    ids: pd.Series,
+    template: pd.DataFrame,
+    options: argparse.Namespace,
 ) -> None:
     out = options.out
     for kind, is_wanted in (("json", options.json), ("html", options.html)):
@@ -59,7 +62,9 @@ def discard_earlier_results(out: Path) -> None:
             path.unlink()
 
 
-def _picks(batch: Explanations, keys: pd.DataFrame, template: pd.DataFrame, k: int) -> pd.DataFrame:
+def _picks(
+    batch: Explanations[ParetoSet], keys: pd.DataFrame, template: pd.DataFrame, k: int
+) -> pd.DataFrame:
     picks = {i: front.select(k) for i, front in enumerate(batch) if front.status == "found"}
     if not picks:
         return _beside(keys[:0], template[:0])

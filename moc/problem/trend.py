@@ -11,6 +11,8 @@ from moc.data.schema import Schema
 _KNOTS = np.linspace(0.02, 0.98, 6)  # percentiles; the tails are flat, as few rows speak for them
 _SHRINKAGE = 2.0  # in rows; an effect that only a few of them show is mostly noise
 _ITERATIONS = 2000
+_LEAST_ROWS = 50  # fewer show no trend
+_RULES, _ROWS_PER_RULE, _EXPLAINED = 32, 25, 0.99  # a tree this small holds no wrinkles
 
 
 class Trend:
@@ -34,6 +36,20 @@ class Trend:
         for column, knots, effects in zip(rows.T, self._knots, self._effects, strict=True):
             total += np.interp(column, knots, effects)
         return total
+
+
+def trend_of(schema: Schema, rows: Floats, scores: Floats, are_log_odds: bool) -> Trend | None:
+    """None for a model that is a few plain rules, which smoothing would only misstate."""
+    from scipy.stats import rankdata
+    from sklearn.tree import DecisionTreeRegressor
+
+    if len(rows) < _LEAST_ROWS:
+        return None
+    ranks = rankdata(rows, "dense", axis=0)
+    leaves = min(_RULES, len(rows) // _ROWS_PER_RULE)
+    rules = DecisionTreeRegressor(max_leaf_nodes=leaves, random_state=0).fit(ranks, scores)
+    is_plain = rules.score(ranks, scores) >= _EXPLAINED
+    return None if is_plain else Trend(schema, rows, scores, are_log_odds)
 
 
 def _basis(feature: Feature, column: Floats) -> tuple[Floats, sparse.csr_matrix]:

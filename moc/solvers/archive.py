@@ -136,10 +136,11 @@ class Archive:
         rest = np.arange(ORIGINAL + 1, self.size)
         self._find_front(rest[self.is_valid[rest] | (self.objectives[rest, GAP] > 0)])
 
-    def demote(self, entries: Ints, gaps: Floats) -> None:
+    def demote(self, entries: Ints, gaps: Floats | float) -> None:
         """Count valid rows as misses, by a test that their own scores do not show."""
-        self.objectives[entries, GAP] = gaps
-        self.retract(entries)
+        if len(entries):
+            self.objectives[entries, GAP] = gaps
+            self.retract(entries)
 
     def note_progress(self, evaluations: int) -> None:
         sizes = len(self.front), len(self.valid_front)

@@ -54,7 +54,7 @@ class Finish:
         """
         actions = self._archive.actions[entries]
         acted = actions != self._space.x
-        undone, _, allowed = self._space.settle(self._undo_singly(actions)[1])
+        undone, _, allowed = self._space.settle(self._space.undo_singly(actions)[1])
         found = self._archive.find(undone)
         acted[acted] = allowed & (found >= 0) & (self._archive.scores.gap[found] > 0)
         return acted
@@ -105,16 +105,10 @@ class Finish:
         self._state[owner[(found >= 0) & self._archive.is_valid[found]]] = _REDUNDANT
         return undone[(found < 0) & (self._state[owner] == _UNKNOWN)]
 
-    def _undo_singly(self, actions: Floats) -> tuple[Ints, Floats]:
-        owner, feature = np.nonzero(actions != self._space.x)
-        undone = actions[owner]
-        undone[np.arange(len(owner)), feature] = self._space.x[feature]
-        return owner, undone
-
     def _undo_each(self, entries: Ints) -> tuple[Ints, Floats]:
         """The entries with one change undone, or one group of features that go together."""
         x, actions = self._space.x, self._archive.actions[entries]
-        owner, undone = self._undo_singly(actions)
+        owner, undone = self._space.undo_singly(actions)
         for group in self._space.free_groups:
             uses = np.flatnonzero((actions != x)[:, group.positions].sum(axis=1) > 1)
             without = actions[uses]

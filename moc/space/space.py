@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from moc.common.arrays import Floats, Mask
+from moc.common.arrays import Floats, Ints, Mask
 from moc.data.decoder import Decoder, Original
 from moc.data.gower import scale_of
 from moc.space.consequences import Consequences, Mechanism
@@ -75,6 +75,13 @@ class Space:
         allowed = (actions != self.x).sum(axis=1) <= self.constraints.max_changes
         allowed[allowed] = self.admits(rows[allowed])
         return actions, rows, allowed
+
+    def undo_singly(self, actions: Floats) -> tuple[Ints, Floats]:
+        """The actions with each one undone in turn, and which row each came from."""
+        owner, feature = np.nonzero(actions != self.x)
+        undone = actions[owner]
+        undone[np.arange(len(owner)), feature] = self.x[feature]
+        return owner, undone
 
     def admits(self, rows: Floats) -> Mask:
         """Whether final rows meet the constraints that do not concern actions."""
