@@ -36,7 +36,7 @@ class Probes(NamedTuple):
         fails = count(_JITTERED, missed) > _TOLERATED * count(_JITTERED)
         fails |= count(_OVERSHOT, missed) > 0
         share = (count(_JITTERED, missed) + count(_OVERSHOT, missed)) / np.bincount(self.owners)
-        return fails * share, count(_UNDONE, is_no_worse) > 0
+        return np.where(fails, share, 0.0), count(_UNDONE, is_no_worse) > 0
 
 
 class Plateau:
@@ -53,6 +53,8 @@ class Plateau:
         for group in space.free_groups:
             self._slides[group.positions] = False
         draws = np.random.default_rng(seed).normal(0, radius, (_DRAWS // 2, len(space.x)))
+        # If most rows share one value, such as 0, the full radius would span all the others.
+        draws *= np.minimum(2 * (1 - percentiles.commonest_share), 1)
         self._jitter = np.vstack([draws, -draws])[: _DRAWS * bool(radius and self._slides.any())]
         self._overshoots = OVERSHOOT * _OVERSHOOTS[: len(_OVERSHOOTS) * overshoots, None]
 

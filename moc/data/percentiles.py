@@ -25,6 +25,8 @@ class Percentiles:
         whole = self.value_at(features, 1) - self.value_at(features, 0)
         usual = self.usual_high - self.usual_low
         self.spread: Floats = np.select([usual > 0, whole > 0], [usual, whole], 1.0)
+        most = [np.unique(column, return_counts=True)[1].max() for column in columns]
+        self.commonest_share: Floats = most / self._sizes
 
     def column(self, j: int) -> Floats:
         """In ascending order."""
