@@ -267,8 +267,9 @@ class Explainer:
 
         Examples
         --------
-        >>> print(explainer.advise(row, target, effort={"debt": 5}, k=1).to_text())
-        x
+        >>> print(explainer.advise(row, target, effort={"income": 5}, k=1).to_text())
+        Now the prediction is 4. This would make it at least 10:
+        1. Lower debt from 8 to at most 3 (checked down to 0).
         """
         jobs = [self._job(target, constraints, search, random_state)]
         return Advice(self._requests.to_advise(None, jobs, effort, k, caution)[0].solve(row))

@@ -109,6 +109,13 @@ def test_a_skewed_column_is_not_free():
     assert list(moves(advise(model))) == ["income"]
 
 
+def test_a_column_that_is_mostly_zero_can_carry_a_sturdy_plan():
+    data = DATA.assign(savings=DATA.savings.where(DATA.index % 15 == 0, 0))
+    least = data.savings[data.savings > 0].quantile(0.3)
+    advice = advise(lambda d: 1.0 * (d.savings >= least), data=data, row=ROW | {"savings": 0})
+    assert advice.sturdy.tolist() == [True]
+
+
 def test_without_caution_the_plan_is_nearly_the_least_effort():
     grid = pd.DataFrame(itertools.product(range(40, 201), range(121)), columns=["income", "debt"])
     valid = grid[2 * grid.income - grid.debt >= 60]

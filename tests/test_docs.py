@@ -18,7 +18,7 @@ from moc.cli import main
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODELS = ROOT / "docs" / "tables-and-models.md"
-RESULTS = ("Counterfactuals", "Explanations", "ParetoSet", "Path")  # which users never construct
+RESULTS = ("Advice", "Counterfactuals", "Explanations", "ParetoSet", "Path")  # never constructed
 
 
 def blocks(page):

@@ -32,7 +32,9 @@ from moc.space.space import Space
 # Shares of the rows that are left. What a run does not use goes to the next.
 _TO_SEARCH, _TO_CHECK = 0.38, 0.5
 _LEAST_ROWS = 40  # with fewer left, a plan could not be both found and checked
-_LARGER_GENERATIONS = 1.6  # than for a whole front, since the checks take calls too
+# Generations are larger than for a whole front, and so fewer, since the checks take calls too:
+# in the first run, in a later one, and in one that starts from valid rows.
+_FIRST, _LATER, _SEEDED = 1.6, 2.6, 5.0
 _SEEDS = 30
 _SECOND_BEST = 0.5  # of the caution, for a person who cannot reach all of it
 
@@ -66,14 +68,13 @@ class Consultation:
     def steps(self) -> Steps:
         for task, caution in self._tasks_for_sturdy_plans():
             if self._can_go_on():
-                run = self._plan(task, self._plateau(caution), self._solvers)
+                run = self._plan(task, self._plateau(caution))
                 yield from run.steps()
                 if run.already_met or len(run.plans):
                     return
 
         seeds, lesser_caution = self._valid_so_far()
-        solvers: list[SolverKind] = [partial(_Seeds, actions=seeds), *self._solvers]
-        run = self._plan(self._task(self._menus.round, lesser_caution), None, solvers)
+        run = self._plan(self._task(self._menus.round, lesser_caution), None, seeds)
         yield from run.steps()
         if not (run.already_met or len(run.plans)):
             yield from self._look_for_obstacles()
@@ -115,12 +116,14 @@ class Consultation:
     def _task(self, space: Space, caution: float, with_trend: bool = False) -> Task:
         return replace(self.task, space=space, bars=self._brief.standard.bars(caution, with_trend))
 
-    def _plan(self, task: Task, plateau: Plateau | None, solvers: Sequence[SolverKind]) -> Planning:
-        left, brief = self._left(), self._brief
+    def _plan(self, task: Task, plateau: Plateau | None, seeds: Floats | None = None) -> Planning:
+        left, brief, solvers = self._left(), self._brief, list(self._solvers)
+        if is_seeded := seeds is not None and len(seeds) > 0:
+            solvers.insert(0, partial(_Seeds, actions=seeds))
         to_search = max(int(_TO_SEARCH * left), min(left, _LEAST_ROWS // 2))
         run = Planning(
             task,
-            self._part(to_search),
+            self._part(to_search, is_seeded),
             self._seed,
             solvers,
             k=brief.k,
@@ -143,9 +146,10 @@ class Consultation:
         limit = self._search.time_limit
         return limit and max((self._started + limit - time.monotonic()) / 2, TINY)
 
-    def _part(self, n_rows: int) -> Search:
+    def _part(self, n_rows: int, is_seeded: bool = False) -> Search:
         part = replace(self._search, max_evaluations=n_rows, time_limit=self._seconds())
-        usual = generation_size(replace(part, max_evaluations=int(_LARGER_GENERATIONS * n_rows)))
+        as_if = int(n_rows * (_SEEDED if is_seeded else _LATER if self._runs else _FIRST))
+        usual = generation_size(replace(part, max_evaluations=as_if))
         return replace(part, population=usual)
 
     def _valid_so_far(self) -> tuple[Floats, float]:

@@ -60,9 +60,9 @@ class Menus:
         """Only the rungs and levels that clearly help on the model's trend."""
         choices = self._ladders(standard, _LEAST_SHIFT)
         free = [j for j in choices if j not in self._grouped and not self._grid.forced[j]]
-        promise = {}
+        promise, gauge = {}, standard.gauge(self.unrounded.start)
         for j in free:
-            gains = standard.helps(self.unrounded.start, self._alone(j, choices[j]))
+            gains = gauge(self._alone(j, choices[j]))
             choices[j], gains = choices[j][gains >= 1], gains[gains >= 1]
             price = cost.of_moves(np.array(j), choices[j]) + _TOLL
             promise[j] = np.max(gains / price, initial=TINY)

@@ -1,6 +1,7 @@
 """A run that also checks the rows it would offer, and goes on if they fail."""
 
 from collections.abc import Generator, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from moc.solvers.strategies import leaders
 _FOR_RANGES = 0.3  # of the rows for checks; the plateau gets the rest
 _WHILE_SEARCHING = 0.45  # of them, at most, as most of the plans seen then are bettered later
 _UNDERSTUDIES = 2  # checked beside each plan after the search, since every round is a call
-_ROUNDS = 8
+_ROUNDS, _FRUITLESS_ROUNDS = 10, 5  # calls for checks; and if no plan has passed by then
 _LEAST_GAP = 1e-3  # of a plan that fails for another reason than its jitter
 
 
@@ -46,7 +47,7 @@ class Planning(Run):
         super().__init__(task, search, seed, solvers)
         self._k, self._menus, self.plateau, self._far_bars = k, menus, plateau, far_bars
         self._allowance = self._checks_left = rows_for_checks
-        self._spent_before = spent_before
+        self._spent_before, self._is_searching = spent_before, True
         self._passed = np.full(search.max_evaluations, plateau is None)
         self.ranges: dict[int, Range] = {}
         self.plans: Ints = np.empty(0, dtype=np.intp)
@@ -57,20 +58,27 @@ class Planning(Run):
 
     def _ask(self, rows: Floats) -> Generator[Floats, Scores, Scores]:
         """The probes for the best plans so far ride along with the search's own calls."""
-        best = choose(self.archive, leaders(self.archive, self.archive.valid), self._k)
-        doubtful = self._affordable(best[~self._passed[best]], _WHILE_SEARCHING)
+        doubtful = self._doubtful(leaders(self.archive, self.archive.valid))
         return (yield from self._probe(doubtful, rows))
 
     def _finish(self) -> Steps:
         yield from self._follow(self.finish.polish(self.is_exhaustive), calls_to_come=1)
-        for _round in range(_ROUNDS):
-            best = choose(self.archive, self.finish.strategies(), self._k)
-            doubtful = self._affordable(self._with_understudies(best), 1 - _FOR_RANGES)
+        self._is_searching = False
+        for n_rounds in range(_ROUNDS):
+            if n_rounds >= _FRUITLESS_ROUNDS and not self._passed[self.archive.valid].any():
+                break
+            spent, proofs = self.spent, islice(filter(len, self.finish.reconsider()), 1)
+            yield from self._follow(proofs, calls_to_come=1)
+            if self.spent > spent:
+                continue
+            doubtful = self._doubtful(self.finish.strategies())
             if len(doubtful) and (self.budget.has_time_for(1) or not len(self._best_passed())):
                 yield from self._probe(doubtful, self.archive.rows[:0])
             elif not (yield from self._check_ranges()):
                 break
-            yield from self._follow(self.finish.reconsider(), calls_to_come=1)
+        if self.plateau and not len(self._best_passed()):
+            return  # another run follows
+        yield from self._follow(self.finish.reconsider(), calls_to_come=1)
         yield from self._confirm()
         while (yield from self._check_ranges()):
             pass
@@ -84,6 +92,13 @@ class Planning(Run):
             others = leaders(archive, archive.valid[self._passed[archive.valid]])
             return choose(archive, others, self._k)
         return best
+
+    def _doubtful(self, entries: Ints) -> Ints:
+        """Those to probe next, if the plans were chosen among these."""
+        best = choose(self.archive, entries, self._k)
+        if self._is_searching:
+            return self._affordable(best[~self._passed[best]], _WHILE_SEARCHING)
+        return self._affordable(self._with_understudies(best), 1 - _FOR_RANGES)
 
     def _with_understudies(self, best: Ints) -> Ints:
         """The plans that await their check, and then the next of each one's strategy."""

@@ -1,5 +1,6 @@
 """What ``caution`` asks of a plan, for one target."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,13 +58,13 @@ class Standard:
         ]
         return np.asarray(np.min(met, axis=0)) if met else np.zeros(len(margins))
 
-    def helps(self, x: Floats, rows: Floats) -> Floats:
-        """What each row gains on the trend, in the least gains that are worth a move."""
-        gains = []
-        for bar, unit in zip(self.bars(1, with_trend=True), self._units(), strict=True):
-            margins = bar.trend_margin(np.vstack([x, rows]))
-            gains.append((margins[0], (margins[1:] - margins[0]) / max(_WORTH_A_MOVE * unit, TINY)))
-        return min(gains, key=lambda gain: gain[0])[1]  # at the edge that the row must cross
+    def gauge(self, x: Floats) -> Callable[[Floats], Floats]:
+        """What rows gain on the trend at the edge that ``x`` must cross; 1 is worth a move."""
+        bars = self.bars(1, with_trend=True)
+        edge = int(np.argmin([bar.trend_margin(x[None])[0] for bar in bars]))
+        trend, least = bars[edge].trend, max(_WORTH_A_MOVE * self._units()[edge], TINY)
+        assert trend is not None
+        return lambda rows: trend.gains(x, rows) / least
 
     def _width(self) -> float:
         return abs(sum(edge.height for edge in self.edges)) if self.is_interval else np.inf

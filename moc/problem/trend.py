@@ -33,9 +33,19 @@ class Trend:
 
     def __call__(self, rows: Floats) -> Floats:
         total = np.full(len(rows), self._intercept)
-        for column, knots, effects in zip(rows.T, self._knots, self._effects, strict=True):
-            total += np.interp(column, knots, effects)
+        for j, column in enumerate(rows.T):
+            total += self._effect(j, column)
         return total
+
+    def gains(self, x: Floats, rows: Floats) -> Floats:
+        """Over ``x``. Only the features that change are looked at."""
+        total = np.zeros(len(rows))
+        for j in np.flatnonzero((rows != x).any(axis=0)).tolist():
+            total += self._effect(j, rows[:, j]) - self._effect(j, x[[j]])
+        return total
+
+    def _effect(self, j: int, values: Floats) -> Floats:
+        return np.asarray(np.interp(values, self._knots[j], self._effects[j]))
 
 
 def trend_of(schema: Schema, rows: Floats, scores: Floats, are_log_odds: bool) -> Trend | None:

@@ -34,7 +34,8 @@ class Advice(Counterfactuals):
     --------
     >>> advice.rows
        income  debt
-    0      20     3
+    0      31     8
+    1      20     3
     """
 
     def __init__(self, whole: Result) -> None:
@@ -68,7 +69,7 @@ class Advice(Counterfactuals):
         Examples
         --------
         >>> advice.effort.round(2).tolist()
-        [0.5]
+        [0.41, 0.48]
         """
         return pd.Series(self._result.objectives[:, DISTANCE], name="effort", copy=True)
 
@@ -79,7 +80,7 @@ class Advice(Counterfactuals):
         Examples
         --------
         >>> advice.sturdy.tolist()
-        [True]
+        [True, True]
         """
         return pd.Series(self._plans.sturdy, name="sturdy", copy=True)
 
@@ -120,7 +121,8 @@ class Advice(Counterfactuals):
         --------
         >>> advice.changes()[["feature", "before", "after", "up_to"]]
           feature before after up_to
-        0    debt      8     3     0
+        0  income     20    31    50
+        1    debt      8     3     0
         """
         features = self._result.original.schema.features
         plans, positions = np.nonzero(self._result.kinds)
@@ -151,7 +153,9 @@ class Advice(Counterfactuals):
         Examples
         --------
         >>> print(advice.to_text(names={"prediction": "the score"}))
-        x
+        Now the score is 4. Any one of these plans would make it at least 10:
+        1. Raise income from 20 to at least 31 (checked up to 50).
+        2. Lower debt from 8 to at most 3 (checked down to 0).
         """
         wording = Wording(self._whole.question, names, units, formats)
         return "\n".join(advice.lines(self._whole, self._plans, wording))

@@ -42,8 +42,7 @@ def obstacles(plans: Plans, wording: Wording) -> list[str]:
         return ["None was found without the constraints either, within the range of the data."]
     sets = [text.joined(wording.clauses(each)) for each in plans.obstacles]
     these = "this constraint" if len(plans.obstacles[0]) == 1 else "these constraints"
-    which = these if len(sets) == 1 else "any one of these"
-    return [f"There would be a plan without {which}: {'; '.join(sets)}."]
+    return [f"There would be a plan without {these}: {'. Or without: '.join(sets)}."]
 
 
 def _no_plan(whole: Result, plans: Plans, wording: Wording) -> list[str]:
