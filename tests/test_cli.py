@@ -67,7 +67,10 @@ def picks(out="out", **options):
 
 def test_demo(folder, capsys):
     assert main(["demo"]) == 0
-    sentences = [line for line in capsys.readouterr().out.splitlines() if line.startswith("If ")]
+    advice, front = capsys.readouterr().out.split("The whole front")
+    assert "these plans would make it good" in advice
+    assert "No sturdy plan" not in advice
+    sentences = [line for line in front.splitlines() if line.startswith("If ")]
     assert len(set(sentences)) == 3
     assert all("would have been good" in s and "Age" not in s for s in sentences)
     assert {path.suffix for path in (folder / "moc-demo").iterdir()} == {".png", ".html"}

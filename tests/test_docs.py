@@ -51,7 +51,10 @@ def test_the_readme_example_is_short_and_right(capsys):
     code = next(code for kind, code in blocks(PAGES[0]) if kind == "python")
     assert len([line for line in code.splitlines() if line]) <= 10
     names = run(PAGES[0])
-    assert capsys.readouterr().out.count("would have been good") == 3
+    printed = capsys.readouterr().out
+    assert "these plans would make it good" in printed
+    assert "No sturdy plan" not in printed
+    assert printed.count("would have been good") == 3
     assert (names["model"].predict(names["front"].valid.rows) == "good").all()
 
 

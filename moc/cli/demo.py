@@ -1,4 +1,4 @@
-"""``moc demo``: explain one real loan rejection."""
+"""``moc demo``: advise on one real loan rejection, and explain it."""
 
 import argparse
 from pathlib import Path
@@ -6,9 +6,11 @@ from typing import Any
 
 import moc
 
+_TRAINING, _APPLICANT = 4000, 4101  # as in the README
+
 
 def add_to(commands: Any) -> None:
-    summary = "Train a model on real loans and explain one rejection."
+    summary = "Train a model on real loans, then advise on one rejection and explain it."
     parser = commands.add_parser("demo", help=summary, description=summary)
     parser.add_argument(
         "--out", type=Path, default=Path("moc-demo"), help="folder for the files (%(default)s)"
@@ -19,19 +21,20 @@ def add_to(commands: Any) -> None:
 def run(options: argparse.Namespace) -> int:
     from matplotlib.figure import Figure
     from sklearn.ensemble import HistGradientBoostingClassifier
-    from sklearn.model_selection import train_test_split
 
     options.out.mkdir(parents=True, exist_ok=True)
     X, y = moc.datasets.load_credit()
-    train, held_out, labels, _ = train_test_split(X, y, random_state=0)
-    model = HistGradientBoostingClassifier(max_depth=3, random_state=0).fit(train, labels)
-    complete = held_out.dropna()
-    applicant = complete[model.predict_proba(complete)[:, 1] < 0.3].iloc[0]  # clearly rejected
-
-    rules = moc.Constraints(fixed=["Age", "Marital"], max_changes=3)
-    front = moc.Explainer(model, train).explain(applicant, "good", constraints=rules)
-    print(f"The model rejects held-out applicant {applicant.name}. Age and Marital stay fixed.\n")
-    print(f"{front}\n\n{front.select(3).to_text()}\n")
+    model = HistGradientBoostingClassifier(max_depth=3).fit(X[:_TRAINING], y[:_TRAINING])
+    explainer, row = moc.Explainer(model, X[:_TRAINING]), X.loc[_APPLICANT]
+    rules = moc.Constraints(only=["Amount", "Time", "Job", "Income", "Expenses"], max_changes=3)
+    print(
+        f"The model rejects held-out applicant {_APPLICANT}, who could change the loan's Amount or "
+        "Time,\nor their Job, Income or Expenses.\n"
+    )
+    advice = explainer.advise(row, "good", constraints=rules)
+    print(f"Advice for the applicant\n\n{advice.to_text()}\n")
+    front = explainer.explain(row, "good", constraints=rules)
+    print(f"The whole front, for the analyst\n\n{front}\n\n{front.select(3).to_text()}\n")
 
     plots: dict[str, Any] = {
         "tradeoff.png": front.plot_tradeoff,
