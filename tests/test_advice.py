@@ -304,12 +304,43 @@ def test_a_target_out_of_reach_is_not_blamed_on_a_constraint():
     assert "without the constraints either" in text
 
 
-def test_none_exists_is_said_only_if_rounding_left_nothing_out():
-    rules = {"only": "income"}
-    assert advise(net, moc.Value(at_least=500), rules=rules).status == "none_exists"
-    data = DATA.assign(income=DATA.income * 7)
-    advice = advise(lambda d: d.income, moc.Value.near(1234, 0), data, rules=rules)
+def test_none_exists_rests_on_every_allowed_value():
+    assert advise(net, moc.Value(at_least=500), rules={"only": "income"}).status == "none_exists"
+    wide = DATA.assign(income=DATA.income * 700)
+    advice = advise(net, moc.Value(at_least=500_000), wide, rules={"only": "income"})
     assert advice.status == "none_found"
+
+
+@pytest.mark.parametrize(
+    ("target", "rules", "expected"),
+    [
+        (moc.Value(at_least=12_340), {"max_shift": {"income": "10%"}}, 12_340),
+        (moc.Value(at_least=12_310, at_most=12_390), {}, 12_310),
+        (moc.Value(at_least=12_350), {"ranges": {"income": (12_310, 12_390)}}, 12_350),
+        (moc.Value(at_least=12_300, at_most=12_300), {}, 12_300),
+    ],
+)
+def test_a_narrow_way_through_is_offered_though_it_is_not_sturdy(target, rules, expected):
+    data = pd.DataFrame({"income": range(1000, 20_000, 7)})
+    advice = advise(lambda d: d.income, target, data, {"income": 11_234}, rules)
+    assert advice.rows.income.tolist() == [expected]
+    assert advice.sturdy.tolist() == [False]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_range_holds_no_point_that_was_seen_to_fail(seed):
+    def model(d):
+        hole = (d.income >= 170) & d.debt.between(20, 34)
+        return 1.0 * ((d.income >= 80) & (d.debt <= 70) & ~hole)
+
+    spy, data = Spy(model), DATA[["income", "debt"]]
+    explainer = moc.Explainer(spy, data)
+    ranges = explainer.advise(ROW, PASSES, k=1, random_state=seed).changes()
+    checked = pd.concat(spy.seen[-3:])
+    for change in ranges.itertuples():
+        checked = checked[checked[change.feature].between(*sorted([change.after, change.up_to]))]
+    assert len(checked) > 10
+    assert model(checked).all()
 
 
 def test_a_row_that_meets_the_target_needs_no_plan():
@@ -383,3 +414,9 @@ def test_a_mistake_is_named_before_the_model_is_asked(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         advise(spy, **options)
     assert not spy.seen
+
+
+def test_a_derived_column_has_no_effort_of_its_own():
+    explainer = moc.Explainer(net, DATA.assign(net=net), derived={"net": net})
+    with pytest.raises(ValueError, match=r"effort\['net'\]: it is derived"):
+        explainer.advise(ROW | {"net": -80}, PASSES, effort={"net": 3})

@@ -96,6 +96,24 @@ def test_a_level_that_needs_another_is_not_proposed_without_it():
         assert ((rows.internet == "no") == (rows.backup == "no internet")).all() == is_possible
 
 
+def test_a_level_with_one_value_rules_out_those_that_no_row_has_too():
+    data = pd.DataFrame({"degree": ["none", "school", "college"] * 100, "years": [8, 11, 14] * 100})
+    rules = moc.Constraints(ranges={"years": (12, 13)})
+    explainer = moc.Explainer(lambda d: d.years, data)
+    assert not len(explainer.advise(["school", 11], moc.Value(at_least=12), constraints=rules))
+
+
+def test_a_refusal_that_rests_on_the_pairs_alone_says_so():
+    data = pd.DataFrame({"home": ["rent", "own"] * 100, "mortgage": [None, "fixed"] * 100})
+    explainer = moc.Explainer(lambda d: 1.0 * (d.home == "rent"), data)
+    assert explainer.advise(["own", "fixed"], moc.Value(at_least=1)).to_text().splitlines()[
+        -2:
+    ] == [
+        "Values allowed: no pair of levels that the data rules out.",
+        "To allow others, ask explain, which tries any pair of levels.",
+    ]
+
+
 def test_a_pair_that_is_absent_by_chance_is_allowed():
     data = pd.DataFrame({"town": _rng.choice(list("abcdefgh"), 60), "job": _rng.choice(8, 60)})
     data = data[(data.town != "a") | (data.job != 3)]

@@ -132,3 +132,8 @@ def test_a_mistake_is_named_before_any_row_is_searched(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         advise_many(spy, **options)
     assert not spy.seen
+
+
+def test_a_plain_list_points_to_per_row():
+    with pytest.raises(ValueError, match=r"For one per row, pass target=PerRow"):
+        moc.Explainer(score, DATA).advise_many(ROWS, list(TARGETS))

@@ -132,6 +132,16 @@ def test_version_2_keeps_what_the_sentences_need():
     assert lines[3] == "Values allowed: the term from 6 to 24 in steps of 1."
 
 
+def test_advice_of_version_1_keeps_its_plans_and_ranges():
+    advice = moc.Advice.from_json((stored.FOLDER / "advice-v1.json").read_text())
+    assert advice.sturdy.tolist() == [True] * 3
+    assert (stored.Lender().predict_proba(advice.front.valid.rows)[:, 1] >= 0.5).all()
+    assert advice.to_text().splitlines()[1] == (
+        "1. Raise income from 11.1 to at least 13.5 (checked up to 15.2) "
+        "and change job from part to full."
+    )
+
+
 def test_a_section_from_a_later_release_is_refused_by_name():
     content, _ = envelope.unseal(SAMPLE.read_text(), "moc.ParetoSet", 1)
     with pytest.raises(ValueError, match=r"'novelty'.*Upgrade moc"):

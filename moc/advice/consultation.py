@@ -53,8 +53,9 @@ class Brief:
 class Consultation:
     """1. Sturdy plans of moves that help on the model's trend, and that the trend accepts too.
     2. Sturdy plans of any moves, by half the caution: the trend may not fit, or be out of reach.
-    3. Any valid plan in round numbers.
-    4. Any valid plan without the constraints, to say which of them bind.
+    3. If those met no valid row, any valid plan at all. If there is none, any without the
+       constraints, to say which of them bind.
+    4. Any valid plan in round numbers, starting from the valid rows so far.
     """
 
     def __init__(
@@ -74,13 +75,19 @@ class Consultation:
                     return
 
         seeds, lesser_caution = self._valid_so_far()
-        run = self._plan(self._task(self._menus.round, lesser_caution), None, seeds)
-        yield from run.steps()
-        if not (run.already_met or len(run.plans)):
-            yield from self._look_for_obstacles()
+        if not len(seeds):
+            run = self._plan(self._task(self._menus.unrounded, 0), None)
+            yield from run.steps()
+            if not (run.already_met or len(run.plans)):
+                yield from self._look_for_obstacles()
+            seeds = run.archive.actions[run.plans]
+            if self._menus.are_round(seeds) or not self._can_go_on():
+                return
+        yield from self._plan(self._task(self._menus.round, lesser_caution), None, seeds).steps()
 
     def result(self) -> Result:
-        run, brief = self._runs[-1], self._brief
+        brief = self._brief
+        run = next((run for run in reversed(self._runs) if len(run.plans)), self._runs[-1])
         entries = np.array([ORIGINAL]) if run.already_met else run.plans
         plans = Plans.unchecked(entries, len(self.task.space.x), brief.caution)
         for place, entry in enumerate(run.plans.tolist()):
@@ -89,13 +96,8 @@ class Consultation:
             plans.is_open[place] = checked.is_open & (not brief.standard.is_interval)
         result = result_of(run, replace(plans, obstacles=self._obstacles))
         grounds = () if len(entries) else tuple(self._grounds())
-        # That no round value will do says nothing about those between them.
-        is_no_proof = result.status == "none_exists" and not self._menus.all_are_round()
-        return replace(
-            result,
-            question=replace(result.question, search=asdict(self._search), grid=grounds),
-            status="none_found" if is_no_proof else result.status,
-        )
+        question = replace(result.question, search=asdict(self._search), grid=grounds)
+        return replace(result, question=question)
 
     def _tasks_for_sturdy_plans(self) -> Iterator[tuple[Task, float]]:
         menus, standard, caution = self._menus, self._brief.standard, self._brief.caution
@@ -118,7 +120,7 @@ class Consultation:
 
     def _plan(self, task: Task, plateau: Plateau | None, seeds: Floats | None = None) -> Planning:
         left, brief, solvers = self._left(), self._brief, list(self._solvers)
-        if is_seeded := seeds is not None and len(seeds) > 0:
+        if is_seeded := seeds is not None:
             solvers.insert(0, partial(_Seeds, actions=seeds))
         to_search = max(int(_TO_SEARCH * left), min(left, _LEAST_ROWS // 2))
         run = Planning(
@@ -158,7 +160,9 @@ class Consultation:
         met: list[float] = []
         effort: list[float] = []
         for archive in (run.archive for run in self._runs):
-            entries = np.flatnonzero(archive.scores.gap[: archive.size] == 0)
+            entries = np.setdiff1d(
+                np.flatnonzero(archive.scores.gap[: archive.size] == 0), ORIGINAL
+            )
             actions.append(archive.actions[entries])
             met.extend(
                 brief.standard.caution_met(archive.scores.margins[entries], archive.task.bars)
@@ -183,7 +187,7 @@ class Consultation:
         yield from (c for c in grounds_of(self.task.space) if c.features[0] not in names)
         yield from (Clause("unfilled", (name,)) for name in names)
         if self._brief.survey.pairs:
-            yield Clause("text", values=("no pair of levels that the data rules out",))
+            yield Clause("pairs")
 
 
 class _Seeds(Solver):
@@ -194,4 +198,4 @@ class _Seeds(Solver):
         self._actions = actions
 
     def propose(self) -> Iterator[Candidates]:
-        yield self.archive.candidates(self._actions)
+        yield self.archive.candidates(self.task.space.grid.snap(self._actions))

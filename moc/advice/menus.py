@@ -43,14 +43,8 @@ class Menus:
     def round(self) -> Space:
         return self.unrounded.narrowed({j: self.round_values(j) for j in self._movable})
 
-    def all_are_round(self) -> bool:
-        """Whether rounding leaves out nothing."""
-        return all(
-            self._grid.count(j) <= len(values := self.round_values(j)) + 1
-            and len(self._grid.new_values(j)) == len(values)
-            for j in self._movable
-            if j not in self._grouped
-        )
+    def are_round(self, actions: Floats) -> bool:
+        return not len(actions) or np.array_equal(self.round.grid.snap(actions), actions)
 
     def ladders(self, standard: Standard) -> Space:
         """Some two dozen values per number."""

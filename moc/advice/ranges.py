@@ -1,8 +1,8 @@
 """How far past its new value each number of a plan may go, as checked with the model."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,8 +13,10 @@ from moc.problem.margin import Bar, held_to
 from moc.problem.targets import Scores
 
 _MOST_POINTS = 160  # per number; half of them lie within the overshoot
-_BOXES, _POINTS_PER_BOX = 12, 4  # for a plan's numbers together; the first point is the far corner
-_CORNERS = np.array([0.0, 1.0, 1.0, np.nan])  # how far out each number lies; NaN is anywhere
+_BOXES, _POINTS_PER_BOX = 12, 6  # for a plan's numbers together; the first point is the far corner
+_CORNERS = np.array(
+    [0.0, 1.0, 1.0, np.nan, np.nan]
+)  # how far out each number lies; NaN is anywhere
 
 
 class Range(NamedTuple):
@@ -33,10 +35,13 @@ class _Line:
     n_near: int
     is_open: bool = True
 
-    def at(self, reach: Floats) -> Floats:
-        """0 is the plan's value, 1 the end of the overshoot, and 2 the last value."""
+    def at(self, reach: Floats) -> Ints:
+        """Places in ``values``: 0 is the plan's, 1 the end of the overshoot, and 2 the last."""
         marks = [0, min(self.n_near, len(self.values)) - 1, len(self.values) - 1]
-        return self.values[np.interp(reach, [0, 1, 2], marks).astype(int)]
+        return np.interp(reach, [0, 1, 2], marks).astype(np.intp)
+
+
+_Series: TypeAlias = tuple[list[_Line], Ints]  # some lines of one plan, and points on them by place
 
 
 class RangeCheck:
@@ -80,56 +85,58 @@ class RangeCheck:
         return _Line(plan, j, np.concatenate([[new], near, far]), 1 + len(near))
 
     def _check_alone(self, lines: list[_Line]) -> Generator[Floats, Scores, None]:
-        trials = [self._trials([line], [line.values[1:]]) for line in lines]
-        is_far = [np.arange(1, len(line.values)) >= line.n_near for line in lines]
-        for line, (n_held, failed) in zip(
-            lines, (yield from self._try(trials, is_far)), strict=True
-        ):
+        series = [([line], np.arange(1, len(line.values))[:, None]) for line in lines]
+        for line, (holds, fails) in zip(lines, (yield from self._try(series)), strict=True):
+            n_held = int(np.append(holds, False).argmin())
+            failed = bool(fails[n_held : n_held + 1].any())
             line.values, line.is_open = line.values[: 1 + n_held], not failed
             self._bears[line.plan] &= not (failed and 1 + n_held < line.n_near)
 
     def _check_together(
         self, groups: list[list[_Line]], n_boxes: int
     ) -> Generator[Floats, Scores, None]:
-        sizes = np.linspace(0, 2, n_boxes + 1)[1:]
-        reach, trials = np.repeat(sizes, _POINTS_PER_BOX), []
+        sizes = np.linspace(0, 2, n_boxes + 1)
+        reach, series = np.repeat(sizes[1:], _POINTS_PER_BOX)[:, None], []
         for lines in groups:
-            shares = self._rng.choice(_CORNERS, (len(lines), len(reach)))
+            shares = self._rng.choice(_CORNERS, (len(reach), len(lines)))
             shares = np.where(np.isnan(shares), self._rng.random(shares.shape), shares)
-            shares[:, ::_POINTS_PER_BOX] = 1
-            values = [line.at(reach * share) for line, share in zip(lines, shares, strict=True)]
-            trials.append(self._trials(lines, values))
-        verdicts = yield from self._try(trials, [reach > 1] * len(groups))
-        for lines, (n_held, failed) in zip(groups, verdicts, strict=True):
-            size = np.append(0, sizes)[[n_held // _POINTS_PER_BOX]]
-            for line in lines:
-                n_kept = 1 + int(np.flatnonzero(line.values == line.at(size))[0])
-                line.values, line.is_open = line.values[:n_kept], line.is_open and not failed
-            self._bears[lines[0].plan] &= not (failed and reach[n_held] <= 1)
+            shares[::_POINTS_PER_BOX] = 1
+            series.append((lines, _places(lines, reach * shares)))
+        verdicts = yield from self._try(series)
+        for (lines, places), (holds, fails) in zip(series, verdicts, strict=True):
+            corners = _places(lines, np.tile(sizes[:, None], len(lines)))
+            # A point that was drawn for a large box may lie in a small one.
+            is_spoilt = [(places[~holds] <= corner).all(axis=1).any() for corner in corners[1:]]
+            for line, end in zip(lines, corners[is_spoilt.count(False)], strict=True):
+                line.values, line.is_open = line.values[: end + 1], line.is_open and not fails.any()
+            self._bears[lines[0].plan] &= not (fails & ~_is_far(lines, places)).any()
 
-    def _trials(self, lines: list[_Line], values: list[Floats]) -> Floats:
-        actions = np.tile(self._plans[lines[0].plan], (len(values[0]), 1))
-        actions[:, [line.feature for line in lines]] = np.transpose(values)
-        return actions
-
-    def _try(
-        self, trials: list[Floats], is_far: list[Mask]
-    ) -> Generator[Floats, Scores, list[tuple[int, bool]]]:
-        """Per series: how many hold from the start, and whether the model failed the next."""
-        _, rows, allowed = self._space.settle(np.vstack(trials))
+    def _try(self, series: Sequence[_Series]) -> Generator[Floats, Scores, list[tuple[Mask, Mask]]]:
+        """Per series: the points that hold, and those that are allowed but that the model fails."""
+        _, rows, allowed = self._space.settle(np.vstack([self._actions(*each) for each in series]))
         holds = allowed.copy()
         if allowed.any():
             scores = yield rows[allowed]
             self.spent += int(allowed.sum())
             short_of_the_bars = held_to(self._bars, rows[allowed], scores)[0]
-            far = np.concatenate(is_far)[allowed]
+            far = np.concatenate([_is_far(*each) for each in series])[allowed]
             holds[allowed] = np.where(far, short_of_the_bars, scores.gap) == 0
-        ends: Ints = np.cumsum([len(series) for series in trials])[:-1]
-        verdicts = []
-        for held, may in zip(np.split(holds, ends), np.split(allowed, ends), strict=True):
-            n_held = int(np.append(held, False).argmin())
-            verdicts.append((n_held, n_held < len(held) and bool(may[n_held])))
-        return verdicts
+        ends: Ints = np.cumsum([len(places) for _, places in series])[:-1]
+        return list(zip(np.split(holds, ends), np.split(allowed & ~holds, ends), strict=True))
+
+    def _actions(self, lines: list[_Line], places: Ints) -> Floats:
+        actions = np.tile(self._plans[lines[0].plan], (len(places), 1))
+        for line, column in zip(lines, places.T, strict=True):
+            actions[:, line.feature] = line.values[column]
+        return actions
+
+
+def _places(lines: list[_Line], reach: Floats) -> Ints:
+    return np.column_stack([line.at(column) for line, column in zip(lines, reach.T, strict=True)])
+
+
+def _is_far(lines: list[_Line], places: Ints) -> Mask:
+    return np.asarray((places >= [line.n_near for line in lines]).any(axis=1))
 
 
 def _thinned(values: Floats, most: int) -> Floats:

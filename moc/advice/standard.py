@@ -48,7 +48,8 @@ class Standard:
 
     def radius(self, caution: float) -> float:
         spread = max((reading.spread for reading in self.readings), default=0)
-        return _RADIUS * caution * min(self._width() / max(_WIDE * spread, TINY), 1)
+        width = self._width() or np.inf  # one exact value is sturdy only where the model is flat
+        return _RADIUS * caution * min(width / max(_WIDE * spread, TINY), 1)
 
     def caution_met(self, margins: Floats, bars: tuple[Bar, ...]) -> Floats:
         """The least caution that each row is known to clear, from its margins over some bars."""

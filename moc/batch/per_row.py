@@ -1,6 +1,7 @@
 """Options that differ from row to row."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -47,21 +48,30 @@ def for_each_row(
     given: Any, rows: pd.DataFrame | None, option: str, check: Callable[[Any], T]
 ) -> list[T]:
     """The checked values: one per row, or one for all. ``rows`` is None outside a batch."""
-    if not isinstance(given, PerRow):
-        return [check(given)]
     where = f"{option}=PerRow(...)"
+    if not isinstance(given, PerRow):
+        if rows is None or not isinstance(given, list | pd.Series):
+            return [check(given)]
+        with _errors_with(after=f" For one per row, pass {where}."):
+            return [check(given)]
     if rows is None:
         raise TypeError(f"{where} is for explain_many and advise_many. Give this row's own value.")
     checked: dict[int, T] = {}  # by identity, so that rows which share a value share the work
     values = _values(given._values, rows, where)
     for label, value in zip(rows.index, values, strict=True):
-        try:
-            if id(value) not in checked:
+        if id(value) not in checked:
+            with _errors_with(before=f"{where}, row {label!r}: "):
                 checked[id(value)] = check(value)
-        except (ValueError, TypeError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"{where}, row {label!r}: {error}") from error
     return [checked[id(value)] for value in values]
+
+
+@contextmanager
+def _errors_with(before: str = "", after: str = "") -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{before}{error}{after}") from error
 
 
 def _values(values: Any, rows: pd.DataFrame, where: str) -> list[Any]:

@@ -80,7 +80,8 @@ class Requests:
         self, rows: pd.DataFrame | None, jobs: list[Job], effort: Any, k: Any, caution: Any
     ) -> list[Job]:
         k, caution = whole_number(k, "k"), non_negative(caution, "caution")
-        efforts = for_each_row(effort, rows, "effort", partial(effort_factors, schema=self._schema))
+        check = partial(effort_factors, schema=self._schema, is_derived=self._mechanism.is_derived)
+        efforts = for_each_row(effort, rows, "effort", check)
         reading, survey, advising = cache(self._readings.of), self._survey, []
         for job, factors in _side_by_side(jobs, efforts):
             edges, n = job.scorer.target._edges(), n_witnesses(job.search.max_evaluations)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from moc.common.arrays import MISSING, Floats, Ints
+from moc.common.arrays import MISSING, Floats, Ints, Mask
 from moc.common.checks import as_dict, non_negative, suggestion
 from moc.data.decoder import Original
 from moc.data.percentiles import Percentiles
@@ -27,11 +27,13 @@ class Factors:
     by_level: dict[tuple[int, int], float] = field(default_factory=dict)  # by feature and code
 
 
-def effort_factors(effort: Any, schema: Schema) -> Factors:
+def effort_factors(effort: Any, schema: Schema, is_derived: Mask) -> Factors:
     by_direction: dict[tuple[int, int], float] = {}
     by_level = {}
     for name, given in as_dict(effort, "effort", '{"income": {"up": 3}}').items():
         j, where = schema.position(name, "effort"), f"effort[{name!r}]"
+        if is_derived[j]:
+            raise ValueError(f"{where}: it is derived, so give the effort of what it comes from.")
         feature = schema.features[j]
         if not hasattr(given, "items"):
             by_direction |= dict.fromkeys([(j, 0), (j, 1)], non_negative(given, where))

@@ -29,6 +29,7 @@ _PHRASES = {
     "unseen": "{names} never {values}, which no row of the data has",
     "sentinels": "{names} never {values}, which counts as missing",
     "unfilled": "{names} stays missing",
+    "pairs": "no pair of levels that the data rules out",
 }
 
 

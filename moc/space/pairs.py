@@ -75,7 +75,7 @@ class Pairs:
             decides &= (counts[level] - 1) * np.log(partners / n_rows) < np.log(_COINCIDENCE)
             decided[place_of[level]] += decides * counts[level] / n_rows
             is_clear = decides[place_of] | (counts[level] * counts >= _EXPECTED * n_rows)
-            others = np.flatnonzero(~met & is_clear & (counts > 0) & (place_of != place_of[level]))
+            others = np.flatnonzero(~met & is_clear & (place_of != place_of[level]))
             keys += [level * n_ids + others, others * n_ids + level]
         self._ruled_out = np.unique(np.concatenate(keys))
 

@@ -57,11 +57,11 @@ def grounds(wording: Wording) -> list[str]:
         "name a missing feature in Constraints(ranges=...) or (levels=...)": "unfilled" in kinds,
         "turn a date or text column into a number or a category": "fixed" in kinds,
         "loosen a constraint": bool(question.constraints),
+        "ask explain, which tries any pair of levels": "pairs" in kinds,
     }
-    return [
-        f"Values allowed: {'; '.join(wording.clauses(grid[:_MOST_CLAUSES]) + more)}.",
-        f"To allow others, {', or '.join(text for text, helps in remedies.items() if helps)}.",
-    ]
+    helpful = ", or ".join(text for text, helps in remedies.items() if helps)
+    allowed = f"Values allowed: {'; '.join(wording.clauses(grid[:_MOST_CLAUSES]) + more)}."
+    return [allowed, *[f"To allow others, {helpful}."] * bool(helpful)]
 
 
 def _sentence(result: Result, position: int, changes: list[Change], wording: Wording) -> str:
