@@ -40,7 +40,7 @@ def run_methods(names: Iterable[str], task: Task) -> list[dict[str, Any]]:
         try:
             method = set_up(name)  # not timed
             start = time.process_time()
-            with _time_limit(), metered() as usage:
+            with time_limit(), metered() as usage:
                 answers = method(row)
         except (Exception, OutOfTime) as problem:
             error = f"{type(problem).__name__}: {' '.join(str(problem).split())[:100]}"
@@ -97,7 +97,7 @@ def _count_sets(changed: Any) -> int:
 
 
 @contextmanager
-def _time_limit() -> Iterator[None]:
+def time_limit() -> Iterator[None]:
     def stop(*_: Any) -> None:
         raise OutOfTime(f"over {TIME_LIMIT} s")
 

@@ -17,9 +17,6 @@ SOURCES = {
     "cells": ("modeldata", "cells", "class", ["case"]),
     "concrete": ("modeldata", "concrete", "compressive_strength", []),
     "wages": ("AER", "CPS1988", "wage", []),
-    "labour": ("AER", "SwissLabor", "participation", []),
-    "insured": ("ISLR", "Wage", "health_ins", ["logwage", "region"]),
-    "seats": ("ISLR", "Carseats", "US", []),
 }
 # The search was tuned on those above, and never on these.
 UNSEEN = {
@@ -38,9 +35,6 @@ WANTED = {
     "credit": ["good"],
     "churn": ["no"],
     "mortgages": ["no"],
-    "labour": ["yes"],
-    "insured": ["1. Yes"],
-    "seats": ["Yes"],
     "benefits": ["yes"],
     "wives": ["yes"],
     "wells": ["yes"],

@@ -18,7 +18,7 @@ import pandas as pd
 
 from benchmarks.models import ESTIMATORS
 from benchmarks.options import Case, Options, Records
-from benchmarks.tables import UNSEEN, Table
+from benchmarks.tables import Table
 from benchmarks.tasks import Task, make_task
 from moc.solvers.nsga2 import mating, survival
 
@@ -28,7 +28,7 @@ _RATIOS = ["closest", "other_strategy", "valid_hypervolume", "shortfall"]
 def cases(options: Options) -> list[Case]:
     return [
         partial(_run, table, kind, options.n_rows(6))
-        for table in options.tables(*UNSEEN)
+        for table in options.tables("attrition", "colleges", "houses", "juice", "schools")
         for kind in options.kinds("boosted", "net", "labels only", "rare rule")
     ]
 

@@ -12,6 +12,7 @@ import moc
 from benchmarks.judge import Judge
 from benchmarks.methods import peers
 from benchmarks.options import Case, Options, Records
+from benchmarks.scorer import OutOfTime, time_limit
 from benchmarks.tables import Table
 from benchmarks.tasks import Task, make_task
 
@@ -64,7 +65,7 @@ def _methods(task: Task, judge: Judge) -> dict[str, Method]:
     def best_of_dice(row: pd.DataFrame) -> pd.DataFrame:
         """DiCE has no cap on changes, so this is the least effort among those that keep it."""
         plans = []
-        with suppress(Exception):  # it raises when it finds nothing
+        with suppress(Exception, OutOfTime), time_limit():  # it raises when it finds nothing
             answers = dice(row)[row.columns].astype(dict.fromkeys(task.train.numbers, float))
             answers = answers[task.model.predict(answers) == task.target]
             plans = [answers.iloc[[i]] for i in range(len(answers))]
