@@ -87,6 +87,7 @@ def test_the_promises_hold(problem, budget, caution):
         assert truth.breaches(truth.records(far)[0], x, data, rules) == []
 
 
+@pytest.mark.core
 def test_effort_is_the_shift_in_percentiles():
     advice = advise(Lender(), "yes")
     assert len(advice) == 3

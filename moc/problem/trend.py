@@ -1,7 +1,7 @@
 """The model without its wrinkles: a smooth sum of effects, fitted to the model's own scores."""
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from scipy.special import expit
 
 from moc.common.arrays import MISSING, Floats
@@ -73,7 +73,7 @@ def _basis(feature: Feature, column: Floats) -> tuple[Floats, sparse.csr_matrix]
         knots = np.union1d(knots, np.quantile(np.unique(known), _KNOTS[::2], method="nearest"))
     # A weight is the rise from one knot to the next, so shrinking them flattens the curve.
     rises = np.tri(len(knots), len(knots) - 1, -1)
-    shape = sparse.block_diag([rises - rises.mean(axis=0), [[1.0]]], format="csr")
+    shape = sparse.csr_matrix(linalg.block_diag(rises - rises.mean(axis=0), 1.0))
     return np.append(knots, MISSING), shape
 
 
@@ -90,10 +90,10 @@ def _fit(design: sparse.csr_matrix, scores: Floats, are_log_odds: bool) -> tuple
     from sklearn.linear_model import LogisticRegression, Ridge
 
     if are_log_odds:  # each row counts for both outcomes, by its probability
-        fitted = LogisticRegression(C=1 / _SHRINKAGE, max_iter=_ITERATIONS).fit(
+        fitted = LogisticRegression(max_iter=_ITERATIONS).fit(
             sparse.vstack([design, design]),
             np.repeat([1, 0], len(scores)),
-            sample_weight=expit(np.concatenate([scores, -scores])),
+            sample_weight=expit(np.concatenate([scores, -scores])) / _SHRINKAGE,
         )
     else:
         fitted = Ridge(_SHRINKAGE, solver="lsqr").fit(design, scores)
