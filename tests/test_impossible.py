@@ -106,9 +106,8 @@ def test_a_level_with_one_value_rules_out_those_that_no_row_has_too():
 def test_a_refusal_that_rests_on_the_pairs_alone_says_so():
     data = pd.DataFrame({"home": ["rent", "own"] * 100, "mortgage": [None, "fixed"] * 100})
     explainer = moc.Explainer(lambda d: 1.0 * (d.home == "rent"), data)
-    assert explainer.advise(["own", "fixed"], moc.Value(at_least=1)).to_text().splitlines()[
-        -2:
-    ] == [
+    text = explainer.advise(["own", "fixed"], moc.Value(at_least=1)).to_text()
+    assert text.splitlines()[-2:] == [
         "Values allowed: no pair of levels that the data rules out.",
         "To allow others, ask explain, which tries any pair of levels.",
     ]

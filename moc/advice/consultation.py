@@ -78,8 +78,11 @@ class Consultation:
         if not len(seeds):
             run = self._plan(self._task(self._menus.unrounded, 0), None)
             yield from run.steps()
-            if not (run.already_met or len(run.plans)):
+            if run.already_met:
+                return
+            if not len(run.plans):
                 yield from self._look_for_obstacles()
+                return
             seeds = run.archive.actions[run.plans]
             if self._menus.are_round(seeds) or not self._can_go_on():
                 return

@@ -44,7 +44,7 @@ class Menus:
         return self.unrounded.narrowed({j: self.round_values(j) for j in self._movable})
 
     def are_round(self, actions: Floats) -> bool:
-        return not len(actions) or np.array_equal(self.round.grid.snap(actions), actions)
+        return np.array_equal(self.round.grid.snap(actions), actions)
 
     def ladders(self, standard: Standard) -> Space:
         """Some two dozen values per number."""

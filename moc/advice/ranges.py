@@ -14,9 +14,8 @@ from moc.problem.targets import Scores
 
 _MOST_POINTS = 160  # per number; half of them lie within the overshoot
 _BOXES, _POINTS_PER_BOX = 12, 6  # for a plan's numbers together; the first point is the far corner
-_CORNERS = np.array(
-    [0.0, 1.0, 1.0, np.nan, np.nan]
-)  # how far out each number lies; NaN is anywhere
+# How far out each number lies; NaN is anywhere.
+_CORNERS = np.array([0.0, 1.0, 1.0, np.nan, np.nan])
 
 
 class Range(NamedTuple):
