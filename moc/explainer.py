@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from moc.advice.inquiry import N_REASONS
 from moc.advice.survey import sample_of
 from moc.batch.checkpoint import Checkpoint
 from moc.batch.dispatch import explain_all
@@ -29,13 +30,16 @@ from moc.problem.metric import Reference
 from moc.problem.problem import CounterfactualProblem
 from moc.problem.scorer import Scorer
 from moc.results.advice import Advice
+from moc.results.collect import as_given
 from moc.results.counterfactuals import Counterfactuals, result_behind
 from moc.results.explanations import Explanations
 from moc.results.pareto_set import ParetoSet
+from moc.results.reasons import reasons_frame
 from moc.results.result import Result
 from moc.results.surface import compute_surface
 from moc.solvers.settings import Search
 from moc.space.causal import Causal, build_mechanism
+from moc.space.changes import carry_out
 from moc.space.constraints import Constraints, Names
 from moc.space.space import Space
 from moc.views.plots.surface import plot_surface
@@ -314,6 +318,68 @@ class Explainer:
         results = self._batch(jobs, rows, n_jobs, progress, checkpoint)
         advice = [Advice(result) for result in results]
         return Explanations(advice, rows, self._schema, are_advice=True)
+
+    def reasons(
+        self, row: Any, target: Any, *, constraints: Constraints | None = None, k: int = N_REASONS
+    ) -> pd.DataFrame:
+        """The principal reasons why a row misses the target, and whether each can be acted on.
+
+        The row is compared with those of the data at or just above the cut-off. A warning says if
+        they are too few. The first call for a target also scores up to 5,000 rows of the data.
+
+        Parameters
+        ----------
+        row, target
+            As for ``explain``.
+        constraints : Constraints
+            They bear on ``responsive`` alone: a fixed feature can be a reason.
+        k
+            The most reasons to give.
+
+        Returns
+        -------
+        DataFrame, the strongest first; empty if the row meets the target
+            ``feature``; the row's ``value``; the ``typical`` one of those rows; ``shortfall``, the
+            mean gain in score (log odds, for a probability) when the feature alone takes their
+            values; and ``responsive``, the share of its allowed moves that alone meet the target.
+
+        Examples
+        --------
+        >>> many = pd.DataFrame({"income": range(100)}).merge(data[["debt"]], how="cross")
+        >>> lender = moc.Explainer(lambda d: d.income - 2 * d.debt, many)
+        >>> lender.reasons(row, target, constraints=moc.Constraints(fixed="debt")).round(2)
+          feature value typical  shortfall  responsive
+        0  income    20    35.5       15.5        0.75
+        """
+        job = self._job(target, constraints)
+        task = job.task(row)
+        return reasons_frame(self._requests.reasons(task, job, k), task.space.original)
+
+    def what_if(
+        self, row: Any, changes: Mapping[Any, Any] | Sequence[Mapping[Any, Any]], target: Any
+    ) -> Counterfactuals:
+        """Make these changes, let their consequences follow, and ask the model.
+
+        Parameters
+        ----------
+        row, target
+            As for ``explain``.
+        changes
+            ``{feature: new value}``, or a list of them. The values are used as they are given.
+
+        Returns
+        -------
+        Counterfactuals
+            One for each dict, in their order. ``valid`` has those that meet the target.
+
+        Examples
+        --------
+        >>> print(explainer.what_if(row, [{"debt": 4}, {"debt": 7}], target).to_text())
+        If debt had been 4 instead of 8, the prediction would have been 12.
+        If debt had been 7 instead of 8, the prediction would have been 6, which misses the target.
+        """
+        task = self._job(target).task(row)
+        return Counterfactuals(as_given(task, *carry_out(task.space, changes)))
 
     def contest(
         self,

@@ -16,9 +16,7 @@ def choose(archive: Archive, entries: Ints, k: int) -> Ints:
     effort, n_changes = archive.objectives[entries][:, [DISTANCE, N_CHANGES]].T
     burden = (effort + TINY) * (1 + _PER_CHANGE * (n_changes - 1))
     rows, acted = archive.rows[entries], archive.actions[entries] != space.x
-    # Two plans agree on a feature if they move it the same way, or to the same level.
-    changed = rows != space.x
-    moves = np.where(space.original.has_direction, space.original.directions(rows), rows)
+    changed, moves = rows != space.x, space.original.moves(rows)
     sizes = abs(rows - space.x)
     picks: list[int] = []
     while len(picks) < k and np.isfinite(burden).any():

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from moc.advice.inquiry import N_REASONS, Asking, Inquiry
 from moc.advice.menus import Menus
 from moc.advice.obstacles import obstacles, unconstrained
 from moc.advice.planning import Planning
@@ -20,7 +21,7 @@ from moc.problem.effort import Factors
 from moc.problem.objectives import DISTANCE
 from moc.problem.task import Task
 from moc.results.collect import result_of
-from moc.results.result import Plans, Result
+from moc.results.result import Plans, Reasons, Result
 from moc.solvers.archive import ORIGINAL, Candidates
 from moc.solvers.base import Solver
 from moc.solvers.run import Run, SolverKind, Steps
@@ -36,6 +37,7 @@ _LEAST_ROWS = 40  # with fewer left, a plan could not be both found and checked
 # in the first run, in a later one, and in one that starts from valid rows.
 _FIRST, _LATER, _SEEDED = 1.6, 2.6, 5.0
 _SEEDS = 30
+_TO_REASONS = 1 / 3  # of the budget, at most; on a usual table they take a tenth
 _SECOND_BEST = 0.5  # of the caution, for a person who cannot reach all of it
 
 
@@ -51,7 +53,9 @@ class Brief:
 
 
 class Consultation:
-    """1. Sturdy plans of moves that help on the model's trend, and that the trend accepts too.
+    """The reasons for the decision, and then:
+
+    1. Sturdy plans of moves that help on the model's trend, and that the trend accepts too.
     2. Sturdy plans of any moves, by half the caution: the trend may not fit, or be out of reach.
     3. If those met no valid row, any valid plan at all. If there is none, any without the
        constraints, to say which of them bind.
@@ -65,8 +69,10 @@ class Consultation:
         self._solvers, self._menus = solvers, Menus(task.space, brief.survey)
         self._started, self._runs = time.monotonic(), list[Planning]()
         self._obstacles: tuple[tuple[Clause, ...], ...] | None = None
+        self._spent_before = len(brief.standard.edges) * n_witnesses(search.max_evaluations)
 
-    def steps(self) -> Steps:
+    def steps(self) -> Asking[None]:
+        yield from self._inquire()
         for task, caution in self._tasks_for_sturdy_plans():
             if self._can_go_on():
                 run = self._plan(task, self._plateau(caution))
@@ -97,10 +103,35 @@ class Consultation:
             checked = run.ranges[entry]
             plans.sturdy[place], plans.up_to[place] = run.plateau is not None, checked.up_to
             plans.is_open[place] = checked.is_open & (not brief.standard.is_interval)
-        result = result_of(run, replace(plans, obstacles=self._obstacles))
+        movable, constraints = self._menus.unrounded.grid.movable, self.task.space.constraints
+        plans = replace(
+            plans,
+            obstacles=self._obstacles,
+            reasons=self._reasons,
+            considered=tuple(np.flatnonzero(movable).tolist()),
+            held=tuple(
+                np.flatnonzero(constraints.fixed | ~(movable | constraints.is_child)).tolist()
+            ),
+        )
+        result = result_of(run, plans)
         grounds = () if len(entries) else tuple(self._grounds())
         question = replace(result.question, search=asdict(self._search), grid=grounds)
         return replace(result, question=question)
+
+    def _inquire(self) -> Asking[None]:
+        """The reasons try rows that break the constraints. A model may refuse those, yet advise."""
+        task, n_rows = replace(self.task, space=self._menus.unrounded), _TO_REASONS * self._left()
+        inquiry = Inquiry(task, self._brief.standard, N_REASONS, int(n_rows), self._is_early)
+        try:
+            yield from inquiry.steps()
+            self._reasons = inquiry.reasons
+        except Exception as error:
+            self._reasons = Reasons.none(f"{type(error).__name__}: {error}")
+        self._spent_before += inquiry.spent
+
+    def _is_early(self) -> bool:
+        limit = self._search.time_limit
+        return not limit or time.monotonic() - self._started < _TO_REASONS * limit
 
     def _tasks_for_sturdy_plans(self) -> Iterator[tuple[Task, float]]:
         menus, standard, caution = self._menus, self._brief.standard, self._brief.caution
@@ -142,9 +173,8 @@ class Consultation:
         return run
 
     def _left(self) -> int:
-        budget = self._search.max_evaluations
-        before = len(self._brief.standard.edges) * n_witnesses(budget)
-        return budget - (self._runs[-1].spent if self._runs else before)
+        spent = self._runs[-1].spent if self._runs else self._spent_before
+        return self._search.max_evaluations - spent
 
     def _seconds(self) -> float | None:
         """For the next run: half of what is left."""

@@ -1,12 +1,13 @@
-"""What advice learns from the model once: how its scores are spread, and their trend."""
+"""What advice learns from the model once: its scores on the data, and their trend."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from moc.common.arrays import Floats, Ints
+from moc.common.arrays import Floats, Ints, Mask
 from moc.data.schema import Schema
 from moc.models.adapter import Model
 from moc.problem.scorer import Scorer
@@ -19,17 +20,37 @@ _WITNESSES = 16  # rows that are scored again in each call, in case the model ha
 _NOISE = 1e-5  # by which a score may differ with the size of the batch
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Reading:
     """The model's scores on the data, as margins on one scale."""
 
+    schema: Schema
+    table: pd.DataFrame  # the rows that it could score
+    margins: Floats
+    met: Mask
     are_log_odds: bool
-    threshold: float  # 0, unless a classifier has one of its own
-    spread: float
-    best: float
-    trend: Trend | None
-    positions: Ints  # of a few rows of the sample, and their scores
-    scores: Floats
+
+    @cached_property
+    def rows(self) -> Floats:
+        return self.schema.encode(self.table)
+
+    @cached_property
+    def threshold(self) -> float:
+        """0, unless a classifier has one of its own."""
+        missed, met = self.margins[~self.met], self.margins[self.met]
+        return float(np.clip(0, missed.max(initial=-np.inf), met.min(initial=np.inf)))
+
+    @cached_property
+    def spread(self) -> float:
+        return float(self.margins.std()) if len(self.margins) else 0.0
+
+    @cached_property
+    def best(self) -> float:
+        return float(self.margins.max(initial=-np.inf))
+
+    @cached_property
+    def trend(self) -> Trend | None:
+        return trend_of(self.schema, self.rows, self.margins, self.are_log_odds)
 
 
 def n_witnesses(budget: int) -> int:
@@ -46,9 +67,9 @@ class Readings:
     def of(self, scale: Target, side: int, n_witnesses: int) -> Reading:
         scorer = Scorer(self._models, scale)
         if (known := self._known.get(scale)) is not None:
-            parts = self._scored(scorer, known.positions[:n_witnesses])
+            parts = self._scored(scorer, known.table.index[:n_witnesses].to_numpy())
             now = np.concatenate([[], *(scores.margins[:, side] for _, scores in parts)])
-            then = known.scores[:n_witnesses]
+            then = known.margins[:n_witnesses]
             if len(now) == len(then) and np.allclose(now, then, _NOISE, _NOISE * known.spread):
                 return known
         reading = self._known[scale] = self._read(scorer, side)
@@ -56,22 +77,13 @@ class Readings:
 
     def _read(self, scorer: Scorer, side: int) -> Reading:
         parts = list(self._scored(scorer, np.arange(len(self._sample))))
-        if not parts:
-            return Reading(False, 0, 0, -np.inf, None, np.empty(0, dtype=np.intp), np.empty(0))
-        positions = np.concatenate([positions for positions, _ in parts])
-        margins = np.concatenate([scores.margins[:, side] for _, scores in parts])
-        met = np.concatenate([scores.gap == 0 for _, scores in parts])
-        are_log_odds = not np.isnan(parts[0][1].probability[0])
-        rows = self._schema.encode(self._sample.iloc[positions])
-        between = margins[~met].max(initial=-np.inf), margins[met].min(initial=np.inf)
+        parts = parts or [(np.arange(0), Scores.blank(0))]
         return Reading(
-            are_log_odds,
-            threshold=float(np.clip(0, *between)),
-            spread=float(margins.std()),
-            best=float(margins.max()),
-            trend=trend_of(self._schema, rows, margins, are_log_odds),
-            positions=positions[:_WITNESSES],
-            scores=margins[:_WITNESSES],
+            self._schema,
+            self._sample.iloc[np.concatenate([positions for positions, _ in parts])],
+            margins=np.concatenate([scores.margins[:, side] for _, scores in parts]),
+            met=np.concatenate([scores.gap == 0 for _, scores in parts]),
+            are_log_odds=bool(np.isfinite(parts[0][1].probability).any()),
         )
 
     def _scored(self, scorer: Scorer, positions: Ints) -> Iterator[tuple[Ints, Scores]]:

@@ -48,7 +48,7 @@ class Standard:
 
     def radius(self, caution: float) -> float:
         spread = max((reading.spread for reading in self.readings), default=0)
-        width = self._width() or np.inf  # one exact value is sturdy only where the model is flat
+        width = self.width() or np.inf  # one exact value is sturdy only where the model is flat
         return _RADIUS * caution * min(width / max(_WIDE * spread, TINY), 1)
 
     def caution_met(self, margins: Floats, bars: tuple[Bar, ...]) -> Floats:
@@ -67,7 +67,7 @@ class Standard:
         assert trend is not None
         return lambda rows: trend.gains(x, rows) / least
 
-    def _width(self) -> float:
+    def width(self) -> float:
         return abs(sum(edge.height for edge in self.edges)) if self.is_interval else np.inf
 
     def _units(self) -> list[float]:
@@ -76,5 +76,5 @@ class Standard:
             usual = _LOG_ODDS if reading.are_log_odds else _OF_THE_SPREAD * reading.spread
             headroom = reading.best - edge.height - reading.threshold
             room = _OF_THE_HEADROOM * headroom if headroom >= 0 else np.inf
-            units.append(min(usual, room, _OF_THE_WIDTH * self._width()))
+            units.append(min(usual, room, _OF_THE_WIDTH * self.width()))
         return units

@@ -14,7 +14,7 @@ from moc.problem.metric import Metric, Reference
 from moc.problem.scorer import Scorer
 from moc.problem.task import Task
 from moc.results.collect import failure, result_of
-from moc.results.result import Plans, Question, Result
+from moc.results.result import Plans, Question, Reasons, Result
 from moc.solvers.lockstep import run_together
 from moc.solvers.run import SOLVERS, Run, SolverKind
 from moc.solvers.settings import Search
@@ -63,9 +63,8 @@ class Job:
         result = failure(error, question)
         if self.brief is None:
             return result
-        return replace(
-            result, plans=Plans.unchecked(np.arange(0), len(nobody.x), self.brief.caution)
-        )
+        plans = Plans.unchecked(np.arange(0), len(nobody.x), self.brief.caution)
+        return replace(result, plans=replace(plans, reasons=Reasons.none(result.error)))
 
     def start(self, row: Any) -> Run | Consultation | Exception:
         try:

@@ -1,6 +1,7 @@
 """Check what a call asks for, and turn it into jobs: one for all rows, or one for each."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Any
@@ -8,7 +9,9 @@ from typing import Any
 import pandas as pd
 
 from moc.advice.consultation import Brief
-from moc.advice.readings import Readings, n_witnesses
+from moc.advice.inquiry import Inquiry
+from moc.advice.menus import Menus
+from moc.advice.readings import Reading, Readings, n_witnesses
 from moc.advice.standard import Standard
 from moc.advice.survey import Survey
 from moc.batch.job import Job
@@ -21,7 +24,10 @@ from moc.problem.cost import GowerCost
 from moc.problem.effort import EffortCost, effort_factors
 from moc.problem.metric import Reference
 from moc.problem.scorer import Scorer
-from moc.problem.targets import as_target
+from moc.problem.targets import Target, as_target
+from moc.problem.task import Task
+from moc.results.result import Reasons
+from moc.solvers.lockstep import run_together
 from moc.solvers.settings import as_search
 from moc.space.consequences import Mechanism
 from moc.space.encoded import EncodedConstraints
@@ -84,12 +90,25 @@ class Requests:
         efforts = for_each_row(effort, rows, "effort", check)
         reading, survey, advising = cache(self._readings.of), self._survey, []
         for job, factors in _side_by_side(jobs, efforts):
-            edges, n = job.scorer.target._edges(), n_witnesses(job.search.max_evaluations)
-            standard = Standard(tuple(edges), tuple(reading(e.scale, e.side, n) for e in edges))
+            standard = _standard(job, reading)
+            _ = standard.has_trend  # fitted here once, and not in every worker
             cost = partial(EffortCost, percentiles=survey.percentiles, factors=factors)
             brief = Brief(survey, factors, standard, k, caution)
             advising.append(replace(job, cost=cost, brief=brief))
         return advising
+
+    def reasons(self, task: Task, job: Job, k: Any) -> Reasons:
+        k = whole_number(k, "k")
+        task = replace(task, space=Menus(task.space, self._survey).unrounded)
+        inquiry = Inquiry(task, _standard(job, self._readings.of), k, n_rows=sys.maxsize)
+        if error := run_together([inquiry])[0]:
+            raise error
+        return inquiry.reasons
+
+
+def _standard(job: Job, reading: Callable[[Target, int, int], Reading]) -> Standard:
+    edges, n = job.scorer.target._edges(), n_witnesses(job.search.max_evaluations)
+    return Standard(tuple(edges), tuple(reading(edge.scale, edge.side, n) for edge in edges))
 
 
 def _side_by_side(first: list[Any], second: list[Any]) -> list[tuple[Any, Any]]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import moc
-from moc.cli import demo, explain
+from moc.cli import advise, demo, explain
 from moc.common.checks import suggestion
 
 
@@ -22,6 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="command", dest="command")
     demo.add_to(commands)
     explain.add_to(commands)
+    advise.add_to(commands)
     options, unknown = parser.parse_known_args(arguments)
     if unknown:
         command = commands.choices[options.command]

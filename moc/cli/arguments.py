@@ -1,4 +1,4 @@
-"""The flags of ``moc explain``."""
+"""The flags of ``moc explain`` and ``moc advise``."""
 
 import argparse
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 _EXAMPLE = """\
 example:
-  moc explain --model model.joblib --data train.csv --rows applicants.csv \\
+  moc {} --model model.joblib --data train.csv --rows applicants.csv \\
       --target good --fixed Age Marital --range Amount=500: --max-changes 3 --out out
 
 exit status: 0 done, 1 nothing could be done, 2 wrong usage, 3 done but some rows failed"""
@@ -14,70 +14,96 @@ exit status: 0 done, 1 nothing could be done, 2 wrong usage, 3 done but some row
 
 def add_explain(commands: Any) -> argparse.ArgumentParser:
     summary = "Explain each row of a file, and write the best few answers as CSV."
+    parser = _with_a_question(commands, "explain", summary)
+    add = _with_output(parser, "counterfactuals.csv and summary.csv", "strategies")
+    add("--json", action="store_true", help="also write each row's whole front")
+    add("--html", action="store_true", help="also write each row's page")
+    return parser
+
+
+def add_advise(commands: Any) -> argparse.ArgumentParser:
+    summary = "Write a letter and a page for each row of a file: decision, reasons and plans."
+    parser = _with_a_question(commands, "advise", summary)
+    add = parser.add_argument_group("advice").add_argument
+    add("--wording", type=Path, metavar="FILE", help="TOML: your names, units, levels and phrases")
+    add("--effort", **_several("COLUMN=FACTOR", "multiplies the cost of changing it"))
+    add("--caution", type=float, default=1, metavar="NUMBER", help="scales the margin (default: 1)")
+    add = _with_output(parser, "summary.csv, plans.csv, letters/ and pages/", "plans")
+    add("--json", action="store_true", help="also write each row's advice")
+    return parser
+
+
+def _several(metavar: str, text: str) -> dict[str, Any]:
+    return {"nargs": "+", "action": "extend", "default": [], "metavar": metavar, "help": text}
+
+
+def _path(metavar: str, text: str) -> dict[str, Any]:
+    return {"type": Path, "required": True, "metavar": metavar, "help": text}
+
+
+def _with_a_question(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = commands.add_parser(
-        "explain",
+        name,
         help=summary,
         description=summary,
-        epilog=_EXAMPLE,
+        epilog=_EXAMPLE.format(name),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
 
     def group(title: str) -> Any:
         return parser.add_argument_group(title).add_argument
 
-    def several(metavar: str, text: str) -> dict[str, Any]:
-        return {"nargs": "+", "action": "extend", "default": [], "metavar": metavar, "help": text}
-
-    def path(metavar: str, text: str) -> dict[str, Any]:
-        return {"type": Path, "required": True, "metavar": metavar, "help": text}
-
     add = group("input")
     add(
-        "--model", **path("FILE", "loading a joblib file runs code from it: use only one you trust")
+        "--model",
+        **_path("FILE", "loading a joblib file runs code from it: use only one you trust"),
     )
-    add("--data", **path("FILE", "the training data, as CSV or Parquet"))
-    add("--rows", **path("FILE", "the rows to explain"))
+    add("--data", **_path("FILE", "the training data, as CSV or Parquet"))
+    add("--rows", **_path("FILE", "the rows to answer for"))
     add("--id", metavar="COLUMN", help="a column of --rows that names each row in the results")
-    add("--drop", **several("COLUMN", "not features; needed if the model does not name its own"))
-    add("--categorical", **several("COLUMN", "columns whose values are unordered levels"))
-    add("--ordinal", **several("COLUMN=LOW,...,HIGH", "ordered levels"))
-    add("--step", **several("COLUMN=STEP", "new values are multiples of this"))
+    add("--drop", **_several("COLUMN", "not features; needed if the model does not name its own"))
+    add("--categorical", **_several("COLUMN", "columns whose values are unordered levels"))
+    add("--ordinal", **_several("COLUMN=LOW,...,HIGH", "ordered levels"))
+    add("--step", **_several("COLUMN=STEP", "new values are multiples of this"))
+    add("--sentinels", type=float, **_several("CODE", "numbers that mean missing, such as -9"))
     add("--sep", default=",", type=_separator, help="of CSV files, read and written (default: ,)")
     add("--decimal", default=".", help="of CSV files, read and written (default: .)")
     add("--encoding", default="utf-8", help="of the CSV files that are read (default: utf-8)")
     add("--missing", nargs="*", metavar="WORD", help="these mean missing, as an empty cell does")
 
     add = group("target (a label, a label with bounds on its probability, or bounds on a value)")
-    add("--target", **several("LABEL", "the wanted label, or any of several"))
+    add("--target", **_several("LABEL", "the wanted label, or any of several"))
     add("--at-least", type=float, metavar="NUMBER")
     add("--at-most", type=float, metavar="NUMBER")
 
     add = group("constraints")
-    add("--fixed", **several("COLUMN", "never change these"))
-    add("--only", **several("COLUMN", "change nothing else"))
-    add("--increase", **several("COLUMN", "these may only go up"))
-    add("--decrease", **several("COLUMN", "these may only go down"))
-    add("--range", **several("COLUMN=LOW:HIGH", "either side may be empty"))
-    add("--levels", **several("COLUMN=A,B", "the allowed values"))
-    add("--max-shift", **several("COLUMN=SIZE", "the largest move"))
-    add("--together", **several("A,B", "only combinations found in the data"))
+    add("--fixed", **_several("COLUMN", "never change these"))
+    add("--only", **_several("COLUMN", "change nothing else"))
+    add("--increase", **_several("COLUMN", "these may only go up"))
+    add("--decrease", **_several("COLUMN", "these may only go down"))
+    add("--range", **_several("COLUMN=LOW:HIGH", "either side may be empty"))
+    add("--levels", **_several("COLUMN=A,B", "the allowed values"))
+    add("--max-shift", **_several("COLUMN=SIZE", "the largest move, such as 500 or 30%%"))
+    add("--together", **_several("A,B", "only combinations found in the data"))
     add("--max-changes", type=int, metavar="N")
 
     add = group("search")
     add("--seed", type=int, default=0, help="(default: 0)")
     add("--max-evaluations", type=int, metavar="N", help="model evaluations per row")
     add("--jobs", type=int, default=1, metavar="N", help="processes; -1 for all cores (default: 1)")
+    return parser
 
-    add = group("output")
-    add("--out", **path("FOLDER", "gets counterfactuals.csv and summary.csv"))
-    add("--picks", type=int, default=3, metavar="K", help="strategies per row (default: 3)")
-    add("--json", action="store_true", help="also write each row's whole front")
-    add("--html", action="store_true", help="also write each row's page")
-    add("--quiet", action="store_true", help="no progress bar")
+
+def _with_output(parser: argparse.ArgumentParser, files: str, picks: str) -> Any:
+    """Returns how to add to the group."""
     add = parser.add_mutually_exclusive_group().add_argument
     add("--resume", action="store_true", help="continue the interrupted run in --out")
     add("--overwrite", action="store_true", help="replace earlier results in --out")
-    return parser
+    add = parser.add_argument_group("output").add_argument
+    add("--out", **_path("FOLDER", f"gets {files}"))
+    add("--picks", type=int, default=3, metavar="K", help=f"{picks} per row (default: 3)")
+    add("--quiet", action="store_true", help="no progress bar")
+    return add
 
 
 def _separator(text: str) -> str:

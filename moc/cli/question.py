@@ -31,7 +31,8 @@ def feature_options(options: argparse.Namespace, data: pd.DataFrame) -> dict[str
     return {
         "categorical": options.categorical,
         "ordinal": _lists(options.ordinal, data, "--ordinal"),
-        "steps": _numbers(options.step, data, "--step"),
+        "steps": numbers(options.step, data, "--step"),
+        "sentinels": options.sentinels,
     }
 
 
@@ -51,7 +52,10 @@ def constraints(
         decrease=options.decrease,
         ranges=ranges,
         levels=_lists(options.levels, data, "--levels"),
-        max_shift=_numbers(options.max_shift, data, "--max-shift"),
+        max_shift={
+            name: text if text.endswith("%") else _number(text, "--max-shift")
+            for name, text in _settings(options.max_shift, data, "--max-shift")
+        },
         max_changes=options.max_changes,
         together=[group.split(",") for group in options.together],
     )
@@ -77,7 +81,7 @@ def _lists(given: list[str], data: pd.DataFrame, flag: str) -> dict[str, list[An
     }
 
 
-def _numbers(given: list[str], data: pd.DataFrame, flag: str) -> dict[str, float]:
+def numbers(given: list[str], data: pd.DataFrame, flag: str) -> dict[str, float]:
     return {name: _number(text, flag) for name, text in _settings(given, data, flag)}
 
 

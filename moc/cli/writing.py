@@ -1,18 +1,20 @@
 """Write a batch's results into a folder."""
 
 import argparse
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from moc import Explanations, ParetoSet
+from moc import Counterfactuals, Explanations
 from moc.results.counterfactuals import unused_name
 
 CHECKPOINT = "checkpoint"
-_TABLES = ("counterfactuals.csv", "summary.csv")
-_OURS = (*_TABLES, "json", "html", CHECKPOINT)
+_TABLES = ("counterfactuals.csv", "plans.csv", "summary.csv")
+_FOLDERS = {"json": "json", "html": "html", "letters": "txt", "pages": "html"}  # with their suffix
+_OURS = (*_TABLES, *_FOLDERS, CHECKPOINT)
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -26,56 +28,55 @@ def refuse_earlier_results(options: argparse.Namespace) -> None:
         )
 
 
-def write_results(
-    batch: Explanations[ParetoSet],
-    ids: pd.Series,
-    template: pd.DataFrame,
-    options: argparse.Namespace,
-) -> None:
-    out = options.out
-    for kind, is_wanted in (("json", options.json), ("html", options.html)):
-        if is_wanted:
-            (out / kind).mkdir(exist_ok=True)
-            # Named by position: an identifier may repeat, or be no safe file name.
-            for number, front in enumerate(batch, start=1):
-                text = front.to_json() if kind == "json" else front.to_html()
-                (out / kind / f"row-{number}.{kind}").write_text(text, encoding="utf-8")
-
-    keys = pd.DataFrame(
-        {unused_name("row", pd.Index([*template, ids.name])): np.arange(1, len(ids) + 1)}
-    )
-    if ids.name is not None:
-        keys.insert(0, ids.name, ids.to_numpy())
-    _write_csv(_picks(batch, keys, template, options.picks), out / "counterfactuals.csv", options)
-    summary = batch.summary().reset_index(drop=True).astype({"n_changes": "Int64"})
-    summary["note"] = [
-        front.to_text() if front.status.startswith("none") else None for front in batch
-    ]
-    _write_csv(_beside(keys, summary), out / "summary.csv", options)
-
-
 def discard_earlier_results(out: Path) -> None:
     """Only the files that a run writes, and before it starts, since it may be interrupted."""
     checkpoint = (f"{CHECKPOINT}/rows-*.json", f"{CHECKPOINT}/question.json")
-    for pattern in (*_TABLES, "json/row-*.json", "html/row-*.html", *checkpoint):
+    by_row = (f"{folder}/row-*.{suffix}" for folder, suffix in _FOLDERS.items())
+    for pattern in (*_TABLES, *by_row, *checkpoint):
         for path in out.glob(pattern):
             path.unlink()
 
 
-def _picks(
-    batch: Explanations[ParetoSet], keys: pd.DataFrame, template: pd.DataFrame, k: int
-) -> pd.DataFrame:
-    picks = {i: front.select(k) for i, front in enumerate(batch) if front.status == "found"}
-    if not picks:
-        return _beside(keys[:0], template[:0])
-    frames = [
-        _beside(chosen.to_frame(), pd.DataFrame({"text": [one.to_text() for one in chosen]}))
-        for chosen in picks.values()
-    ]
-    table = pd.concat(frames, ignore_index=True)
-    owners = keys.iloc[np.repeat(list(picks), [len(frame) for frame in frames])]
-    owners = owners.drop(columns=owners.columns.intersection(template.columns))
-    return _beside(owners.reset_index(drop=True), table)
+def write_each(items: Iterable[Any], text: Callable[[Any], str], out: Path, folder: str) -> None:
+    """Named by position: an identifier may repeat, or be no safe file name. None is left out."""
+    (out / folder).mkdir(exist_ok=True)
+    for number, item in enumerate(items, start=1):
+        if item is not None:
+            path = out / folder / f"row-{number}.{_FOLDERS[folder]}"
+            path.write_text(text(item), encoding="utf-8")
+
+
+class Tables:
+    """CSV files whose lines begin with the identifier and the number of their row."""
+
+    def __init__(self, ids: pd.Series, template: pd.DataFrame, options: argparse.Namespace) -> None:
+        self._template, self._options = template, options
+        self._keys = pd.DataFrame(
+            {unused_name("row", pd.Index([*template, ids.name])): np.arange(1, len(ids) + 1)}
+        )
+        if ids.name is not None:
+            self._keys.insert(0, ids.name, ids.to_numpy())
+
+    def write_summary(self, batch: Explanations[Any], more: dict[str, Any]) -> None:
+        summary = batch.summary().reset_index(drop=True).astype({"n_changes": "Int64"})
+        self._write(_beside(self._keys, summary.assign(**more)), "summary.csv")
+
+    def write_rows(
+        self, picks: Mapping[int, Counterfactuals], more: Callable[[Any], dict[str, Any]], name: str
+    ) -> None:
+        """``more`` gives further columns for one row's picks."""
+        keys, template = self._keys, self._template
+        if not picks:
+            self._write(_beside(keys[:0], template[:0]), name)
+            return
+        frames = [_beside(each.to_frame(), pd.DataFrame(more(each))) for each in picks.values()]
+        owners = keys.iloc[np.repeat(list(picks), [len(frame) for frame in frames])]
+        owners = owners.drop(columns=owners.columns.intersection(template.columns))
+        table = _beside(owners.reset_index(drop=True), pd.concat(frames, ignore_index=True))
+        self._write(table, name)
+
+    def _write(self, table: pd.DataFrame, name: str) -> None:
+        _write_csv(table, self._options.out / name, self._options)
 
 
 def _beside(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:

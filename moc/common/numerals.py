@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -22,31 +22,40 @@ class Style:
     key: Hashable
     unit: str | None = None
     format: Format | None = None
+    levels: Mapping[Any, str] = field(default_factory=dict)  # each stands for the whole text
+    digits: int = READABLE_DIGITS
 
     def level(self, value: Any) -> str:
+        if value in self.levels:
+            return self.levels[value]
         if value is None:
             return "missing"
         text = str(value) if self.format is None else self._formatted(self.format, value)
         return text if self.unit is None else f"{text} {self.unit}"
 
     def roughly(self, value: Any) -> str:
-        if value is None or self.format is not None:
+        if value is None or self.format is not None or value in self.levels:
             return self.level(value)
-        return self.level(in_full(rounded(value, READABLE_DIGITS)))
+        return self.level(in_full(rounded(value, self.digits)))
 
     def exactly(self, value: Any) -> str:
+        if value in self.levels:
+            return self.levels[value]
         if self.format is None:
             return self.level(in_full(value))
         text = self.level(value)
         is_exact = math.isclose(read_back(text, value), value, rel_tol=10 ** (1 - _SURE_DIGITS))
-        return text if is_exact else f"{text} (exactly {in_full(value)})"
+        return text if is_exact else self._beside(text, in_full(value))
+
+    def _beside(self, rounded: str, exact: str) -> str:
+        return f"{rounded} (exactly {exact})"
 
     def _formatted(self, style: Format, value: Any) -> str:
         try:
             if callable(style):
                 return str(style(value))
             return style.format(value) if "{" in style else format(value, style)
-        except (ValueError, TypeError, IndexError, KeyError) as error:
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
             raise ValueError(
                 f"formats[{self.key!r}] cannot format {value!r}: {error}. "
                 'Use a pattern such as "${:,.0f}", or a function.'

@@ -77,6 +77,18 @@ class Original:
         joined = [_concatenate(values_of(self.frame[n]), values_of(frame[n])) for n in columns]
         return self.schema.encode(assemble(joined, columns))[1:]
 
+    def with_cells_of(self, others: pd.DataFrame, features: Ints, donors: Ints) -> pd.DataFrame:
+        """Copies of this row, each with one feature as another row has it, even if missing."""
+        position_of = {name: j for j, f in enumerate(self.schema.features) for name in f.columns}
+        columns = self.schema.template.columns
+        arrays = [
+            _concatenate(values_of(self.frame[name]), values_of(others[name])).take(
+                np.where(features == position_of.get(name, -1), donors + 1, 0)
+            )
+            for name in columns
+        ]
+        return assemble(arrays, columns)
+
     @property
     def has_direction(self) -> Mask:
         """Per feature: whether a change from this row's value goes up or down."""
@@ -86,6 +98,10 @@ class Original:
         """-1 or 1 for a move down or up, 1 for any other change, 0 for none."""
         signs = np.where(self.has_direction, np.sign(matrix - self.x), matrix != self.x)
         return signs.astype(np.int64)
+
+    def moves(self, matrix: Floats) -> Floats:
+        """Equal where two rows move a feature the same way, or to the same level."""
+        return np.where(self.has_direction, self.directions(matrix), matrix)
 
     def value(self, position: int) -> Any:
         """The row's own number or level for a feature; None where it is missing."""

@@ -17,9 +17,13 @@ from moc.problem.objectives import DISTANCE
 from moc.results import storage
 from moc.results.counterfactuals import Counterfactuals
 from moc.results.pareto_set import ParetoSet
+from moc.results.reasons import reasons_frame
 from moc.results.result import Result, Status
-from moc.views import advice, summary
-from moc.views.wording import Wording
+from moc.views import summary, text
+from moc.views.letter import Letter
+from moc.views.letter_page import letter_page
+from moc.views.phrases import PHRASES
+from moc.views.plain import PlainWording
 
 
 @examples_start_with(ADVICE)
@@ -37,6 +41,9 @@ class Advice(Counterfactuals):
     0      31     8
     1      20     3
     """
+
+    PHRASES = PHRASES
+    """Every phrase of the letter and the page, by the key under which ``phrases=`` replaces it."""
 
     def __init__(self, whole: Result) -> None:
         assert whole.plans is not None
@@ -83,6 +90,19 @@ class Advice(Counterfactuals):
         [True, True]
         """
         return pd.Series(self._plans.sturdy, name="sturdy", copy=True)
+
+    @property
+    def reasons(self) -> pd.DataFrame:
+        """Why the row misses the target, as ``Explainer.reasons`` gives it.
+
+        Examples
+        --------
+        >>> many = pd.DataFrame({"income": range(100)}).merge(data[["debt"]], how="cross")
+        >>> lender = moc.Explainer(lambda d: d.income - 2 * d.debt, many)
+        >>> lender.advise(row, target).reasons.feature.tolist()
+        ['income']
+        """
+        return reasons_frame(self._plans.reasons, self._whole.original)
 
     @property
     def front(self) -> ParetoSet:
@@ -138,13 +158,25 @@ class Advice(Counterfactuals):
         names: Mapping[Any, str] | None = None,
         units: Mapping[Any, str] | None = None,
         formats: Mapping[Any, Format] | None = None,
+        levels: Mapping[Any, Mapping[Any, str]] | None = None,
+        phrases: Mapping[str, str] | None = None,
+        next_step: str | None = None,
+        probabilities: bool = False,
     ) -> str:
-        """The plans as things to do; or, if there is none, what stands in the way.
+        """A letter to the person: the decision, the reasons, and the plans or what was tried.
+
+        For a row of a batch that failed there is no letter, and this gives the error.
 
         Parameters
         ----------
-        names, units, formats
+        names, units, formats, levels
             As for ``Counterfactuals.to_text``.
+        phrases
+            Replaces any of ``Advice.PHRASES``, which hold all the other words.
+        next_step
+            The last paragraph, such as whom to call.
+        probabilities
+            Also give the chance of the wanted label, now and with each plan.
 
         Returns
         -------
@@ -152,13 +184,46 @@ class Advice(Counterfactuals):
 
         Examples
         --------
-        >>> print(advice.to_text(names={"prediction": "the score"}))
-        Now the score is 4. Any one of these plans would make it at least 10:
-        1. Raise income from 20 to at least 31 (checked up to 50).
-        2. Lower debt from 8 to at most 3 (checked down to 0).
+        >>> letter = advice.to_text(names={"prediction": "your score", "debt": "your debt"})
+        >>> print(letter.split("\\n\\n")[2])
+        With any one of these plans, your score would be at least 10:
+        1. Raise income to at least 31 (now 20; we checked up to 50).
+        2. Lower your debt to at most 3 (now 8; we checked down to 0).
         """
-        wording = Wording(self._whole.question, names, units, formats)
-        return "\n".join(advice.lines(self._whole, self._plans, wording))
+        wording = PlainWording(self._whole.question, names, units, formats, levels, phrases=phrases)
+        if self._whole.error:
+            return "\n".join(text.no_answer(self._whole, wording))
+        return Letter(self._whole, self._plans, wording, next_step, probabilities).as_text()
+
+    def to_html(
+        self,
+        *,
+        names: Mapping[Any, str] | None = None,
+        units: Mapping[Any, str] | None = None,
+        formats: Mapping[Any, Format] | None = None,
+        levels: Mapping[Any, Mapping[Any, str]] | None = None,
+        phrases: Mapping[str, str] | None = None,
+        next_step: str | None = None,
+        probabilities: bool = False,
+    ) -> str:
+        """The letter as one self-contained page, whose reader can rule out what they cannot change.
+
+        Parameters
+        ----------
+        names, units, formats, levels, phrases, next_step, probabilities
+            As for ``to_text``.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> "Call us on 0123." in advice.to_html(next_step="Call us on 0123.")
+        True
+        """
+        wording = PlainWording(self._whole.question, names, units, formats, levels, phrases=phrases)
+        return letter_page(Letter(self._whole, self._plans, wording, next_step, probabilities))
 
     def to_json(self) -> str:
         """Strict, versioned JSON, with the plans and their front.

@@ -9,6 +9,7 @@ import numpy as np
 
 from moc.common.arrays import Floats, Ints
 from moc.problem.objectives import GAP, OBJECTIVES
+from moc.problem.task import Task
 from moc.results.result import (
     ACTION,
     CONSEQUENCE,
@@ -21,13 +22,14 @@ from moc.results.result import (
 )
 from moc.solvers.archive import ORIGINAL, Archive
 from moc.solvers.run import Run
+from moc.solvers.settings import Search
 from moc.space.constraints import clauses_of
 from moc.space.grounds import grounds_of
 
 
 def result_of(run: Run, plans: Plans | None = None) -> Result:
     """The positions of the plans are entries, which count as strategies in any case."""
-    archive, task, space = run.archive, run.task, run.task.space
+    archive, space = run.archive, run.task.space
     objectives = archive.objectives[: archive.size].copy()
     objectives[:, GAP] = archive.scores.gap[: archive.size]
     front = _front(archive, objectives)
@@ -37,42 +39,65 @@ def result_of(run: Run, plans: Plans | None = None) -> Result:
     entries = np.concatenate([front, strategies[~np.isin(strategies, front)]])
     position = np.zeros(archive.size, dtype=np.intp)
     position[entries] = np.arange(len(entries))
+    result = _of_entries(archive, entries, run.budget.search, run.seed)
+    return replace(
+        result,
+        question=replace(result.question, grid=() if len(strategies) else tuple(grounds_of(space))),
+        status=_status(run),
+        dominated=np.arange(len(entries)) >= len(front),
+        strategies=position[strategies],
+        decisive=run.finish.decisive(strategies),
+        plans=plans and replace(plans, positions=position[plans.positions]),
+    )
+
+
+def as_given(task: Task, actions: Floats, rows: Floats) -> Result:
+    """These rows as they are, with no search."""
+    archive, x = Archive(task, len(rows) + 1), task.space.x[None]
+    candidates = archive.measure(np.vstack([x, actions]), np.vstack([x, rows]))
+    archive.add(candidates, task.scorer(task.space.decoder.decode(candidates.rows)))
+    return _of_entries(archive, np.arange(ORIGINAL + 1, archive.size), Search(), seed=0)
+
+
+def _of_entries(archive: Archive, entries: Ints, search: Search, seed: int) -> Result:
+    task, space = archive.task, archive.task.space
     rows, scores = archive.rows[entries], archive.scores[entries]
+    objectives = archive.objectives[entries]
+    objectives[:, GAP] = scores.gap
     kinds = np.select(
         [archive.actions[entries] != space.x, rows != space.x], [ACTION, CONSEQUENCE], UNCHANGED
     )
-    history = np.array(archive.history, dtype=float)
+    history = np.array(archive.history, dtype=float).reshape(-1, len(HISTORY))
     question = Question(
         space.original,
         task.scorer.target,
-        asdict(run.budget.search),
-        run.seed,
+        asdict(search),
+        seed,
         constraints=tuple(clauses_of(space.constraints.given)),
-        grid=() if len(strategies) else tuple(grounds_of(space)),
         n_models=len(task.scorer.models),
         gap=float(archive.scores.gap[ORIGINAL]),
         prediction=archive.scores.prediction[ORIGINAL],
         probability=float(archive.scores.probability[ORIGINAL]),
         n_agreeing=int(archive.scores.n_agreeing[ORIGINAL]),
+        classes=tuple(task.scorer.models[0].classes or ()),
     )
     copies_a_record = task.metric.copies_a_record(rows, archive.nearest[entries])
     return Result(
         question,
-        _status(run),
+        "found" if (scores.gap == 0).any() else "none_found",
         error="",
         history=np.where(np.isinf(history), np.nan, history),
         versions=_versions(),
         kinds=kinds.astype(np.int8),
         values=rows[kinds != UNCHANGED],
-        objectives=objectives[entries],
+        objectives=objectives,
         prediction=task.scorer.target._compact(scores.prediction),
         probability=scores.probability,
         n_agreeing=scores.n_agreeing,
-        dominated=np.arange(len(entries)) >= len(front),
+        dominated=np.zeros(len(entries), dtype=bool),
         is_record=copies_a_record & (entries != ORIGINAL),
-        strategies=position[strategies],
-        decisive=run.finish.decisive(strategies),
-        plans=plans and replace(plans, positions=position[plans.positions]),
+        strategies=entries[:0],
+        decisive=kinds[:0].astype(bool),
     )
 
 

@@ -287,6 +287,7 @@ class Counterfactuals:
         names: Mapping[Any, str] | None = None,
         units: Mapping[Any, str] | None = None,
         formats: Mapping[Any, Format] | None = None,
+        levels: Mapping[Any, Mapping[Any, str]] | None = None,
     ) -> str:
         """One sentence per line and counterfactual; for a whole front, those of ``select(3)``.
 
@@ -297,6 +298,8 @@ class Counterfactuals:
         names, units, formats
             Keyed by feature, or by ``"prediction"``. A unit follows the value. A format is a
             pattern such as ``"${:,.0f}"``, or a function from a value to text.
+        levels
+            Words for single values: ``{"job": {"partime": "part-time"}, "prediction": {...}}``.
 
         Returns
         -------
@@ -307,7 +310,7 @@ class Counterfactuals:
         >>> print(front.select(1).to_text(names={"prediction": "the score"}, units={"debt": "k"}))
         If debt had been 5 k instead of 8 k, the score would have been 10.
         """
-        wording = Wording(self._result.question, names, units, formats)
+        wording = Wording(self._result.question, names, units, formats, levels)
         if self._nearest_miss is not None:
             return "\n".join(text.no_answer(self._nearest_miss, wording))
         picks = self._default_picks()

@@ -123,13 +123,14 @@ class ParetoSet(Counterfactuals):
         names: Mapping[Any, str] | None = None,
         units: Mapping[Any, str] | None = None,
         formats: Mapping[Any, Format] | None = None,
+        levels: Mapping[Any, Mapping[Any, str]] | None = None,
         include_data_rows: bool = False,
     ) -> str:
         """One self-contained page on which a reader explores the valid counterfactuals.
 
         Parameters
         ----------
-        names, units, formats
+        names, units, formats, levels
             As for ``to_text``.
         include_data_rows
             Keep the counterfactuals that equal a row of the data, which are other people's records.
@@ -143,7 +144,7 @@ class ParetoSet(Counterfactuals):
         >>> front.to_html(names={"debt": "what you owe"})[:15]
         '<!DOCTYPE html>'
         """
-        wording = Wording(self._result.question, names, units, formats)
+        wording = Wording(self._result.question, names, units, formats, levels)
         return page.page(self._choices, wording, include_data_rows)
 
     def to_json(self) -> str:

@@ -1,7 +1,7 @@
 """A question and its counterfactuals, as plain data: no model, no function, no training rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,33 @@ class Question:
     prediction: Any = None
     probability: float = np.nan
     n_agreeing: int = 0
+    classes: tuple[Any, ...] = ()  # the model's, if they are known; stored only with advice
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """Why the original misses the target. Each tuple has one entry per reason, strongest first."""
+
+    FEW: ClassVar[int] = 10  # rows near the cut-off; an average of fewer says little
+
+    features: tuple[int, ...]
+    typical: tuple[float, ...]  # encoded
+    is_better: tuple[bool, ...]  # most of the shortfall is made up towards the typical value
+    shortfall: tuple[float, ...]
+    responsive: tuple[float, ...]
+    n_near: int | None = None  # None if nobody was compared
+    error: str = ""
+
+    @classmethod
+    def none(cls, error: str = "") -> "Reasons":
+        return cls((), (), (), (), (), error=error)
+
+    @property
+    def rest_on_few(self) -> bool:
+        return self.n_near is not None and self.n_near < self.FEW
+
+
+_NOT_STORED = Reasons.none("This advice was stored without them.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +79,9 @@ class Plans:
     caution: float
     obstacles: tuple[tuple[Clause, ...], ...] | None = None
     """With no plan: sets of constraints without which there is one. None if that is not known."""
+    reasons: Reasons = _NOT_STORED
+    considered: tuple[int, ...] = ()  # the features that could be acted on
+    held: tuple[int, ...] = ()  # those that could not change, even as a consequence
 
     @classmethod
     def unchecked(cls, positions: Ints, n_features: int, caution: float) -> "Plans":

@@ -1,8 +1,8 @@
 """Advance many searches together, so that they share each call to the model."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Protocol
+from collections.abc import Generator, Iterator, Sequence
+from typing import Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,15 @@ from moc.data.decoder import Decoder
 from moc.problem.scorer import Scorer
 from moc.problem.targets import Scores
 from moc.problem.task import Task
-from moc.solvers.run import Steps
+
+Request: TypeAlias = Floats | pd.DataFrame
+"""Rows to be scored: encoded, or as a table if they have cells that no code stands for."""
 
 
 class Stepwise(Protocol):
     task: Task
 
-    def steps(self) -> Steps: ...
+    def steps(self) -> Generator[Request, Scores, None]: ...
 
 
 def run_together(runs: Sequence[Stepwise]) -> list[Exception | None]:
@@ -35,32 +37,36 @@ def run_together(runs: Sequence[Stepwise]) -> list[Exception | None]:
     errors: list[Exception | None] = [None] * len(runs)
     replies: dict[int, Scores | Exception | None] = dict.fromkeys(range(len(runs)))
     while replies:
-        requests: dict[Scorer, dict[int, Floats]] = defaultdict(dict)
+        requests: dict[tuple[Scorer, type], dict[int, Request]] = defaultdict(dict)
         for position, reply in replies.items():
             try:
-                if isinstance(reply, Exception):
-                    raise reply
                 search = steps[position]
-                rows = next(search) if reply is None else search.send(reply)
-                requests[runs[position].task.scorer][position] = rows
+                if isinstance(reply, Exception):
+                    rows = search.throw(reply)
+                else:
+                    rows = next(search) if reply is None else search.send(reply)
+                requests[runs[position].task.scorer, type(rows)][position] = rows
             except StopIteration:
                 pass
             except Exception as error:
                 errors[position] = error
         replies = {}
-        for scorer, asked in requests.items():
+        for (scorer, _), asked in requests.items():
             replies.update(_answer(asked, decoder, scorer))
     return errors
 
 
 def _answer(
-    requests: dict[int, Floats], decoder: Decoder, scorer: Scorer
+    requests: dict[int, Request], decoder: Decoder, scorer: Scorer
 ) -> Iterator[tuple[int, Scores | Exception]]:
     """Score all requests in one call. If it raises, halve them until the culprit is alone."""
-    sizes = [len(rows) for rows in requests.values()]
-    owners = np.repeat(list(requests), sizes)
+    parts = list(requests.values())
+    sizes = [len(rows) for rows in parts]
     try:
-        scores = scorer(decoder.decode(np.vstack(list(requests.values())), owners))
+        if isinstance(parts[0], pd.DataFrame):
+            scores = scorer(pd.concat(parts, ignore_index=True))
+        else:
+            scores = scorer(decoder.decode(np.vstack(parts), np.repeat(list(requests), sizes)))
     except Exception as error:
         items = list(requests.items())
         if len(items) == 1:

@@ -45,9 +45,10 @@ class Clause:
         name: Callable[[Hashable], str] = str,
         value: Callable[[Any], str] = lambda value: str(without_noise(value)),
         size: Callable[[float], str] = lambda size: str(without_noise(size)),
+        pattern: str | None = None,
     ) -> str:
         values = [value(each) for each in self.values]
-        return _PHRASES[self.kind].format(
+        return (_PHRASES[self.kind] if pattern is None else pattern).format(
             *values,
             names=", ".join(map(name, self.features)),
             values=", ".join(values),

@@ -81,7 +81,7 @@ class EncodedConstraints:
         first, last = bounds = [
             None
             if b is None
-            else wider(_encode(feature, v, "ranges") for v in _readings(b, feature))
+            else wider(encode_value(feature, v, "ranges") for v in _readings(b, feature))
             for b, wider in ((low, min), (high, max))
         ]
         if first is not None and last is not None and first > last:
@@ -91,7 +91,7 @@ class EncodedConstraints:
     def _levels(self, name: Hashable, allowed: tuple[Any, ...]) -> tuple[int, Floats]:
         position = self._position(name, "levels")
         feature = self.schema.features[position]
-        codes = np.unique([_encode(feature, level, "levels") for level in allowed])
+        codes = np.unique([encode_value(feature, level, "levels") for level in allowed])
         if np.dtype(feature.storage).kind != "f" and (codes != np.rint(codes)).any():
             raise ValueError(f"levels: {name!r} holds whole numbers only, not {allowed}.")
         if wrong := [level for level in allowed if level in feature.sentinels]:
@@ -105,7 +105,7 @@ def _readings(bound: Any, feature: Feature) -> list[Any]:
     return [bound, float(str(bound))] if is_narrow else [bound]
 
 
-def _encode(feature: Feature, value: Any, where: str) -> float:
+def encode_value(feature: Feature, value: Any, where: str) -> float:
     if not feature.is_number:
         return float(feature.code(value, where))
     encoded = number(value, f"Each value in {where}[{feature.name!r}]")

@@ -7,9 +7,8 @@ from typing import NamedTuple
 from moc.problem.objectives import DISTANCE
 from moc.results.result import Plans, Result
 from moc.results.selection import most_different
-from moc.views.advice import obstacles
 from moc.views.templates import render
-from moc.views.text import grounds
+from moc.views.text import grounds, obstacles
 from moc.views.wording import Change, Wording
 
 # What fits a glance at a terminal.

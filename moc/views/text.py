@@ -1,7 +1,7 @@
 """Counterfactuals in sentences."""
 
 from moc.problem.objectives import GAP
-from moc.results.result import Result
+from moc.results.result import Plans, Result
 from moc.views.wording import Change, Wording
 
 _MOST_CLAUSES = 25  # about the grid; the stored result has them all
@@ -39,6 +39,17 @@ def no_answer(result: Result, wording: Wording, with_nearest_miss: bool = True) 
     return lines
 
 
+def obstacles(plans: Plans, wording: Wording) -> list[str]:
+    """Which constraints bind, if that is known."""
+    if plans.obstacles is None:
+        return []
+    if not plans.obstacles:
+        return ["None was found without the constraints either, within the range of the data."]
+    sets = [joined(wording.clauses(each)) for each in plans.obstacles]
+    these = "this constraint" if len(plans.obstacles[0]) == 1 else "these constraints"
+    return [f"There would be a plan without {these}: {'. Or without: '.join(sets)}."]
+
+
 def grounds(wording: Wording) -> list[str]:
     """The steps and bounds that a verdict of "none" rests on, and how to lift them."""
     question = wording.question
@@ -68,6 +79,8 @@ def _sentence(result: Result, position: int, changes: list[Change], wording: Wor
     subject = wording.subject()
     prediction = result.prediction[position]
     outcome = wording.outcome(prediction, result.probability[position])
+    if not changes and not result.is_valid[position]:
+        return f"With no change, {subject} is {wording.current()}, which misses the target."
     if not changes:
         return f"Nothing has to change: {subject} is already {outcome}."
     actions = [f"{c.name} had been {c.after} instead of {c.before}" for c in changes if c.is_action]

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from moc.common.checks import as_dict, require_known
-from moc.common.numerals import READABLE_DIGITS, Format, Style, rounded, without_noise
+from moc.common.checks import as_dict, require_known, suggestion
+from moc.common.numerals import Format, Style, rounded, without_noise
 from moc.results.result import ACTION, Question, Result
 from moc.space.clauses import Clause
 
@@ -25,7 +28,7 @@ class Change(NamedTuple):
 
 
 class Wording:
-    """The user's names, units and formats, keyed by feature or by ``"prediction"``."""
+    """The user's names, units, formats and levels, keyed by feature or by ``"prediction"``."""
 
     def __init__(
         self,
@@ -33,6 +36,7 @@ class Wording:
         names: Mapping[Any, str] | None = None,
         units: Mapping[Any, str] | None = None,
         formats: Mapping[Any, Format] | None = None,
+        levels: Mapping[Any, Mapping[Any, str]] | None = None,
     ) -> None:
         self.question = question
         self._original = question.original
@@ -42,26 +46,46 @@ class Wording:
         years: dict[Hashable, Format] = {f.name: str for f in self._features if f.looks_like_years}
         self._formats = years | self._checked(formats, "formats")
         self._own = [self._original.value(j) for j in range(len(self._features))]
+        self._position = {feature.name: j for j, feature in enumerate(self._features)}
+        self._levels = {
+            key: self._matched(key, words) for key, words in self._checked(levels, "levels").items()
+        }
 
     def name(self, key: Hashable) -> str:
         default = f"feature {key}" if isinstance(key, int) else key
         return str(self._names.get(key, default))
 
     def original(self) -> list[tuple[str, str]]:
-        return [(self.name(f.name), self._before(j)) for j, f in enumerate(self._features)]
+        return [(self.name(f.name), self.own(j)) for j, f in enumerate(self._features)]
 
     def changes(self, result: Result) -> list[list[Change]]:
         changes: list[list[Change]] = [[] for _ in range(len(result))]
         for i, j, code in zip(*np.nonzero(result.kinds), result.values, strict=True):
             feature, is_action = self._features[j], bool(result.kinds[i, j] == ACTION)
             value, style = feature.value(code), self._style(feature.name)
-            before = self._before(j, unlike=value)
+            before = self.own(j, unlike=value)
             after = style.roughly(value) if feature.is_number else style.level(value)
             # Advice is exact: a rounded value might not get the prediction.
             if feature.is_number and (is_action or after == before):
                 after = style.exactly(value)
             changes[i].append(Change(int(j), self.name(feature.name), before, after, is_action))
         return changes
+
+    def own(self, j: int, unlike: Any = None) -> str:
+        """The row's own value."""
+        feature, own = self._features[j], self._own[j]
+        style = self._style(feature.name)
+        if own is None and feature.sentinels:
+            cell = self._original.frame[feature.name].tolist()[0]
+            own = cell if pd.notna(cell) and cell in style.levels else None
+        if not feature.is_number:
+            return style.level(own)
+        if own is not None and unlike is not None:
+            # Enough digits to show which way, and roughly how far, the value moves.
+            close = _SHOWN_ERROR * abs(own - unlike)
+            if abs(rounded(own, style.digits) - own) > close:
+                return style.exactly(rounded(own, style.digits, lambda v: abs(v - own) <= close))
+        return style.roughly(own)
 
     def exactly(self, j: int, code: float) -> str:
         feature = self._features[j]
@@ -72,7 +96,9 @@ class Wording:
 
     def subject(self) -> str:
         """What the target is about."""
-        return str(self._names.get(PREDICTION, self.question.target._subject()))
+        return str(
+            self._names.get(PREDICTION, self.question.target._subject(self._style(PREDICTION)))
+        )
 
     def goal(self) -> str:
         return self.question.target._goal(self._style(PREDICTION))
@@ -103,18 +129,45 @@ class Wording:
             require_known(key, [*schema.names, *schema.held, PREDICTION], "feature", option)
         return mapping
 
-    def _style(self, key: Hashable) -> Style:
-        return Style(key, self._units.get(key), self._formats.get(key))
+    def _matched(self, key: Hashable, given: Any) -> dict[Any, str]:
+        """By the values themselves. A key may also be a value's text, as in a TOML file."""
+        where = f"levels[{key!r}]"
+        words = as_dict(given, where, '{"partime": "part-time"}')
+        known = self._values_of(key)
+        if not known:
+            return {_as_number(value, where): str(word) for value, word in words.items()}
+        if key not in self._position and not self.question.classes:
+            known = [*words, *known]  # a function, or a stored front, may have further labels
+        spelt: dict[Any, Any] = {value: value for value in (*known, None)}
+        spelt |= {text: value for value in known for text in _spellings(value)}
+        for value in (value for value in words if value not in spelt):
+            raise ValueError(
+                f"{where}: unknown level {value!r}. {suggestion(value, dict.fromkeys(known))}"
+            )
+        return {spelt[value]: str(word) for value, word in words.items()}
 
-    def _clause(self, clause: Clause) -> str:
+    def _values_of(self, key: Hashable) -> list[Any]:
+        """The levels of a feature, or the labels of the prediction; none for numbers."""
+        if (j := self._position.get(key)) is not None:
+            feature, own = self._features[j], [self._own[j]] * (self._own[j] is not None)
+            return [] if feature.is_number else [*feature.levels, *feature.sentinels, *own]
+        question, wanted = self.question, self.question.target._labels()
+        if key != PREDICTION or not wanted:
+            return []
+        return list(question.classes or (*wanted, question.prediction))
+
+    def _style(self, key: Hashable) -> Style:
+        return Style(key, self._units.get(key), self._formats.get(key), self._levels.get(key, {}))
+
+    def _clause(self, clause: Clause, pattern: str | None = None) -> str:
         feature = next((f for f in self._features if clause.features == (f.name,)), None)
         if feature is None:
-            return clause.say(self.name)
+            return clause.say(self.name, pattern=pattern)
         style = self._style(feature.name)
         if not feature.is_number:
-            return clause.say(self.name, style.level)
+            return clause.say(self.name, style.level, pattern=pattern)
 
-        def number(value: Any) -> str:
+        def number(value: Any, style: Style = style) -> str:
             if not math.isfinite(value):
                 return str(value)
             try:
@@ -122,16 +175,18 @@ class Wording:
             except ValueError:  # the format need not fit a bound that the column could not hold
                 return replace(style, format=None).exactly(without_noise(value))
 
-        return clause.say(self.name, number, number)
+        size = partial(number, style=replace(style, levels={}))
+        return clause.say(self.name, number, size, pattern)
 
-    def _before(self, j: int, unlike: Any = None) -> str:
-        feature, own = self._features[j], self._own[j]
-        style = self._style(feature.name)
-        if not feature.is_number:
-            return style.level(own)
-        if own is not None and unlike is not None:
-            # Enough digits to show which way, and roughly how far, the value moves.
-            close = _SHOWN_ERROR * abs(own - unlike)
-            if abs(rounded(own, READABLE_DIGITS) - own) > close:
-                return style.exactly(rounded(own, READABLE_DIGITS, lambda v: abs(v - own) <= close))
-        return style.roughly(own)
+
+def _spellings(value: Any) -> set[str]:
+    """True is also "true", and 2.0 is "2"."""
+    text = str(value)
+    return {text} if isinstance(value, str) else {text, text.lower().removesuffix(".0")}
+
+
+def _as_number(value: Any, where: str) -> Any:
+    try:
+        return value if value is None or isinstance(value, Real) else float(value)
+    except (TypeError, ValueError):
+        raise ValueError(f"{where}: {value!r} matches nothing, since it has no levels.") from None

@@ -3,11 +3,11 @@
 from typing import Any
 
 from moc.common.checks import as_tuple
-from moc.problem.targets.base import Edge, Scores, Target, plain
+from moc.problem.targets.base import Edge, Scores, Target, Term, plain
 from moc.problem.targets.intervals import Probability, Value
 from moc.problem.targets.labels import Labels
 
-__all__ = ["Edge", "Probability", "Scores", "Target", "Value", "as_target"]
+__all__ = ["Edge", "Probability", "Scores", "Target", "Term", "Value", "as_target"]
 
 
 def as_target(target: Any) -> Target:

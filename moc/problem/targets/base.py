@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from moc.common.arrays import Floats, Ints, Mask
 from moc.common.checks import require_known
@@ -19,6 +20,7 @@ KINDS: dict[str, type["Target"]] = {}
 """Every kind of target, by the name under which it is stored."""
 
 _SOFTENING = 1e-4  # so that a forest's probability of exactly 0 is not infinitely far away
+_BELOW_ITS_OWN, _ZERO = 0.01, 1e-15  # a softening that goes unnoticed; the noise of undoing one
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,22 @@ class Edge(NamedTuple):
     height: float
 
 
+class Term(NamedTuple):
+    """A phrase of the letter, by its key, and the words that go into it."""
+
+    phrase: str
+    words: Sequence[str] = ()
+
+
+class Verdict(NamedTuple):
+    """A prediction and the target, for a reader who has never heard of a model."""
+
+    subject: Term
+    outcome: Term
+    goal: Term
+    chance: Term | None = None  # the percentage, and then the labels that it is for
+
+
 @dataclass(frozen=True)
 class Target(ABC):
     """A frozen dataclass, which is stored as its fields.
@@ -94,11 +112,29 @@ class Target(ABC):
     def _outcome(self, prediction: Any, probability: float, style: Style) -> str:
         """A prediction, in as many digits as show on which side of the target it lies."""
 
+    def _verdict(
+        self,
+        prediction: Any,
+        probability: float,
+        is_met: bool,
+        classes: Sequence[Any],
+        style: Style,
+    ) -> Verdict:
+        """With several models, the prediction is the first's, and ``is_met`` is about all."""
+        is_split = self._accepts(prediction) and not is_met
+        shown = self._outcome(prediction, probability, style)
+        outcome = Term("unconfirmed" if is_split else "value", [shown])
+        return Verdict(Term("the_result"), outcome, Term("value", [self._goal(style)]))
+
+    def _labels(self) -> tuple[Any, ...]:
+        """Those that the target names."""
+        return ()
+
     def _edges(self) -> list[Edge]:
         """The ends that a row could miss. With two, more is not better."""
         return [Edge(0, self, 0.0)]
 
-    def _subject(self) -> str:
+    def _subject(self, style: Style) -> str:
         return "the prediction"
 
     def _heights(self, scores: Scores) -> Floats:
@@ -106,7 +142,7 @@ class Target(ABC):
         return scores.prediction
 
     def _height_title(self) -> str:
-        return self._subject().removeprefix("the ")
+        return self._subject(Style(None)).removeprefix("the ")
 
     def _compact(self, predictions: Any) -> NDArray[Any]:
         """The predictions as a result keeps them."""
@@ -136,6 +172,13 @@ def wanted_among(classes: Sequence[Any], labels: Sequence[Any]) -> Mask:
 
 def log_odds(ours: Any, rival: Any) -> Any:
     return np.log((np.maximum(ours, 0) + _SOFTENING) / (np.maximum(rival, 0) + _SOFTENING))
+
+
+def sharpened(scores: Floats, own: float) -> Floats:
+    """Log odds with less softening, where it would flatten those around a tiny probability."""
+    p, own_p = (np.clip(expit(s) * (1 + 2 * _SOFTENING) - _SOFTENING, 0, 1) for s in (scores, own))
+    softening = min(_SOFTENING, own_p * _BELOW_ITS_OWN) if own_p > _ZERO else _SOFTENING
+    return np.asarray(np.log((p + softening) / (1 - p + softening)))
 
 
 def margins_within(value: Floats, low: float, high: float) -> Floats:

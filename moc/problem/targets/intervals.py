@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -21,6 +21,8 @@ from moc.problem.targets.base import (
     Edge,
     Scores,
     Target,
+    Term,
+    Verdict,
     log_odds,
     margins_within,
     plain,
@@ -144,8 +146,33 @@ class Probability(Interval):
         upper = Edge(1, Probability(self.label, at_most=0.5), log_odds(1 - high, high))
         return [lower] * (low > 0) + [upper] * (high < 1)
 
-    def _subject(self) -> str:
-        return f"the probability of {self.label}"
+    def _labels(self) -> tuple[Any, ...]:
+        return (self.label,)
+
+    def _subject(self, style: Style) -> str:
+        return f"the probability of {style.levels.get(self.label, self.label)}"
+
+    def _verdict(
+        self,
+        prediction: Any,
+        probability: float,
+        is_met: bool,
+        classes: Sequence[Any],
+        style: Style,
+    ) -> Verdict:
+        """A single bound is the user's own threshold for the label."""
+        label, *others = (
+            str(style.levels.get(each, each)) for each in dict.fromkeys([self.label, *classes])
+        )
+        opposite = Term("value", others) if len(others) == 1 else Term("not_value", [label])
+        sides = [edge.side for edge in self._edges()]
+        miss, goal = opposite, Term("value", [label])
+        if sides == [1]:
+            miss, goal = goal, miss
+        elif sides == [0, 1]:
+            miss, goal = Term("outside", [label]), Term("within", [label])
+        chance = Term("chance", [self._outcome(prediction, probability, style), label])
+        return Verdict(Term("the_decision"), goal if is_met else miss, goal, chance)
 
     def _bound(self, bound: float, style: Style) -> str:
         return f"{without_noise(bound * 100)}%"
@@ -234,3 +261,19 @@ class Value(Interval):
         shown = rounded(prediction, _DIGITS, is_true)
         text = style.roughly(shown)
         return text if is_true(read_back(text, prediction)) else style.exactly(shown)
+
+    def _verdict(
+        self,
+        prediction: Any,
+        probability: float,
+        is_met: bool,
+        classes: Sequence[Any],
+        style: Style,
+    ) -> Verdict:
+        ends = {
+            side: self._bound(bound, style)
+            for side, bound in zip(("at_least", "at_most"), self.bounds, strict=True)
+            if math.isfinite(bound)
+        }
+        goal = Term("between" if len(ends) > 1 else next(iter(ends)), list(ends.values()))
+        return super()._verdict(prediction, probability, is_met, classes, style)._replace(goal=goal)

@@ -1,7 +1,7 @@
 """A label, or any of several."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,8 @@ from moc.problem.targets.base import (
     USE_VALUE,
     Scores,
     Target,
+    Term,
+    Verdict,
     log_odds,
     margins_within,
     require_classifier,
@@ -68,15 +70,33 @@ class Labels(Target):
     def _accepts(self, prediction: Any) -> bool:
         return prediction in self.labels
 
+    def _labels(self) -> tuple[Any, ...]:
+        return self.labels
+
     def _goal(self, style: Style) -> str:
         return " or ".join(map(style.level, self.labels))
 
     def _outcome(self, prediction: Any, probability: float, style: Style) -> str:
         if math.isnan(probability):
             return style.level(prediction)
-        chance = percent(probability, lambda shown: shown != 0.5 or abs(probability - 0.5) < _EVEN)
         whose = "" if self.labels == (prediction,) else f" for {self._goal(style)}"
-        return f"{style.level(prediction)} ({chance}{whose})"
+        return f"{style.level(prediction)} ({_percent(probability)}{whose})"
+
+    def _verdict(
+        self,
+        prediction: Any,
+        probability: float,
+        is_met: bool,
+        classes: Sequence[Any],
+        style: Style,
+    ) -> Verdict:
+        wanted, outcome = [*map(style.level, self.labels)], Term("value", [style.level(prediction)])
+        if self._accepts(prediction) and not is_met:
+            outcome = Term("not_value", wanted)
+        chance = (
+            None if math.isnan(probability) else Term("chance", [_percent(probability), *wanted])
+        )
+        return Verdict(Term("the_decision"), outcome, Term("value", wanted), chance)
 
     def _heights(self, scores: Scores) -> Floats:
         return scores.probability
@@ -104,3 +124,7 @@ class Labels(Target):
                 f"target: the model returns values such as {example!r}, never "
                 f"{listing(self.labels)}. Use a label of that type, or moc.Value for scores."
             )
+
+
+def _percent(probability: float) -> str:
+    return percent(probability, lambda shown: shown != 0.5 or abs(probability - 0.5) < _EVEN)

@@ -1,6 +1,6 @@
 """Results as strict, versioned JSON. ``docs/storage.md`` describes the format."""
 
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,16 @@ from moc.data.schema import Schema
 from moc.problem.objectives import GAP, OBJECTIVES
 from moc.problem.targets import Target
 from moc.problem.targets.base import KINDS
-from moc.results.result import ACTION, CONSEQUENCE, HISTORY, UNCHANGED, Plans, Question, Result
+from moc.results.result import (
+    ACTION,
+    CONSEQUENCE,
+    HISTORY,
+    UNCHANGED,
+    Plans,
+    Question,
+    Reasons,
+    Result,
+)
 from moc.results.storage import cells, envelope
 from moc.space.clauses import Clause
 
@@ -24,7 +33,7 @@ _VERSION_1 = (
     "status error target constraints seed search versions original changes objectives predictions "
     "probabilities dominated data_rows strategies decisive history schema"
 )
-_OPTIONAL = ("clauses", "grid", "models", "plans")
+_OPTIONAL = ("clauses", "grid", "models", "plans", "reasons", "scope")
 """Sections that are written only when they have content. The format grows by adding to these."""
 _OPTIONAL_FIELDS = ("sentinels",)
 
@@ -52,7 +61,7 @@ def dump_result(result: Result) -> dict[str, Any]:
             "original": question.n_agreeing,
             "agreeing": result.n_agreeing.tolist(),
         },
-        "plans": result.plans and _dump_plans(result.plans),
+        **(_dump_advice(result.plans, question) if result.plans else {}),
     }
     return {
         "status": result.status,
@@ -116,7 +125,7 @@ def load_result(stored: dict[str, Any], schema: Schema) -> Result:
         is_record=np.isin(np.arange(n), stored["data_rows"]),
         strategies=np.array(stored["strategies"], dtype=np.intp),
         decisive=decisive,
-        plans=_load_plans(stored["plans"], len(schema.features)) if "plans" in stored else None,
+        plans=_load_advice(stored, len(schema.features)) if "plans" in stored else None,
     )
 
 
@@ -135,7 +144,26 @@ def _load_question(stored: dict[str, Any], schema: Schema) -> Question:
         prediction=cells.load_cell(own["prediction"]),
         probability=cells.load_cell(own["probability"]),
         n_agreeing=models.get("original", int(own["target_gap"] == 0)),
+        classes=tuple(cells.load_cells(stored.get("scope", {}).get("classes", []))),
     )
+
+
+def _dump_advice(plans: Plans, question: Question) -> dict[str, Any]:
+    scope = {"considered": list(plans.considered), "held": list(plans.held)}
+    return {
+        "plans": _dump_plans(plans),
+        "reasons": asdict(plans.reasons),
+        "scope": scope | {"classes": cells.dump_cells(question.classes)},
+    }
+
+
+def _load_advice(stored: dict[str, Any], n_features: int) -> Plans:
+    plans = _load_plans(stored["plans"], n_features)
+    if "reasons" not in stored:
+        return plans
+    parts: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["reasons"].items()}
+    considered, held = (tuple(stored["scope"][name]) for name in ("considered", "held"))
+    return replace(plans, reasons=Reasons(**parts), considered=considered, held=held)
 
 
 def _dump_plans(plans: Plans) -> dict[str, Any]:

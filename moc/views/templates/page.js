@@ -1,84 +1,60 @@
-"use strict";
-const byId = (id) => document.getElementById(id);
 const points = JSON.parse(byId("points").textContent); // closest first
-const plot = byId("plot");
+const withoutBox = JSON.parse(byId("without-box").textContent);
+const boxes = [...byId("boxes").querySelectorAll("input")];
+const plot = new Plot(byId("plot"), points);
 const STRATEGIES_AT_ONCE = 5;
-const state = { allowed: [], strategies: [], selected: null, nListed: STRATEGIES_AT_ONCE };
+const NAMES_AT_ONCE = 5;
+const state = { strategies: [], stops: [], selected: null, nListed: STRATEGIES_AT_ONCE };
 
-// All text goes in as text nodes, so a name or level is never read as markup.
-function add(parent, tag, attributes = {}, text = "") {
-  const element = document.createElementNS(parent.namespaceURI, tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.textContent = text;
-  return parent.appendChild(element);
-}
+const counted = (n, one, many) => `${n} ${n === 1 ? one : many}`;
+const nameOf = (box) => box.parentElement.textContent.trim();
 
 function applyControls() {
-  const ticked = new Set(new FormData(byId("controls")).getAll("feature").map(Number));
+  const ticked = new Set(boxes.filter((box) => box.checked).map((box) => Number(box.value)));
   const cap = Number(byId("cap").value);
   byId("cap-value").value = cap;
-  state.allowed = points.filter((p) => p.nChanges <= cap && p.actions.every((j) => ticked.has(j)));
-  const proven = state.allowed.filter((p) => p.isStrategy);
+  const withTheseFeatures = points.filter((p) => p.actions.every((j) => ticked.has(j)));
+  const allowed = withTheseFeatures.filter((p) => p.nChanges <= cap);
+  const proven = allowed.filter((p) => p.isStrategy);
   // A row that is not proven minimal is still an answer, if it is all that is left.
-  state.strategies = proven.length ? proven : state.allowed.slice(0, 1);
+  state.strategies = proven.length ? proven : allowed.slice(0, 1);
+  byId("count").textContent = allowed.length
+    ? `${counted(state.strategies.length, "strategy", "strategies")}, from ${allowed.length} of ${points.length} counterfactuals.`
+    : whyNoneFits(ticked, withTheseFeatures);
+  const unticked = boxes.filter((box) => !box.checked).map(nameOf).join(", ");
+  byId("chosen").textContent = `At most ${counted(cap, "change", "changes")}${unticked && `, and none to ${unticked}`}.`;
   listStrategies();
-  drawPoints();
-  select(state.allowed.includes(state.selected) ? state.selected : state.strategies[0]);
+
+  plot.draw([...new Set([...state.strategies, ...allowed])]);
+  const nCovered = allowed.length - plot.drawn.length;
+  byId("thinned").textContent = nCovered ? `Not drawn: ${nCovered} that would overlap others.` : "";
+  // The arrow keys stop once at each set of changes, and so pass over near-copies.
+  const stops = new Map([...state.strategies, ...plot.drawn].reverse().map((p) => [p.strategy, p]));
+  state.stops = allowed.filter((p) => stops.get(p.strategy) === p);
+  select(allowed.includes(state.selected) ? state.selected : state.strategies[0]);
 }
 
+function whyNoneFits(ticked, withTheseFeatures) {
+  if (!ticked.size) return "No feature is ticked. Tick those that may change.";
+  if (!withTheseFeatures.length) {
+    return "None of the counterfactuals found changes only the ticked features. One may still exist: " +
+      "tick more, or search again with Constraints(only=...).";
+  }
+  const fewest = withTheseFeatures.reduce((least, p) => Math.min(least, p.nChanges), Infinity);
+  return `None of the counterfactuals found has so few changes. With the ticked features it takes ${fewest}: ` +
+    'raise "Most changes at once".';
+}
+
+// All are in the list, so that all are printed.
 function listStrategies() {
-  const n = state.strategies.length;
-  byId("count").textContent = n
-    ? `${n} ${n === 1 ? "strategy" : "strategies"}, from ${state.allowed.length} of ${points.length} counterfactuals.`
-    : "None of the counterfactuals found fits. Allow more features or more changes.";
   byId("strategies").replaceChildren();
-  for (const strategy of state.strategies.slice(0, state.nListed)) {
-    const button = add(add(byId("strategies"), "li"), "button", { type: "button" }, strategy.sentence);
-    button.addEventListener("click", () => select(strategy));
-  }
-  byId("more").hidden = n <= state.nListed;
-}
-
-// An axis from zero. The square root gives the closest points more room.
-function axis(key, from, to, power) {
-  const top = points.reduce((most, p) => Math.max(most, p[key]), 0) * 1.05 || 1;
-  const place = (value) => from + (to - from) * (value / top) ** power;
-  const ticks = [0, 0.24, 0.48, 0.72, 0.94].map((at) => +(top * at ** (1 / power)).toPrecision(2));
-  return { place, ticks };
-}
-const across = axis("distance", 62, 408, 0.5);
-const up = axis("dataDistance", 256, 8, 1);
-const at = (p) => ({ cx: across.place(p.distance), cy: up.place(p.dataDistance) });
-
-function drawFrame() {
-  for (const tick of across.ticks) {
-    const x = across.place(tick);
-    add(plot, "line", { x1: x, x2: x, y1: 8, y2: 256 });
-    add(plot, "text", { x, y: 272, "text-anchor": "middle" }, tick);
-  }
-  for (const tick of up.ticks) {
-    const y = up.place(tick);
-    add(plot, "line", { x1: 62, x2: 408, y1: y, y2: y });
-    add(plot, "text", { x: 57, y: y + 4, "text-anchor": "end" }, tick);
-  }
-  add(plot, "text", { x: 235, y: 294, "text-anchor": "middle" }, "distance from the original");
-  const upright = { transform: "translate(11 132) rotate(-90)", "text-anchor": "middle" };
-  add(plot, "text", upright, "distance to the data");
-  add(plot, "g", { id: "dots" });
-  add(plot, "circle", { id: "ring", class: "selected", r: 9 });
-}
-
-function drawPoints() {
-  byId("dots").replaceChildren();
-  const others = state.allowed.filter((p) => !state.strategies.includes(p));
-  for (const point of [...others.reverse(), ...[...state.strategies].reverse()]) {
-    const isListed = state.strategies.includes(point);
-    const share = (point.nChanges - 1) / Math.max(byId("cap").max - 1, 1);
-    const look = { class: isListed ? "point strategy" : "point", r: isListed ? 5 : 3.5 };
-    const dot = add(byId("dots"), "circle", { ...at(point), ...look });
-    dot.setAttribute("fill", `hsl(203 85% ${28 + 47 * share}%)`);
-    dot.point = point;
-  }
+  state.strategies.forEach((strategy, i) => {
+    const item = add(byId("strategies"), "li", i < state.nListed ? {} : { class: "further" });
+    const button = add(item, "button", { type: "button" });
+    add(button, "span", {}, strategy.sentence);
+    button.addEventListener("click", () => choose(strategy));
+  });
+  byId("more").hidden = state.strategies.length <= state.nListed;
 }
 
 function select(point) {
@@ -86,43 +62,88 @@ function select(point) {
   byId("strategies").querySelectorAll("button").forEach((button, i) => {
     button.setAttribute("aria-pressed", state.strategies[i] === point);
   });
-  byId("ring").style.display = point ? "" : "none";
-  byId("detail").replaceChildren();
+  plot.mark(point);
+  const detail = byId("detail");
+  detail.replaceChildren();
+  detail.hidden = !point;
   if (!point) return;
-  for (const [name, value] of Object.entries(at(point))) byId("ring").setAttribute(name, value);
-  const table = add(byId("detail"), "table");
+  const table = add(detail, "table");
   const header = add(table, "tr");
   for (const title of ["Feature", "Was", "Would be"]) add(header, "th", { scope: "col" }, title);
-  for (const [name, before, after, isAction] of point.changes) {
+  for (const [name, before, after, isAction, isSpare] of point.changes) {
     const row = add(table, "tr");
-    for (const cell of [name, before, isAction ? after : `${after} (as a consequence)`]) {
-      add(row, "td", {}, cell);
-    }
+    const remark = isSpare ? " (only nearer the data)" : isAction ? "" : " (as a consequence)";
+    for (const cell of [name, before, after + remark]) add(row, "td", isSpare ? { class: "spare" } : {}, cell);
   }
-  add(byId("detail"), "p", {}, point.sentence);
+  if (!point.isStrategy) {
+    const remark = point.changes.some(([, , , , isSpare]) => isSpare)
+      ? "A listed strategy reaches the target without the changes in italics. They only move this row towards the data."
+      : "This is not a strategy: some of its changes, or part of their size, may only move it towards the data.";
+    add(detail, "div", { class: "note" }, remark);
+  }
+  add(detail, "p", {}, point.sentence);
 }
 
-// A finger is wider than a point, so a click beside one takes the nearest.
-plot.addEventListener("click", (event) => {
-  const click = new DOMPoint(event.clientX, event.clientY).matrixTransform(plot.getScreenCTM().inverse());
-  const away = (p) => Math.hypot(at(p).cx - click.x, at(p).cy - click.y);
-  select(event.target.point ?? [...state.allowed].sort((a, b) => away(a) - away(b))[0]);
-});
-plot.addEventListener("keydown", (event) => {
-  const moves = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1, PageUp: -20, PageDown: 20 };
+function choose(point) {
+  byId("detail").classList.add("pinned");
+  select(point);
+  remember();
+}
+
+function search() {
+  const wanted = byId("search").value.trim().toLowerCase();
+  const matches = (name) => name.toLowerCase().includes(wanted);
+  for (const box of boxes) box.parentElement.hidden = !matches(nameOf(box));
+  const nFound = boxes.filter((box) => !box.parentElement.hidden).length;
+  const notes = [`${nFound} of ${counted(boxes.length, "box", "boxes")}; the buttons act on these.`];
+  for (const [cause, names] of Object.entries(withoutBox)) {
+    const found = names.filter(matches);
+    const more = found.length > NAMES_AT_ONCE ? ` and ${found.length - NAMES_AT_ONCE} more` : "";
+    if (found.length) notes.push(`${cause}: ${found.slice(0, NAMES_AT_ONCE).join(", ")}${more}.`);
+  }
+  byId("found").textContent = wanted && notes.join(" ");
+}
+
+function remember() {
+  const without = boxes.filter((box) => !box.checked).map((box) => box.value).join("-");
+  memory.save({ without, cap: byId("cap").value, listed: state.nListed, point: points.indexOf(state.selected) });
+}
+
+function recall({ without = "", cap, listed, point }) {
+  for (const box of boxes) box.checked = !without.split("-").includes(box.value);
+  if (cap) byId("cap").value = cap;
+  state.nListed = Number(listed) || state.nListed;
+  state.selected = points[point];
+}
+
+function update() {
+  applyControls();
+  remember();
+}
+
+byId("plot").addEventListener("click", (event) => choose(plot.nearest(event)));
+byId("plot").addEventListener("keydown", (event) => {
+  const moves = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1, PageUp: -10, PageDown: 10 };
   const move = { ...moves, Home: -Infinity, End: Infinity }[event.key];
-  if (!move) return;
+  if (!move || !state.selected) return;
   event.preventDefault();
-  const next = state.allowed.indexOf(state.selected) + move;
-  select(state.allowed[Math.min(Math.max(next, 0), state.allowed.length - 1)]);
+  const next = state.stops.findIndex((p) => p.strategy === state.selected.strategy) + move;
+  choose(state.stops[Math.min(Math.max(next, 0), state.stops.length - 1)]);
 });
 byId("more").addEventListener("click", () => {
   const firstNew = state.nListed;
   state.nListed += STRATEGIES_AT_ONCE;
-  applyControls();
+  update();
   byId("strategies").querySelectorAll("button")[firstNew].focus();
 });
-byId("controls").addEventListener("input", applyControls);
+for (const [id, checked] of [["tick", true], ["untick", false]]) {
+  byId(id).addEventListener("click", () => {
+    for (const box of boxes) if (!box.parentElement.hidden) box.checked = checked;
+    update();
+  });
+}
+byId("controls").addEventListener("input", (event) => (event.target.id === "search" ? search() : update()));
 byId("controls").addEventListener("submit", (event) => event.preventDefault());
-drawFrame();
+window.addEventListener("beforeprint", () => (byId("original").open = true));
+recall(memory.load());
 applyControls();

@@ -1,0 +1,143 @@
+"""Why a row misses the target: where it falls furthest short of those who only just meet it."""
+
+from collections.abc import Callable, Generator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from moc.advice.peers import Peers, Values
+from moc.advice.responsiveness import Responsiveness
+from moc.advice.standard import Standard
+from moc.common.arrays import MISSING, Floats, Ints
+from moc.common.numerals import rounded
+from moc.problem.targets import Scores
+from moc.problem.targets.base import sharpened
+from moc.problem.task import Task
+from moc.results.result import Reasons
+from moc.solvers.lockstep import Request
+
+Answer = TypeVar("Answer")
+Asking = Generator[Request, Scores, Answer]
+
+N_REASONS = 4  # the commentary to Regulation B finds more unhelpful
+_VALUES = 32  # per feature and call
+# A wide table is screened with fewer, and its strongest features are then measured again.
+_SCREEN_ROWS, _LEAST_VALUES, _FINALISTS = 512, 4, 12
+_TO_SCREEN = 0.6  # of the rows, at most
+_NOISE = 1e-5  # of the scores' spread: the last bits that depend on the size of the batch
+_PRINCIPAL = 0.02  # of the strongest reason; less is none
+_DIGITS = 3  # of an average
+
+
+class _Gains(NamedTuple):
+    values: Values
+    each: Floats
+
+    @property
+    def shortfall(self) -> float:
+        return float(self.values.shares @ self.each)
+
+
+class Inquiry:
+    """``steps()`` asks for scores as a run does. It scores at most ``n_rows``."""
+
+    def __init__(
+        self,
+        task: Task,
+        standard: Standard,
+        k: int,
+        n_rows: int,
+        has_time: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self.task, self._standard, self._n_rows, self._has_time = task, standard, n_rows, has_time
+        self._n_features = len(task.space.x)
+        self._k, self.spent = min(k, self._n_features), 0
+        self.reasons = Reasons.none()
+
+    def steps(self) -> Asking[None]:
+        affordable = int(_TO_SCREEN * (self._n_rows - 1 - 2 * self._k)) // self._n_features
+        n_values = min(max(_SCREEN_ROWS // self._n_features, _LEAST_VALUES), _VALUES, affordable)
+        if n_values < 1:
+            raise ValueError(
+                f"The budget is too small for {self._n_features} features. Raise max_evaluations, "
+                "or ask Explainer.reasons."
+            )
+        own = yield from self._ask(self.task.space.x[None])
+        if own.gap[0] == 0:
+            return
+        edges = self._standard.edges
+        missed = int(np.argmin([own.margins[0, edge.side] for edge in edges]))
+        self._edge, self._reading = edges[missed], self._standard.readings[missed]
+        self._own = float(own.margins[0, self._edge.side])
+        self._peers = Peers(self._reading, self._edge.height, self._standard.width())
+        if not len(self._peers.rows):
+            raise ValueError("The model raised an error on every row of the data.")
+
+        gains = yield from self._gains(np.arange(self._n_features), n_values)
+        finalists = _strongest(gains)[: max(_FINALISTS, 2 * self._k)]
+        finer = min(_VALUES, (self._left - 2 * self._k) // 2 // len(finalists))
+        if finer > n_values and self._has_time():
+            gains = yield from self._gains(finalists, finer)
+        ranked = _strongest(gains)[: self._k].tolist()
+        noise = _NOISE * max(self._reading.spread, abs(self._own))
+        least = max(noise, _PRINCIPAL * gains[ranked[0]].shortfall)
+        chosen = [j for j in ranked if gains[j].shortfall > least]
+        responsive = yield from self._responsive(chosen)
+        typical = [self._typical(j, gains[j]) for j in chosen]
+        self.reasons = Reasons(
+            features=tuple(chosen),
+            typical=tuple(code for code, _ in typical),
+            is_better=tuple(is_better for _, is_better in typical),
+            shortfall=tuple(gains[j].shortfall for j in chosen),
+            responsive=tuple(responsive),
+            n_near=self._peers.n_near,
+        )
+
+    @property
+    def _left(self) -> int:
+        return self._n_rows - self.spent
+
+    def _ask(self, rows: Request) -> Asking[Scores]:
+        self.spent += len(rows)
+        return (yield rows)
+
+    def _gains(self, features: Ints, n_values: int) -> Asking[dict[int, _Gains]]:
+        """In score, when each feature alone takes the peers' values. No consequences follow."""
+        values = [self._peers.values(j, n_values) for j in features.tolist()]
+        sizes, donors = [len(each.donors) for each in values], [each.donors for each in values]
+        table = self.task.space.original.with_cells_of(
+            self._peers.table, np.repeat(features, sizes), np.concatenate(donors)
+        )
+        scores = yield from self._ask(table)
+        heights = np.append(scores.margins[:, self._edge.side], self._own) + self._edge.height
+        if self._reading.are_log_odds:
+            heights = sharpened(heights, heights[-1])
+        gains = np.split(heights[:-1] - heights[-1], np.cumsum(sizes)[:-1])
+        return dict(zip(features.tolist(), map(_Gains, values, gains), strict=True))
+
+    def _responsive(self, features: list[int]) -> Asking[list[float]]:
+        each = [Responsiveness(self.task.space, j) for j in features]
+        for is_first in (True, False):
+            if each and (is_first or self._has_time()):
+                rows = [one.propose(min(_VALUES, self._left // len(each))) for one in each]
+                if (ends := np.cumsum([len(part) for part in rows]))[-1]:
+                    scores = yield from self._ask(np.vstack(rows))
+                    for one, passed in zip(each, np.split(scores.gap == 0, ends), strict=False):
+                        one.record(passed)
+        return [one.share() for one in each]
+
+    def _typical(self, j: int, gains: _Gains) -> tuple[float, bool]:
+        """The peers' mean, or their commonest better level; and whether the gain lies that way."""
+        (_, codes, shares), own = gains.values, self.task.space.x[j]
+        if not self.task.space.original.schema.is_number[j]:
+            return float(codes[np.argmax(shares * (gains.each > 0))]), True
+        column = self._peers.rows[:, j]
+        if not len(known := column[column != MISSING]):
+            return MISSING, True
+        mean = float(rounded(float(known.mean()), _DIGITS))
+        that_way = (codes != MISSING) & (np.sign(codes - own) == np.sign(mean - own))
+        return mean, bool((shares * that_way) @ gains.each > gains.shortfall / 2)
+
+
+def _strongest(gains: dict[int, _Gains]) -> Ints:
+    return np.array(sorted(gains, key=lambda j: -gains[j].shortfall))

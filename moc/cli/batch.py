@@ -1,0 +1,81 @@
+"""What ``moc explain`` and ``moc advise`` share: from files to a batch, and its exit status."""
+
+import argparse
+import sys
+import textwrap
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+import moc
+from moc.cli import inputs, question, writing
+from moc.common.checks import whole_number
+from moc.models.adapter import classes_of, trained_names
+
+
+class Request:
+    """The files and flags, read and checked."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._options = options
+        writing.refuse_earlier_results(options)
+        whole_number(options.picks, "--picks")
+        models = inputs.load_models(options)
+        self.target = question.target(options, classes_of(models[0]))
+        self.data, self._rows, self.ids, unused = inputs.load_tables(options, models[0])
+        self._constraints = question.constraints(options, self.data, unused)
+        if not trained_names(models[0]):  # scikit-learn would warn about the names at every call
+            warnings.filterwarnings("ignore", "X has feature names")
+        self.explainer = _explainer(models, self.data, self.target, options)
+
+    def answer(
+        self, many: Callable[..., moc.Explanations[Any]], **more: Any
+    ) -> moc.Explanations[Any]:
+        options, budget = self._options, self._options.max_evaluations
+        search = None if budget is None else moc.Search(max_evaluations=budget)
+        more |= {"constraints": self._constraints, "search": search, "random_state": options.seed}
+        # Whatever is wrong with the question as a whole shows here, before anything is replaced.
+        many(self._rows[:0], self.target, **more)
+        if options.overwrite:
+            writing.discard_earlier_results(options.out)
+        return many(
+            self._rows,
+            self.target,
+            n_jobs=options.jobs,
+            progress=not options.quiet,
+            checkpoint=options.out / writing.CHECKPOINT,
+            **more,
+        )
+
+
+def report(batch: moc.Explanations[Any], options: argparse.Namespace) -> int:
+    summary = batch.summary()
+    counts = ", ".join(f"{n:,} {status}" for status, n in summary["status"].value_counts().items())
+    print(f"{len(batch):,} rows: {counts}. Results are in {options.out}")
+    if len(errors := summary["error"].dropna()):
+        example = f"row {errors.index[0] + 1}: {' '.join(errors.iloc[0].split())}"
+        print(
+            f"moc: {len(errors):,} row(s) failed; see summary.csv. First, {example}",
+            file=sys.stderr,
+        )
+    return 3 if len(errors) else 0
+
+
+def _explainer(
+    models: list[Any], data: pd.DataFrame, target: Any, options: argparse.Namespace
+) -> moc.Explainer:
+    """Tried on a few rows of the data, so that a model that cannot read them fails just once."""
+    explainer = moc.Explainer(models, data, **question.feature_options(options, data))
+    explainer.evaluate(data[:1], data[:0], target)  # checks the target alone
+    try:
+        explainer.evaluate(data[:1], data[:20], target)
+    except Exception as error:
+        problem = textwrap.shorten(f"{type(error).__name__}: {error}", 300)
+        hint = " If it was trained on category columns, name them in --categorical."
+        raise ValueError(
+            f"The model cannot score {options.data} as it was read ({problem})."
+            + hint * ("categor" in problem.lower() or "string" in problem)
+        ) from error
+    return explainer

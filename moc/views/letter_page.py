@@ -1,0 +1,44 @@
+"""The letter as a page, on which the reader can rule out what they cannot change."""
+
+import numpy as np
+
+from moc.common.arrays import digest
+from moc.results.result import ACTION, Plans
+from moc.views.letter import Letter, capitalised
+from moc.views.templates import render
+
+
+def letter_page(letter: Letter) -> str:
+    whole, offered, wording = letter.whole, letter.offered, letter.wording
+    # The next best plans: valid, minimal and with the same margin, but with no range checked.
+    strategies = whole.strategies[~whole.is_record[whole.strategies]]
+    others = strategies[~np.isin(strategies, offered.positions) & bool(letter.plans)]
+    reserves = letter.worded(Plans.unchecked(others, len(whole.original.x), offered.caution))
+    for plan in reserves:
+        plan.notes.append(letter.sentence("at_these_figures"))
+    shown = whole.take(np.concatenate([offered.positions[: len(letter.plans)], others]))
+    moves = whole.original.moves(shown.matrix)
+    plans = [
+        {
+            "words": plan,
+            "is_reserve": i >= len(letter.plans),
+            "actions": np.flatnonzero(shown.kinds[i] == ACTION).tolist(),
+            "moves": {j: moves[i, j] for j in np.flatnonzero(shown.kinds[i]).tolist()},
+        }
+        for i, plan in enumerate([*letter.plans, *reserves])
+    ]
+    acted_on = dict.fromkeys(
+        np.nonzero(shown.kinds == ACTION)[1].tolist()
+    )  # the first plan's first
+    return render(
+        "letter.html",
+        letter=letter,
+        say=letter.sentence,
+        language=wording.say("language"),
+        word_or=wording.say("or"),
+        word_and=wording.say("and"),
+        plans=plans,
+        choices=[(j, wording.feature(j)) for j in acted_on],
+        capitalised=capitalised,
+        page_id=digest(shown.matrix)[:8],
+    )

@@ -1,0 +1,121 @@
+"""Every word of the letter and of the person's page that does not come from the user."""
+
+from string import Formatter
+from types import MappingProxyType
+from typing import Any
+
+from moc.common.checks import as_dict, listing, require_known
+
+PHRASES = MappingProxyType(
+    {
+        # The decision.
+        "decision": "{subject}: {outcome}",
+        "the_decision": "the decision",
+        "the_result": "the result",
+        "value": "{value}",
+        "not_value": "not {value}",
+        "unconfirmed": "{value}, but not by all of our checks",
+        "at_least": "at least {value}",
+        "at_most": "at most {value}",
+        "between": "between {low} and {high}",
+        "within": "within the range needed for {value}",
+        "outside": "outside the range needed for {value}",
+        "chance": "We put the chance of {value} at {percent}.",
+        "nothing_to_do": "Nothing has to change.",
+        # The reasons.
+        "reasons": "What counted against you, most important first:",
+        "one_reason": "What counted against you:",
+        "reason": "{name}: {value}.",
+        "reason_with_average": "{name}: {value}, against an average of {typical}.",
+        "averages": "An average here is that of people who only just qualify.",
+        "enough_alone": "A change to {names} could be enough by itself.",
+        "not_enough_alone": "A change to {names} would not be enough by itself.",
+        "taken_as_fixed": "We do not ask you to change {names}.",
+        "few_cases": "We had few cases to compare with yours, so these reasons are less certain.",
+        "no_single_reason": "No single one of your details stands out as the reason.",
+        # The plans.
+        "plans": "With any one of these plans, {subject} would be {goal}:",
+        "one_plan": "With this plan, {subject} would be {goal}:",
+        "raise": "raise {name} to {goal}",
+        "lower": "lower {name} to {goal}",
+        "change": "change {name} from {now} to {goal}",
+        "supply": "show that {name} is {goal}",
+        "now": "(now {now})",
+        "now_and_up_to": "(now {now}; we checked up to {end})",
+        "now_and_down_to": "(now {now}; we checked down to {end})",
+        "follows": "That would also take {effects}.",
+        "effect": "{name} from {now} to {goal}",
+        "roomy": "We have planned with some room to spare.",
+        "narrow": "This only just works: a small change in your details, or in how we decide, "
+        "could undo it.",
+        "no_promise": "This assumes that your other details stay the same, and that we decide as "
+        "we do today. It is not a promise.",
+        "next_step": "If any of your details are wrong, or you have a question, please ask us.",
+        # If there is no plan.
+        "no_plan": "We found no plan with which {subject} would be {goal}.",
+        "considered": "We looked at changes to:",
+        "range": "{name}, from {low} to {high}",
+        "range_in_steps": "{name}, from {low} to {high} in steps of {size}",
+        "held": "We kept these unchanged: {names}.",
+        "limits": "We kept to these limits: {limits}.",
+        "obstacle": "There would be a plan if we dropped this limit: {limits}.",
+        "obstacles": "There would be a plan if we dropped these limits: {limits}.",
+        "no_obstacle": "We found none without our limits, either.",
+        "limit_fixed": "no change to {names}",
+        "limit_unfilled": "{names} left blank",
+        "limit_at_least": "{names} no lower than {values}",
+        "limit_at_most": "{names} no higher than {values}",
+        "limit_levels": "{names} limited to {values}",
+        "limit_increase": "no fall in {names}",
+        "limit_decrease": "no rise in {names}",
+        "limit_max_shift": "a change of at most {size} in {names}",
+        "limit_max_percent": "a change of at most {percent}% in {names}",
+        "limit_max_changes": "no more than {size} change{s} at once",
+        "limit_together": "only usual combinations of {names}",
+        "limit_rule": "a further rule of ours",
+        # The page.
+        "language": "en",
+        "heading_plans": "What you could do",
+        "heading_no_plan": "What we looked at",
+        "heading_reasons": "Why",
+        "heading_next": "What next",
+        "rule_out": "Tick what you cannot change, to see other plans:",
+        "ruled_out": "The plans above leave out {names}.",
+        "none_left": "None of the plans that we found works without {names}. There may be "
+        "others, so please ask us.",
+        "at_these_figures": "We checked this plan at just these figures.",
+        # Small words.
+        "and": "and",
+        "or": "or",
+        "others": "{count} more",
+        "yes": "yes",
+        "no": "no",
+        "missing": "not given",
+        "other_level": "another",
+        "unnamed": "item {number}",
+        "unworded_label": '"{value}"',
+        "exactly": "{rounded} (exactly {value})",
+    }
+)
+
+
+def phrases_with(given: Any) -> dict[str, str]:
+    """A replacement may leave out placeholders, but has no others than the phrase it replaces."""
+    own = as_dict(given, "phrases", '{"next_step": "Call us."}')
+    for key, phrase in own.items():
+        require_known(key, PHRASES, "phrase", "phrases")
+        allowed = _placeholders(PHRASES[str(key)])
+        try:
+            if unknown := _placeholders(phrase) - allowed:
+                raise ValueError(f"it has the placeholder {listing(sorted(unknown))}")
+            phrase.format_map(dict.fromkeys(allowed, ""))
+        except (TypeError, ValueError, LookupError) as error:
+            raise ValueError(
+                f"phrases[{key!r}] cannot be used: {error}. It replaces {PHRASES[str(key)]!r}. "
+                "For a brace itself, write two."
+            ) from error
+    return {**PHRASES, **{str(key): phrase for key, phrase in own.items()}}
+
+
+def _placeholders(phrase: str) -> set[str]:
+    return {name for _, name, _, _ in Formatter().parse(phrase) if name is not None}
