@@ -36,7 +36,6 @@ def letter_page(letter: Letter) -> str:
         say=letter.sentence,
         language=wording.say("language"),
         word_or=wording.say("or"),
-        word_and=wording.say("and"),
         plans=plans,
         choices=[(j, wording.feature(j)) for j in acted_on],
         capitalised=capitalised,

@@ -80,9 +80,9 @@ PHRASES = MappingProxyType(
         "heading_reasons": "Why",
         "heading_next": "What next",
         "rule_out": "Tick what you cannot change, to see other plans:",
-        "ruled_out": "The plans above leave out {names}.",
-        "none_left": "None of the plans that we found works without {names}. There may be "
-        "others, so please ask us.",
+        "ruled_out": "The plans above need no change to {names}.",
+        "none_left": "None of the plans that we found works without a change to {names}. "
+        "There may be others, so please ask us.",
         "at_these_figures": "We checked this plan at just these figures.",
         # Small words.
         "and": "and",

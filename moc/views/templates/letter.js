@@ -26,8 +26,7 @@ function showPlans() {
   const words = byId("status").dataset;
   const names = ticked.map((box) => box.dataset.name);
   const last = names.pop();
-  const joint = ` ${shown.length ? words.and : words.or} `;
-  const listed = names.length ? names.join(", ") + joint + last : last;
+  const listed = names.length ? `${names.join(", ")} ${words.or} ${last}` : last;
   const sentence = shown.length ? words.ruledOut : words.noneLeft;
   byId("status").textContent = ticked.length ? sentence.split("{names}").join(listed) : "";
   return ticked.map((box) => box.value);

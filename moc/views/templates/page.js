@@ -66,20 +66,21 @@ function select(point) {
   const detail = byId("detail");
   detail.replaceChildren();
   detail.hidden = !point;
+  detail.scrollTo(0, 0);
   if (!point) return;
+  if (!point.isStrategy) {
+    const remark = point.changes.some(([, , , , isSpare]) => isSpare)
+      ? "* Only moves the row towards the data: a strategy reaches the target without it."
+      : "Not a strategy: some of these changes may only move the row towards the data.";
+    add(detail, "div", { class: "note" }, remark);
+  }
   const table = add(detail, "table");
   const header = add(table, "tr");
   for (const title of ["Feature", "Was", "Would be"]) add(header, "th", { scope: "col" }, title);
   for (const [name, before, after, isAction, isSpare] of point.changes) {
     const row = add(table, "tr");
-    const remark = isSpare ? " (only nearer the data)" : isAction ? "" : " (as a consequence)";
-    for (const cell of [name, before, after + remark]) add(row, "td", isSpare ? { class: "spare" } : {}, cell);
-  }
-  if (!point.isStrategy) {
-    const remark = point.changes.some(([, , , , isSpare]) => isSpare)
-      ? "A listed strategy reaches the target without the changes in italics. They only move this row towards the data."
-      : "This is not a strategy: some of its changes, or part of their size, may only move it towards the data.";
-    add(detail, "div", { class: "note" }, remark);
+    const cells = [isSpare ? `*${name}` : name, before, isAction ? after : `${after} (as a consequence)`];
+    for (const cell of cells) add(row, "td", isSpare ? { class: "spare" } : {}, cell);
   }
   add(detail, "p", {}, point.sentence);
 }

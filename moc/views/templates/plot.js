@@ -8,7 +8,7 @@ function add(parent, tag, attributes = {}, text = "") {
   return parent.appendChild(element);
 }
 
-const [LEFT, RIGHT, TOP, BOTTOM] = [62, 404, 8, 208];
+const [LEFT, RIGHT, TOP, BOTTOM] = [70, 404, 8, 208];
 const RADIUS = 4;
 const APART = 2 * RADIUS + 2;
 
