@@ -152,8 +152,8 @@ def test_a_spike_is_offered_only_with_a_warning_and_its_true_range():
     advice = advise(lambda d: 1.0 * d.income.between(75, 79), rules={"only": "income"})
     assert (advice.status, advice.sturdy.tolist()) == ("found", [False])
     assert advice.changes()[["after", "up_to"]].to_numpy().tolist() == [[75, 79]]
-    assert "Raise income from 40 to between 75 and 79." in advice.to_text()
-    assert "No sturdy plan" in advice.to_text()
+    assert "Raise income to between 75 and 79 (now 40)." in advice.to_text()
+    assert "only just works" in advice.to_text()
 
 
 def test_a_range_ends_where_the_numbers_fail_together():
@@ -168,7 +168,7 @@ def test_a_range_ends_where_the_numbers_fail_together():
     assert most_income >= income + (income - 40) / 2
     assert least_debt <= debt - (120 - debt) / 2
     assert most_income - least_debt <= 90
-    assert "at least" not in advice.to_text().splitlines()[1]
+    assert advice.to_text().count(" to between ") == 2
 
 
 @pytest.mark.parametrize("tolerance", [30, 3])
@@ -230,7 +230,9 @@ def test_consequences_follow_and_have_no_range():
     assert advice.sturdy[0]
     assert advice.changes().kind.tolist() == ["action", "consequence"]
     assert advice.changes().up_to.isna().tolist() == [False, True]
-    assert all((frame.savings == 10 * frame.income).all() for frame in spy.seen[1:])
+    assert "That would also take savings from 400 to " in advice.to_text()
+    # After the data, the row itself, and the reasons, which take each feature by itself.
+    assert all((frame.savings == 10 * frame.income).all() for frame in spy.seen[3:])
 
 
 @pytest.mark.parametrize(
@@ -280,29 +282,42 @@ def test_plans_do_not_contradict_each_other():
 
 
 @pytest.mark.parametrize(
-    ("rules", "named"),
+    ("rules", "named", "in_the_letter"),
     [
-        ({"fixed": ["income", "home"]}, "income is fixed"),
-        ({"only": ["debt", "home"]}, "income may not change"),
-        ({"max_shift": {"income": "30%", "savings": 5}}, "income moves by at most 30%"),
-        ({"ranges": {"income": (0, 90)}, "decrease": "debt"}, "income is at most 90"),
-        ({"increase": ["debt", "income"]}, "debt may only increase"),
-        ({"levels": {"debt": [120, 130]}, "fixed": "savings"}, "debt is one of 120, 130"),
-        ({"max_changes": 1, "fixed": "home"}, "at most 1 change"),
-        ({"require": {"a": lambda d: d.income > 0, "b": lambda d: d.debt > 99}}, "b holds"),
+        ({"fixed": ["income", "home"]}, "income is fixed", "no change to income"),
+        ({"only": ["debt", "home"]}, "income may not change", "no change to income"),
+        (
+            {"max_shift": {"income": "30%", "savings": 5}},
+            "income moves by at most 30%",
+            "a change of at most 30% in income",
+        ),
+        (
+            {"ranges": {"income": (0, 90)}, "decrease": "debt"},
+            "income is at most 90",
+            "income no higher than 90",
+        ),
+        ({"increase": ["debt", "income"]}, "debt may only increase", "no fall in debt"),
+        (
+            {"levels": {"debt": [120, 130]}, "fixed": "savings"},
+            "debt is one of 120, 130",
+            "debt limited to 120, 130",
+        ),
+        ({"max_changes": 1, "fixed": "home"}, "at most 1 change", "no more than 1 change at once"),
+        ({"require": {"a": lambda d: d.income > 0, "b": lambda d: d.debt > 99}}, "b holds", "b"),
     ],
 )
-def test_without_a_plan_the_constraint_that_binds_is_named(rules, named):
+def test_without_a_plan_the_constraint_that_binds_is_named(rules, named, in_the_letter):
     advice = advise(lambda d: np.minimum(d.income - 100, 80 - d.debt), rules=rules)
     assert advice.status in ("none_found", "none_exists")
     assert advice.rows.empty
-    assert f"without this constraint: {named}." in advice.to_text()
+    assert f"without this constraint: {named}." in repr(advice)
+    assert f"if we dropped this limit: {in_the_letter}." in advice.to_text()
     assert moc.Advice.from_json(advice.to_json()).to_text() == advice.to_text()
 
 
 def test_a_target_out_of_reach_is_not_blamed_on_a_constraint():
     text = advise(net, moc.Value(at_least=500), rules={"fixed": "debt"}).to_text()
-    assert "without the constraints either" in text
+    assert "none without our limits, either" in text
 
 
 def test_none_exists_rests_on_every_allowed_value():
@@ -347,7 +362,7 @@ def test_a_range_holds_no_point_that_was_seen_to_fail(seed):
 def test_a_row_that_meets_the_target_needs_no_plan():
     advice = advise(net, moc.Value(at_least=-80))
     assert (advice.status, advice.effort.tolist()) == ("already_met", [0])
-    assert advice.to_text() == "Nothing has to change: the prediction is already -80."
+    assert advice.to_text(next_step="") == "The result: -80. Nothing has to change."
 
 
 def test_the_cache_changes_no_answer_and_notices_a_refit():

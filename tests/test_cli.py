@@ -1,4 +1,6 @@
 import re
+import tomllib
+from pathlib import Path
 from unittest.mock import patch
 
 import joblib
@@ -68,8 +70,8 @@ def picks(out="out", **options):
 def test_demo(folder, capsys):
     assert main(["demo"]) == 0
     advice, front = capsys.readouterr().out.split("The whole front")
-    assert "these plans would make it good" in advice
-    assert "No sturdy plan" not in advice
+    assert "any one of these plans, your application would be approved" in advice
+    assert "only just works" not in advice
     sentences = [line for line in front.splitlines() if line.startswith("If ")]
     assert len(set(sentences)) == 3
     assert all("would have been good" in s and "Age" not in s for s in sentences)
@@ -293,7 +295,7 @@ def test_thousands_and_totals_are_not_misread(folder, capsys):
 
 def test_an_interrupted_overwrite_leaves_nothing_stale(folder):
     assert run("--target good --json") == 0
-    with patch("moc.cli.writing.write_results", side_effect=KeyboardInterrupt):
+    with patch("moc.cli.writing.write_each", side_effect=KeyboardInterrupt):
         assert run("--target bad --overwrite") == 130
     assert not [*folder.glob("out/json/*"), *folder.glob("out/*.csv")]
 
@@ -303,3 +305,79 @@ def test_an_autocorrected_dash_is_no_new_level(capsys):
     save(clone(MODEL).fit(data, LABELS), data, data[:1].assign(job="part\u2013time"))
     assert run() == 1
     assert "where the data has 'part-time'" in capsys.readouterr().err
+
+
+WORDING = """
+next_step = "Call us {today}."
+[names]
+prediction = "your application"
+rate = "your rate"
+age = "your age"
+job = "your job"
+owner = "owning a home"
+[formats]
+rate = "{:.2f}%"
+[levels]
+prediction = { good = "approved", bad = "declined" }
+job = { "=1+1" = "maths", "café" = "serving" }
+owner = { true = "an owner", false = "no owner" }
+"""
+
+
+def advise(wording=WORDING, flags=""):
+    Path("wording.toml").write_text(wording, encoding="utf-8-sig")
+    flags = f"--target good --wording wording.toml --out out --max-evaluations 1000 {flags}"
+    return main(["advise", *FLAGS, *flags.split()])
+
+
+@pytest.mark.core
+def test_advise_writes_what_the_library_does(folder, capsys):
+    assert advise(flags="--id id --fixed age --max-shift rate=500% --effort job=2 --json") == 0
+    assert not capsys.readouterr().err
+    rows, words = pd.read_csv("rows.csv"), tomllib.loads(WORDING)
+    batch = moc.Explainer(MODEL, DATA).advise_many(
+        rows,
+        "good",
+        constraints=moc.Constraints(fixed="age", max_shift={"rate": "500%"}),
+        effort={"job": 2},
+        search=moc.Search(max_evaluations=1000),
+    )
+    for number, advice in enumerate(batch, start=1):
+        letter = (folder / f"out/letters/row-{number}.txt").read_text(encoding="utf-8")
+        assert letter == f"{advice.to_text(**words)}\n"
+        assert letter.endswith("Call us {today}.\n")
+        page = (folder / f"out/pages/row-{number}.html").read_text(encoding="utf-8")
+        assert page == advice.to_html(**words)
+    summary, plans = pd.read_csv("out/summary.csv"), pd.read_csv("out/plans.csv")
+    assert summary.status.tolist() == ["found", "found", "already_met"]
+    assert summary.reason_1[:2].tolist() == [advice.reasons.feature[0] for advice in batch[:2]]
+    assert (MODEL.predict(plans[DATA.columns].replace("'=1+1", "=1+1")) == "good").all()
+
+    (folder / "rows.csv").write_text(ROWS.rsplit("\n", 2)[0], encoding="utf-8")
+    assert advise("", "--overwrite") == 0
+    assert len(list((folder / "out/letters").iterdir())) == 2
+    assert "use the column names of 'age', 'rate'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("wording", "message"),
+    [
+        ("[name]", "unknown key 'name'. Did you mean 'names'"),
+        ('[names]\nrat = "x"', "names: unknown feature 'rat'. Did you mean 'rate'"),
+        ('[units]\nlabel = "x"', "units: unknown feature 'label'"),
+        ('[levels.job]\nofice = "x"', "unknown level 'ofice'. Did you mean 'office'"),
+        ('[levels.prediction]\nGood = "x"', "unknown level 'Good'. Did you mean 'good'"),
+        ('[levels.age]\nold = "x"', "'old' matches nothing"),
+        ('[levels]\njob = "x"', "levels.job must be a table"),
+        ("[names]\nage = 3", "names.age must be text in quotes"),
+        ('[formats]\njob = "{:.2f}"', "formats['job'] cannot format"),
+        ('[phrases]\nplanz = "x"', "unknown phrase 'planz'"),
+        ('[phrases]\nplans = "{who}"', "placeholder 'who'"),
+        ('[names]\nnext_step = "x"', "Move it above the first table"),
+        ("names: {}", "is not TOML"),
+    ],
+)
+def test_a_mistake_in_the_wording_is_named_before_any_work(folder, capsys, wording, message):
+    assert advise(wording) == 1
+    assert re.search(rf"wording\.toml.*{re.escape(message)}", capsys.readouterr().err)
+    assert not (folder / "out").exists()

@@ -23,7 +23,11 @@ RESULTS = ("Advice", "Counterfactuals", "Explanations", "ParetoSet", "Path")  # 
 
 def blocks(page):
     found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
-    return [(kind, code) for kind, code in found if kind == "python" or code.startswith("moc ")]
+    return [
+        (kind, code)
+        for kind, code in found
+        if kind == "python" or kind == "toml" or code.startswith("moc ")
+    ]
 
 
 def run(page, with_torch=False):
@@ -31,6 +35,8 @@ def run(page, with_torch=False):
     for kind, code in blocks(page):
         if kind == "sh":
             assert main(shlex.split(code.replace("\\\n", ""))[1:]) == 0
+        elif kind == "toml":
+            Path("wording.toml").write_text(code, encoding="utf-8")
         elif with_torch or "import torch" not in code:
             exec(compile(code, page.name, "exec"), names)
     return names
@@ -52,8 +58,8 @@ def test_the_readme_example_is_short_and_right(capsys):
     assert len([line for line in code.splitlines() if line]) <= 10
     names = run(PAGES[0])
     printed = capsys.readouterr().out
-    assert "these plans would make it good" in printed
-    assert "No sturdy plan" not in printed
+    assert "any one of these plans" in printed
+    assert "only just works" not in printed
     assert printed.count("would have been good") == 3
     assert (names["model"].predict(names["front"].valid.rows) == "good").all()
 

@@ -106,8 +106,9 @@ def test_a_level_with_one_value_rules_out_those_that_no_row_has_too():
 def test_a_refusal_that_rests_on_the_pairs_alone_says_so():
     data = pd.DataFrame({"home": ["rent", "own"] * 100, "mortgage": [None, "fixed"] * 100})
     explainer = moc.Explainer(lambda d: 1.0 * (d.home == "rent"), data)
-    text = explainer.advise(["own", "fixed"], moc.Value(at_least=1)).to_text()
-    assert text.splitlines()[-2:] == [
+    advice = explainer.advise(["own", "fixed"], moc.Value(at_least=1))
+    assert "only combinations of details that occur in practice" in advice.to_text()
+    assert advice.front.to_text().splitlines()[-2:] == [
         "Values allowed: no pair of levels that the data rules out.",
         "To allow others, ask explain, which tries any pair of levels.",
     ]
@@ -133,7 +134,8 @@ def test_a_missing_value_is_filled_only_if_it_is_named(rules):
     explainer, target = moc.Explainer(filled_sum, GAPS), moc.Value(at_least=60)
     left = explainer.advise(BLANK, target, constraints=moc.Constraints(max_shift={"months": 5}))
     assert left.rows.empty
-    assert "without this constraint: months stays missing" in left.to_text()
+    assert "without this constraint: months stays missing" in repr(left)
+    assert "dropped this limit: months left blank" in left.to_text()
     named = explainer.advise(BLANK, target, constraints=moc.Constraints(**rules))
     assert named.rows.months.notna().tolist()[0]
 

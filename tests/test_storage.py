@@ -136,10 +136,21 @@ def test_advice_of_version_1_keeps_its_plans_and_ranges():
     advice = moc.Advice.from_json((stored.FOLDER / "advice-v1.json").read_text())
     assert advice.sturdy.tolist() == [True] * 3
     assert (stored.Lender().predict_proba(advice.front.valid.rows)[:, 1] >= 0.5).all()
-    assert advice.to_text().splitlines()[1] == (
-        "1. Raise income from 11.1 to at least 13.5 (checked up to 15.2) "
+    assert advice.to_text().splitlines()[3] == (
+        "1. Raise income to at least 13.5 (now 11.1; we checked up to 15.2), "
         "and change job from part to full."
     )
+    with pytest.warns(UserWarning, match="stored without them"):
+        assert advice.reasons.empty
+
+
+def test_stored_advice_keeps_its_reasons_and_what_was_considered():
+    advice = moc.Advice.from_json((stored.FOLDER / "advice-reasons-v1.json").read_text())
+    with pytest.warns(UserWarning, match="only 7 of the data"):
+        assert advice.reasons[["feature", "value"]].to_numpy().tolist()[0] == ["income", 11.1]
+    letter = advice.to_text(levels={"prediction": {"bad": "declined"}})
+    assert letter.startswith("The decision: declined.")
+    assert "We kept these unchanged: age, income, amount, months and job." in letter
 
 
 def test_a_section_from_a_later_release_is_refused_by_name():

@@ -77,6 +77,8 @@ class Consultation:
             if self._can_go_on():
                 run = self._plan(task, self._plateau(caution))
                 yield from run.steps()
+                if len(run.plans) and self._can_go_on():
+                    yield from run.check_reserves(self._left())
                 if run.already_met or len(run.plans):
                     return
 
@@ -108,6 +110,7 @@ class Consultation:
             plans,
             obstacles=self._obstacles,
             reasons=self._reasons,
+            reserves=tuple(run.reserves().tolist()) if len(run.plans) else (),
             considered=tuple(np.flatnonzero(movable).tolist()),
             held=tuple(
                 np.flatnonzero(constraints.fixed | ~(movable | constraints.is_child)).tolist()

@@ -21,6 +21,7 @@ _FOR_RANGES = 0.3  # of the rows for checks; the plateau gets the rest
 _WHILE_SEARCHING = 0.45  # of them, at most, as most of the plans seen then are bettered later
 _UNDERSTUDIES = 2  # checked beside each plan after the search, since every round is a call
 _ROUNDS, _FRUITLESS_ROUNDS = 10, 5  # calls for checks; and if no plan has passed by then
+_RESERVES = 14  # enough to get round a few features that are ruled out
 _LEAST_GAP = 1e-3  # of a plan that fails for another reason than its jitter
 
 
@@ -84,6 +85,31 @@ class Planning(Run):
             pass
         self.plans = self._best_passed()
 
+    def check_reserves(self, n_rows: int) -> Steps:
+        """One more call, for the strategies that a reader falls back on. It changes no plan."""
+        if self.plateau is None:
+            return
+        entries = self._affordable_of(self._with_understudies(self._unoffered()), n_rows)
+        if len(entries):
+            probes = self.plateau.probes(self.archive.actions[entries])
+            scores = yield probes.rows
+            shortfall, is_padded = probes.verdicts(scores)
+            self._passed[entries] = (
+                (shortfall == 0) & ~is_padded & (scores.gap[: len(entries)] == 0)
+            )
+
+    def reserves(self) -> Ints:
+        """The next best plans. They passed the same checks, but have no range."""
+        archive, others = self.archive, self._unoffered()
+        if self.plateau is None:
+            return others
+        passed = leaders(archive, archive.valid[self._passed[archive.valid]])
+        return passed[np.isin(archive.strategy[passed], archive.strategy[others])]
+
+    def _unoffered(self) -> Ints:
+        entries, strategy = self.finish.strategies(), self.archive.strategy
+        return entries[~np.isin(strategy[entries], strategy[self.plans])][:_RESERVES]
+
     def _best_passed(self) -> Ints:
         """The confirmed strategies, unless the budget left their checks undone."""
         archive = self.archive
@@ -109,10 +135,12 @@ class Planning(Run):
         return np.concatenate([doubtful, *(waiting[of][:_UNDERSTUDIES] for of in same)])
 
     def _affordable(self, entries: Ints, share: float) -> Ints:
+        return self._affordable_of(entries, self._checks_left - int((1 - share) * self._allowance))
+
+    def _affordable_of(self, entries: Ints, n_rows: int) -> Ints:
         if self.plateau is None:
             return entries[:0]
-        rows = max(self._checks_left - int((1 - share) * self._allowance), 0)
-        return entries[np.cumsum(self.plateau.sizes(self.archive.actions[entries])) <= rows]
+        return entries[np.cumsum(self.plateau.sizes(self.archive.actions[entries])) <= n_rows]
 
     def _probe(self, entries: Ints, others: Floats) -> Generator[Floats, Scores, Scores]:
         """Returns the scores of the other rows."""

@@ -7,6 +7,24 @@ from typing import Any
 import moc
 
 _TRAINING, _APPLICANT = 4000, 4101  # as in the README
+_WORDS: dict[str, Any] = {
+    "names": {
+        "prediction": "your application",
+        "Amount": "the loan",
+        "Assets": "your assets",
+        "Expenses": "your expenses",
+        "Income": "your income",
+        "Job": "your job",
+        "Price": "the price of the goods",
+        "Seniority": "your time in the job",
+        "Time": "the term",
+    },
+    "units": {"Seniority": "years", "Time": "months"},
+    "levels": {
+        "prediction": {"bad": "declined", "good": "approved"},
+        "Job": {"partime": "part-time", "fixed": "permanent", "others": "another kind"},
+    },
+}
 
 
 def add_to(commands: Any) -> None:
@@ -32,7 +50,7 @@ def run(options: argparse.Namespace) -> int:
         "Time,\nor their Job, Income or Expenses.\n"
     )
     advice = explainer.advise(row, "good", constraints=rules)
-    print(f"Advice for the applicant\n\n{advice.to_text()}\n")
+    print(f"The letter to the applicant\n\n{advice.to_text(**_WORDS)}\n")
     front = explainer.explain(row, "good", constraints=rules)
     print(f"The whole front, for the analyst\n\n{front}\n\n{front.select(3).to_text()}\n")
 
@@ -46,5 +64,6 @@ def run(options: argparse.Namespace) -> int:
         plot(ax=figure.subplots())
         figure.savefig(options.out / name, dpi=110)
     (options.out / "explore.html").write_text(front.to_html(), encoding="utf-8")
-    print(f"Wrote {', '.join(plots)} and explore.html to {options.out}")
+    (options.out / "letter.html").write_text(advice.to_html(**_WORDS), encoding="utf-8")
+    print(f"Wrote {', '.join(plots)}, explore.html and letter.html to {options.out}")
     return 0

@@ -35,7 +35,9 @@ def result_of(run: Run, plans: Plans | None = None) -> Result:
     front = _front(archive, objectives)
     strategies = run.finish.strategies()
     if plans:
-        strategies = archive.in_order(np.union1d(strategies, plans.positions))
+        strategies = archive.in_order(
+            np.union1d(strategies, np.array([*plans.positions, *plans.reserves], dtype=np.intp))
+        )
     entries = np.concatenate([front, strategies[~np.isin(strategies, front)]])
     position = np.zeros(archive.size, dtype=np.intp)
     position[entries] = np.arange(len(entries))
@@ -47,7 +49,12 @@ def result_of(run: Run, plans: Plans | None = None) -> Result:
         dominated=np.arange(len(entries)) >= len(front),
         strategies=position[strategies],
         decisive=run.finish.decisive(strategies),
-        plans=plans and replace(plans, positions=position[plans.positions]),
+        plans=plans
+        and replace(
+            plans,
+            positions=position[plans.positions],
+            reserves=tuple(position[list(plans.reserves)].tolist()),
+        ),
     )
 
 

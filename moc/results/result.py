@@ -80,6 +80,7 @@ class Plans:
     obstacles: tuple[tuple[Clause, ...], ...] | None = None
     """With no plan: sets of constraints without which there is one. None if that is not known."""
     reasons: Reasons = _NOT_STORED
+    reserves: tuple[int, ...] = ()  # positions of the next best plans, which have no range
     considered: tuple[int, ...] = ()  # the features that could be acted on
     held: tuple[int, ...] = ()  # those that could not change, even as a consequence
 

@@ -160,7 +160,9 @@ class Letter:
         plans, wording = self.offered, self.wording
         if plans.held:
             yield self.sentence("held", names=wording.listed([*map(wording.feature, plans.held)]))
-        clauses = (c for c in self.whole.question.constraints if c.kind not in _SAID_BY_THE_LISTS)
+        question = self.whole.question
+        clauses = [c for c in question.constraints if c.kind not in _SAID_BY_THE_LISTS]
+        clauses += [c for c in question.grid if c.kind == "pairs"]
         if limits := wording.limits(clauses):
             yield self.sentence("limits", limits="; ".join(wording.shortened(limits)))
         if plans.obstacles:

@@ -10,12 +10,9 @@ from moc.views.templates import render
 
 def letter_page(letter: Letter) -> str:
     whole, offered, wording = letter.whole, letter.offered, letter.wording
-    # The next best plans: valid, minimal and with the same margin, but with no range checked.
-    strategies = whole.strategies[~whole.is_record[whole.strategies]]
-    others = strategies[~np.isin(strategies, offered.positions) & bool(letter.plans)]
+    others = np.array(offered.reserves if letter.plans else (), dtype=np.intp)
+    others = others[~whole.is_record[others]]
     reserves = letter.worded(Plans.unchecked(others, len(whole.original.x), offered.caution))
-    for plan in reserves:
-        plan.notes.append(letter.sentence("at_these_figures"))
     shown = whole.take(np.concatenate([offered.positions[: len(letter.plans)], others]))
     moves = whole.original.moves(shown.matrix)
     plans = [

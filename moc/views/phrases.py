@@ -72,6 +72,7 @@ PHRASES = MappingProxyType(
         "limit_max_percent": "a change of at most {percent}% in {names}",
         "limit_max_changes": "no more than {size} change{s} at once",
         "limit_together": "only usual combinations of {names}",
+        "limit_pairs": "only combinations of details that occur in practice",
         "limit_rule": "a further rule of ours",
         # The page.
         "language": "en",
@@ -83,14 +84,13 @@ PHRASES = MappingProxyType(
         "ruled_out": "The plans above need no change to {names}.",
         "none_left": "None of the plans that we found works without a change to {names}. "
         "There may be others, so please ask us.",
-        "at_these_figures": "We checked this plan at just these figures.",
         # Small words.
         "and": "and",
         "or": "or",
         "others": "{count} more",
         "yes": "yes",
         "no": "no",
-        "missing": "not given",
+        "missing": "not known",
         "other_level": "another",
         "unnamed": "item {number}",
         "unworded_label": '"{value}"',

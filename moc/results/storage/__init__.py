@@ -35,6 +35,7 @@ _VERSION_1 = (
 )
 _OPTIONAL = ("clauses", "grid", "models", "plans", "reasons", "scope")
 """Sections that are written only when they have content. The format grows by adding to these."""
+_SCOPE = ("considered", "held", "reserves")
 _OPTIONAL_FIELDS = ("sentinels",)
 
 
@@ -149,7 +150,7 @@ def _load_question(stored: dict[str, Any], schema: Schema) -> Question:
 
 
 def _dump_advice(plans: Plans, question: Question) -> dict[str, Any]:
-    scope = {"considered": list(plans.considered), "held": list(plans.held)}
+    scope = {name: list(getattr(plans, name)) for name in _SCOPE}
     return {
         "plans": _dump_plans(plans),
         "reasons": asdict(plans.reasons),
@@ -162,8 +163,8 @@ def _load_advice(stored: dict[str, Any], n_features: int) -> Plans:
     if "reasons" not in stored:
         return plans
     parts: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["reasons"].items()}
-    considered, held = (tuple(stored["scope"][name]) for name in ("considered", "held"))
-    return replace(plans, reasons=Reasons(**parts), considered=considered, held=held)
+    scope: Any = {name: tuple(stored["scope"][name]) for name in _SCOPE}
+    return replace(plans, reasons=Reasons(**parts), **scope)
 
 
 def _dump_plans(plans: Plans) -> dict[str, Any]:

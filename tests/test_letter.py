@@ -1,0 +1,182 @@
+"""What the person is told, and the user's words in it."""
+
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import moc
+from tests.test_reasons import DATA, PASSES, ROW, Lender, score
+
+pytestmark = pytest.mark.core
+
+WORDS = {
+    "names": {
+        "income": "your pay",
+        "debt": "what you owe",
+        "age": "your years",
+        "home": "your roof",
+        "shoe": "your feet",
+        "prediction": "your request",
+    },
+    "units": {"age": "years"},
+    "formats": {"income": "${:,.0f}"},
+    "levels": {
+        "home": {"rent": "a tenancy", "own": "a freehold", "parents": "family"},
+        "prediction": {"yes": "granted", "no": "refused"},
+    },
+}
+RAW = re.compile(
+    r"\b(income|debt|age|home|shoe|rent|own|parents|yes|model|prediction|constraint)\b", re.I
+)
+
+
+def advise(target="yes", model=None, **rules):
+    explainer = moc.Explainer(model or Lender(), DATA)
+    return explainer.advise(ROW, target, constraints=moc.Constraints(**rules))
+
+
+def visible(page):
+    return html.unescape(re.sub(r"(?s)<(script|style).*?</\1>|<[^>]*>", "", page))
+
+
+@pytest.fixture(scope="module")
+def found():
+    return advise(fixed="age", ranges={"income": (0, 300)})
+
+
+@pytest.fixture(scope="module")
+def refused():
+    return advise(
+        fixed=["age", "shoe"],
+        ranges={"income": (0, 50)},
+        levels={"home": ["rent", "parents"]},
+        max_shift={"debt": 10},
+        require=lambda d: d.income > 0,
+    )
+
+
+def test_the_letter_gives_the_decision_the_reasons_and_the_plans(found):
+    decision, reasons, plans, _, last = found.to_text(**WORDS, next_step="Call {us}.").split("\n\n")
+    assert (decision, last) == ("Your request: refused.", "Call {us}.")
+    named = [line.partition(":")[0][2:].lower() for line in reasons.splitlines()[1:-1]]
+    assert named == [WORDS["names"][name] for name in found.reasons.feature]
+    assert f"- Your pay: $40, against an average of ${found.reasons.typical[0]:.0f}." in reasons
+    assert "A change to your pay could be enough by itself." in reasons
+    assert "We do not ask you to change your years." in reasons
+    lead, *lines = plans.splitlines()
+    assert lead.endswith("your request would be granted:")
+    assert len(lines) == len(found)
+    for change in found.changes().query("feature == 'income'").itertuples():
+        step = (
+            f"aise your pay to at least ${change.after} (now $40; we checked up to ${change.up_to})"
+        )
+        assert step in lines[change.counterfactual]
+
+
+def test_without_a_plan_it_says_what_was_tried_and_what_was_held(refused):
+    assert refused.to_text(**WORDS).split("\n\n")[2].splitlines() == [
+        "We found no plan with which your request would be granted. We looked at changes to:",
+        "- your pay, from $0 to $50",
+        "- what you owe, from 110 to 130",
+        "- your roof",
+        "We kept these unchanged: your years and your feet.",
+        "We kept to these limits: your pay no lower than $0; your pay no higher than $50; your "
+        "roof limited to a tenancy, family; a change of at most 10 in what you owe; a further "
+        "rule of ours.",
+        "There would be a plan if we dropped this limit: your pay no higher than $50.",
+    ]
+
+
+def test_no_raw_word_and_no_probability_gets_through(found, refused):
+    for advice in (found, refused):
+        for text in (advice.to_text(**WORDS), visible(advice.to_html(**WORDS))):
+            assert not RAW.search(text)
+            assert "%" not in text
+    asked = found.to_text(**WORDS, probabilities=True)
+    chances = Lender().predict_proba(pd.concat([found.original, found.rows]))[:, 1]
+    assert re.findall(r"chance of granted at (\d+%)", asked) == [f"{p:.0%}" for p in chances]
+
+
+def test_every_other_word_is_a_phrase_that_can_be_replaced(found, refused):
+    phrases = {
+        key: "§" + " ".join(re.findall("{.*?}", text)) for key, text in moc.Advice.PHRASES.items()
+    }
+    mine = {
+        "names": dict.fromkeys(WORDS["names"], "§"),
+        "levels": {key: dict.fromkeys(levels, "§") for key, levels in WORDS["levels"].items()},
+        "phrases": phrases | {"limit_max_changes": ""},
+        "probabilities": True,
+    }
+    for advice in (found, refused):
+        assert not re.search("[A-Za-z]", advice.to_text(**mine) + visible(advice.to_html(**mine)))
+
+
+@pytest.mark.parametrize(
+    ("model", "target", "now", "then"),
+    [
+        (Lender(), moc.Probability("yes", at_least=0.7), "refused", "granted"),
+        (Lender(), moc.Probability("no", at_most=0.3), "refused", "granted"),
+        (
+            Lender(),
+            moc.Probability("yes", at_least=0.6, at_most=0.9),
+            "outside the range needed for granted",
+            "within the range needed for granted",
+        ),
+        (lambda d: np.where(score(d) > 0, "yes", "no"), "yes", "refused", "granted"),
+        ([Lender(-0.001), Lender(-1), Lender()], "yes", "not granted", "granted"),
+    ],
+)
+def test_each_target_reads_as_a_decision(model, target, now, then):
+    letter = advise(target, model).to_text(**WORDS)
+    assert letter.startswith(f"Your request: {now}.")
+    assert f"your request would be {then}" in letter
+
+
+def test_what_the_user_leaves_unworded_is_made_readable():
+    data = pd.DataFrame({"years_in_job": range(100), "has_phone": [True, False] * 50})
+    explainer = moc.Explainer(lambda d: d.years_in_job + 100 * d.has_phone - 150, data)
+    letter = explainer.advise([1, False], PASSES).to_text(units={"years_in_job": "years"})
+    assert "- Years in job: 1 year, against" in letter
+    assert "change has phone from no to yes" in letter
+
+
+def test_levels_reach_the_analysts_sentences_and_page_too():
+    rules = moc.Constraints(only="home", levels={"home": ["rent", "own"]})
+    target = moc.Probability("yes", at_least=0.9)
+    front = moc.Explainer(Lender(), DATA).explain(ROW, target, constraints=rules)
+    for text in (front.to_text(levels=WORDS["levels"]), front.to_html(levels=WORDS["levels"])):
+        assert "makes the probability of granted at least 90%" in text
+        assert "If home had been a freehold instead of a tenancy" in text
+        assert "home is one of a tenancy, a freehold" in text
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"levels": {"home": {"owner": "x"}}}, "unknown level 'owner'. Did you mean 'own'"),
+        ({"levels": {"prediction": {"maybe": "x"}}}, "unknown level 'maybe'"),
+        ({"levels": {"home": ["own"]}}, "must be a dict"),
+        ({"phrases": {"raise": "{name.title}"}}, "placeholder 'name.title'"),
+        ({"phrases": {"raise": "{"}}, "For a brace itself"),
+        ({"next_step": ["Call us."]}, "must be text"),
+    ],
+)
+def test_a_mistake_in_the_words_is_named(found, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        found.to_html(**options)
+
+
+def test_the_page_holds_no_figure_of_anyone_else():
+    data = DATA.assign(shoe=DATA.shoe.round(5) * 1001.7)
+    explainer = moc.Explainer(lambda d: score(d) + d.shoe / 100 - 400, data)
+    theirs = {
+        f"{value:,.0f}"
+        for value in data.shoe.nlargest(1).tolist() + data.shoe.nsmallest(1).tolist()
+    }
+    for goal in (0, 9999):
+        page = explainer.advise(ROW | {"shoe": 35_000.0}, moc.Value(at_least=goal)).to_html()
+        assert not theirs & set(re.findall(r"\d[\d,]*\d", page))
+        assert not re.search(r"\d\d,?\d{3}\.\d", page)
