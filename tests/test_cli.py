@@ -354,7 +354,7 @@ def test_advise_writes_what_the_library_does(folder, capsys):
     assert (MODEL.predict(plans[DATA.columns].replace("'=1+1", "=1+1")) == "good").all()
 
     (folder / "rows.csv").write_text(ROWS.rsplit("\n", 2)[0], encoding="utf-8")
-    assert advise("", "--overwrite") == 0
+    assert advise("probabilities = true", "--overwrite") == 0
     assert len(list((folder / "out/letters").iterdir())) == 2
     assert "use the column names of 'age', 'rate'" in capsys.readouterr().err
 
@@ -375,6 +375,7 @@ def test_advise_writes_what_the_library_does(folder, capsys):
         ('[phrases]\nplans = "{who}"', "placeholder 'who'"),
         ('[names]\nnext_step = "x"', "Move it above the first table"),
         ("names: {}", "is not TOML"),
+        ("", "is empty"),
     ],
 )
 def test_a_mistake_in_the_wording_is_named_before_any_work(folder, capsys, wording, message):

@@ -28,6 +28,8 @@ def read_wording(path: Path, request: Request) -> dict[str, Any]:
         words = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise ValueError(f"{path} is not TOML in UTF-8: {error}.") from error
+    if not words:
+        raise ValueError(f"{path} is empty. Put your words in it, or leave out --wording.")
     tried = request.explainer.what_if(request.data[:1], {}, request.target)
     question = result_behind(tried, "what_if").question
     try:

@@ -45,11 +45,11 @@ PHRASES = MappingProxyType(
         "now_and_down_to": "(now {now}; we checked down to {end})",
         "follows": "That would also take {effects}.",
         "effect": "{name} from {now} to {goal}",
-        "roomy": "We have planned with some room to spare.",
+        "roomy": "We have allowed some room to spare.",
         "narrow": "This only just works: a small change in your details, or in how we decide, "
         "could undo it.",
-        "no_promise": "This assumes that your other details stay the same, and that we decide as "
-        "we do today. It is not a promise.",
+        "no_promise": "We assume that your other details stay the same, and that we decide as "
+        "we do today. This is not a promise.",
         "next_step": "If any of your details are wrong, or you have a question, please ask us.",
         # If there is no plan.
         "no_plan": "We found no plan with which {subject} would be {goal}.",
