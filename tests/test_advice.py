@@ -153,7 +153,7 @@ def test_a_spike_is_offered_only_with_a_warning_and_its_true_range():
     assert (advice.status, advice.sturdy.tolist()) == ("found", [False])
     assert advice.changes()[["after", "up_to"]].to_numpy().tolist() == [[75, 79]]
     assert "Raise income to between 75 and 79 (now 40)." in advice.to_text()
-    assert "only just works" in advice.to_text()
+    assert "not make sure of any room" in advice.to_text()
 
 
 def test_a_range_ends_where_the_numbers_fail_together():

@@ -71,7 +71,7 @@ def test_demo(folder, capsys):
     assert main(["demo"]) == 0
     advice, front = capsys.readouterr().out.split("The whole front")
     assert "any one of these plans, your application would be approved" in advice
-    assert "only just works" not in advice
+    assert "not make sure of any room" not in advice
     sentences = [line for line in front.splitlines() if line.startswith("If ")]
     assert len(set(sentences)) == 3
     assert all("would have been good" in s and "Age" not in s for s in sentences)

@@ -59,7 +59,7 @@ def test_the_readme_example_is_short_and_right(capsys):
     names = run(PAGES[0])
     printed = capsys.readouterr().out
     assert "any one of these plans" in printed
-    assert "only just works" not in printed
+    assert "not make sure of any room" not in printed
     assert printed.count("would have been good") == 3
     assert (names["model"].predict(names["front"].valid.rows) == "good").all()
 

@@ -135,7 +135,7 @@ def test_a_missing_value_is_filled_only_if_it_is_named(rules):
     left = explainer.advise(BLANK, target, constraints=moc.Constraints(max_shift={"months": 5}))
     assert left.rows.empty
     assert "without this constraint: months stays missing" in repr(left)
-    assert "dropped this limit: months left blank" in left.to_text()
+    assert "There may be a plan if you can tell us months." in left.to_text()
     named = explainer.advise(BLANK, target, constraints=moc.Constraints(**rules))
     assert named.rows.months.notna().tolist()[0]
 

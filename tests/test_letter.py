@@ -97,7 +97,9 @@ def test_no_raw_word_and_no_probability_gets_through(found, refused):
             assert "%" not in text
     asked = found.to_text(**WORDS, probabilities=True)
     chances = Lender().predict_proba(pd.concat([found.original, found.rows]))[:, 1]
-    assert re.findall(r"chance of granted at (\d+%)", asked) == [f"{p:.0%}" for p in chances]
+    assert re.findall(r"chance that your request is granted at (\d+%)", asked) == [
+        f"{p:.0%}" for p in chances
+    ]
 
 
 def test_every_other_word_is_a_phrase_that_can_be_replaced(found, refused):
@@ -143,6 +145,27 @@ def test_what_the_user_leaves_unworded_is_made_readable():
     assert "change has phone from no to yes" in letter
 
 
+def test_a_row_that_passes_is_not_told_how_to_pass():
+    rules = moc.Constraints(ranges={"debt": (50, None)})
+    advice = moc.Explainer(Lender(), DATA).advise(
+        ROW | {"debt": 0, "age": 60}, "yes", constraints=rules
+    )
+    assert advice.status == "found"
+    assert advice.to_text(**WORDS, next_step="") == "Your request: granted. Nothing has to change."
+    assert "<li" not in advice.to_html()
+
+
+def test_a_missing_value_is_asked_for_and_a_flag_has_no_average():
+    data = DATA.assign(income=DATA.income.mask(DATA.index % 9 == 0), flag=DATA.index % 2 + 1)
+    explainer = moc.Explainer(lambda d: score(d.fillna({"income": 0})) + 50 * d.flag, data)
+    letter = explainer.advise(ROW | {"income": None, "flag": 1}, PASSES).to_text(
+        names=WORDS["names"]
+    )
+    assert "- Your pay: not known.\n" in letter
+    assert "If you can tell us your pay, we can look again." in letter
+    assert "- Flag: 1.\n" in letter
+
+
 def test_levels_reach_the_analysts_sentences_and_page_too():
     rules = moc.Constraints(only="home", levels={"home": ["rent", "own"]})
     target = moc.Probability("yes", at_least=0.9)
@@ -158,6 +181,7 @@ def test_levels_reach_the_analysts_sentences_and_page_too():
     [
         ({"levels": {"home": {"owner": "x"}}}, "unknown level 'owner'. Did you mean 'own'"),
         ({"levels": {"prediction": {"maybe": "x"}}}, "unknown level 'maybe'"),
+        ({"levels": {"age": {7: "x"}}}, "7 matches nothing"),
         ({"levels": {"home": ["own"]}}, "must be a dict"),
         ({"phrases": {"raise": "{name.title}"}}, "placeholder 'name.title'"),
         ({"phrases": {"raise": "{"}}, "For a brace itself"),

@@ -115,6 +115,12 @@ def test_responsive_is_the_share_of_allowed_moves_that_work(rules, moves):
         assert responsive[name] == pytest.approx(share)
 
 
+def test_responsive_finds_a_narrow_interval_between_two_misses():
+    row, target = ROW | {"age": 60}, moc.Value(at_least=2, at_most=3)
+    responsive = moc.Explainer(score, DATA).reasons(row, target).set_index("feature").responsive
+    assert responsive.income == pytest.approx(2 / 200)
+
+
 def test_a_one_hot_group_is_one_reason():
     data = pd.get_dummies(DATA, columns=["home"])
     explainer = moc.Explainer(
@@ -179,7 +185,7 @@ def test_no_reason_is_made_up():
     assert moc.Explainer(score, DATA).reasons(ROW | {"income": 200}, PASSES).empty
     both = moc.Explainer(lambda d: (d.income > 100) & (d.debt < 100), DATA)
     assert both.reasons(ROW, True).empty
-    assert "No single one of your details" in both.advise(ROW, True).to_text()
+    assert "no single one stands out" in both.advise(ROW, True).to_text()
 
 
 def test_advice_outlives_reasons_that_cannot_be_had():
@@ -203,6 +209,7 @@ def test_advice_outlives_reasons_that_cannot_be_had():
         assert advice.status != "failed"
         with pytest.warns(UserWarning, match=cause):
             assert advice.reasons.empty
+        assert "We cannot give the reasons here" in advice.to_text()
 
 
 @pytest.mark.core

@@ -136,7 +136,7 @@ def test_advice_of_version_1_keeps_its_plans_and_ranges():
     advice = moc.Advice.from_json((stored.FOLDER / "advice-v1.json").read_text())
     assert advice.sturdy.tolist() == [True] * 3
     assert (stored.Lender().predict_proba(advice.front.valid.rows)[:, 1] >= 0.5).all()
-    assert advice.to_text().splitlines()[3] == (
+    assert advice.to_text().splitlines()[5] == (
         "1. Raise income to at least 13.5 (now 11.1; we checked up to 15.2), "
         "and change job from part to full."
     )

@@ -73,12 +73,15 @@ class Consultation:
 
     def steps(self) -> Asking[None]:
         yield from self._inquire()
+        yield from self._search_for_plans()
+        if len((run := self._best_run()).plans) and self._seconds() != TINY:
+            yield from run.find_reserves(self._left())
+
+    def _search_for_plans(self) -> Steps:
         for task, caution in self._tasks_for_sturdy_plans():
             if self._can_go_on():
                 run = self._plan(task, self._plateau(caution))
                 yield from run.steps()
-                if len(run.plans) and self._can_go_on():
-                    yield from run.check_reserves(self._left())
                 if run.already_met or len(run.plans):
                     return
 
@@ -98,7 +101,7 @@ class Consultation:
 
     def result(self) -> Result:
         brief = self._brief
-        run = next((run for run in reversed(self._runs) if len(run.plans)), self._runs[-1])
+        run = self._best_run()
         entries = np.array([ORIGINAL]) if run.already_met else run.plans
         plans = Plans.unchecked(entries, len(self.task.space.x), brief.caution)
         for place, entry in enumerate(run.plans.tolist()):
@@ -110,7 +113,8 @@ class Consultation:
             plans,
             obstacles=self._obstacles,
             reasons=self._reasons,
-            reserves=tuple(run.reserves().tolist()) if len(run.plans) else (),
+            reserves=(*run.reserves.tolist(), *run.last_resorts.tolist()),
+            n_last_resorts=len(run.last_resorts),
             considered=tuple(np.flatnonzero(movable).tolist()),
             held=tuple(
                 np.flatnonzero(constraints.fixed | ~(movable | constraints.is_child)).tolist()
@@ -120,6 +124,9 @@ class Consultation:
         grounds = () if len(entries) else tuple(self._grounds())
         question = replace(result.question, search=asdict(self._search), grid=grounds)
         return replace(result, question=question)
+
+    def _best_run(self) -> Planning:
+        return next((run for run in reversed(self._runs) if len(run.plans)), self._runs[-1])
 
     def _inquire(self) -> Asking[None]:
         """The reasons try rows that break the constraints. A model may refuse those, yet advise."""

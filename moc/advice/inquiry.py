@@ -122,8 +122,8 @@ class Inquiry:
                 rows = [one.propose(min(_VALUES, self._left // len(each))) for one in each]
                 if (ends := np.cumsum([len(part) for part in rows]))[-1]:
                     scores = yield from self._ask(np.vstack(rows))
-                    for one, passed in zip(each, np.split(scores.gap == 0, ends), strict=False):
-                        one.record(passed)
+                    for one, part, end in zip(each, rows, ends, strict=True):
+                        one.record(scores[end - len(part) : end])
         return [one.share() for one in each]
 
     def _typical(self, j: int, gains: _Gains) -> tuple[float, bool]:

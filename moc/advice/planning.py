@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from moc.advice.choice import choose
+from moc.advice.choice import choose, last_resorts
 from moc.advice.menus import Menus
 from moc.advice.plateau import Plateau
 from moc.advice.ranges import Range, RangeCheck
@@ -52,6 +52,8 @@ class Planning(Run):
         self._passed = np.full(search.max_evaluations, plateau is None)
         self.ranges: dict[int, Range] = {}
         self.plans: Ints = np.empty(0, dtype=np.intp)
+        self.reserves: Ints = self.plans
+        self.last_resorts: Ints = self.plans
 
     @property
     def spent(self) -> int:
@@ -85,30 +87,22 @@ class Planning(Run):
             pass
         self.plans = self._best_passed()
 
-    def check_reserves(self, n_rows: int) -> Steps:
-        """One more call, for the strategies that a reader falls back on. It changes no plan."""
-        if self.plateau is None:
-            return
-        entries = self._affordable_of(self._with_understudies(self._unoffered()), n_rows)
-        if len(entries):
-            probes = self.plateau.probes(self.archive.actions[entries])
-            scores = yield probes.rows
-            shortfall, is_padded = probes.verdicts(scores)
-            self._passed[entries] = (
-                (shortfall == 0) & ~is_padded & (scores.gap[: len(entries)] == 0)
-            )
-
-    def reserves(self) -> Ints:
-        """The next best plans. They passed the same checks, but have no range."""
-        archive, others = self.archive, self._unoffered()
-        if self.plateau is None:
-            return others
-        passed = leaders(archive, archive.valid[self._passed[archive.valid]])
-        return passed[np.isin(archive.strategy[passed], archive.strategy[others])]
-
-    def _unoffered(self) -> Ints:
-        entries, strategy = self.finish.strategies(), self.archive.strategy
-        return entries[~np.isin(strategy[entries], strategy[self.plans])][:_RESERVES]
+    def find_reserves(self, n_rows: int) -> Steps:
+        """The next best plans, which get the same checks but no range. It changes no plan."""
+        archive, entries = self.archive, self.finish.strategies()
+        others = entries[~np.isin(archive.strategy[entries], archive.strategy[self.plans])]
+        self.reserves = others = others[:_RESERVES]
+        if self.plateau is not None:
+            if len(entries := self._affordable_of(self._with_understudies(others), n_rows)):
+                probes = self.plateau.probes(archive.actions[entries])
+                scores, n_rows = (yield probes.rows), n_rows - len(probes.rows)
+                shortfall, is_padded = probes.verdicts(scores)
+                is_confirmed = scores.gap[: len(entries)] == 0
+                self._passed[entries] = (shortfall == 0) & ~is_padded & is_confirmed
+            passed = leaders(archive, archive.valid[self._passed[archive.valid]])
+            self.reserves = passed[np.isin(archive.strategy[passed], archive.strategy[others])]
+        if len(entries := last_resorts(archive, np.append(self.plans, self.reserves))[:n_rows]):
+            self.last_resorts = entries[(yield archive.rows[entries]).gap == 0]
 
     def _best_passed(self) -> Ints:
         """The confirmed strategies, unless the budget left their checks undone."""

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from moc.common.arrays import Floats, Ints, Mask
+from moc.common.arrays import Floats, Ints
+from moc.problem.targets import Scores
 from moc.space.space import Space
 
 _MOVES = 1024  # evenly spread ones stand for all, if there are more
@@ -19,7 +20,7 @@ class Responsiveness:
         levers = np.flatnonzero(grid.movable).tolist() if follows else [j]
         most = max(_MOVES // max(len(levers), 1), _LEAST_MOVES)
         self._rows = np.vstack([space.x[None][:0], *(_moves(space, i, j, most) for i in levers)])
-        self._is_tried, self._passed = np.zeros((2, len(self._rows)), dtype=bool)
+        self._is_tried, self._passed, self._is_above = np.zeros((3, len(self._rows)), dtype=bool)
         self._asked: Ints = np.arange(0)
 
     def propose(self, most: int) -> Floats:
@@ -27,12 +28,14 @@ class Responsiveness:
         in_doubt = np.flatnonzero(~self._is_tried)
         if len(tried := np.flatnonzero(self._is_tried)) > 1:
             after = np.searchsorted(tried, in_doubt)
-            in_doubt = in_doubt[self._passed[tried[after - 1]] != self._passed[tried[after]]]
+            ending = self._passed + 2 * self._is_above  # between two misses may lie an interval
+            in_doubt = in_doubt[ending[tried[after - 1]] != ending[tried[after]]]
         self._asked = _spread(in_doubt, most)
         return self._rows[self._asked]
 
-    def record(self, passed: Mask) -> None:
-        self._is_tried[self._asked], self._passed[self._asked] = True, passed
+    def record(self, scores: Scores) -> None:
+        self._is_tried[self._asked], self._passed[self._asked] = True, scores.gap == 0
+        self._is_above[self._asked] = scores.margins[:, 1] < 0
 
     def share(self) -> float:
         if not len(tried := np.flatnonzero(self._is_tried)):

@@ -115,7 +115,8 @@ class Advice(Counterfactuals):
         >>> len(advice.front) > len(advice)
         True
         """
-        return ParetoSet(replace(self._whole, plans=None))
+        is_strategy = np.isin(np.arange(len(self._whole)), self._whole.strategies)
+        return ParetoSet(self._whole.take(is_strategy | ~self._whole.dominated))
 
     @property
     def valid(self) -> Advice:

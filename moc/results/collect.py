@@ -7,7 +7,7 @@ from importlib.metadata import version
 import moocore
 import numpy as np
 
-from moc.common.arrays import Floats, Ints
+from moc.common.arrays import Floats, Ints, first_of_each
 from moc.problem.objectives import GAP, OBJECTIVES
 from moc.problem.task import Task
 from moc.results.result import (
@@ -35,10 +35,10 @@ def result_of(run: Run, plans: Plans | None = None) -> Result:
     front = _front(archive, objectives)
     strategies = run.finish.strategies()
     if plans:
-        strategies = archive.in_order(
-            np.union1d(strategies, np.array([*plans.positions, *plans.reserves], dtype=np.intp))
-        )
-    entries = np.concatenate([front, strategies[~np.isin(strategies, front)]])
+        strategies = archive.in_order(np.union1d(strategies, plans.positions))
+    reserves = np.array(plans.reserves if plans else (), dtype=np.intp)
+    entries = np.concatenate([front, strategies, reserves])
+    entries = entries[first_of_each(entries)]
     position = np.zeros(archive.size, dtype=np.intp)
     position[entries] = np.arange(len(entries))
     result = _of_entries(archive, entries, run.budget.search, run.seed)
@@ -53,7 +53,7 @@ def result_of(run: Run, plans: Plans | None = None) -> Result:
         and replace(
             plans,
             positions=position[plans.positions],
-            reserves=tuple(position[list(plans.reserves)].tolist()),
+            reserves=tuple(position[reserves].tolist()),
         ),
     )
 

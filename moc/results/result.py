@@ -81,6 +81,7 @@ class Plans:
     """With no plan: sets of constraints without which there is one. None if that is not known."""
     reasons: Reasons = _NOT_STORED
     reserves: tuple[int, ...] = ()  # positions of the next best plans, which have no range
+    n_last_resorts: int = 0  # the last so many of those only meet the target, with less margin
     considered: tuple[int, ...] = ()  # the features that could be acted on
     held: tuple[int, ...] = ()  # those that could not change, even as a consequence
 
@@ -100,8 +101,8 @@ class Plans:
 class Result:
     """What a search found, whichever solver ran; or a part of that.
 
-    The whole is the front, valid rows first, and then the strategies that it dominates. Only
-    changed cells are kept, so that thousands of results fit in memory.
+    The whole is the front, valid rows first, and then the strategies that it dominates, and
+    any reserves of advice. Only changed cells are kept, so that thousands of results fit in memory.
     """
 
     question: Question

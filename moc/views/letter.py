@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from moc.common.arrays import MISSING
 from moc.common.numerals import without_noise
-from moc.results.result import Plans, Result
+from moc.data.features import Feature
+from moc.results.result import ACTION, Plans, Result
+from moc.space.clauses import Clause
 from moc.views.plain import PlainWording
 from moc.views.wording import Change
 
+_SMALL = 10  # an average of whole numbers under this needs a decimal
 _SAID_BY_THE_LISTS = ("fixed", "only", "nothing")  # of what was considered and what was held
 
 
@@ -52,8 +56,11 @@ class Letter:
         )
         self.decision = self.sentence("decision")
         self.opening = [self._verdict["chance"]] * bool(probabilities and self._verdict["chance"])
-        self.plans = self.worded(plans) if whole.status == "found" else []
-        if whole.status == "already_met":
+        # A row that passes may still have plans, which only bring it within the constraints.
+        self._is_refused = question.gap > 0
+        self.found_no_plan = self._is_refused and not whole.is_answered
+        self.plans = self.worded(plans) if self._is_refused else []
+        if not self._is_refused:
             self.opening.append(self.sentence("nothing_to_do"))
         self.next_step = self.sentence("next_step") if next_step is None else next_step
 
@@ -63,12 +70,12 @@ class Letter:
             plans = [self.sentence("plans" if plans[1:] else "one_plan"), *plans]
         reasons = [f"- {reason}" for reason in self.reasons()]
         paragraphs = [
-            [" ".join([f"{self.decision}.", *self.opening])],
+            [" ".join([f"{self.decision.removesuffix('.')}.", *self.opening])],
             [self.before_reasons(), *reasons, " ".join(self.after_reasons())],
             plans,
             [" ".join(self.after_plans())],
         ]
-        if not self.whole.is_answered:
+        if self.found_no_plan:
             considered = [f"- {line}" for line in self.considered()]
             lead = [self.sentence("no_plan"), *[self.sentence("considered")] * bool(considered)]
             paragraphs.append([" ".join(lead), *considered, *self.limits()])
@@ -80,8 +87,10 @@ class Letter:
 
     def before_reasons(self) -> str:
         reasons = self.offered.reasons
+        if not self._is_refused:
+            return ""
         if not reasons.features:
-            return "" if reasons.n_near is None else self.sentence("no_single_reason")
+            return self.sentence("no_reasons" if reasons.error else "no_single_reason")
         return self.sentence("reasons" if reasons.features[1:] else "one_reason")
 
     def reasons(self) -> list[str]:
@@ -100,10 +109,8 @@ class Letter:
         if any(self._averages()):
             yield self.sentence("averages")
         for j, responsive in zip(reasons.features, reasons.responsive, strict=True):
-            phrase = "enough_alone" if responsive else "not_enough_alone"
-            phrase = "taken_as_fixed" if j in self.offered.held else phrase
-            by_phrase.setdefault(phrase, []).append(self.wording.feature(j))
-        for phrase in ("enough_alone", "not_enough_alone", "taken_as_fixed"):
+            by_phrase.setdefault(self._leeway(j, responsive), []).append(self.wording.feature(j))
+        for phrase in ("enough_alone", "not_enough_alone", "not_known", "taken_as_fixed"):
             if phrase in by_phrase:
                 yield self.sentence(phrase, names=self.wording.listed(by_phrase[phrase], "or"))
         if reasons.features and reasons.rest_on_few:
@@ -148,8 +155,10 @@ class Letter:
         for j in self.offered.considered:
             feature, style = question.original.schema.features[j], wording.style_of(j)
             line = wording.feature(j)
-            if feature.name in ranges:
-                low, high = map(style.roughly, _rounded_inward(*ranges[feature.name]))
+            if feature.name in ranges and _is_amount(feature):
+                low, high = map(
+                    replace(style, levels={}).roughly, _rounded_inward(*ranges[feature.name])
+                )
                 phrase = "range_in_steps" if feature.step > feature.precision else "range"
                 size = style.roughly(without_noise(feature.step))
                 line = wording.say(phrase, name=line, low=low, high=high, size=size)
@@ -165,13 +174,32 @@ class Letter:
         clauses += [c for c in question.grid if c.kind == "pairs"]
         if limits := wording.limits(clauses):
             yield self.sentence("limits", limits="; ".join(wording.shortened(limits)))
-        if plans.obstacles:
+        if plans.obstacles and all(clause.kind == "unfilled" for clause in plans.obstacles[0]):
+            names = [wording.name(clause.features[0]) for clause in plans.obstacles[0]]
+            yield self.sentence("obstacle_not_known", names=wording.listed(names))
+        elif plans.obstacles:
             easiest = wording.limits(plans.obstacles[0])
             yield self.sentence(
                 "obstacles" if easiest[1:] else "obstacle", limits="; ".join(easiest)
             )
         elif plans.obstacles is not None:
             yield self.sentence("no_obstacle")
+
+    def _leeway(self, j: int, responsive: float) -> str:
+        """The phrase for what the reader can do about a reason."""
+        whole = self.whole
+        if j in self.offered.held:
+            is_fixed = (
+                Clause("fixed", (whole.original.schema.names[j],)) in whole.question.constraints
+            )
+            return (
+                "not_known" if whole.original.x[j] == MISSING and not is_fixed else "taken_as_fixed"
+            )
+        acted = (
+            whole.kinds[whole.is_valid] == ACTION
+        )  # the search may have found what a sample missed
+        is_enough = responsive or (acted[:, j] & (acted.sum(axis=1) == 1)).any()
+        return "enough_alone" if is_enough else "not_enough_alone"
 
     def _averages(self) -> Iterator[str]:
         """Per reason; empty unless it shows the reader which way is better."""
@@ -180,11 +208,14 @@ class Letter:
             reasons.features, reasons.typical, reasons.is_better, strict=True
         ):
             feature, style = original.schema.features[j], self.wording.style_of(j)
-            is_amount = feature.is_number and original.value(j) not in style.levels
+            is_amount = _is_amount(feature) and original.value(j) not in style.levels
             if not (is_amount and is_better) or reasons.rest_on_few or mean == MISSING:
                 yield ""
                 continue
-            average = style.roughly(round(mean) if feature.kind == "integer" else mean)
+            if feature.kind == "integer":  # a user's format may take whole numbers only
+                is_small = abs(mean) < _SMALL and style.format is None
+                mean = round(mean, 1) if is_small else round(mean)
+            average = replace(style, levels={}).roughly(mean)
             yield "" if average == self.wording.own(j) else average
 
     def _step(self, shown: Result, plans: Plans, i: int, change: Change) -> tuple[str, str]:
@@ -202,12 +233,21 @@ class Letter:
             words["goal"] = say("between", low=low, high=high)
             if plans.is_open[i, j]:
                 words["goal"] = say("at_least" if is_rise else "at_most", value=change.after)
+                # Nothing rests on this end, so it need not be exact.
+                end = original.schema.features[j].value(end)
+                words["end"] = replace(self.wording.style_of(j), levels={}).roughly(end)
                 aside = "now_and_up_to" if is_rise else "now_and_down_to"
         return say("raise" if is_rise else "lower", **words), say(aside, **words)
 
 
 def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    """But "eBay" stays."""
+    return text if text[1:2].isupper() else text[:1].upper() + text[1:]
+
+
+def _is_amount(feature: Feature) -> bool:
+    """A number with two values is a flag."""
+    return feature.is_number and feature.high - feature.low != feature.step
 
 
 def _rounded_inward(low: float, high: float) -> tuple[float, float]:

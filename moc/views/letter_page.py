@@ -1,5 +1,7 @@
 """The letter as a page, on which the reader can rule out what they cannot change."""
 
+from itertools import compress
+
 import numpy as np
 
 from moc.common.arrays import digest
@@ -11,8 +13,12 @@ from moc.views.templates import render
 def letter_page(letter: Letter) -> str:
     whole, offered, wording = letter.whole, letter.offered, letter.wording
     others = np.array(offered.reserves if letter.plans else (), dtype=np.intp)
-    others = others[~whole.is_record[others]]
+    is_last_resort = np.arange(len(others)) >= len(others) - offered.n_last_resorts
+    kept = ~whole.is_record[others]
+    others, is_last_resort = others[kept], is_last_resort[kept]
     reserves = letter.worded(Plans.unchecked(others, len(whole.original.x), offered.caution))
+    for plan in compress(reserves, is_last_resort & offered.sturdy.all()):
+        plan.notes.append(letter.sentence("less_room"))
     shown = whole.take(np.concatenate([offered.positions[: len(letter.plans)], others]))
     moves = whole.original.moves(shown.matrix)
     plans = [

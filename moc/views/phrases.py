@@ -20,7 +20,7 @@ PHRASES = MappingProxyType(
         "between": "between {low} and {high}",
         "within": "within the range needed for {value}",
         "outside": "outside the range needed for {value}",
-        "chance": "We put the chance of {value} at {percent}.",
+        "chance": "We put the chance that {subject} is {value} at {percent}.",
         "nothing_to_do": "Nothing has to change.",
         # The reasons.
         "reasons": "What counted against you, most important first:",
@@ -29,10 +29,13 @@ PHRASES = MappingProxyType(
         "reason_with_average": "{name}: {value}, against an average of {typical}.",
         "averages": "An average here is that of people who only just qualify.",
         "enough_alone": "A change to {names} could be enough by itself.",
-        "not_enough_alone": "A change to {names} would not be enough by itself.",
+        "not_enough_alone": "Within our limits, we found no change to {names} that is enough by "
+        "itself.",
+        "not_known": "If you can tell us {names}, we can look again.",
         "taken_as_fixed": "We do not ask you to change {names}.",
         "few_cases": "We had few cases to compare with yours, so these reasons are less certain.",
-        "no_single_reason": "No single one of your details stands out as the reason.",
+        "no_single_reason": "Of the details that we compared, no single one stands out.",
+        "no_reasons": "We cannot give the reasons here. Please ask us for them.",
         # The plans.
         "plans": "With any one of these plans, {subject} would be {goal}:",
         "one_plan": "With this plan, {subject} would be {goal}:",
@@ -46,8 +49,7 @@ PHRASES = MappingProxyType(
         "follows": "That would also take {effects}.",
         "effect": "{name} from {now} to {goal}",
         "roomy": "We have allowed some room to spare.",
-        "narrow": "This only just works: a small change in your details, or in how we decide, "
-        "could undo it.",
+        "narrow": "We could not make sure of any room to spare, so small differences may matter.",
         "no_promise": "We assume that your other details stay the same, and that we decide as "
         "we do today. This is not a promise.",
         "next_step": "If any of your details are wrong, or you have a question, please ask us.",
@@ -59,6 +61,7 @@ PHRASES = MappingProxyType(
         "held": "We kept these unchanged: {names}.",
         "limits": "We kept to these limits: {limits}.",
         "obstacle": "There would be a plan if we dropped this limit: {limits}.",
+        "obstacle_not_known": "There may be a plan if you can tell us {names}.",
         "obstacles": "There would be a plan if we dropped these limits: {limits}.",
         "no_obstacle": "We found none without our limits, either.",
         "limit_fixed": "no change to {names}",
@@ -81,7 +84,8 @@ PHRASES = MappingProxyType(
         "heading_reasons": "Why",
         "heading_next": "What next",
         "rule_out": "Tick what you cannot change, to see other plans:",
-        "ruled_out": "The plans above need no change to {names}.",
+        "ruled_out": "We now show only what needs no change to {names}.",
+        "less_room": "This plan has less room to spare.",
         "none_left": "None of the plans that we found works without a change to {names}. "
         "There may be others, so please ask us.",
         # Small words.

@@ -65,9 +65,11 @@ class PlainWording(Wording):
             prediction, probability, is_met, question.classes, self._style(PREDICTION)
         )
         said = {"subject": str(self._names.get(PREDICTION, self.say(subject.phrase))), "chance": ""}
-        if chance:
+        if chance and question.n_models == 1:  # one model's chance would not fit the decision
             percent, *labels = chance.words
-            said["chance"] = self.say("chance", percent=percent, value=self.listed(labels, "or"))
+            said["chance"] = self.say(
+                "chance", subject=said["subject"], percent=percent, value=self.listed(labels, "or")
+            )
         return said | {"outcome": self._term(outcome), "goal": self._term(goal)}
 
     def try_formats(self) -> None:

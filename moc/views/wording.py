@@ -4,7 +4,6 @@ import math
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -135,7 +134,7 @@ class Wording:
         words = as_dict(given, where, '{"partime": "part-time"}')
         known = self._values_of(key)
         if not known:
-            return {_as_number(value, where): str(word) for value, word in words.items()}
+            return {self._number(key, value): str(word) for value, word in words.items()}
         if key not in self._position and not self.question.classes:
             known = [*words, *known]  # a function, or a stored front, may have further labels
         spelt: dict[Any, Any] = {value: value for value in (*known, None)}
@@ -145,6 +144,20 @@ class Wording:
                 f"{where}: unknown level {value!r}. {suggestion(value, dict.fromkeys(known))}"
             )
         return {spelt[value]: str(word) for value, word in words.items()}
+
+    def _number(self, key: Hashable, value: Any) -> Any:
+        """One that the feature can have, or None for missing."""
+        number = None if value is None else pd.to_numeric(str(value), errors="coerce")
+        fits = number is None or pd.notna(number)
+        if number is not None and (j := self._position.get(key)) is not None:
+            feature = self._features[j]
+            fits = feature.low <= number <= feature.high or number in (
+                *feature.sentinels,
+                self._own[j],
+            )
+        if not fits:
+            raise ValueError(f"levels[{key!r}]: {value!r} matches nothing; it has no such value.")
+        return number
 
     def _values_of(self, key: Hashable) -> list[Any]:
         """The levels of a feature, or the labels of the prediction; none for numbers."""
@@ -183,10 +196,3 @@ def _spellings(value: Any) -> set[str]:
     """True is also "true", and 2.0 is "2"."""
     text = str(value)
     return {text} if isinstance(value, str) else {text, text.lower().removesuffix(".0")}
-
-
-def _as_number(value: Any, where: str) -> Any:
-    try:
-        return value if value is None or isinstance(value, Real) else float(value)
-    except (TypeError, ValueError):
-        raise ValueError(f"{where}: {value!r} matches nothing, since it has no levels.") from None

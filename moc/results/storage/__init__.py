@@ -154,7 +154,8 @@ def _dump_advice(plans: Plans, question: Question) -> dict[str, Any]:
     return {
         "plans": _dump_plans(plans),
         "reasons": asdict(plans.reasons),
-        "scope": scope | {"classes": cells.dump_cells(question.classes)},
+        "scope": scope
+        | {"n_last_resorts": plans.n_last_resorts, "classes": cells.dump_cells(question.classes)},
     }
 
 
@@ -164,7 +165,8 @@ def _load_advice(stored: dict[str, Any], n_features: int) -> Plans:
         return plans
     parts: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["reasons"].items()}
     scope: Any = {name: tuple(stored["scope"][name]) for name in _SCOPE}
-    return replace(plans, reasons=Reasons(**parts), **scope)
+    n_last_resorts = stored["scope"]["n_last_resorts"]
+    return replace(plans, reasons=Reasons(**parts), n_last_resorts=n_last_resorts, **scope)
 
 
 def _dump_plans(plans: Plans) -> dict[str, Any]:
