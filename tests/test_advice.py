@@ -284,26 +284,34 @@ def test_plans_do_not_contradict_each_other():
 @pytest.mark.parametrize(
     ("rules", "named", "in_the_letter"),
     [
-        ({"fixed": ["income", "home"]}, "income is fixed", "no change to income"),
-        ({"only": ["debt", "home"]}, "income may not change", "no change to income"),
+        ({"fixed": ["income", "home"]}, "income is fixed", "income could change"),
+        ({"only": ["debt", "home"]}, "income may not change", "income could change"),
         (
             {"max_shift": {"income": "30%", "savings": 5}},
             "income moves by at most 30%",
-            "a change of at most 30% in income",
+            "limit: a change of at most 30% in income",
         ),
         (
             {"ranges": {"income": (0, 90)}, "decrease": "debt"},
             "income is at most 90",
-            "income no higher than 90",
+            "limit: income no higher than 90",
         ),
-        ({"increase": ["debt", "income"]}, "debt may only increase", "no fall in debt"),
+        ({"increase": ["debt", "income"]}, "debt may only increase", "limit: no fall in debt"),
         (
             {"levels": {"debt": [120, 130]}, "fixed": "savings"},
             "debt is one of 120, 130",
-            "debt limited to 120, 130",
+            "limit: debt limited to 120, 130",
         ),
-        ({"max_changes": 1, "fixed": "home"}, "at most 1 change", "no more than 1 change at once"),
-        ({"require": {"a": lambda d: d.income > 0, "b": lambda d: d.debt > 99}}, "b holds", "b"),
+        (
+            {"max_changes": 1, "fixed": "home"},
+            "at most 1 change",
+            "limit: no more than 1 change at once",
+        ),
+        (
+            {"require": {"a": lambda d: d.income > 0, "b": lambda d: d.debt > 99}},
+            "b holds",
+            "limit: b",
+        ),
     ],
 )
 def test_without_a_plan_the_constraint_that_binds_is_named(rules, named, in_the_letter):
@@ -311,7 +319,7 @@ def test_without_a_plan_the_constraint_that_binds_is_named(rules, named, in_the_
     assert advice.status in ("none_found", "none_exists")
     assert advice.rows.empty
     assert f"without this constraint: {named}." in repr(advice)
-    assert f"if we dropped this limit: {in_the_letter}." in advice.to_text()
+    assert advice.to_text(next_step="").endswith(f"{in_the_letter}.")
     assert moc.Advice.from_json(advice.to_json()).to_text() == advice.to_text()
 
 

@@ -26,6 +26,7 @@ _SCREEN_ROWS, _LEAST_VALUES, _FINALISTS = 512, 4, 12
 _TO_SCREEN = 0.6  # of the rows, at most
 _NOISE = 1e-5  # of the scores' spread: the last bits that depend on the size of the batch
 _PRINCIPAL = 0.02  # of the strongest reason; less is none
+_APART = 0.25  # of the peers' standard deviation; a mean that is nearer shows no direction
 _DIGITS = 3  # of an average
 
 
@@ -136,7 +137,8 @@ class Inquiry:
             return MISSING, True
         mean = float(rounded(float(known.mean()), _DIGITS))
         that_way = (codes != MISSING) & (np.sign(codes - own) == np.sign(mean - own))
-        return mean, bool((shares * that_way) @ gains.each > gains.shortfall / 2)
+        is_apart = abs(mean - own) > _APART * known.std()
+        return mean, bool(is_apart and (shares * that_way) @ gains.each > gains.shortfall / 2)
 
 
 def _strongest(gains: dict[int, _Gains]) -> Ints:

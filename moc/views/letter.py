@@ -174,16 +174,19 @@ class Letter:
         clauses += [c for c in question.grid if c.kind == "pairs"]
         if limits := wording.limits(clauses):
             yield self.sentence("limits", limits="; ".join(wording.shortened(limits)))
-        if plans.obstacles and all(clause.kind == "unfilled" for clause in plans.obstacles[0]):
-            names = [wording.name(clause.features[0]) for clause in plans.obstacles[0]]
-            yield self.sentence("obstacle_not_known", names=wording.listed(names))
-        elif plans.obstacles:
-            easiest = wording.limits(plans.obstacles[0])
-            yield self.sentence(
-                "obstacles" if easiest[1:] else "obstacle", limits="; ".join(easiest)
-            )
+        if plans.obstacles:
+            yield self._obstacle(plans.obstacles[0])
         elif plans.obstacles is not None:
             yield self.sentence("no_obstacle")
+
+    def _obstacle(self, clauses: tuple[Clause, ...]) -> str:
+        wording, kinds = self.wording, {clause.kind for clause in clauses}
+        if kinds == {"unfilled"} or kinds <= {"fixed", "unlisted"}:
+            names = wording.listed([wording.name(clause.features[0]) for clause in clauses])
+            phrase = "obstacle_not_known" if "unfilled" in kinds else "obstacle_fixed"
+            return self.sentence(phrase, names=names)
+        limits = wording.limits(clauses)
+        return self.sentence("obstacles" if limits[1:] else "obstacle", limits="; ".join(limits))
 
     def _leeway(self, j: int, responsive: float) -> str:
         """The phrase for what the reader can do about a reason."""

@@ -29,8 +29,7 @@ PHRASES = MappingProxyType(
         "reason_with_average": "{name}: {value}, against an average of {typical}.",
         "averages": "An average here is that of people who only just qualify.",
         "enough_alone": "A change to {names} could be enough by itself.",
-        "not_enough_alone": "Within our limits, we found no change to {names} that is enough by "
-        "itself.",
+        "not_enough_alone": "Within our limits, it was not enough to change just {names}.",
         "not_known": "If you can tell us {names}, we can look again.",
         "taken_as_fixed": "We do not ask you to change {names}.",
         "few_cases": "We had few cases to compare with yours, so these reasons are less certain.",
@@ -61,6 +60,7 @@ PHRASES = MappingProxyType(
         "held": "We kept these unchanged: {names}.",
         "limits": "We kept to these limits: {limits}.",
         "obstacle": "There would be a plan if we dropped this limit: {limits}.",
+        "obstacle_fixed": "There would be a plan if {names} could change.",
         "obstacle_not_known": "There may be a plan if you can tell us {names}.",
         "obstacles": "There would be a plan if we dropped these limits: {limits}.",
         "no_obstacle": "We found none without our limits, either.",
