@@ -51,7 +51,7 @@ def found():
 def refused():
     return advise(
         fixed=["age", "shoe"],
-        ranges={"income": (0, 50)},
+        ranges={"income": (0, 50), "debt": (-np.inf, None)},
         levels={"home": ["rent", "parents"]},
         max_shift={"debt": 10},
         require=lambda d: d.income > 0,

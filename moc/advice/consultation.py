@@ -109,6 +109,7 @@ class Consultation:
             plans.sturdy[place], plans.up_to[place] = run.plateau is not None, checked.up_to
             plans.is_open[place] = checked.is_open & (not brief.standard.is_interval)
         movable, constraints = self._menus.unrounded.grid.movable, self.task.space.constraints
+        held = constraints.fixed | ~(movable | constraints.is_child)
         plans = replace(
             plans,
             obstacles=self._obstacles,
@@ -116,9 +117,7 @@ class Consultation:
             reserves=(*run.reserves.tolist(), *run.last_resorts.tolist()),
             n_last_resorts=len(run.last_resorts),
             considered=tuple(np.flatnonzero(movable).tolist()),
-            held=tuple(
-                np.flatnonzero(constraints.fixed | ~(movable | constraints.is_child)).tolist()
-            ),
+            held=tuple(np.flatnonzero(held).tolist()),
         )
         result = result_of(run, plans)
         grounds = () if len(entries) else tuple(self._grounds())

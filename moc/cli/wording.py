@@ -7,7 +7,7 @@ from typing import Any
 from moc.cli.batch import Request
 from moc.common.checks import require_known
 from moc.results.counterfactuals import result_behind
-from moc.views.plain import PlainWording
+from moc.views.letter.plain import PlainWording
 
 # Each key: how many tables deep its values lie, and their type.
 _KEYS = {

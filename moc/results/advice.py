@@ -21,9 +21,9 @@ from moc.results.reasons import reasons_frame
 from moc.results.result import Result, Status
 from moc.views import summary, text
 from moc.views.letter import Letter
-from moc.views.letter_page import letter_page
-from moc.views.phrases import PHRASES
-from moc.views.plain import PlainWording
+from moc.views.letter.page import letter_page
+from moc.views.letter.phrases import PHRASES
+from moc.views.letter.plain import PlainWording
 
 
 @examples_start_with(ADVICE)

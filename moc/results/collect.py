@@ -41,6 +41,9 @@ def result_of(run: Run, plans: Plans | None = None) -> Result:
     entries = entries[first_of_each(entries)]
     position = np.zeros(archive.size, dtype=np.intp)
     position[entries] = np.arange(len(entries))
+    if plans:
+        in_reserve = tuple(position[reserves].tolist())
+        plans = replace(plans, positions=position[plans.positions], reserves=in_reserve)
     result = _of_entries(archive, entries, run.budget.search, run.seed)
     return replace(
         result,
@@ -49,12 +52,7 @@ def result_of(run: Run, plans: Plans | None = None) -> Result:
         dominated=np.arange(len(entries)) >= len(front),
         strategies=position[strategies],
         decisive=run.finish.decisive(strategies),
-        plans=plans
-        and replace(
-            plans,
-            positions=position[plans.positions],
-            reserves=tuple(position[reserves].tolist()),
-        ),
+        plans=plans,
     )
 
 

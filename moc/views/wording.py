@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from moc.common.checks import as_dict, require_known, suggestion
+from moc.common.checks import as_dict, require_known
 from moc.common.numerals import Format, Style, rounded, without_noise
 from moc.results.result import ACTION, Question, Result
 from moc.space.clauses import Clause
@@ -139,10 +139,9 @@ class Wording:
             known = [*words, *known]  # a function, or a stored front, may have further labels
         spelt: dict[Any, Any] = {value: value for value in (*known, None)}
         spelt |= {text: value for value in known for text in _spellings(value)}
-        for value in (value for value in words if value not in spelt):
-            raise ValueError(
-                f"{where}: unknown level {value!r}. {suggestion(value, dict.fromkeys(known))}"
-            )
+        for value in words:
+            if value not in spelt:
+                require_known(value, dict.fromkeys(known), "level", where)
         return {spelt[value]: str(word) for value, word in words.items()}
 
     def _number(self, key: Hashable, value: Any) -> Any:
@@ -151,10 +150,8 @@ class Wording:
         fits = number is None or pd.notna(number)
         if number is not None and (j := self._position.get(key)) is not None:
             feature = self._features[j]
-            fits = feature.low <= number <= feature.high or number in (
-                *feature.sentinels,
-                self._own[j],
-            )
+            outside = (*feature.sentinels, self._own[j])
+            fits = feature.low <= number <= feature.high or number in outside
         if not fits:
             raise ValueError(f"levels[{key!r}]: {value!r} matches nothing; it has no such value.")
         return number

@@ -6,7 +6,9 @@ import numpy as np
 
 from moc.common.arrays import digest
 from moc.results.result import ACTION, Plans
-from moc.views.letter import Letter, capitalised
+from moc.views.letter import Letter
+from moc.views.letter.plain import capitalised
+from moc.views.letter.plans import worded_plans
 from moc.views.templates import render
 
 
@@ -16,9 +18,10 @@ def letter_page(letter: Letter) -> str:
     is_last_resort = np.arange(len(others)) >= len(others) - offered.n_last_resorts
     kept = ~whole.is_record[others]
     others, is_last_resort = others[kept], is_last_resort[kept]
-    reserves = letter.worded(Plans.unchecked(others, len(whole.original.x), offered.caution))
+    unchecked = Plans.unchecked(others, len(whole.original.x), offered.caution)
+    reserves = worded_plans(whole, unchecked, wording, letter.probabilities)
     for plan in compress(reserves, is_last_resort & offered.sturdy.all()):
-        plan.notes.append(letter.sentence("less_room"))
+        plan.notes.append(wording.sentence("less_room"))
     shown = whole.take(np.concatenate([offered.positions[: len(letter.plans)], others]))
     moves = whole.original.moves(shown.matrix)
     plans = [
@@ -30,13 +33,12 @@ def letter_page(letter: Letter) -> str:
         }
         for i, plan in enumerate([*letter.plans, *reserves])
     ]
-    acted_on = dict.fromkeys(
-        np.nonzero(shown.kinds == ACTION)[1].tolist()
-    )  # the first plan's first
+    # In the order in which the reader meets them.
+    acted_on = dict.fromkeys(np.nonzero(shown.kinds == ACTION)[1].tolist())
     return render(
         "letter.html",
         letter=letter,
-        say=letter.sentence,
+        say=wording.sentence,
         language=wording.say("language"),
         word_or=wording.say("or"),
         plans=plans,

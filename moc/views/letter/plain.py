@@ -1,8 +1,10 @@
 """The user's words for a reader who has never heard of a model, and plain ones where they lack."""
 
+import math
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from moc.common.numerals import Style
@@ -10,7 +12,7 @@ from moc.data.features import NO_DUMMY, Feature
 from moc.problem.targets import Term
 from moc.results.result import Question
 from moc.space.clauses import Clause
-from moc.views.phrases import PHRASES, phrases_with
+from moc.views.letter.phrases import PHRASES, phrases_with
 from moc.views.wording import PREDICTION, Wording
 
 _DIGITS = 4  # of a figure that is only reported
@@ -38,6 +40,15 @@ class PlainWording(Wording):
     def say(self, phrase: str, **words: Any) -> str:
         return self._phrases[phrase].format_map(words)
 
+    def sentence(self, phrase: str, **words: str) -> str:
+        return capitalised(self.say(phrase, **self.now, **words))
+
+    @cached_property
+    def now(self) -> dict[str, str]:
+        """The verdict on the row as it is."""
+        question = self.question
+        return self.verdict(question.prediction, question.probability, question.gap == 0)
+
     def name(self, key: Hashable) -> str:
         if key in self._names:
             return super().name(key)
@@ -46,8 +57,15 @@ class PlainWording(Wording):
     def feature(self, j: int) -> str:
         return self.name(self._features[j].name)
 
-    def style_of(self, j: int) -> Style:
-        return self._style(self._features[j].name)
+    def amount(self, j: int, number: float) -> str:
+        """A figure that need not be exact, and is a figure even if it has a word."""
+        return replace(self._style(self._features[j].name), levels={}).roughly(number)
+
+    def has_word(self, j: int, value: Any) -> bool:
+        return value in self._style(self._features[j].name).levels
+
+    def has_format(self, j: int) -> bool:
+        return self._features[j].name in self._formats
 
     def listed(self, parts: Sequence[str], last: str = "and") -> str:
         parts = self.shortened(parts)
@@ -81,7 +99,8 @@ class PlainWording(Wording):
         self.verdict(self.question.prediction, self.question.probability, False)
 
     def limits(self, clauses: Iterable[Clause]) -> list[str]:
-        return list(dict.fromkeys(map(self._limit, clauses)))
+        finite = (c for c in clauses if c.values not in ((-math.inf,), (math.inf,)))
+        return list(dict.fromkeys(map(self._limit, finite)))
 
     def _limit(self, clause: Clause) -> str:
         if clause.kind == "text":
@@ -118,6 +137,11 @@ class PlainWording(Wording):
         if level == NO_DUMMY:
             return self.say("other_level")
         return _spaced(re.sub(rf"^{re.escape(str(feature.name))}[_=.: ]+(?=.)", "", str(level)))
+
+
+def capitalised(text: str) -> str:
+    """But "eBay" stays."""
+    return text if text[1:2].isupper() else text[:1].upper() + text[1:]
 
 
 def _spaced(name: Any) -> str:
