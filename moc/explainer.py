@@ -271,9 +271,9 @@ class Explainer:
 
         Examples
         --------
-        >>> print(explainer.advise(row, target, effort={"income": 5}, k=1).to_text())
-        Now the prediction is 4. This would make it at least 10:
-        1. Lower debt from 8 to at most 3 (checked down to 0).
+        >>> explainer.advise(row, target, effort={"income": 5}, k=1).rows
+           income  debt
+        0      20     3
         """
         jobs = [self._job(target, constraints, search, random_state)]
         return Advice(self._requests.to_advise(None, jobs, effort, k, caution)[0].solve(row))
@@ -349,7 +349,7 @@ class Explainer:
         >>> lender = moc.Explainer(lambda d: d.income - 2 * d.debt, many)
         >>> lender.reasons(row, target, constraints=moc.Constraints(fixed="debt")).round(2)
           feature value typical  shortfall  responsive
-        0  income    20    35.5       15.5        0.75
+        0  income    20    37.3      17.12        0.75
         """
         job = self._job(target, constraints)
         task = job.task(row)

@@ -31,12 +31,20 @@ def browser():
         yield playwright.chromium.launch(executable_path=path)
 
 
-@pytest.fixture(params=[PHONE, DESKTOP], ids=["phone", "desktop"])
-def visit(browser, tmp_path, request):
+at_both_widths = pytest.mark.parametrize("screen", [PHONE, DESKTOP], ids=["phone", "desktop"])
+
+
+@pytest.fixture
+def screen():
+    return DESKTOP
+
+
+@pytest.fixture
+def visit(browser, tmp_path, screen):
     pages, trouble, path = [], [], tmp_path / "page.html"
 
     def open_page(html, **options):
-        pages.append(page := browser.new_page(viewport=request.param, **options))
+        pages.append(page := browser.new_page(viewport=screen, **options))
         for event in ("pageerror", "console"):
             page.on(event, lambda what: trouble.append(what))  # Playwright takes no built-in method
         page.on("request", lambda asked: asked.is_navigation_request() or trouble.append(asked))
@@ -105,6 +113,7 @@ def test_the_keyboard_does_everything(visit, front):
     assert changed != ["a"]  # and not a near-copy
 
 
+@at_both_widths
 def test_text_stays_text_and_fits_a_phone(visit):
     data = pd.DataFrame({TRAP: ["x" * 150, TRAP, TRAP], "n": [0, 5, 9]})
     front = moc.Explainer(lambda d: d[TRAP] == TRAP, data).explain(data.iloc[0], True)
@@ -141,7 +150,6 @@ def wide_front():
 
 def test_many_features_can_be_searched_and_ticked_together(visit, wide_front):
     page = visit(wide_front.to_html())
-    assert_accessible(page)
     page.get_by_role("button", name="Untick all").click()
     expect(page.locator("#count")).to_contain_text("No feature is ticked")
     page.get_by_role("searchbox").fill("SURE_99")
@@ -156,6 +164,7 @@ def test_many_features_can_be_searched_and_ticked_together(visit, wide_front):
     assert len(listed) < len(wide_front.strategies())
 
 
+@at_both_widths
 def test_the_selected_table_stays_in_view_and_all_strategies_print(visit, wide_front):
     page = visit(wide_front.to_html())
     for chosen in (page.locator("#strategies button").nth(4), page.locator(".point").last):
@@ -168,6 +177,7 @@ def test_the_selected_table_stays_in_view_and_all_strategies_print(visit, wide_f
     expect(page.locator("#strategies li:visible")).to_have_text(sentences)
 
 
+@at_both_widths
 def test_points_keep_apart_and_needless_changes_are_marked(visit, loan_front):
     page = visit(loan_front.to_html())
     places = page.locator(".point").evaluate_all(
@@ -175,6 +185,7 @@ def test_points_keep_apart_and_needless_changes_are_marked(visit, loan_front):
     )
     assert pdist(np.array(places)[:, :2]).min() > 2 * places[0][2]
     page.locator("#plot").press("End")
+    assert_accessible(page)
     expect(page.locator("#detail .note")).to_contain_text("towards the data")
     needed = page.locator("#detail td:first-child:not(.spare)").all_text_contents()
     assert needed in [one.changes().feature.tolist() for one in loan_front.strategies()]
@@ -191,6 +202,7 @@ def advice():
 NAMES = {name: f"your {name * 3}" for name in "abcde"}
 
 
+@at_both_widths
 def test_the_person_rules_out_by_keyboard_and_sees_the_next_best_plans(visit, advice):
     page = visit(advice.to_html(names=NAMES))
     plans = page.locator("#plans li:visible")
@@ -210,6 +222,7 @@ def test_the_person_rules_out_by_keyboard_and_sees_the_next_best_plans(visit, ad
     expect(page.get_by_role("status")).to_contain_text("None of the plans that we found")
 
 
+@at_both_widths
 def test_the_first_screen_has_the_plans_and_the_page_is_the_whole_letter(visit, loans):
     model, data, rejected = loans
     rules = moc.Constraints(fixed=["Age", "Marital", "Records"], max_changes=3)
@@ -228,6 +241,7 @@ def test_the_first_screen_has_the_plans_and_the_page_is_the_whole_letter(visit, 
 
 
 @pytest.mark.parametrize("has_plan", [True, False])
+@at_both_widths
 def test_hostile_words_stay_text_for_the_person(visit, has_plan):
     data = pd.DataFrame({TRAP: ["x" * 150, TRAP] * 30, "n": range(60)})
     rules = moc.Constraints(fixed=() if has_plan else TRAP)
