@@ -295,7 +295,7 @@ def test_thousands_and_totals_are_not_misread(folder, capsys):
 
 def test_an_interrupted_overwrite_leaves_nothing_stale(folder):
     assert run("--target good --json") == 0
-    with patch("moc.cli.writing.write_each", side_effect=KeyboardInterrupt):
+    with patch("moc.cli.writing.Tables", side_effect=KeyboardInterrupt):
         assert run("--target bad --overwrite") == 130
     assert not [*folder.glob("out/json/*"), *folder.glob("out/*.csv")]
 
