@@ -261,3 +261,13 @@ def test_a_mask_gives_a_smaller_batch():
     batch = explain_many(rows=DATA[:4])
     mask = np.array([True, False, False, True])
     pd.testing.assert_frame_equal(batch[mask].summary(), batch.summary()[mask])
+
+
+@pytest.mark.parametrize("umask", [0o002, 0o027])
+def test_checkpoint_files_follow_the_umask(tmp_path, umask):
+    before = os.umask(umask)
+    try:
+        explain_many(rows=DATA[:1], checkpoint=tmp_path)
+    finally:
+        os.umask(before)
+    assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o666 & ~umask] * 2

@@ -1,7 +1,7 @@
 """A folder of finished rows, from which a batch resumes."""
 
 import os
-import tempfile
+import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -81,8 +81,9 @@ class Checkpoint:
 
     def _write(self, path: Path, content: dict[str, Any]) -> None:
         """Whenever the process dies, the file is either whole or absent."""
-        with tempfile.NamedTemporaryFile(dir=self._folder, suffix=".tmp", delete=False) as file:
+        draft = self._folder / f"{uuid.uuid4().hex}.tmp"  # tempfile would ignore the umask
+        with draft.open("xb") as file:
             file.write(envelope.seal(FORMAT, VERSION, content).encode())
             file.flush()
             os.fsync(file.fileno())
-        os.replace(file.name, path)
+        os.replace(draft, path)
