@@ -382,3 +382,18 @@ def test_a_mistake_in_the_wording_is_named_before_any_work(folder, capsys, wordi
     assert advise(wording) == 1
     assert re.search(rf"wording\.toml.*{re.escape(message)}", capsys.readouterr().err)
     assert not (folder / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        ("\uff1d1+1", "'\uff1d1+1"),
+        ("a;=1+1", "a;'=1+1"),
+        ("a\t@b,-2+c", "a\t'@b,'-2+c"),
+        ("(-5, -3]", "(-5, -3]"),
+    ],
+)
+def test_no_part_of_a_cell_can_become_a_formula(name, written):
+    save(MODEL, DATA, DATA[:1].assign(id=name))
+    assert run("--target good --id id") == 0
+    assert pd.read_csv("out/summary.csv").id[0] == written

@@ -247,3 +247,25 @@ def test_constraints_that_allow_no_fill_of_a_missing_value_are_refused():
     rules = moc.Constraints(levels={"a": [1]}, ranges={"a": (2, 3)})
     with pytest.raises(ValueError, match=r"'a' is .* in this row, outside its ranges or levels"):
         explainer.explain([np.nan, 0], moc.Value(at_least=5), constraints=rules)
+
+
+def test_a_dummy_is_called_by_its_level_and_may_be_named_so():
+    data = pd.get_dummies(pd.DataFrame({"kids": ["No", "Yes", "Grown"], "n": [0, 1, 2]}))
+    explainer = moc.Explainer(lambda d: 1 - d.kids_No, data, one_hot={"kids": list(data)[1:]})
+    for level in ("Yes", "kids_Yes"):
+        rules = moc.Constraints(levels={"kids": ["No", level]})
+        best = explainer.explain(data[:1], moc.Value(at_least=1), constraints=rules).select(1)
+        assert best.to_text().startswith("If kids had been Yes instead of No,")
+        assert "been some instead" in best.to_text(levels={"kids": {level: "some"}})
+        assert best.changes().after.tolist() == ["kids_Yes"]
+        advice = explainer.advise(data[:1], moc.Value(at_least=1), effort={"kids": {level: 9}})
+        assert advice.changes().after[0] == "kids_Grown"
+
+
+def test_amounts_stored_as_text_are_held_with_the_remedy():
+    data = pd.DataFrame({"paid": [" ", *(f"{7.5 * i}" for i in range(40))], "n": range(41)})
+    assert "pd.to_numeric" in moc.Explainer(lambda d: d.n, data).features.note[0]
+    assert (
+        "paid is held (numbers stored as text"
+        in explain(lambda d: d.n, data, data[:1], 99).to_text()
+    )

@@ -1,6 +1,6 @@
 """Options that differ from row to row."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set, Sized
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -63,6 +63,22 @@ def for_each_row(
             with _errors_with(before=f"{where}, row {label!r}: "):
                 checked[id(value)] = check(value)
     return [checked[id(value)] for value in values]
+
+
+def refuse_a_label_per_row(target: Any, rows: pd.DataFrame, classes: Sequence[Any] | None) -> None:
+    """Several labels mean "any of these", which nobody intends by one label for each row."""
+    if isinstance(target, Set | Mapping) or not pd.api.types.is_list_like(target):
+        return
+    if not isinstance(target, Sized) or len(target) != len(rows) or len(rows) < 2:
+        return
+    labels = pd.Series(np.ravel(np.array(target, dtype=object)))
+    distinct = set(labels.astype(str))
+    allows_anything = bool(classes) and distinct >= {str(label) for label in classes or ()}
+    if isinstance(target, pd.Series) or len(distinct) < len(labels) or allows_anything:
+        raise ValueError(
+            f"target has one entry for each of the {len(rows):,} rows, but several labels mean "
+            '"any of these". For one per row, pass target=PerRow(...); for any of them, a set.'
+        )
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from moc.advice.readings import Reading, Readings, n_witnesses
 from moc.advice.standard import Standard
 from moc.advice.survey import Survey
 from moc.batch.job import Job
-from moc.batch.per_row import for_each_row
+from moc.batch.per_row import for_each_row, refuse_a_label_per_row
 from moc.common.arrays import Floats
 from moc.common.checks import as_seed, non_negative, whole_number
 from moc.data.schema import Schema
@@ -72,6 +72,8 @@ class Requests:
         search: Any = None,
         random_state: int | None = 0,
     ) -> list[Job]:
+        if rows is not None:
+            refuse_a_label_per_row(target, rows, self._models[0].classes)
         scorer = cache(partial(Scorer, self._models))  # rows with one scorer share their calls
         scorers = for_each_row(target, rows, "target", lambda given: scorer(as_target(given)))
         encoded = self.constraints(constraints, rows)

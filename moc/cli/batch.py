@@ -12,7 +12,7 @@ import pandas as pd
 import moc
 from moc.cli import inputs, question, writing
 from moc.common.checks import whole_number
-from moc.models.adapter import classes_of, trained_names
+from moc.models.libraries import classes_of, trained_names
 
 
 class Request:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from moc.cli import reading, spelling
 from moc.common.checks import listing, require_known
-from moc.models.adapter import trained_names
+from moc.models.libraries import trained_names
 
 
 class Tables(NamedTuple):
@@ -54,9 +54,7 @@ def load_tables(options: argparse.Namespace, model: Any) -> Tables:
 
 
 def _feature_names(model: Any, table: pd.DataFrame, options: argparse.Namespace) -> list[Hashable]:
-    # LightGBM stores names with underscores for spaces.
-    spaced = {str(name).replace(" ", "_"): name for name in table.columns}
-    names = [name if name in table else spaced.get(name, name) for name in trained_names(model)]
+    names = trained_names(model, table.columns)
     reading.require_columns(table, names, options.data)
     for name in options.drop:
         require_known(name, table.columns, "column", "--drop")

@@ -1,6 +1,7 @@
 """Write a batch's results into a folder."""
 
 import argparse
+import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,12 @@ CHECKPOINT = "checkpoint"
 _TABLES = ("counterfactuals.csv", "plans.csv", "summary.csv")
 _FOLDERS = {"json": "json", "html": "html", "letters": "txt", "pages": "html"}  # with their suffix
 _OURS = (*_TABLES, *_FOLDERS, CHECKPOINT)
-_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
+_SIGNS = "-=+@\uff0d\uff1d\uff0b\uff20"  # that start a formula, also in full width
+_A_NUMBER = r" *-[\d.]+[])]?$"  # as in the level "(-5, -3]", which must stay as it is
+# A spreadsheet that expects another separator ignores the quotes, and starts a cell after each.
+_FORMULA = re.compile(
+    rf'^(?=\s*[{_SIGNS}]| *[\t\r\n])|(?<=[,;|\t\r\n])(?=[ "]*[{_SIGNS}])(?!{_A_NUMBER})'
+)
 
 
 def refuse_earlier_results(options: argparse.Namespace) -> None:
@@ -96,5 +102,4 @@ def _write_csv(table: pd.DataFrame, path: Path, options: argparse.Namespace) -> 
 
 def _as_text(cell: Any) -> Any:
     """A leading apostrophe makes a spreadsheet show the text instead of running it."""
-    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_STARTS_A_FORMULA)
-    return f"'{cell}" if is_formula else cell
+    return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell

@@ -1,5 +1,6 @@
 """One feature: its kind, its values, and how its cells become numbers."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,8 +53,22 @@ class Feature:
     def _codes(self) -> dict[Any, int]:
         return {level: code for code, level in enumerate(self.levels)}
 
+    @cached_property
+    def short_levels(self) -> dict[Any, str]:
+        """For dummies that repeat their group's name: "Yes" for ``Dependents_Yes``."""
+        if self.kind != "one-hot":
+            return {}
+        prefix = re.compile(rf"{re.escape(str(self.name))}[_=.: ]+(.+)", re.DOTALL)
+        found = {column: prefix.fullmatch(str(column)) for column in self.columns}
+        short = {column: match[1] for column, match in found.items() if match}
+        is_clear = len({str(short.get(level, level)) for level in self.levels}) == len(self.levels)
+        return short if is_clear else {}
+
     def code(self, level: Any, where: str) -> int:
         if level not in self._codes:
+            for column, short in self.short_levels.items():
+                if short == level:
+                    return self._codes[column]
             raise ValueError(
                 f"{where}: {self.name!r} has no level {level!r}. {suggestion(level, self.levels)}"
             )

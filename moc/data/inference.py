@@ -20,6 +20,11 @@ from moc.data.steps import precision_of
 
 MOST_LEVELS_OF_ANY_TEXT = 20  # with more, text that hardly repeats is an identifier
 _DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d{4}|\d\d))([ T]\d\d?:.*)?")
+AMOUNTS_AS_TEXT = (
+    'numbers stored as text: convert them with pd.to_numeric(..., errors="coerce") before the model'
+)
+_AMOUNT = re.compile(r"[-+]?[$€£]?(0|[1-9][\d, ']*)(\.\d+)?%?")  # with a leading zero it is a code
+_GLANCE, _MOSTLY = 200, 0.9  # of the distinct values; the rest may be blanks or words for them
 _TIMES = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
 _NUMBERS = {"integer", "floating", "mixed-integer-float"}
 
@@ -123,7 +128,8 @@ def _reason_to_hold(distinct: pd.Series, column: pd.Series) -> str | None:
     if all(isinstance(value, str) and _DATE.fullmatch(value) for value in distinct):
         return "date or time"
     if len(distinct) > MOST_LEVELS_OF_ANY_TEXT and len(distinct) > column.count() / 2:
-        return "identifier or free text"
+        looks = [bool(_AMOUNT.fullmatch(str(value).strip())) for value in distinct[:_GLANCE]]
+        return AMOUNTS_AS_TEXT if np.mean(looks) > _MOSTLY else "identifier or free text"
     return None
 
 

@@ -1,5 +1,7 @@
 """Call a user's model, and check what it returns."""
 
+from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,16 +11,9 @@ from numpy.typing import NDArray
 from moc.common.arrays import Floats
 from moc.common.checks import listing
 from moc.data.schema import Schema
+from moc.models import libraries
 
-_PREDICT_THE_LIKELIEST = {
-    ("lightgbm", "LGBMClassifier"),
-    ("sklearn", "ExtraTreesClassifier"),
-    ("sklearn", "HistGradientBoostingClassifier"),
-    ("sklearn", "LogisticRegression"),
-    ("sklearn", "MLPClassifier"),
-    ("sklearn", "RandomForestClassifier"),
-}
-"""Their ``predict`` is the likeliest class, so one call does for two. Subclasses do not count."""
+_LAST_BITS = 1e-5  # by which a probability in single precision may stray outside 0 to 1
 
 
 class Model:
@@ -35,9 +30,13 @@ class Model:
                 "model must be a fitted estimator with predict or predict_proba, a function "
                 f"from a table to one score per row, or a list of these; not {model!r}."
             )
-        self.predicts_the_likeliest = not self.has_predict or _predicts_the_likeliest(model)
-        self.classes = classes_of(model)
-        _check_columns(trained_names(model), schema.template.columns)
+        self.predicts_the_likeliest = not self.has_predict or libraries.predicts_the_likeliest(
+            model
+        )
+        self.classes = libraries.classes_of(model)
+        self.is_multilabel = libraries.is_multilabel(model)
+        columns = schema.template.columns
+        _check_columns(libraries.trained_names(model, columns), columns)
 
     @property
     def is_regressor(self) -> bool:
@@ -47,20 +46,41 @@ class Model:
 
     def predict(self, frame: pd.DataFrame) -> NDArray[Any]:
         """One label or number per row."""
-        output = self._call(self._model if self.is_function else self._model.predict, frame)
+        method = self._model if self.is_function else partial(libraries.predict, self._model)
+        output = self._call(method, frame)
         if output.ndim == 2 and output.shape[1] == 1:
             output = output[:, 0]
         if output.ndim != 1:
+            remedy = "Pass a function that picks a column: lambda d: model.predict(d)[:, 1]."
+            if self.is_function:
+                remedy = (
+                    "Pass the classifier itself, or pick a column: "
+                    "lambda d: model.predict_proba(d)[:, 1]."
+                )
             raise ValueError(
-                f"The model returned shape {output.shape}, but one value per row is needed. Pass "
-                "the classifier itself, or pick a column: lambda d: model.predict_proba(d)[:, 1]."
+                f"The model returned shape {output.shape}, but one value per row is needed. "
+                + remedy
             )
         return output
+
+    def values(self, frame: pd.DataFrame) -> NDArray[Any]:
+        """One number per row: an outlier detector's score, and any other model's prediction."""
+        from sklearn.base import BaseEstimator, is_outlier_detector
+
+        last = libraries.last_step(self._model)
+        if isinstance(last, BaseEstimator) and is_outlier_detector(last):
+            return self._call(getattr(self._model, "decision_function", self._model.predict), frame)
+        return self.predict(frame)
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
         """One column per class, in the model's own precision."""
         output = self._call(self._model.predict_proba, frame).reshape(len(frame), -1)
         output = output if output.dtype.kind == "f" else output.astype(float)
+        if (outside := abs(output - 0.5) > 0.5 + _LAST_BITS).any():
+            raise ValueError(
+                f"predict_proba returned {output[outside][0]:.6g}, but a probability lies between "
+                "0 and 1. For other scores, pass a function that returns one, and use moc.Value."
+            )
         if output.shape[1] == 1 and len(self.classes or (0, 1)) == 2:
             output = np.column_stack([1 - output, output])
         if self.classes and output.shape[1] != len(self.classes):
@@ -76,9 +96,11 @@ class Model:
             return self.probabilities(frame).astype(float)
         if not (hasattr(self._model, "decision_function") and self.classes):
             return None
+        if len(self.classes) > 2 and libraries.scores_pairs(self._model):
+            return None
         output = self._call(self._model.decision_function, frame).astype(float)
         scores = np.column_stack([-output, output]) if output.size == len(frame) else output
-        return scores if scores.shape[1] == len(self.classes) else None  # else one per pair
+        return scores if scores.shape[1] == len(self.classes) else None
 
     def likeliest(self, scores: Floats) -> NDArray[Any]:
         return np.array(self.classes or range(scores.shape[1]), dtype=object)[scores.argmax(axis=1)]
@@ -113,22 +135,6 @@ class Model:
         return output
 
 
-def classes_of(model: Any) -> list[Any] | None:
-    classes = getattr(model, "classes_", None)
-    return None if classes is None else np.asarray(classes, dtype=object).tolist() or None
-
-
-def trained_names(model: Any) -> list[str]:
-    """The columns that the model was fitted on; none if it does not know their names."""
-    if callable(getattr(model, "feature_name", None)):  # LightGBM's Booster
-        names = model.feature_name()
-    else:
-        names = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
-    names = [str(name) for name in (() if names is None else names)]
-    made_up = ([f"{prefix}{j}" for j in range(len(names))] for prefix in ("", "Column_"))
-    return [] if names in made_up else names
-
-
 def as_models(model: Any, schema: Schema) -> list[Model]:
     models = list(model) if isinstance(model, list | tuple) else [model]
     if not models:
@@ -136,16 +142,7 @@ def as_models(model: Any, schema: Schema) -> list[Model]:
     return [Model(each, schema) for each in models]
 
 
-def _predicts_the_likeliest(model: Any) -> bool:
-    kind = (type(model).__module__.partition(".")[0], type(model).__name__)
-    if "predict" in getattr(model, "__dict__", ()):
-        return False
-    if kind == ("sklearn", "Pipeline"):
-        return _predicts_the_likeliest(model[-1])
-    return kind in _PREDICT_THE_LIKELIEST
-
-
-def _check_columns(trained: list[str], columns: pd.Index) -> None:
+def _check_columns(trained: list[Hashable], columns: pd.Index) -> None:
     given = list(columns)
     # Some libraries rewrite the names they were given; then there is nothing to compare.
     if (

@@ -39,12 +39,13 @@ def effort_factors(effort: Any, schema: Schema, is_derived: Mask) -> Factors:
             by_direction |= dict.fromkeys([(j, 0), (j, 1)], non_negative(given, where))
             continue
         keys = [*_DIRECTIONS[: 2 * feature.is_ordered], *feature.levels]
+        keys += feature.short_levels.values()
         for key, factor in given.items():
             if key not in keys:
                 hint = " Its levels have no order." * (key in _DIRECTIONS)
                 raise ValueError(f"{where} has no use for {key!r}.{hint} {suggestion(key, keys)}")
             factor = non_negative(factor, f"{where}[{key!r}]")
-            if key in feature.levels:
+            if key in feature.levels or key in feature.short_levels.values():
                 by_level[j, feature.code(key, where)] = factor
             else:
                 by_direction[j, _DIRECTIONS.index(key)] = factor

@@ -72,7 +72,10 @@ def grounds(wording: Wording) -> list[str]:
     }
     helpful = ", or ".join(text for text, helps in remedies.items() if helps)
     allowed = f"Values allowed: {'; '.join(wording.clauses(grid[:_MOST_CLAUSES]) + more)}."
-    return [allowed, *[f"To allow others, {helpful}."] * bool(helpful)]
+    held = question.original.schema.held
+    fixed = [clause.features[0] for clause in grid[:_MOST_CLAUSES] if clause.kind == "fixed"]
+    why = [f"{wording.name(name)} is held ({held[name]})." for name in fixed if name in held]
+    return [allowed, *why, *[f"To allow others, {helpful}."] * bool(helpful)]
 
 
 def _sentence(result: Result, position: int, changes: list[Change], wording: Wording) -> str:

@@ -139,6 +139,8 @@ class Wording:
             known = [*words, *known]  # a function, or a stored front, may have further labels
         spelt: dict[Any, Any] = {value: value for value in (*known, None)}
         spelt |= {text: value for value in known for text in _spellings(value)}
+        if (j := self._position.get(key)) is not None:
+            spelt = {short: v for v, short in self._features[j].short_levels.items()} | spelt
         for value in words:
             if value not in spelt:
                 require_known(value, dict.fromkeys(known), "level", where)
@@ -167,7 +169,10 @@ class Wording:
         return list(question.classes or (*wanted, question.prediction))
 
     def _style(self, key: Hashable) -> Style:
-        return Style(key, self._units.get(key), self._formats.get(key), self._levels.get(key, {}))
+        unit, pattern, j = self._units.get(key), self._formats.get(key), self._position.get(key)
+        is_left_to_us = unit is None and pattern is None
+        short = self._features[j].short_levels if j is not None and is_left_to_us else {}
+        return Style(key, unit, pattern, short | self._levels.get(key, {}))
 
     def _clause(self, clause: Clause, pattern: str | None = None) -> str:
         feature = next((f for f in self._features if clause.features == (f.name,)), None)

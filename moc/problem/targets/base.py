@@ -16,6 +16,10 @@ from moc.common.numerals import Style
 from moc.models.adapter import Model
 
 USE_VALUE = "Use a target such as moc.Value(at_least=...) or moc.Value.near(..., tolerance=...)."
+ONE_OUTPUT = (
+    "The model gives each row several labels. Pass a function that returns the score of one, such "
+    "as lambda d: model.predict(d)[:, 0], and use moc.Value."
+)
 KINDS: dict[str, type["Target"]] = {}
 """Every kind of target, by the name under which it is stored."""
 
@@ -160,6 +164,8 @@ def plain(label: Any) -> Any:
 def require_classifier(model: Model, labels: Sequence[Any]) -> None:
     if model.is_regressor:
         raise ValueError(f"The model is a regressor, so it predicts no labels. {USE_VALUE}")
+    if model.classes and isinstance(model.classes[0], list | np.ndarray):
+        raise ValueError(ONE_OUTPUT)
     if model.classes:
         wanted_among(model.classes, labels)
 

@@ -129,7 +129,7 @@ class Probability(Interval):
 
     def _check(self, model: Model) -> None:
         if not (model.has_probabilities or model.is_regressor):
-            remedy = USE_VALUE if model.is_function else f"Use the bare label {self.label!r}."
+            remedy = f"Use the bare label {self.label!r}." if model.classes else USE_VALUE
             raise ValueError(f"moc.Probability needs a model with predict_proba. {remedy}")
         require_classifier(model, [self.label])
 
@@ -189,6 +189,9 @@ class Probability(Interval):
 class Value(Interval):
     """A target: the output of a regressor or a function lies in an interval.
 
+    For a native booster it is what ``predict`` returns; for an outlier detector, its
+    ``decision_function``.
+
     Parameters
     ----------
     at_least, at_most : float
@@ -238,7 +241,7 @@ class Value(Interval):
             )
 
     def _score(self, model: Model, frame: pd.DataFrame) -> Scores:
-        output = model.predict(frame)
+        output = model.values(frame)
         try:
             gap, value = self._gap(output)
         except (TypeError, ValueError) as error:

@@ -15,6 +15,7 @@ from moc.common.checks import listing
 from moc.common.numerals import Style, percent
 from moc.models.adapter import Model
 from moc.problem.targets.base import (
+    ONE_OUTPUT,
     USE_VALUE,
     Scores,
     Target,
@@ -40,6 +41,8 @@ class Labels(Target):
     labels: tuple[Hashable, ...]
 
     def _check(self, model: Model) -> None:
+        if model.is_multilabel:
+            raise ValueError(ONE_OUTPUT)
         require_classifier(model, self.labels)
 
     def _score(self, model: Model, frame: pd.DataFrame) -> Scores:

@@ -118,7 +118,7 @@ class PlainWording(Wording):
             own = super()._style(key)
             is_left_to_us = own.format is None and own.unit is None
             levels = self._plain_levels(key) if is_left_to_us else {}
-            levels = {None: self.say("missing"), **levels, **own.levels}
+            levels = {None: self.say("missing"), **levels, **self._levels.get(key, {})}
             beside = self._phrases["exactly"]
             self._styles[key] = _PlainStyle(key, own.unit, own.format, levels, _DIGITS, beside)
         return self._styles[key]
@@ -136,7 +136,7 @@ class PlainWording(Wording):
             return _spaced(level)
         if level == NO_DUMMY:
             return self.say("other_level")
-        return _spaced(re.sub(rf"^{re.escape(str(feature.name))}[_=.: ]+(?=.)", "", str(level)))
+        return _spaced(feature.short_levels.get(level, level))
 
 
 def capitalised(text: str) -> str:

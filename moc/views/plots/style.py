@@ -121,4 +121,7 @@ def tick(feature: Feature, code: float) -> str:
         return f"{code:.0f}"
     if feature.is_number:
         return f"{code:,.0f}" if 1000 <= abs(code) < 1e12 else f"{code:.4g}"
-    return literal(feature.value(code), 18) if code < len(feature.levels) else "(new level)"
+    if code >= len(feature.levels):
+        return "(new level)"
+    level = feature.value(code)
+    return literal(feature.short_levels.get(level, level), 18)

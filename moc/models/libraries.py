@@ -1,0 +1,112 @@
+"""What a fitted model says about itself, in each library's own way. Optional ones stay so."""
+
+import inspect
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+_PREDICT_THE_LIKELIEST = {
+    ("lightgbm", "LGBMClassifier"),
+    ("sklearn", "ExtraTreesClassifier"),
+    ("sklearn", "HistGradientBoostingClassifier"),
+    ("sklearn", "LogisticRegression"),
+    ("sklearn", "MLPClassifier"),
+    ("sklearn", "RandomForestClassifier"),
+}
+"""Their ``predict`` is the likeliest class, so one call does for two. Subclasses do not count."""
+
+
+def kind_of(model: Any) -> tuple[str, str]:
+    """The library and the class."""
+    return type(model).__module__.partition(".")[0], type(model).__name__
+
+
+def unwrapped(model: Any) -> Any:
+    """What a search found or a freezer holds; any other model itself."""
+    if kind_of(model) == ("sklearn", "FrozenEstimator"):
+        return unwrapped(model.estimator)
+    return unwrapped(model.best_estimator_) if hasattr(model, "best_estimator_") else model
+
+
+def last_step(model: Any) -> Any:
+    """The estimator whose output the model passes on."""
+    model = unwrapped(model)
+    if steps := _steps(model):
+        return last_step(steps[-1])
+    return last_step(model.final_estimator_) if hasattr(model, "final_estimator_") else model
+
+
+def _steps(model: Any) -> list[Any]:
+    from sklearn.pipeline import Pipeline
+
+    return [step for _, step in model.steps] if isinstance(model, Pipeline) else []
+
+
+def predict(model: Any, table: Any) -> Any:
+    if kind_of(model) == ("xgboost", "Booster"):
+        from xgboost import DMatrix
+
+        return model.predict(DMatrix(table, enable_categorical=True, nthread=1))
+    return model.predict(table, verbose=0) if _draws_a_bar(model) else model.predict(table)
+
+
+def _draws_a_bar(model: Any) -> bool:
+    """As Keras does, at every call."""
+    if not inspect.ismethod(model.predict):
+        return False
+    return {"batch_size", "verbose"} <= inspect.signature(model.predict).parameters.keys()
+
+
+def classes_of(model: Any) -> list[Any] | None:
+    if kind_of(model) == ("catboost", "CatBoost"):  # it has classes, but predicts raw scores
+        return None
+    classes = getattr(model, "classes_", None)
+    return None if classes is None else np.asarray(classes, dtype=object).tolist() or None
+
+
+def predicts_the_likeliest(model: Any) -> bool:
+    if "predict" in getattr(model, "__dict__", ()):
+        return False
+    if kind_of(model) == ("sklearn", "Pipeline"):
+        return predicts_the_likeliest(model[-1])
+    return kind_of(model) in _PREDICT_THE_LIKELIEST
+
+
+def is_multilabel(model: Any) -> bool:
+    """Its classes look like any others, but a row can have several."""
+    last = last_step(model)
+    is_network = getattr(last, "out_activation_", None) == "logistic"
+    return bool(last.n_outputs_ > 1 if is_network else getattr(last, "multilabel_", False))
+
+
+def scores_pairs(model: Any) -> bool:
+    """Its decision values are one per pair of classes, of which three classes also have three."""
+    return getattr(last_step(model), "decision_function_shape", None) == "ovo"
+
+
+def trained_names(model: Any, columns: Iterable[Hashable] = ()) -> list[Hashable]:
+    """The columns that the model was fitted on; none if it does not know their names.
+
+    LightGBM stores underscores for spaces, so such a name is given as ``columns`` spell it.
+    """
+    names = [str(name) for name in _recorded_names(unwrapped(model))]
+    if names in ([f"{prefix}{j}" for j in range(len(names))] for prefix in ("", "Column_")):
+        return []
+    columns = list(columns)
+    spelt = {str(name).replace(" ", "_"): name for name in columns} | {n: n for n in columns}
+    return [spelt.get(name, name) for name in names]
+
+
+def _recorded_names(model: Any) -> Iterable[Any]:
+    if callable(getattr(model, "feature_name", None)):  # LightGBM's Booster
+        return model.feature_name()
+    if kind_of(model)[0] == "statsmodels":
+        fitted = getattr(model, "model", None)
+        if getattr(fitted, "formula", None) is not None:  # it picks its columns by name
+            return ()
+        return getattr(getattr(getattr(fitted, "data", None), "orig_exog", None), "columns", ())
+    if kind_of(model) == ("xgboost", "Booster"):
+        return model.feature_names or ()
+    names = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
+    return () if names is None else names
