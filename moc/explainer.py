@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from moc.advice.inquiry import N_REASONS
 from moc.advice.survey import sample_of
-from moc.batch.checkpoint import Checkpoint
+from moc.batch.checkpoint import Checkpoint, was_begun_as_declared
 from moc.batch.dispatch import explain_all
 from moc.batch.fingerprint import probes_of
 from moc.batch.job import Job
@@ -22,7 +24,9 @@ from moc.data.conform import as_frame, select_columns
 from moc.data.containers import read_data
 from moc.data.decoder import Original
 from moc.data.inference import infer_schema
-from moc.models.adapter import as_models
+from moc.data.schema import Schema
+from moc.models.adapter import as_models, listed
+from moc.models.encodings import encodings_of
 from moc.paths.finder import PathFinder
 from moc.paths.path import Path
 from moc.problem.cost import feature_weights
@@ -38,7 +42,7 @@ from moc.results.reasons import reasons_frame
 from moc.results.result import Result
 from moc.results.surface import compute_surface
 from moc.solvers.settings import Search
-from moc.space.causal import Causal, build_mechanism
+from moc.space.causal import Causal, build_mechanism, columns_with_equations
 from moc.space.changes import carry_out
 from moc.space.constraints import Constraints, Names
 from moc.space.space import Space
@@ -62,14 +66,16 @@ class Explainer:
         The training features, as a pandas or polars frame or an array. The model gets tables of
         the same kind, columns and dtypes.
     categorical
-        Columns whose values are unordered levels, whatever their dtype.
+        Columns whose values are unordered levels, whatever their dtype. Those that the model
+        takes as categories need no mention; ``[]`` turns that reading off.
     ordinal
         ``{column: [lowest level, ..., highest]}``. An ordered pandas category needs no mention.
     steps
         ``{column: step}``: new values are multiples of it, and 0 means continuous. By default
         they have the precision seen in the data.
     one_hot
-        ``{name: [dummy columns]}`` that are one feature.
+        ``{name: [dummy columns]}`` that are one feature. By default the groups are inferred;
+        ``{}`` turns that off.
     derived
         ``{column: function of a pandas frame}``: recomputed from the others, never acted on.
     causal
@@ -94,7 +100,7 @@ class Explainer:
         model: Any,
         data: Any,
         *,
-        categorical: Names = (),
+        categorical: Names | None = None,
         ordinal: Mapping[Any, Sequence[Any]] | None = None,
         steps: Mapping[Any, float] | None = None,
         one_hot: Mapping[Any, Sequence[Hashable]] | None = None,
@@ -105,16 +111,35 @@ class Explainer:
         sentinels: Sequence[float] | Mapping[Any, Any] = (),
     ) -> None:
         frame, container = read_data(data)
-        self._schema = schema = infer_schema(
+        infer = partial(
+            infer_schema,
             frame,
             container,
             categorical=categorical,
             ordinal=ordinal,
             steps=steps,
-            one_hot=one_hot,
             sentinels=sentinels,
+            as_they_are=columns_with_equations(causal, derived),
         )
-        self._models = as_models(model, schema)
+        reads = categorical is None or as_tuple(categorical)
+        encodings = encodings_of(listed(model), frame, container) if reads else {}
+        schema = infer(one_hot=one_hot, encoded_by={n: e.source for n, e in encodings.items()})
+        parts = model, frame, weights, neighbors, causal, derived
+        self._set_up(schema, *parts)
+        declared = partial(infer, one_hot=one_hot or {}, encoded_by={})
+        self._without_inference = (declared, parts) if schema.inferred else None
+
+    def _set_up(
+        self,
+        schema: Schema,
+        model: Any,
+        frame: pd.DataFrame,
+        weights: Any,
+        neighbors: int,
+        causal: Causal | None,
+        derived: Any,
+    ) -> None:
+        self._schema, self._models = schema, as_models(model, schema)
         self._weights = feature_weights(schema, weights)
         self._reference = Reference(schema.encode(frame), neighbors)
         self._mechanism, self._equations = build_mechanism(schema, frame, causal, derived)
@@ -129,7 +154,7 @@ class Explainer:
 
     @property
     def features(self) -> pd.DataFrame:
-        """What was inferred: each feature's kind, range, step and levels, and what is held.
+        """What was inferred: each feature's kind, range, step and levels, and in ``note`` why.
 
         Examples
         --------
@@ -233,9 +258,10 @@ class Explainer:
         ['already_met', 'found', 'already_met', 'found']
         """
         rows = as_frame(rows, self._schema.template.columns, "rows").copy()
-        jobs = self._requests.to_explain(rows, target, constraints, search, random_state)
-        results = self._batch(jobs, rows, n_jobs, progress, checkpoint)
-        return Explanations([ParetoSet(result) for result in results], rows, self._schema)
+        asked = self._that_began(checkpoint)
+        jobs = asked._requests.to_explain(rows, target, constraints, search, random_state)
+        results = asked._batch(jobs, rows, n_jobs, progress, checkpoint)
+        return Explanations([ParetoSet(result) for result in results], rows, asked._schema)
 
     def advise(
         self,
@@ -313,11 +339,12 @@ class Explainer:
         [False, True, False, True]
         """
         rows = as_frame(rows, self._schema.template.columns, "rows").copy()
-        jobs = self._requests.to_explain(rows, target, constraints, search, random_state)
-        jobs = self._requests.to_advise(rows, jobs, effort, k, caution)
-        results = self._batch(jobs, rows, n_jobs, progress, checkpoint)
+        asked = self._that_began(checkpoint)
+        jobs = asked._requests.to_explain(rows, target, constraints, search, random_state)
+        jobs = asked._requests.to_advise(rows, jobs, effort, k, caution)
+        results = asked._batch(jobs, rows, n_jobs, progress, checkpoint)
         advice = [Advice(result) for result in results]
-        return Explanations(advice, rows, self._schema, are_advice=True)
+        return Explanations(advice, rows, asked._schema, are_advice=True)
 
     def reasons(
         self, row: Any, target: Any, *, constraints: Constraints | None = None, k: int = N_REASONS
@@ -412,9 +439,8 @@ class Explainer:
         """
         if not (names := as_tuple(protected)):
             raise ValueError('protected needs at least one feature, such as ["sex"].')
-        for name in names:
-            self._schema.position(name, "protected")
-        only = Constraints(only=names)
+        positions = dict.fromkeys(self._schema.position(name, "protected") for name in names)
+        only = Constraints(only=[self._schema.names[j] for j in positions])
         return self.explain(row, target, constraints=only, search=search, random_state=random_state)
 
     def path(
@@ -548,6 +574,14 @@ class Explainer:
 
     def _job(self, target: Any, *options: Any) -> Job:
         return self._requests.to_explain(None, target, *options)[0]
+
+    def _that_began(self, checkpoint: str | os.PathLike[str] | None) -> Explainer:
+        """A batch that was begun with no features inferred is finished so."""
+        if not (self._without_inference and checkpoint and was_begun_as_declared(checkpoint)):
+            return self
+        (declared, parts), twin = self._without_inference, copy(self)
+        twin._set_up(declared(), *parts)
+        return twin
 
     def _batch(
         self,

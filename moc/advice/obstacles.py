@@ -73,7 +73,12 @@ def _broken(
     schema, rows = space.original.schema, found.rows[entries]
     acted = found.actions[entries] != space.x
     joint = iter(space.breaches(rows).T)
-    for clause in clauses_of(space.constraints.given):
+    for limit in space.constraints.on_cells:
+        j, (allowed, is_kept) = limit.position, limit.allows(space.original)
+        keeps = np.where(rows[:, j] == space.x[j], is_kept, np.isin(rows[:, j], allowed.nonzero()))
+        yield limit.clause, ~keeps
+    on_cells = [limit.clause for limit in space.constraints.on_cells]
+    for clause in (c for c in clauses_of(space.constraints.given) if c not in on_cells):
         if clause.kind in ("only", "nothing"):
             for j in np.flatnonzero(
                 ~space.constraints.actionable & ~space.constraints.fixed

@@ -9,7 +9,13 @@ from typing import Any
 import pandas as pd
 
 from moc.batch import version1
-from moc.batch.fingerprint import differences, fingerprint, newer_than_version_1, second_thoughts
+from moc.batch.fingerprint import (
+    INFERRED,
+    differences,
+    fingerprint,
+    newer_than_version_1,
+    second_thoughts,
+)
 from moc.batch.job import Job
 from moc.common.arrays import Floats
 from moc.results import storage
@@ -87,3 +93,12 @@ class Checkpoint:
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, path)
+
+
+def was_begun_as_declared(folder: str | os.PathLike[str]) -> bool:
+    """Whether its rows were searched with no category or group inferred."""
+    try:
+        stored, _ = envelope.unseal(Path(folder, "question.json").read_bytes(), FORMAT, VERSION)
+    except (OSError, ValueError):  # opening the checkpoint says what is wrong
+        return False
+    return INFERRED not in stored["exact"]

@@ -23,6 +23,8 @@ from moc.solvers.settings import Search, generation_size
 from moc.space.encoded import EncodedConstraints
 from moc.space.space import apply_rule
 
+INFERRED = "inferred features"
+
 _PROBES = 48  # rows of the data; one call to the model
 _SHUFFLES = 20  # of the probes' cells, for rules, which cost little to ask
 _RECHECKED_ROWS, _RECHECKED_MISSES = 16, 3  # each row is a call to the model
@@ -82,6 +84,8 @@ def _newer_options(job: Job) -> dict[str, Any]:
     options: dict[str, Any] = {}
     if any(codes := [feature.sentinels for feature in job.constraints.schema.features]):
         options["sentinels"] = codes
+    if inferred := job.constraints.schema.inferred:
+        options[INFERRED] = inferred
     if brief := job.brief:
         options |= {"advice": brief.survey.digest, "k": brief.k, "caution": brief.caution}
     return options
@@ -195,6 +199,7 @@ def _constraints_meaning(constraints: EncodedConstraints) -> list[Any]:
         "max_shift": sorted(constraints.max_shift.items()),
         "ranges": sorted(item for item in constraints.ranges.items() if item[1] != [None, None]),
         "levels": sorted(constraints.levels.items()),
+        "cells": sorted({limit.clause.say() for limit in constraints.on_cells}),
         "together": sorted({tuple(positions) for positions, _ in constraints.together}),
     }
     return [[name, part] for name, part in parts.items() if len(part)]

@@ -29,7 +29,7 @@ def target(options: argparse.Namespace, classes: list[Any] | None) -> Any:
 
 def feature_options(options: argparse.Namespace, data: pd.DataFrame) -> dict[str, Any]:
     return {
-        "categorical": options.categorical,
+        "categorical": options.categorical or None,
         "ordinal": _lists(options.ordinal, data, "--ordinal"),
         "steps": numbers(options.step, data, "--step"),
         "sentinels": options.sentinels,

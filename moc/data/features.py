@@ -36,6 +36,7 @@ class Feature:
     precision: float = 1.0  # consequences are multiples of this
     storage: str = "float64"  # the NumPy dtype that must be able to hold a new number
     sentinels: tuple[Any, ...] = ()  # codes that count as missing
+    source: str = ""  # what showed that numbers are levels, if neither the dtype nor the user did
 
     @property
     def is_number(self) -> bool:
@@ -127,6 +128,7 @@ def encode_dummies(frame: pd.DataFrame, columns: tuple[Hashable, ...], name: Has
     if wrong.any():
         raise ValueError(
             f"one_hot[{name!r}]: at most one of {listing(columns)} may be 1 and the rest must "
-            f"be 0, but a row has {listing(frame[list(columns)][wrong].iloc[0].tolist())}."
+            f"be 0, but a row has {listing(frame[list(columns)][wrong].iloc[0].tolist())}. If "
+            "they are not one feature, pass one_hot= without them, or one_hot={}."
         )
     return np.select([missing, n_on == 0], [MISSING, len(columns)], dummies.argmax(axis=1))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +11,10 @@ import pandas as pd
 from pandas.api import types
 
 from moc.common import limits
+from moc.common.arrays import MISSING, Ints
 from moc.common.checks import as_dict, as_tuple, listing, non_negative, require_known
 from moc.data.containers import Container
+from moc.data.dummies import dummy_groups
 from moc.data.features import NO_DUMMY, Feature, Kind, encode_dummies, encode_numbers
 from moc.data.schema import Schema
 from moc.data.sentinels import sentinels_by_column
@@ -25,6 +27,7 @@ AMOUNTS_AS_TEXT = (
 )
 _AMOUNT = re.compile(r"[-+]?[$€£]?(0|[1-9][\d, ']*)(\.\d+)?%?")  # with a leading zero it is a code
 _GLANCE, _MOSTLY = 200, 0.9  # of the distinct values; the rest may be blanks or words for them
+_NEVER_TWO = "dummies: no row of the data has two of them on"
 _TIMES = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
 _NUMBERS = {"integer", "floating", "mixed-integer-float"}
 
@@ -38,7 +41,16 @@ def infer_schema(
     steps: Any,
     one_hot: Any,
     sentinels: Any,
+    encoded_by: Mapping[Hashable, str],
+    as_they_are: Collection[Hashable],
 ) -> Schema:
+    """``encoded_by`` names the part of the model that takes a column as a category.
+
+    Columns ``as_they_are``, and those with a step, become neither a category nor part of a group.
+    """
+    finds_groups = one_hot is None
+    steps = as_dict(steps, "steps", '{"amount": 50}')
+    as_they_are = {*as_they_are, *steps}
     categorical = as_tuple(categorical)
     ordinal = as_dict(ordinal, "ordinal", '{"size": ["small", "large"]}')
     one_hot = as_dict(one_hot, "one_hot", '{"colour": ["red", "blue"]}')
@@ -68,17 +80,22 @@ def infer_schema(
             continue
         else:
             feature = _infer(name, distinct)
+            if feature.is_number and name in encoded_by and name not in as_they_are:
+                source = f"a category to the model's {encoded_by[name]}"
+                feature = replace(_levelled(name, "categorical", distinct), source=source)
         features[name] = replace(feature, sentinels=codes)
     if not features:
         raise ValueError(
             f"No column can be changed: {held}. Name text columns in categorical=[...] "
             "to have their values treated as levels."
         )
+    if finds_groups:
+        features = _with_dummies_grouped(features, data, {*as_they_are, *categorical, *ordinal})
 
     schema = Schema(
         data.iloc[:0].reset_index(drop=True).copy(), tuple(features.values()), held, container
     )
-    for name, step in as_dict(steps, "steps", '{"amount": 50}').items():
+    for name, step in steps.items():
         feature = schema.features[schema.position(name, "steps")]
         features[name] = _with_step(feature, non_negative(step, f"steps[{name!r}]"))
     return replace(schema, features=tuple(features.values()))
@@ -178,9 +195,33 @@ def _levelled(
 
 
 def _one_hot(name: Hashable, columns: tuple[Hashable, ...], data: pd.DataFrame) -> Feature:
-    seen = set(np.unique(encode_dummies(data, columns, name)).tolist())
-    unseen = tuple(code for code in range(len(columns) + 1) if code not in seen)
+    codes = encode_dummies(data, columns, name)
+    counts = np.bincount(codes[codes != MISSING].astype(int), minlength=len(columns) + 1)
+    return _group(name, columns, counts)
+
+
+def _group(name: Hashable, columns: tuple[Hashable, ...], counts: Ints) -> Feature:
+    unseen = tuple(np.flatnonzero(counts == 0).tolist())
     return Feature(name, "one-hot", columns, (*columns, NO_DUMMY), unseen, high=float(len(columns)))
+
+
+def _with_dummies_grouped(
+    features: dict[Hashable, Feature], data: pd.DataFrame, declared: set[Hashable]
+) -> dict[Hashable, Feature]:
+    flags = [name for name, f in features.items() if _is_flag(f) and not data[name].hasnans]
+    group_of = {}
+    for name, columns, counts in dummy_groups(data, flags):
+        if declared.isdisjoint(columns):
+            group = _group(name, columns, np.array(counts))
+            group_of |= dict.fromkeys(columns, replace(group, source=_NEVER_TWO))
+    grouped = (group_of.get(name, feature) for name, feature in features.items())
+    return {feature.name: feature for feature in grouped}
+
+
+def _is_flag(feature: Feature) -> bool:
+    if feature.kind == "integer":
+        return feature.low >= 0 and feature.high <= 1
+    return feature.kind == "boolean"
 
 
 def _with_step(feature: Feature, step: float) -> Feature:

@@ -49,10 +49,32 @@ class Schema:
                 cells[name] = cast(pd.Series(values, dtype=object), dtype, name)
         return cells
 
+    @cached_property
+    def inferred_dummies(self) -> dict[Hashable, int]:
+        """Each with the position of its group, for which its name may stand."""
+        return {
+            name: position
+            for position, feature in enumerate(self.features)
+            if feature.source and feature.kind == "one-hot"
+            for name in feature.columns
+        }
+
+    @cached_property
+    def inferred(self) -> list[Hashable]:
+        return [feature.name for feature in self.features if feature.source]
+
+    def numbers_in(self, name: Hashable) -> Floats | None:
+        """For a column that was only inferred to hold levels: the number that each puts there."""
+        if name in self.level_cells and (name in self.inferred_dummies or name in self.inferred):
+            return np.asarray(self.level_cells[name], dtype=float)
+        return None
+
     def position(self, name: Hashable, where: str) -> int:
         """Where the feature stands in an encoded matrix."""
         if name in self.names:
             return self.names.index(name)
+        if name in self.inferred_dummies:
+            return self.inferred_dummies[name]
         if name in self.held:
             raise ValueError(
                 f"{where}: {name!r} is held as it is ({self.held[name]}). "
@@ -96,6 +118,7 @@ class Schema:
             if feature.is_number:
                 values = {"min": feature.low, "max": feature.high, "step": feature.step}
             note = f"counted as missing: {listing(feature.sentinels)}" * bool(feature.sentinels)
+            note = "; ".join(filter(None, [feature.source, note]))
             entry = {"feature": feature.name, "kind": feature.kind, "note": note}
             described[feature.columns[0]] = entry | values
         return pd.DataFrame(

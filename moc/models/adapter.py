@@ -135,9 +135,12 @@ class Model:
         return output
 
 
+def listed(model: Any) -> list[Any]:
+    return list(model) if isinstance(model, list | tuple) else [model]
+
+
 def as_models(model: Any, schema: Schema) -> list[Model]:
-    models = list(model) if isinstance(model, list | tuple) else [model]
-    if not models:
+    if not (models := listed(model)):
         raise ValueError("The list of models is empty. Pass at least one.")
     return [Model(each, schema) for each in models]
 

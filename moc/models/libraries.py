@@ -32,12 +32,12 @@ def unwrapped(model: Any) -> Any:
 def last_step(model: Any) -> Any:
     """The estimator whose output the model passes on."""
     model = unwrapped(model)
-    if steps := _steps(model):
+    if steps := steps_of(model):
         return last_step(steps[-1])
     return last_step(model.final_estimator_) if hasattr(model, "final_estimator_") else model
 
 
-def _steps(model: Any) -> list[Any]:
+def steps_of(model: Any) -> list[Any]:
     from sklearn.pipeline import Pipeline
 
     return [step for _, step in model.steps] if isinstance(model, Pipeline) else []

@@ -35,6 +35,8 @@ def effort_factors(effort: Any, schema: Schema, is_derived: Mask) -> Factors:
         if is_derived[j]:
             raise ValueError(f"{where}: it is derived, so give the effort of what it comes from.")
         feature = schema.features[j]
+        if name in schema.inferred_dummies:  # the cost of turning it on
+            given = {name: given.get("up", 1) if hasattr(given, "items") else given}
         if not hasattr(given, "items"):
             by_direction |= dict.fromkeys([(j, 0), (j, 1)], non_negative(given, where))
             continue

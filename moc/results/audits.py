@@ -1,6 +1,6 @@
 """What many explanations, taken together, say about the model."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -128,29 +128,39 @@ def expected_signs(expected: Any, schema: Schema) -> dict[Hashable, str]:
     expected = as_dict(expected, "expected", '{"Amount": "decrease"}')
     for name, direction in expected.items():
         require_known(direction, _SIGNS, "direction", f"expected[{name!r}]")
-        if not schema.is_ordered[schema.position(name, "expected")]:
+        is_ordered = schema.is_ordered[schema.position(name, "expected")]
+        if not is_ordered and schema.numbers_in(name) is None:
             raise ValueError(f"expected: the levels of {name!r} have no order, so no direction.")
     return expected
 
 
 def surprises(results: Sequence[Result], schema: Schema, expected: Any) -> pd.DataFrame:
     expected = expected_signs(expected, schema)
-    signs = np.array([_SIGNS.get(expected.get(name, ""), 0) for name in schema.names])
     records = []
     for position, result in enumerate(results):
         strategies = result.take(result.strategies)
-        # A move that a constraint forced says nothing about the model.
-        against = (
-            (strategies.directions * signs < 0)
-            & strategies.original.has_direction
-            & result.decisive
-        )
-        for i, j in np.argwhere(against).tolist():
-            feature = schema.features[j]
-            move = strategies.original.value(j), feature.value(strategies.matrix[i, j])
-            cost = strategies.objectives[i, DISTANCE], int(strategies.objectives[i, N_CHANGES])
-            records.append((position, i, feature.name, *move, expected[feature.name], *cost))
+        for i, j, name, *move in sorted(_against(strategies, expected), key=lambda m: m[:2]):
+            if result.decisive[i, j]:  # a move that a constraint forced says nothing of the model
+                cost = strategies.objectives[i, DISTANCE], int(strategies.objectives[i, N_CHANGES])
+                records.append((position, i, name, *move, expected[name], *cost))
     columns = ["position", "counterfactual", "feature", "before", "after", "expected"]
     table = pd.DataFrame(records, columns=[*columns, "distance", "n_changes"])
     table.attrs = counts = denominators(results)
     return table.astype({"position": int}).assign(**counts)
+
+
+def _against(strategies: Result, expected: dict[Hashable, str]) -> Iterator[tuple[Any, ...]]:
+    """Each action against its direction: strategy, position, name, and the old and new value."""
+    original, matrix, directions = strategies.original, strategies.matrix, strategies.directions
+    for name, direction in expected.items():
+        j = original.schema.position(name, "expected")
+        feature, cells = original.schema.features[j], original.schema.numbers_in(name)
+        for i in np.flatnonzero(directions[:, j]).tolist():
+            move = original.value(j), feature.value(matrix[i, j])
+            sign = directions[i, j] * original.has_direction[j]
+            if cells is not None and move[0] is not None:
+                if feature.kind == "one-hot":
+                    move = int(move[0] == name), int(move[1] == name)
+                sign = move[1] - move[0]
+            if sign * _SIGNS[direction] < 0:
+                yield i, j, name, *move

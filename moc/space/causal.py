@@ -56,6 +56,13 @@ class Causal:
         return f"Causal({self.parents})"
 
 
+def columns_with_equations(causal: Any, derived: Any) -> list[Hashable]:
+    """Those that the user's links name, and so read or set as the data has them."""
+    parents = causal.parents if isinstance(causal, Causal) else {}
+    causes = (cause for each in parents.values() for cause in each)
+    return [*parents, *causes, *(derived if isinstance(derived, Mapping) else ())]
+
+
 def build_mechanism(
     schema: Schema, data: pd.DataFrame, causal: Causal | None, derived: Any
 ) -> tuple[Mechanism, pd.DataFrame]:

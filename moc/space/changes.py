@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from moc.common.arrays import MISSING, Floats
-from moc.common.checks import as_dict
+from moc.common.checks import as_dict, listing
 from moc.data.conform import cast
-from moc.data.features import encode_numbers
+from moc.data.decoder import Original
+from moc.data.features import NO_DUMMY, encode_numbers
 from moc.space.encoded import encode_value
 from moc.space.space import Space
 
@@ -20,7 +21,8 @@ def carry_out(space: Space, changes: Any) -> tuple[Floats, Floats]:
     actions = np.tile(space.x, (len(listed), 1))
     cells: dict[Hashable, dict[int, Any]] = {}
     for i, given in enumerate(listed):
-        for name, value in as_dict(given, "changes", '{"income": 60}, or a list of them').items():
+        given = as_dict(given, "changes", '{"income": 60}, or a list of them')
+        for name, value in _dummies_as_levels(given, space.original).items():
             cells.setdefault(name, {})[i] = value
     for name, values in cells.items():
         j = space.original.schema.position(name, "changes")
@@ -32,6 +34,22 @@ def carry_out(space: Space, changes: Any) -> tuple[Floats, Floats]:
             "gives no value that its column can hold. Try a smaller change."
         )
     return actions, rows
+
+
+def _dummies_as_levels(given: dict[Hashable, Any], original: Original) -> dict[Hashable, Any]:
+    """Turning one on turns the others of its group off."""
+    schema, dummies = original.schema, original.schema.inferred_dummies
+    changes = {name: value for name, value in given.items() if name not in dummies}
+    for j in {dummies[name] for name in given if name in dummies}:
+        group, own = schema.features[j], original.value(j)
+        on = [name for name in group.columns if given.get(name, 0) != 0]
+        if len(on) > 1 or any(given[name] != 1 for name in on):
+            raise ValueError(
+                f"changes: at most one of {listing(on)} may be 1 and the rest must be 0, as they "
+                f"are dummies of {group.name!r}. If they are not, pass one_hot={{}} to Explainer."
+            )
+        changes[group.name] = on[0] if on else NO_DUMMY if own in given else own
+    return changes
 
 
 def _encode(space: Space, j: int, values: Mapping[int, Any]) -> Floats:

@@ -11,6 +11,7 @@ from moc.common.checks import number
 from moc.data.features import Feature
 from moc.data.schema import Schema
 from moc.data.steps import as_stored, stored
+from moc.space.cells import cell_limits
 from moc.space.consequences import Mechanism
 from moc.space.constraints import Constraints
 
@@ -33,7 +34,12 @@ class EncodedConstraints:
         self.given = given = constraints or Constraints()
         self.schema, self.is_child, derived = schema, mechanism.is_child, mechanism.is_derived
 
-        self.fixed = self._mask([name for name in given.fixed if name not in schema.held], "fixed")
+        self.on_cells, dummies = cell_limits(given, schema), schema.inferred_dummies
+        apart = {limit.clause.features[0] for limit in self.on_cells}
+        fixed = [name for name in given.fixed if name not in schema.held and name not in dummies]
+        self.fixed = self._mask(fixed, "fixed")
+        for j in {dummies[name] for name in given.fixed if name in dummies}:
+            self.fixed[j] |= set(schema.features[j].columns) <= set(given.fixed)
         self.actionable = ~self.fixed & ~derived
         for where, names in (("only", given.only or ()), ("max_shift", given.max_shift)):
             if (wrong := self._mask(names, where) & derived).any():
@@ -43,12 +49,14 @@ class EncodedConstraints:
                 )
         if given.only is not None:
             self.actionable &= self._mask(given.only, "only")
-        self.increase = self._mask(given.increase, "increase", ordered=True)
-        self.decrease = self._mask(given.decrease, "decrease", ordered=True)
+        self.increase = self._mask([n for n in given.increase if n not in apart], "increase", True)
+        self.decrease = self._mask([n for n in given.decrease if n not in apart], "decrease", True)
         self.max_changes = given.max_changes or len(schema.features)
-        self.max_shift = dict(self._max_shift(name, size) for name, size in given.max_shift.items())
-        self.ranges = dict(self._range(name, *bounds) for name, bounds in given.ranges.items())
-        self.levels = dict(self._levels(name, allowed) for name, allowed in given.levels.items())
+        self.max_shift = dict(
+            self._max_shift(*i) for i in given.max_shift.items() if i[0] not in apart
+        )
+        self.ranges = dict(self._range(n, *b) for n, b in given.ranges.items() if n not in apart)
+        self.levels = dict(self._levels(*i) for i in given.levels.items() if i[0] not in dummies)
         groups = [np.flatnonzero(self._mask(group, "together")) for group in given.together]
         self.together = [(group, combinations(tuple(group.tolist()))) for group in groups]
 

@@ -59,14 +59,19 @@ class Grid:
         self.high: Floats = ends[:, 1]
         size = np.minimum(np.where(self.x == 0, np.inf, abs(self.x)), abs(self.high - self.low))
         self._least_move = _LEAST_MOVE * size * (self.step == 0)
+        self._listed, keeps_cells = dict(constraints.levels), np.ones(len(features), dtype=bool)
+        for limit in constraints.on_cells:
+            j, (allowed, is_kept) = limit.position, limit.allows(original)
+            self._listed[j] = np.intersect1d(self._levels(j), np.flatnonzero(allowed))
+            keeps_cells[j] &= is_kept
         self.choices = {
             j: self._choices(j)
             for j, feature in enumerate(features)
-            if feature.unseen or j in constraints.levels
+            if feature.unseen or j in self._listed
         }
         self.movable = self._close_in_on_choices()
 
-        self._keepable = np.array([self._is_keepable(j) for j in range(len(features))])
+        self._keepable = keeps_cells & [self._is_keepable(j) for j in range(len(features))]
         # A consequence may bring a child inside.
         self.forced = ~self._keepable & ~constraints.is_child
         self._reject_contradictions(original)
@@ -112,7 +117,7 @@ class Grid:
     def admits(self, rows: Floats) -> Mask:
         """Whether each final row keeps ``fixed``, the ranges, the levels and the directions."""
         inside = (rows >= self._floor) & (rows <= self._ceiling) & ~self._constraints.fixed
-        for j, allowed in self._constraints.levels.items():
+        for j, allowed in self._listed.items():
             inside[:, j] &= np.isin(rows[:, j], allowed)
         for j, codes in self._sentinels.items():
             inside[:, j] &= ~np.isin(rows[:, j], codes)
@@ -183,11 +188,14 @@ class Grid:
             return bounds.low, bounds.high
         return steps.inner_bounds(bounds.low, bounds.high, feature.step, feature.storage)
 
-    def _choices(self, j: int) -> Floats:
+    def _levels(self, j: int) -> Floats:
+        if j in self._listed:
+            return self._listed[j]
         feature = self._features[j]
-        choices = self._constraints.levels.get(j)
-        if choices is None:
-            choices = np.delete(np.arange(len(feature.levels), dtype=float), feature.unseen)
+        return np.delete(np.arange(len(feature.levels), dtype=float), feature.unseen)
+
+    def _choices(self, j: int) -> Floats:
+        choices = self._levels(j)
         return choices[(choices >= self.low[j]) & (choices <= self.high[j])]
 
     def _is_keepable(self, j: int) -> bool:

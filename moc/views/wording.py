@@ -49,6 +49,10 @@ class Wording:
         self._levels = {
             key: self._matched(key, words) for key, words in self._checked(levels, "levels").items()
         }
+        for dummy, j in question.original.schema.inferred_dummies.items():
+            if dummy in self._names:  # its name is the word for its level
+                words = self._levels.setdefault(self._features[j].name, {})
+                words.setdefault(dummy, str(self._names[dummy]))
 
     def name(self, key: Hashable) -> str:
         default = f"feature {key}" if isinstance(key, int) else key
@@ -125,7 +129,8 @@ class Wording:
         schema = self._original.schema
         mapping = as_dict(given, option, '{"Amount": ...}')
         for key in mapping:
-            require_known(key, [*schema.names, *schema.held, PREDICTION], "feature", option)
+            if key not in schema.inferred_dummies:
+                require_known(key, [*schema.names, *schema.held, PREDICTION], "feature", option)
         return mapping
 
     def _matched(self, key: Hashable, given: Any) -> dict[Any, str]:

@@ -1,0 +1,146 @@
+"""Which columns of the data a fitted model takes as categories.
+
+The steps before an encoder are not parsed. They are run on a few rows, and a column counts if its
+values reach the encoder as they are. So an imputer or a cast is seen through, and binning is not.
+"""
+
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from moc.data.containers import Container, to_pandas
+from moc.models.libraries import kind_of, steps_of, unwrapped
+
+_ROWS = 1000  # enough to tell the columns apart by their values
+_MEMBERS_SEE_ALL = re.compile("Voting|Stacking|OneVs|MultiOutput")  # bagging picks columns
+_HOLDS_ONE = re.compile("Threshold|SelfTraining|RANSAC")
+
+
+class Encoding(NamedTuple):
+    source: str  # the class that takes the column as a category
+    levels: tuple[Any, ...] = ()  # empty if it does not tell
+    needs_category: bool = False  # as the column's dtype
+
+
+class _Encoder(NamedTuple):
+    """Something that takes categories, and the table that it gets."""
+
+    table: Any
+    by_position: dict[int, Encoding]
+
+
+def encodings_of(
+    models: Iterable[Any], data: pd.DataFrame, container: Container
+) -> dict[Hashable, Encoding]:
+    """Whatever cannot be read is left out, and stays a black box."""
+    found: dict[Hashable, Encoding] = {}
+    with warnings.catch_warnings(action="ignore"):
+        readable = [model for model in models if _has_encoder(model)]
+        if not readable:
+            return found
+        # An imputer would alter missing cells.
+        sample = data.iloc[:: max(len(data) // _ROWS, 1)]
+        sample = sample.ffill().bfill().astype(sample.dtypes).reset_index(drop=True)
+        by_values = defaultdict(list)
+        for name, column in sample.items():
+            by_values[_signature(column)].append(name)
+        for model in readable:
+            for table, by_position in _encoders(model, container.wrap(sample)):
+                received = to_pandas(table)
+                for position, encoding in by_position.items():
+                    alike = by_values.get(_signature(received.iloc[:, position]), [])
+                    label = received.columns[position]
+                    if len(alike) == 1 or (label in alike and not isinstance(table, np.ndarray)):
+                        found.setdefault(alike[0] if len(alike) == 1 else label, encoding)
+    return found
+
+
+def _signature(column: pd.Series) -> Hashable:
+    """The same for 10, 10.0 and "10"."""
+    try:
+        return column.to_numpy(dtype="float32", na_value=np.nan).tobytes()
+    except (TypeError, ValueError):
+        return tuple(map(str, column))
+
+
+def _has_encoder(model: Any) -> bool:
+    with suppress(Exception):
+        model = unwrapped(model)
+        parts = [*steps_of(model), *(part for part, _ in _branches(model))]
+        return any(map(_has_encoder, parts)) or bool(_categories(model))
+    return False
+
+
+def _encoders(model: Any, table: Any) -> Iterator[_Encoder]:
+    from sklearn.utils import _safe_indexing  # public, despite its name
+
+    with suppress(Exception):
+        model = unwrapped(model)
+        steps = [step for step in steps_of(model) if step not in (None, "passthrough")]
+        for position, step in enumerate(steps):
+            yield from _encoders(step, table)
+            if not any(map(_has_encoder, steps[position + 1 :])):
+                return
+            if not hasattr(step, "fit_resample"):  # a sampler acts only in training
+                table = step.transform(table)
+        for part, columns in _branches(model):
+            if _has_encoder(part):
+                own = table if columns is None else _safe_indexing(table, columns, axis=1)
+                yield from _encoders(part, own)
+        by_position = _categories(model)
+        if by_position and np.ndim(table) == 2 and max(by_position) < table.shape[1]:
+            yield _Encoder(table, by_position)
+
+
+def _branches(model: Any) -> list[tuple[Any, Any]]:
+    """The parts that get the model's input side by side, each with its columns if not all."""
+    name = type(model).__name__
+    if hasattr(model, "transformers_"):
+        return [(part, columns) for _, part, columns in model.transformers_]
+    if hasattr(model, "transformer_list"):
+        parts = [part for _, part in model.transformer_list]
+    elif hasattr(model, "calibrated_classifiers_"):
+        parts = [model.calibrated_classifiers_[0].estimator]
+    elif hasattr(model, "regressor_"):
+        parts = [model.regressor_]
+    elif _HOLDS_ONE.search(name):
+        parts = [getattr(model, "estimator_", model.estimator)]
+    else:
+        parts = model.estimators_ if _MEMBERS_SEE_ALL.search(name) else []
+    return [(part, None) for part in parts]
+
+
+def _categories(model: Any) -> dict[int, Encoding]:
+    library, name = kind_of(model)
+    if hasattr(model, "categories_"):
+        return {j: Encoding(name, tuple(c.tolist())) for j, c in enumerate(model.categories_)}
+    if library == "category_encoders":
+        return {list(model.feature_names_in_).index(c): Encoding(name) for c in model.cols}
+    if getattr(model, "is_categorical_", None) is not None:  # histogram boosting
+        positions = np.flatnonzero(model.is_categorical_).tolist()
+        levels = model._preprocessor.named_transformers_["encoder"].categories_
+        return {
+            j: Encoding(name, tuple(c.tolist())) for j, c in zip(positions, levels, strict=True)
+        }
+    if hasattr(model, "get_cat_feature_indices"):
+        return {j: Encoding(name) for j in model.get_cat_feature_indices()}
+    if hasattr(model, "get_booster") or (library, name) == ("xgboost", "Booster"):
+        kinds = (model if name == "Booster" else model.get_booster()).feature_types or ()
+        return {j: Encoding(name, (), True) for j, kind in enumerate(kinds) if kind == "c"}
+    if hasattr(booster := getattr(model, "booster_", model), "pandas_categorical"):  # LightGBM
+        listed = re.search(r"\[categorical_feature: (.*)]", booster.model_to_string(1))
+        positions = sorted(map(int, re.findall(r"\d+", listed[1] if listed else "")))
+        known = booster.pandas_categorical or []
+        # It lists the levels of every category column, and the positions of the unordered ones.
+        levels = known if len(known) == len(positions) else [()] * len(positions)
+        return {
+            j: Encoding(name, tuple(each), bool(known))
+            for j, each in zip(positions, levels, strict=True)
+        }
+    return {}
