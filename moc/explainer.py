@@ -200,6 +200,7 @@ class Explainer:
             A one-row frame, a Series or a dict, matched by name; or an array, by position.
         target
             A label that ``predict`` should return, a set of them, a ``Probability`` or a ``Value``.
+            For several outputs, a dict from their positions or names to a ``Value``.
         constraints : Constraints
             What may change, and how.
         search : Search

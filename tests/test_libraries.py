@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import xgboost
 from sklearn.ensemble import IsolationForest, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neural_network import MLPClassifier
@@ -120,7 +120,9 @@ def test_a_probability_outside_0_to_1_is_named():
 @pytest.mark.parametrize(
     "model",
     [
-        make_pipeline(StandardScaler(), MLPClassifier(3, tol=1, random_state=0)),
+        make_pipeline(
+            StandardScaler(), MLPClassifier(9, learning_rate_init=0.1, tol=0.1, random_state=0)
+        ),
         OneVsRestClassifier(LogisticRegression()),
         RandomForestClassifier(2),
     ],
@@ -129,6 +131,8 @@ def test_a_multilabel_model_is_not_taken_for_multiclass(model):
     model.fit(NUMBERS, (NUMBERS > 0).to_numpy(int))
     with pytest.raises(ValueError, match="several labels"):
         moc.Explainer(model, NUMBERS).explain([-1, -1], 1)
+    front = moc.Explainer(model, NUMBERS).explain([-1, -1], {1: moc.Value(at_least=1)})
+    assert model.predict(front.valid.rows)[:, 1].all()
 
 
 def test_scores_of_pairs_of_classes_do_not_grade_a_miss():
@@ -147,3 +151,33 @@ def test_a_label_for_each_row_needs_per_row(kind, n):
         with pytest.raises(ValueError, match="PerRow"):
             many(rows, kind(1 - model.predict(rows)))
     assert set(explainer.explain_many(rows, {0, 1}).summary().status) == {"already_met"}
+
+
+OUTPUTS = pd.DataFrame({"gain": 1000 * NUMBERS["net pay"], "risk": NUMBERS.sum(axis=1) / 10})
+
+
+@pytest.mark.parametrize("keys", [(0, 1), ("gain", "risk")])
+def test_a_dict_of_targets_is_met_in_every_output(keys, tmp_path):
+    fitted = LinearRegression().fit(NUMBERS, OUTPUTS)
+    model = fitted if 0 in keys else lambda d: pd.DataFrame(fitted.predict(d), columns=keys)
+    explainer, rows = moc.Explainer(model, NUMBERS), NUMBERS[OUTPUTS.gain < 0][:2]
+    target = {keys[0]: moc.Value(at_least=505), keys[1]: moc.Value(at_most=-0.0505)}
+    for many in (explainer.explain_many, explainer.advise_many):
+        folder = tmp_path / many.__name__
+        first, resumed = (many(rows, target, checkpoint=folder)[0] for _ in range(2))
+        outputs = fitted.predict(first.valid.rows)
+        assert first.status == "found"
+        assert ((outputs[:, 0] >= 505) & (outputs[:, 1] <= -0.0505)).all()
+        np.testing.assert_allclose(first.valid.predictions.tolist(), outputs)
+        assert resumed.to_text() == type(first).from_json(first.to_json()).to_text()
+        assert "for the gain and " in first.to_text(levels={"prediction": {keys[0]: "the gain"}})
+        assert first.to_html()
+    gaps = explainer.evaluate(rows[:1], NUMBERS, target).target_gap
+    expected = (505 - OUTPUTS.gain).clip(lower=0) + (OUTPUTS.risk + 0.0505).clip(lower=0)
+    np.testing.assert_allclose(gaps, expected, atol=1e-9)
+    for wrong, cause in (
+        (moc.Value(at_least=1), "dict of targets"),
+        ({2: target[keys[0]]}, "output 2"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            explainer.explain(rows[:1], wrong)

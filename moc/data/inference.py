@@ -209,7 +209,7 @@ def _with_dummies_grouped(
     features: dict[Hashable, Feature], data: pd.DataFrame, declared: set[Hashable]
 ) -> dict[Hashable, Feature]:
     flags = [name for name, f in features.items() if _is_flag(f) and not data[name].hasnans]
-    group_of = {}
+    group_of: dict[Hashable, Feature] = {}
     for name, columns, counts in dummy_groups(data, flags):
         if declared.isdisjoint(columns):
             group = _group(name, columns, np.array(counts))

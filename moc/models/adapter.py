@@ -1,7 +1,6 @@
 """Call a user's model, and check what it returns."""
 
-from collections.abc import Hashable
-from functools import partial
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from moc.common.arrays import Floats
 from moc.common.checks import listing
+from moc.data.containers import is_polars, to_pandas
 from moc.data.schema import Schema
 from moc.models import libraries
 
@@ -35,6 +35,7 @@ class Model:
         )
         self.classes = libraries.classes_of(model)
         self.is_multilabel = libraries.is_multilabel(model)
+        self.has_classes_per_output = np.ndim((self.classes or [0])[0]) > 0
         columns = schema.template.columns
         _check_columns(libraries.trained_names(model, columns), columns)
 
@@ -46,22 +47,25 @@ class Model:
 
     def predict(self, frame: pd.DataFrame) -> NDArray[Any]:
         """One label or number per row."""
-        method = self._model if self.is_function else partial(libraries.predict, self._model)
-        output = self._call(method, frame)
+        output = self._call(self._predict, frame)
         if output.ndim == 2 and output.shape[1] == 1:
             output = output[:, 0]
         if output.ndim != 1:
-            remedy = "Pass a function that picks a column: lambda d: model.predict(d)[:, 1]."
-            if self.is_function:
-                remedy = (
-                    "Pass the classifier itself, or pick a column: "
-                    "lambda d: model.predict_proba(d)[:, 1]."
-                )
             raise ValueError(
-                f"The model returned shape {output.shape}, but one value per row is needed. "
-                + remedy
+                f"The model returned shape {output.shape}, but this target needs one value per "
+                "row. Name the outputs in a dict of targets, such as {1: moc.Value(at_least=...)}"
+                + ", or pass the classifier itself" * self.is_function
+                + "."
             )
         return output
+
+    def output_table(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A column for each output, under the model's own name for it if it has one."""
+        result = self._predict(self._container.wrap(frame))
+        if has_names := isinstance(result, pd.DataFrame | Mapping) or is_polars(result):
+            result = to_pandas(result)
+        output = _checked(result, frame)
+        return result if has_names else pd.DataFrame(output.reshape(len(frame), -1))
 
     def values(self, frame: pd.DataFrame) -> NDArray[Any]:
         """One number per row: an outlier detector's score, and any other model's prediction."""
@@ -108,31 +112,46 @@ class Model:
     def outputs(self, frame: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:
         """The predictions, and the probability of each class where there are any."""
         predicted, table = np.empty(0), pd.DataFrame(index=frame.index)
-        if len(frame) and self.has_probabilities:
+        if len(frame) and self.has_probabilities and not self.has_classes_per_output:
             table = pd.DataFrame(self.class_scores(frame), columns=self.classes)
         if len(frame):
             from_scores = self.has_probabilities and not self.has_predict
-            predicted = self.likeliest(table.to_numpy()) if from_scores else self.predict(frame)
+            if from_scores:
+                predicted = self.likeliest(table.to_numpy())
+            else:
+                output = self.output_table(frame).to_numpy()
+                predicted = output[:, 0] if output.shape[1] == 1 else as_tuples(output)
         return pd.Series(predicted, name="prediction").infer_objects(), table
 
+    def _predict(self, table: Any) -> Any:
+        return self._model(table) if self.is_function else libraries.predict(self._model, table)
+
     def _call(self, method: Any, frame: pd.DataFrame) -> NDArray[Any]:
-        result = method(self._container.wrap(frame))
-        output = np.asarray(result.detach().cpu() if hasattr(result, "detach") else result)
-        if output.ndim == 0 and len(frame) == 1:  # a squeezed column of one
-            output = output[None]
-        if output.ndim == 0 or len(output) != len(frame):
-            raise ValueError(
-                f"The model returned the wrong length: shape {output.shape} for {len(frame)} "
-                "row(s). It must return one prediction per row."
-            )
-        broken = ~np.isfinite(output) if output.dtype.kind == "f" else pd.isna(output)
-        if broken.any():
-            row = frame.iloc[[int(np.argwhere(broken)[0, 0])]].to_dict("records")[0]
-            raise ValueError(
-                f"The model returned a non-finite prediction (NaN or infinity) for {row}. "
-                "Make it handle such rows, or rule them out with constraints."
-            )
-        return output
+        return _checked(method(self._container.wrap(frame)), frame)
+
+
+def as_tuples(outputs: NDArray[Any]) -> NDArray[Any]:
+    """One for each row."""
+    return np.fromiter(map(tuple, outputs.tolist()), dtype=object)
+
+
+def _checked(result: Any, frame: pd.DataFrame) -> NDArray[Any]:
+    output = np.asarray(result.detach().cpu() if hasattr(result, "detach") else result)
+    if output.ndim == 0 and len(frame) == 1:  # a squeezed column of one
+        output = output[None]
+    if output.ndim == 0 or len(output) != len(frame):
+        raise ValueError(
+            f"The model returned the wrong length: shape {output.shape} for {len(frame)} "
+            "row(s). It must return one prediction per row."
+        )
+    broken = ~np.isfinite(output) if output.dtype.kind == "f" else pd.isna(output)
+    if broken.any():
+        row = frame.iloc[[int(np.argwhere(broken)[0, 0])]].to_dict("records")[0]
+        raise ValueError(
+            f"The model returned a non-finite prediction (NaN or infinity) for {row}. "
+            "Make it handle such rows, or rule them out with constraints."
+        )
+    return output
 
 
 def listed(model: Any) -> list[Any]:

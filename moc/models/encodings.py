@@ -40,10 +40,9 @@ def encodings_of(
 ) -> dict[Hashable, Encoding]:
     """Whatever cannot be read is left out, and stays a black box."""
     found: dict[Hashable, Encoding] = {}
+    if not (readable := [model for model in models if _has_encoder(model)]):
+        return found
     with warnings.catch_warnings(action="ignore"):
-        readable = [model for model in models if _has_encoder(model)]
-        if not readable:
-            return found
         # An imputer would alter missing cells.
         sample = data.iloc[:: max(len(data) // _ROWS, 1)]
         sample = sample.ffill().bfill().astype(sample.dtypes).reset_index(drop=True)

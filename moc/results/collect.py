@@ -84,7 +84,7 @@ def _of_entries(archive: Archive, entries: Ints, search: Search, seed: int) -> R
         prediction=archive.scores.prediction[ORIGINAL],
         probability=float(archive.scores.probability[ORIGINAL]),
         n_agreeing=int(archive.scores.n_agreeing[ORIGINAL]),
-        classes=tuple(task.scorer.models[0].classes or ()),
+        classes=task.scorer.target._classes(task.scorer.models[0]),
     )
     copies_a_record = task.metric.copies_a_record(rows, archive.nearest[entries])
     return Result(

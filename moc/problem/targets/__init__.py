@@ -1,19 +1,23 @@
 """The outcome that is wanted."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from moc.common.checks import as_tuple
 from moc.problem.targets.base import Edge, Scores, Target, Term, plain
 from moc.problem.targets.intervals import Probability, Value
 from moc.problem.targets.labels import Labels
+from moc.problem.targets.outputs import Outputs
 
 __all__ = ["Edge", "Probability", "Scores", "Target", "Term", "Value", "as_target"]
 
 
 def as_target(target: Any) -> Target:
-    """Whatever is not a ``Target`` yet stands for one label, or for any of several."""
+    """Whatever is not a ``Target`` yet stands for a label, any of several, or a dict's outputs."""
     if isinstance(target, Target):
         return target
+    if isinstance(target, Mapping):
+        return Outputs.of(target)
     labels = as_tuple(target)
     if not labels or any(isinstance(label, Target) or callable(label) for label in labels):
         raise ValueError(

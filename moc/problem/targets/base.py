@@ -17,8 +17,8 @@ from moc.models.adapter import Model
 
 USE_VALUE = "Use a target such as moc.Value(at_least=...) or moc.Value.near(..., tolerance=...)."
 ONE_OUTPUT = (
-    "The model gives each row several labels. Pass a function that returns the score of one, such "
-    "as lambda d: model.predict(d)[:, 0], and use moc.Value."
+    "The model gives each row several labels. Say what is wanted of each in a dict of targets, "
+    "such as {0: moc.Value(at_least=1), 1: moc.Value(at_most=0)}."
 )
 KINDS: dict[str, type["Target"]] = {}
 """Every kind of target, by the name under which it is stored."""
@@ -134,6 +134,10 @@ class Target(ABC):
         """Those that the target names."""
         return ()
 
+    def _classes(self, model: Model) -> tuple[Any, ...]:
+        """All that the user may give words for, if they are known."""
+        return tuple(model.classes or ())
+
     def _edges(self) -> list[Edge]:
         """The ends that a row could miss. With two, more is not better."""
         return [Edge(0, self, 0.0)]
@@ -164,7 +168,7 @@ def plain(label: Any) -> Any:
 def require_classifier(model: Model, labels: Sequence[Any]) -> None:
     if model.is_regressor:
         raise ValueError(f"The model is a regressor, so it predicts no labels. {USE_VALUE}")
-    if model.classes and isinstance(model.classes[0], list | np.ndarray):
+    if model.has_classes_per_output:
         raise ValueError(ONE_OUTPUT)
     if model.classes:
         wanted_among(model.classes, labels)
