@@ -7,6 +7,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
+from dateutil import tz
 from hypothesis import given, settings
 
 import moc
@@ -193,3 +194,83 @@ def test_a_checkpoint_resumes_though_its_bounds_were_read_a_bit_apart(tmp_path, 
     assert batch[0].select(1).rows.a.tolist() == [{"float32-v1": 80, "near-v1": 60}[name]]
     with pytest.raises(ValueError, match=r"different question.*target"):
         stored.explain_tenths(folder, moc.Value.near(0.7, 0.15))
+
+
+def explain_with(extra, place, checkpoint=None):
+    data = pd.DataFrame({"a": [1, 2, 3, 4]})
+    data = data.set_axis(pd.Index(extra)) if place == "index" else data.assign(extra=extra)
+    explainer = moc.Explainer(lambda d: (d.a > 2).to_numpy(), data)
+    return explainer.explain_many(data[:1], True, search=QUICK, checkpoint=checkpoint)[0]
+
+
+def times_in(zone):
+    times = pd.date_range("2024-03-30", periods=4, tz="UTC")
+    try:
+        times.tz_convert(zone).tolist()
+    except AttributeError:
+        pytest.skip("This pandas cannot use the zone files of this dateutil.")
+    return pd.Series(times.tz_convert(zone))
+
+
+@pytest.mark.parametrize("place", ["column", "cell", "category", "index"])
+@pytest.mark.parametrize(
+    "zone",
+    [
+        tz.gettz("Europe/Berlin"),
+        tz.tzutc(),
+        tz.tzoffset(None, -5400),
+        tz.tzoffset("IST", 19800),
+        dt.timezone(dt.timedelta(hours=-3.5)),
+        dt.timezone(dt.timedelta(seconds=1172)),
+    ],
+    ids=str,
+)
+def test_time_zones_survive(zone, place, tmp_path):
+    times = times_in(zone)
+    times = times.astype({"cell": object, "category": "category"}.get(place, times.dtype))
+    front = explain_with(times, place, tmp_path)
+    restored = moc.ParetoSet.from_json(front.to_json())
+    assert_same(restored, front)
+    assert restored.to_json() == front.to_json() == explain_with(times, place, tmp_path).to_json()
+
+
+@pytest.mark.parametrize("place", ["column", "index"])
+def test_an_offset_with_a_name_of_its_own_keeps_its_times(place):
+    front = explain_with(times_in(dt.timezone(dt.timedelta(hours=2), "ship's time")), place)
+    assert moc.ParetoSet.from_json(front.to_json()).original.to_csv() == front.original.to_csv()
+
+
+def unreadable(kind):
+    if kind == "zone":
+        with open(tz.gettz("Asia/Tokyo")._filename, "rb") as file:
+            return times_in(tz.tzfile(file, "/a folder/of one's own"))
+    pa = pytest.importorskip("pyarrow")
+    array = {
+        "decimal": pa.array([Decimal("1.10"), Decimal("2.50")] * 2),
+        "list": pa.array([[1], [2, 3]] * 2),
+        "struct": pa.array([{"x": 1}, {"x": 2}] * 2),
+        "dictionary": pa.array(["u", "v"] * 2).dictionary_encode(),
+    }[kind]
+    return pd.Series(pd.arrays.ArrowExtensionArray(array))
+
+
+@pytest.mark.parametrize(
+    ("kind", "place"),
+    [
+        *((kind, "column") for kind in ("decimal", "list", "struct", "dictionary", "zone")),
+        *((kind, "index") for kind in ("decimal", "dictionary", "zone")),
+    ],
+)
+def test_a_dtype_that_cannot_be_read_is_refused_but_resumes(kind, place, tmp_path):
+    extra = unreadable(kind)
+    front = explain_with(extra, place, tmp_path)
+    name = "The index" if place == "index" else "Column 'extra'"
+    with pytest.raises(TypeError, match=f"{name} holds.*Give it"):
+        front.to_json()
+    resumed = explain_with(extra, place, tmp_path)
+    assert resumed.original.to_csv() == front.original.to_csv()
+    assert resumed.to_text() == front.to_text()
+
+    mended = times_in("UTC") if kind == "zone" else extra.astype(object)
+    front = explain_with(mended, place)
+    assert moc.ParetoSet.from_json(front.to_json()).to_text() == front.to_text()

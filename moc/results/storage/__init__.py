@@ -36,10 +36,11 @@ _VERSION_1 = (
 _OPTIONAL = ("clauses", "grid", "models", "plans", "reasons", "scope")
 """Sections that are written only when they have content. The format grows by adding to these."""
 _SCOPE = ("considered", "held", "reserves")
-_OPTIONAL_FIELDS = ("sentinels",)
+_OPTIONAL_FIELDS = ("sentinels", "source")
 
 
 def to_json(result: Result) -> str:
+    _require_readable_dtypes(result.original.frame)
     schema = _dump_schema(result.original.schema)
     return envelope.seal(
         *(ADVICE if result.plans else FRONT), dump_result(result) | {"schema": schema}
@@ -230,6 +231,23 @@ def _load_original(stored: dict[str, Any], schema: Schema) -> Original:
     ]
     frame = assemble(arrays, template.columns).set_axis(cells.load_index(stored["index"]))
     return Original(schema, frame.copy())
+
+
+def _require_readable_dtypes(frame: pd.DataFrame) -> None:
+    dtypes = [(f"Column {name!r}", dtype) for name, dtype in frame.dtypes.items()]
+    dtypes += [("The index", frame.index.dtype), ("The column index", frame.columns.dtype)]
+    for what, dtype in dtypes:
+        if not cells.is_readable(cells.dump_dtype(dtype)):
+            inner = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
+            remedy = (
+                "a named time zone, as with tz_convert('UTC')"
+                if isinstance(inner, pd.DatetimeTZDtype)
+                else "another dtype, as with astype(object)"
+            )
+            raise TypeError(
+                f"{what} holds the dtype {inner}, which cannot be read back from JSON. "
+                f"Give it {remedy}, in the data and the row, and ask again."
+            )
 
 
 def _dump_schema(schema: Schema) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from decimal import Decimal
@@ -10,6 +11,8 @@ from uuid import UUID
 
 import numpy as np
 import pandas as pd
+
+from moc.results.storage.zones import load_timestamp, load_zone, without_nickname
 
 _MISSING: dict[str, Any] = {"NA": pd.NA, "NaT": pd.NaT}
 
@@ -49,14 +52,9 @@ def load_cells(stored: list[Any]) -> list[Any]:
     return [load_cell(cell) for cell in stored]
 
 
-def _load_timestamp(content: list[Any]) -> pd.Timestamp:
-    text, zone = content
-    return pd.Timestamp(text) if zone is None else pd.Timestamp(text).tz_convert(zone)
-
-
 # Subclasses stand before their bases.
 _TYPES: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
-    "timestamp": (pd.Timestamp, lambda t: [t.isoformat(), t.tz and str(t.tz)], _load_timestamp),
+    "timestamp": (pd.Timestamp, lambda t: [t.isoformat(), t.tz and str(t.tz)], load_timestamp),
     "datetime": (dt.datetime, dt.datetime.isoformat, dt.datetime.fromisoformat),
     "date": (dt.date, dt.date.isoformat, dt.date.fromisoformat),
     "time": (dt.time, dt.time.isoformat, dt.time.fromisoformat),
@@ -84,11 +82,25 @@ def dump_dtype(dtype: Any) -> Any:
         return {"text": dtype.storage, "missing": dump_cell(dtype.na_value)}
     if isinstance(dtype, pd.ArrowDtype) and str(dtype) == "string[pyarrow]":
         return "utf8[pyarrow]"  # pandas would read the other spelling as its own StringDtype
-    return str(dtype)
+    return str(without_nickname(dtype) if isinstance(dtype, pd.DatetimeTZDtype) else dtype)
+
+
+def is_readable(stored: Any) -> bool:
+    """Whether a dumped dtype can be loaded. pandas prints more dtypes than it parses."""
+    if isinstance(stored, dict):
+        inner = stored.get("categories", {}).get("dtype")
+        return inner is None or is_readable(inner)
+    try:
+        load_dtype(stored)
+    except Exception:  # which kind depends on the dtype, and on the release of pandas
+        return False
+    return True
 
 
 def load_dtype(stored: Any) -> Any:
     if isinstance(stored, str):
+        if zoned := re.fullmatch(r"datetime64\[(\w+), (.+)\]", stored):
+            return pd.DatetimeTZDtype(zoned[1], load_zone(zoned[2]))
         return pd.api.types.pandas_dtype(stored)
     if "categories" in stored:
         return pd.CategoricalDtype(load_index(stored["categories"]), stored["ordered"])
@@ -108,4 +120,6 @@ def load_index(stored: dict[str, Any]) -> pd.Index:
     values, names = load_cells(stored["values"]), load_cells(stored["names"])
     if stored["dtype"] is None:
         return pd.MultiIndex.from_tuples(values, names=names)
-    return pd.Index(values, load_dtype(stored["dtype"]), name=names[0], tupleize_cols=False)
+    # A checkpoint takes any index, and needs only its labels back.
+    dtype = load_dtype(stored["dtype"]) if is_readable(stored["dtype"]) else object
+    return pd.Index(values, dtype, name=names[0], tupleize_cols=False)
