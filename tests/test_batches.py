@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -8,9 +9,12 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info
 
 import moc
+from moc.batch import dispatch
+from moc.batch.backends import NoWorkersError, WorkerLostError
 from tests.tables import Spy
 
 DATA = pd.DataFrame({"a": np.arange(200) * 7 % 101, "b": np.arange(200) * 13 % 97})
@@ -271,3 +275,121 @@ def test_checkpoint_files_follow_the_umask(tmp_path, umask):
     finally:
         os.umask(before)
     assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o666 & ~umask] * 2
+
+
+@pytest.mark.core
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_the_multiprocessing_back_end_gives_the_same(expected, tmp_path):
+    with joblib.parallel_config("multiprocessing"):
+        assert stored(explain_many(Traveller(tmp_path), n_jobs=2)) == expected
+    assert_arrived_once_per_worker(tmp_path)
+
+
+def assert_only_the_fatal_row_fails():
+    caller = os.getpid()
+
+    def fatal(frame):
+        if os.getpid() != caller and (frame.b == 13).any():
+            os._exit(1)
+        return 2 * frame.a + frame.b
+
+    rows = pd.DataFrame({"a": [0, 1, 3], "b": [90, 13, 80]})
+    options = {"rows": rows, "constraints": moc.Constraints(fixed="b")}
+    batch, sound = explain_many(fatal, n_jobs=2, **options), explain_many(**options)
+    summary = batch.summary()
+    assert summary.status.tolist() == ["found", "failed", "found"], summary.error.tolist()
+    assert "A worker died" in summary.error[1]
+    assert stored(batch)[::2] == stored(sound)[::2]
+
+
+@pytest.mark.core
+def test_a_row_that_kills_its_process_fails_alone():
+    assert_only_the_fatal_row_fails()
+
+
+@pytest.mark.filterwarnings("ignore")  # distributed's own, about ports and its shutdown
+def test_a_row_that_kills_its_dask_worker_fails_alone():
+    import dask
+    from distributed import Client, LocalCluster
+
+    with dask.config.set({"distributed.scheduler.allowed-failures": 0}):
+        cluster = LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        )
+        with cluster, Client(cluster), joblib.parallel_config("dask"):
+            assert_only_the_fatal_row_fails()
+
+
+@pytest.mark.parametrize("n_rows", [1, 5])
+def test_rows_lost_by_chance_are_retried(expected, monkeypatch, n_rows):
+    losses = [WorkerLostError()]
+
+    def spread(function, shared, chunks, n_jobs):
+        yield from (function(shared, chunk) for chunk in chunks[1:])
+        if losses:
+            raise losses.pop()
+        yield function(shared, chunks[0])
+
+    monkeypatch.setattr(dispatch, "spread", spread)
+    assert stored(explain_many(rows=ROWS[:n_rows], n_jobs=2)) == expected[:n_rows]
+
+
+@pytest.mark.parametrize(("loss", "most"), [(WorkerLostError, 35), (NoWorkersError, 1)])
+def test_a_batch_gives_up_on_workers_that_never_answer(monkeypatch, loss, most):
+    attempts = []
+
+    def spread(*arguments):
+        attempts.append(arguments)
+        raise loss
+
+    monkeypatch.setattr(dispatch, "spread", spread)
+    assert explain_many(n_jobs=2).summary().status.tolist() == ["failed"] * len(ROWS)
+    assert len(attempts) <= most
+
+
+def booster_and_its_threads(library, monkeypatch):
+    """A model that wants three threads, and a list of those asked of the library from now on."""
+    module, asked = pytest.importorskip(library), []
+    if library == "lightgbm":
+        model = module.LGBMRegressor(n_estimators=3, nthread=3, verbose=-1)
+        owner, name = module.Booster, "predict"
+    elif library == "xgboost":
+        model = module.XGBRegressor(n_estimators=3, n_jobs=3)
+        owner, name = module.Booster, "inplace_predict"
+    else:
+        model = module.CatBoostRegressor(iterations=3, verbose=0, allow_writing_files=False)
+        owner, name = module.CatBoost, "_base_predict"
+    model.fit(DATA, score(DATA))
+    real = getattr(owner, name)
+
+    def watched(self, *args, **kwargs):
+        if library == "xgboost":
+            asked.append(int(json.loads(self.save_config())["learner"]["generic_param"]["nthread"]))
+        else:
+            asked.append(kwargs["num_threads"] if library == "lightgbm" else args[4])
+        return real(self, *args, **kwargs)
+
+    monkeypatch.setattr(owner, name, watched)
+    return model, asked
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
+@pytest.mark.parametrize(
+    "wrap",
+    [lambda m: m, lambda m: m.predict, lambda m: lambda d: m.predict(d), make_pipeline],
+    ids=["bare", "method", "closure", "pipeline"],
+)
+def test_boosters_use_one_thread_in_workers_only(library, wrap, monkeypatch):
+    model, asked = booster_and_its_threads(library, monkeypatch)
+    model.predict(DATA)
+    own = asked.pop()
+
+    def spread(function, shared, chunks, n_jobs):
+        asked.clear()
+        return (function(shared, chunk) for chunk in chunks)
+
+    monkeypatch.setattr(dispatch, "spread", spread)
+    assert "failed" not in set(explain_many(wrap(model), ROWS[:2], n_jobs=2).summary().status)
+    assert set(asked) == {1}
+    model.predict(DATA)
+    assert asked[-1] == own != 1

@@ -1,30 +1,39 @@
 """Split rows into chunks that share their model calls, and spread the chunks over workers."""
 
 import math
-import pickle
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
-import cloudpickle
 import joblib
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from moc.batch.backends import NoWorkersError, WorkerLostError, spread
 from moc.batch.checkpoint import Checkpoint
 from moc.batch.job import Job, job_for, solve_together
+from moc.batch.parcel import pack, unpack
 from moc.results.result import Result
 
 _MOST_ROWS_IN_STEP = 32  # by then the cost of a call is spread thin
 _BYTES_PER_CHUNK = 300_000_000  # keeps a worker well under a gigabyte
 # What a search holds: the data's order, and for each scored row its cells and the rest.
 _BYTES_PER_DATA_ROW, _BYTES_PER_CELL, _BYTES_PER_ENTRY = 12, 32, 200
+_MOST_FATAL_ROWS_RUNNING = 8  # with none finishing in between, the rows are not to blame
 
 _received: dict[str, Sequence[Job]] = {}  # in a worker: the jobs that it was last sent
 _receiving = threading.Lock()
+
+
+class _Chunk:
+    """Not a tuple or a dataclass, which Dask would take apart in search of tasks."""
+
+    def __init__(self, rows: pd.DataFrame, positions: list[int]) -> None:
+        self.rows, self.positions = rows, positions
 
 
 def explain_all(
@@ -51,24 +60,61 @@ def _run(
     if not pending:
         return
     n_workers = joblib.effective_n_jobs(n_jobs)
-    rounds = math.ceil(len(pending) / (n_workers * _chunk_size(jobs[0])))
-    parts = np.array_split(pending, min(rounds * n_workers, len(pending)))
-    chunks = ((rows.iloc[part], part.tolist()) for part in parts)
+
+    def chunks(positions: list[int]) -> list[_Chunk]:
+        rounds = math.ceil(len(positions) / (n_workers * _chunk_size(jobs[0])))
+        parts = np.array_split(positions, min(rounds * n_workers, len(positions)))
+        return [_Chunk(rows.iloc[part], part.tolist()) for part in parts]
+
     if n_workers == 1:
-        yield from (_explain_chunk(jobs, *chunk) for chunk in chunks)
+        yield from (_explain_chunk(jobs, chunk) for chunk in chunks(pending))
         return
-    # joblib writes a large array once and maps it into each process; Dask scatters it once.
-    parcel, token = np.frombuffer(cloudpickle.dumps(jobs), dtype=np.uint8), uuid.uuid4().hex
-    parallel = joblib.Parallel(
-        n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes="16K"
-    )
+    parcel, token = pack(jobs), uuid.uuid4().hex
+
+    def attempt(positions: list[int]) -> Iterator[dict[int, Result]]:
+        return spread(partial(_in_worker, token), parcel, chunks(positions), n_jobs)
+
     with threadpool_limits(1):  # for back ends whose workers are threads of this process
         try:
-            yield from parallel(
-                joblib.delayed(_in_worker)(parcel, token, *chunk) for chunk in chunks
-            )
+            yield from _outlast_losses(attempt, jobs, pending)
         finally:
             _received.pop(token, None)
+
+
+def _outlast_losses(
+    attempt: Callable[[list[int]], Iterator[dict[int, Result]]],
+    jobs: Sequence[Job],
+    pending: list[int],
+) -> Iterator[dict[int, Result]]:
+    """Lost rows are retried by halves, until a row that kills its worker stands alone."""
+
+    def failed(positions: list[int], why: str) -> dict[int, Result]:
+        return {i: job_for(jobs, i).failure(WorkerLostError(why)) for i in positions}
+
+    groups, n_fatal = [pending], 0
+    suspects: set[int] = set()  # lost once while alone, which may still be chance
+    while groups and n_fatal < _MOST_FATAL_ROWS_RUNNING:
+        group = groups.pop()
+        left = set(group)
+        try:
+            for finished in attempt(group):
+                left -= finished.keys()
+                n_fatal = 0
+                yield finished
+        except NoWorkersError:
+            groups.append(sorted(left))
+            break
+        except WorkerLostError:
+            lost = sorted(left)
+            if left & suspects:
+                n_fatal += 1
+                yield failed(lost, "A worker died on this row, perhaps for lack of memory.")
+            else:
+                suspects.update(lost if len(group) == 1 else ())
+                middle = len(lost) // 2
+                groups += filter(None, [lost[middle:], lost[:middle]])
+    for group in groups:
+        yield failed(group, "Given up, because the workers are gone or keep dying.")
 
 
 def _chunk_size(job: Job) -> int:
@@ -80,21 +126,18 @@ def _chunk_size(job: Job) -> int:
     return int(np.clip(_BYTES_PER_CHUNK // bytes_per_row, 1, _MOST_ROWS_IN_STEP))
 
 
-def _in_worker(
-    parcel: Any, token: str, rows: pd.DataFrame, positions: list[int]
-) -> dict[int, Result]:
+def _in_worker(token: str, parcel: Any, chunk: _Chunk) -> dict[int, Result]:
     with _receiving:
         if token not in _received:
             _received.clear()
-            _received[token] = pickle.loads(parcel.data)
+            _received[token] = unpack(parcel)
         jobs = _received[token]
     with threadpool_limits(1), joblib.parallel_config("sequential"):
-        return _explain_chunk(jobs, rows, positions)
+        return _explain_chunk(jobs, chunk)
 
 
-def _explain_chunk(
-    jobs: Sequence[Job], rows: pd.DataFrame, positions: Sequence[int]
-) -> dict[int, Result]:
+def _explain_chunk(jobs: Sequence[Job], chunk: _Chunk) -> dict[int, Result]:
+    rows, positions = chunk.rows, chunk.positions
     own = [job_for(jobs, position) for position in positions]
     results = solve_together(own, [rows.iloc[[i]] for i in range(len(rows))])
     return {
