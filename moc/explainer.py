@@ -476,7 +476,7 @@ class Explainer:
         """
         if isinstance(counterfactual, Counterfactuals):
             counterfactual = counterfactual.rows
-        schema, data = self._schema, self._reference.data
+        schema, data = self._schema.with_levels_of(row), self._reference.data
         original = Original(schema, schema.conform_one(row))
         goal = schema.conform_one(counterfactual, "counterfactual")
         space = Space(
@@ -535,7 +535,7 @@ class Explainer:
         0         2.0      0.05          1          0.042
         """
         task = self._job(target).task(row)
-        return task.evaluate(self._schema.conform(candidates, "candidates"))
+        return task.evaluate(task.space.original.schema.conform(candidates, "candidates"))
 
     def plot_surface(
         self, counterfactuals: Counterfactuals, x: Hashable, y: Hashable, *, ax: Axes | None = None

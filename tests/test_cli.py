@@ -130,6 +130,7 @@ def test_a_model_with_native_categories_works_from_parquet_and_from_csv():
         (lambda text: text.encode("cp1252"), "--encoding cp1252"),
         (lambda text: text.replace(",", ";").replace(".", ",").encode(), "--sep ; --decimal ,"),
         (lambda text: text.replace(",", ";").encode(), ""),
+        (lambda text: text.replace(",", ";").replace(".", ",").encode(), ""),
         (lambda text: text.replace(",", "\t").encode(), ""),
         (lambda text: text.replace(",", ", ").encode(), ""),
         (lambda text: re.sub("(age|office)", r" \1 ", text).encode(), ""),
@@ -152,8 +153,7 @@ def test_files_as_people_save_them_give_the_same(folder, resave, flags):
 @pytest.mark.parametrize(
     ("resave", "cause"),
     [
-        (lambda text: re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', text).encode(), "--decimal"),
-        (lambda text: text.replace(",", ";").replace(".", ",").encode(), "--decimal"),
+        (lambda text: re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', text, count=1).encode(), "--decimal"),
         (lambda text: text.replace(",", " ").encode(), "separated by ' '"),
         (lambda text: text.partition("\n")[2].encode(), "--columns"),
         (lambda text: text.replace("age", "ages").encode(), "Did you mean 'ages'"),

@@ -107,7 +107,6 @@ def test_constraints(rules, message):
         (ROW.drop("rate"), "lacks the column.*'rate'"),
         (DATA, "single row, not 4"),
         ([1, 2], "has 5 columns"),
-        ({**ROW, "home": "boat"}, "without the level 'boat'"),
         ({**ROW, "amount": 2.5}, "'amount' has dtype int64.*2.5"),
         ({**ROW, "amount": None}, "'amount' has dtype int64.*None"),
         ({**ROW, "amount": 2.0**60}, "cannot hold"),

@@ -269,3 +269,20 @@ def test_amounts_stored_as_text_are_held_with_the_remedy():
         "paid is held (numbers stored as text"
         in explain(lambda d: d.n, data, data[:1], 99).to_text()
     )
+
+
+def test_a_level_that_the_category_dtype_lacks_is_kept(tmp_path):
+    data = pd.DataFrame({"city": pd.Categorical(["Ulm", "Bonn"] * 30), "pay": range(60)})
+    rows = pd.DataFrame({"city": ["Oslo", "Ulm", "Rome"], "pay": 0})
+    spy = Spy(lambda d: d.pay)
+    explainer, goal = moc.Explainer(spy, data), moc.Value(at_least=5)
+    for many in (explainer.explain_many, explainer.advise_many):
+        for _ in ("begun", "resumed"):
+            batch = many(rows, goal, checkpoint=tmp_path / many.__name__)
+            assert [one.valid.rows.city[0] for one in batch] == rows.city.tolist()
+            assert type(batch[0]).from_json(batch[0].to_json()).original.city.item() == "Oslo"
+    assert batch[0].reasons.feature.tolist() == ["pay"]
+    assert all(frame.city.cat.categories[:2].tolist() == ["Bonn", "Ulm"] for frame in spy.seen)
+    ordered = moc.Explainer(spy, data.assign(city=data.city.cat.as_ordered()))
+    with pytest.raises(ValueError, match="without the level 'Oslo'"):
+        ordered.explain(rows[:1], goal)

@@ -1,5 +1,6 @@
 """One request, checked and ready to be run on any rows, in this process or another."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -43,7 +44,7 @@ class Job:
         limits.enforce(cells, limits.EVALUATED_CELLS, what, "Lower max_evaluations.")
 
     def task(self, row: Any) -> Task:
-        schema = self.constraints.schema
+        schema = self.constraints.schema.with_levels_of(row)
         original = Original(schema, schema.conform_one(row))
         metric = Metric(self.reference.data, original, self.reference.neighbors)
         space = Space(original, self.constraints, self.mechanism, metric.nearby())
@@ -82,8 +83,17 @@ def job_for(jobs: Sequence[Job], position: int) -> Job:
 def solve_together(jobs: Sequence[Job], rows: Sequence[Any]) -> list[Result | Exception]:
     """Search for all the rows in step, each with its job. A row that raises gives its error."""
     started = [job.start(row) for job, row in zip(jobs, rows, strict=True)]
-    errors = iter(run_together([run for run in started if not isinstance(run, Exception)]))
-    return [run if isinstance(run, Exception) else next(errors) or _result(run) for run in started]
+    alike = defaultdict(list)  # a row with a level of its own has other dtypes than the rest
+    for run in (run for run in started if not isinstance(run, Exception)):
+        alike[run.task.space.original.schema].append(run)
+    errors = {
+        id(run): error
+        for runs in alike.values()
+        for run, error in zip(runs, run_together(runs), strict=True)
+    }
+    return [
+        run if isinstance(run, Exception) else errors[id(run)] or _result(run) for run in started
+    ]
 
 
 def _result(run: Run | Consultation) -> Result:

@@ -50,14 +50,15 @@ def load_tables(options: argparse.Namespace, model: Any) -> Tables:
         reading.refuse_totals(frame, path)
 
     data = table[names]
+    decimal, in_rows = (options.decimal or spelling.decimal_mark(t[names]) for t in (table, given))
     if not reading.is_parquet(options.data):
-        data = data.apply(
-            lambda c: spelling.as_it_looks(c, options.decimal, c.name in options.categorical)
-        )
+        data = data.apply(lambda c: spelling.as_it_looks(c, decimal, c.name in options.categorical))
     encodings = encodings_of([model], data, Container("pandas"))
     if not reading.is_parquet(options.data):
-        data = _as_the_model_knows(data, table, encodings, options)
-    rows = {name: _read_like(given[name], data[name], encodings, options) for name in names}
+        data = _as_the_model_knows(data, table, encodings, decimal, options)
+    rows = {
+        name: _read_like(given[name], data[name], encodings, in_rows, options) for name in names
+    }
     ids = given[options.id] if options.id else pd.Series(given.index)
     data = data.astype(_dtypes(model, data, rows, encodings, options))
     return Tables(data, pd.DataFrame(rows), ids, table.columns.difference(names, sort=False))
@@ -67,6 +68,7 @@ def _as_the_model_knows(
     data: pd.DataFrame,
     words: pd.DataFrame,
     encodings: dict[Hashable, Encoding],
+    decimal: str,
     options: argparse.Namespace,
 ) -> pd.DataFrame:
     """A word like NA is missing among numbers. In text the model says so, or else the file."""
@@ -76,11 +78,12 @@ def _as_the_model_knows(
     for name in data:
         where = _where(options.data, name)
         if levels := _text_levels(encodings, name):
-            data[name] = spelling.as_levels(words[name], levels, where, says=True).infer_objects()
+            column = spelling.as_levels(words[name], levels, where, says=True)
+            data[name] = column.infer_objects() if column.count() else column
         elif name in encodings and not encodings[name].levels:
-            data[name] = spelling.as_it_looks(words[name], options.decimal, is_code=True)
+            data[name] = spelling.as_it_looks(words[name], decimal, is_code=True)
         elif name in encodings and not isinstance(encodings[name].levels[0], str):
-            data[name] = spelling.as_numbers(words[name], options.decimal, where).infer_objects()
+            data[name] = spelling.as_numbers(words[name], decimal, where).infer_objects()
         if levels or not spelling.is_text(data[name]):
             continue
         if options.missing is None:
@@ -91,7 +94,7 @@ def _as_the_model_knows(
                     f"--missing {word}; if as a level, pass --missing with no word."
                 )
         if name not in options.categorical and (name in texts or name not in encodings):
-            spelling.refuse_doubtful_text(data[name].dropna(), options.decimal, where)
+            spelling.refuse_doubtful_text(data[name].dropna(), decimal, where)
     return data
 
 
@@ -99,6 +102,7 @@ def _read_like(
     words: pd.Series,
     known: pd.Series,
     encodings: dict[Hashable, Encoding],
+    decimal: str,
     options: argparse.Namespace,
 ) -> pd.Series:
     """A column of the rows, read as that of the data is."""
@@ -112,7 +116,7 @@ def _read_like(
     content = pd.api.types.infer_dtype(values)
     if content not in ("integer", "floating", "boolean"):
         return words.map(spelling.parse, na_action="ignore")
-    numbers = spelling.as_numbers(words, options.decimal, where)
+    numbers = spelling.as_numbers(words, decimal, where)
     if content != "boolean" and all(value % 1 == 0 for value in values):
         spelling.refuse_thousands(words, where)
     return numbers

@@ -29,6 +29,14 @@ def parse(word: str, decimal: str = ".") -> Any:
     return {"true": True, "false": False}.get(word.strip().lower(), word)
 
 
+def decimal_mark(table: pd.DataFrame) -> str:
+    """A comma only if it cannot separate thousands, and no number has a point."""
+    words = [cell.strip() for cell in table[:1000].to_numpy().ravel() if isinstance(cell, str)]
+    marked = [word for word in words if re.fullmatch(r"-?\d+[.,]\d+", word)]
+    is_clear = any(not re.fullmatch(_THOUSANDS_LIKE, word) for word in marked)
+    return "," if is_clear and all("," in word for word in marked) else "."
+
+
 def folded(word: str) -> str:
     """Without what a spreadsheet or a typist may alter."""
     return " ".join(

@@ -81,6 +81,8 @@ class Original:
         """Copies of this row, each with one feature as another row has it, even if missing."""
         position_of = {name: j for j, f in enumerate(self.schema.features) for name in f.columns}
         columns = self.schema.template.columns
+        if not others.dtypes.equals(self.frame.dtypes):  # this row has a level of its own
+            others = self.schema.conform(others, "data")
         arrays = [
             _concatenate(values_of(self.frame[name]), values_of(others[name])).take(
                 np.where(features == position_of.get(name, -1), donors + 1, 0)

@@ -1,7 +1,7 @@
 """The layout of the data, and the way from its tables to float matrices."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -87,6 +87,16 @@ class Schema:
                     "Name the group instead."
                 )
         raise ValueError(f"{where}: unknown feature {name!r}. {suggestion(name, self.names)}")
+
+    def with_levels_of(self, row: Any) -> "Schema":
+        """With room, after the known ones, for levels of the row that a category dtype lacks."""
+        frame, wider = select_columns(row, self.template.columns, "row"), {}
+        for name, dtype in self.template.dtypes.items():
+            if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
+                cells = frame[name].dropna().tolist()[:1]
+                if new := [cell for cell in cells if cell not in dtype.categories]:
+                    wider[name] = pd.CategoricalDtype([*dtype.categories, *new])
+        return replace(self, template=self.template.astype(wider)) if wider else self
 
     def conform(self, rows: Any, what: str) -> pd.DataFrame:
         """The rows with the data's columns, order and dtypes."""

@@ -137,7 +137,7 @@ class Wording:
         """By the values themselves. A key may also be a value's text, as in a TOML file."""
         where = f"levels[{key!r}]"
         words = as_dict(given, where, '{"partime": "part-time"}')
-        known = self._values_of(key)
+        known = self._values_of(key) or [*self.question.target._outputs() * (key == PREDICTION)]
         if not known:
             return {self._number(key, value): str(word) for value, word in words.items()}
         if key not in self._position and not self.question.classes:

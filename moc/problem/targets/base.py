@@ -134,6 +134,10 @@ class Target(ABC):
         """Those that the target names."""
         return ()
 
+    def _outputs(self) -> tuple[Any, ...]:
+        """Those that the target names, of a model that has several."""
+        return ()
+
     def _classes(self, model: Model) -> tuple[Any, ...]:
         """All that the user may give words for, if they are known."""
         return tuple(model.classes or ())

@@ -56,7 +56,7 @@ class Outputs(Target):
     def _accepts(self, prediction: Any) -> bool:
         return all(part._accepts(v) for part, v in zip(self._parts, prediction, strict=True))
 
-    def _labels(self) -> tuple[Any, ...]:
+    def _outputs(self) -> tuple[Any, ...]:
         return self.keys
 
     def _classes(self, model: Model) -> tuple[Any, ...]:

@@ -224,6 +224,9 @@ def _dump_changes(result: Result) -> list[dict[str, Any]]:
 
 
 def _load_original(stored: dict[str, Any], schema: Schema) -> Original:
+    if all(stored["cells"]):  # a row that failed has none
+        own = [cells.load_cell(column[0]) for column in stored["cells"]]
+        schema = schema.with_levels_of(pd.Series(own, schema.template.columns, object))
     template = schema.template
     arrays = [
         cast(pd.Series(cells.load_cells(column), dtype=object), dtype, name)
