@@ -1,6 +1,5 @@
 import re
 import tomllib
-from operator import attrgetter
 from pathlib import Path
 from unittest.mock import patch
 
@@ -129,16 +128,8 @@ def test_a_model_with_native_categories_works_from_parquet_and_from_csv():
         (lambda text: text.replace("True", "TRUE").replace("False", "FALSE").encode(), ""),
         (lambda text: text.encode("cp1252"), "--encoding cp1252"),
         (lambda text: text.replace(",", ";").replace(".", ",").encode(), "--sep ; --decimal ,"),
-        (lambda text: text.replace(",", ";").encode(), ""),
-        (lambda text: text.replace(",", ";").replace(".", ",").encode(), ""),
-        (lambda text: text.replace(",", "\t").encode(), ""),
-        (lambda text: text.replace(",", ", ").encode(), ""),
-        (lambda text: re.sub("(age|office)", r" \1 ", text).encode(), ""),
-        (lambda text: text.upper().encode(), ""),
-        (lambda text: ("Loans 2024\n\n" + text).encode(), ""),
-        (lambda text: ("Loans 2024,,,,\n" + text).encode(), ""),
-        (lambda text: text.replace("\n", ",x,x\n").encode(), ""),
     ],
+    ids=["byte-order mark", "CRLF", "empty rows", "reordered", "capitals", "cp1252", "European"],
 )
 def test_files_as_people_save_them_give_the_same(folder, resave, flags):
     assert run(out="clean") == 0
@@ -153,12 +144,14 @@ def test_files_as_people_save_them_give_the_same(folder, resave, flags):
 @pytest.mark.parametrize(
     ("resave", "cause"),
     [
-        (lambda text: re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', text, count=1).encode(), "--decimal"),
-        (lambda text: text.replace(",", " ").encode(), "separated by ' '"),
-        (lambda text: text.partition("\n")[2].encode(), "--columns"),
-        (lambda text: text.replace("age", "ages").encode(), "Did you mean 'ages'"),
-        (lambda text: text.replace("office", "?", 1).encode(), "--missing"),
-        (lambda text: (text + "Total,,,,\n").encode(), "totals"),
+        (lambda text: text.replace(",", ";").encode(), "--sep"),
+        (lambda text: text.replace(",", ";").replace(".", ",").encode(), "--sep"),
+        (lambda text: re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', text).encode(), "--decimal"),
+        (lambda text: ("Loans 2024\n" + text).encode(), "title"),
+        (lambda text: ("Loans 2024,,,,\n" + text).encode(), "title"),
+        (lambda text: text.replace("office", "Office", 1).encode(), "'Office'"),
+        (lambda text: text.replace("office", "office ", 1).encode(), "'office '"),
+        (lambda text: text.replace("age", "Age").encode(), "Did you mean 'Age'"),
         (lambda text: text.encode("cp1252"), "--encoding"),
     ],
 )
@@ -228,17 +221,15 @@ def save(model, data, rows):
     rows.to_csv("rows.csv", index=False)
 
 
-def test_a_word_like_na_is_a_level_or_missing_as_the_model_or_the_user_says(capsys):
+def test_a_word_like_na_is_a_level_or_missing_as_the_user_says(capsys):
     data = DATA.replace("=1+1", "NA")
     model = clone(MODEL).fit(data, LABELS)
     save(model, data, data[:4].assign(id="NA", job="café", rate=4.5))
-    assert run("--target good --only job --id id", out="told") == 0
-    joblib.dump(model.predict, "model.joblib")
     assert run() == 1
     assert "--missing NA" in capsys.readouterr().err
     assert run("--target good --missing --only job --id id") == 0
-    for table in (picks(out, keep_default_na=False) for out in ("told", "out")):
-        assert set(table.job) == set(table.id) == {"NA"}
+    table = picks(keep_default_na=False)
+    assert set(table.job) == set(table.id) == {"NA"}
 
 
 @pytest.mark.core
@@ -312,10 +303,8 @@ def test_an_interrupted_overwrite_leaves_nothing_stale(folder):
 def test_an_autocorrected_dash_is_no_new_level(capsys):
     data = DATA.replace("office", "part-time")
     save(clone(MODEL).fit(data, LABELS), data, data[:1].assign(job="part\u2013time"))
-    assert run("--target good bad --json") == 0
-    front = moc.ParetoSet.from_json(Path("out/json/row-1.json").read_bytes())
-    assert front.original.job.item() == "part-time"
-    assert not capsys.readouterr().err
+    assert run() == 1
+    assert "where the data has 'part-time'" in capsys.readouterr().err
 
 
 WORDING = """
@@ -408,39 +397,3 @@ def test_no_part_of_a_cell_can_become_a_formula(name, written):
     save(MODEL, DATA, DATA[:1].assign(id=name))
     assert run("--target good --id id") == 0
     assert pd.read_csv("out/summary.csv").id[0] == written
-
-
-@pytest.mark.core
-@pytest.mark.parametrize("flags", ["", "--categorical job"])
-@pytest.mark.parametrize(
-    "codes",
-    [("01", "02", "3"), ("true", "false", "true"), ("18_25", "26_40", "1"), (" a", " b", " c")],
-)
-def test_text_reaches_the_model_as_it_knows_it(codes, flags):
-    data = DATA.assign(job=DATA.job.map(dict(zip(["café", "=1+1", "office"], codes, strict=True))))
-    model = clone(MODEL).fit(data, LABELS)
-    save(model, data, data[:4])
-    assert run(f"--target good {flags}") == 0
-    table = picks(dtype={"job": str})[data.columns]
-    assert set(table.job) <= set(codes)
-    assert (model.predict(table) == "good").all()
-
-
-def test_a_new_level_is_reported_and_a_header_can_be_given(capsys):
-    assert run(out="clean") == 0
-    DATA.assign(label=LABELS).to_csv("train.csv", index=False, header=False)
-    assert run("--target good --columns age rate job owner label") == 0
-    pd.testing.assert_frame_equal(picks(), picks("clean"))
-    save(MODEL, DATA, DATA[:1].assign(job="pilot"))
-    assert run(out="new") == 0
-    assert "'pilot', unseen in training" in capsys.readouterr().err
-
-
-@pytest.mark.core
-@pytest.mark.parametrize("blank_in", ["train.csv", "rows.csv"])
-def test_a_large_whole_number_beside_a_blank_keeps_its_digits(blank_in):
-    joblib.dump(attrgetter("pay"), "model.joblib")
-    for name in ("train.csv", "rows.csv"):
-        Path(name).write_text(f"n,pay\n{2**53 + 1},0\n7,9\n" + ",4\n" * (name == blank_in))
-    assert run("--at-least 5 --only pay") == 0
-    assert picks(dtype=str).n[0] == str(2**53 + 1)

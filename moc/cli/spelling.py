@@ -1,27 +1,27 @@
-"""Turn words into the values that the model knows, and name a doubtful one."""
+"""Turn words into values, and name a doubtful spelling rather than misread it."""
 
+import argparse
 import re
-import sys
 import unicodedata
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api import types
 
 from moc.common.checks import listing
 
-MISSING_WORDS = {"#N/A", "<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"}
-_MISSING_LIKE = {word.casefold() for word in MISSING_WORDS} | {"?", "-"}
-_NUMBER_LIKE = r"[-+(\u2212]?[$€£]?\s*\d[\d.,'\s]*\s*[%$€£)]?"
+_NUMBER_LIKE = r"[-+(]?[$€£]?\s*\d[\d.,'\s]*\s*[%$€£)]?"
 _THOUSANDS_LIKE = r"-?[1-9]\d{0,2}[.,]\d{3}"
-_AUTOCORRECTED = str.maketrans("\u2010\u2013\u2014\u2018\u2019\u201c\u201d_", "---''\"\" ")
+_MISSING_WORDS = {"#N/A", "<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"}
+_MISSING_LIKE = {word.casefold() for word in _MISSING_WORDS} | {"?", "-", ""}
+_AUTOCORRECTED = str.maketrans("\u2010\u2013\u2014\u2018\u2019\u201c\u201d", "---''\"\"")
 
 
 def parse(word: str, decimal: str = ".") -> Any:
     """The number or boolean that the word spells, or else the word."""
-    for kind in () if "_" in word else (int, float):  # Python would read 18_25 as 1825
+    for kind in (int, float):
         try:
             return kind(word.translate(str.maketrans(f".{decimal}", f"{decimal}.")))
         except ValueError:
@@ -29,58 +29,47 @@ def parse(word: str, decimal: str = ".") -> Any:
     return {"true": True, "false": False}.get(word.strip().lower(), word)
 
 
-def decimal_mark(table: pd.DataFrame) -> str:
-    """A comma only if it cannot separate thousands, and no number has a point."""
-    words = [cell.strip() for cell in table[:1000].to_numpy().ravel() if isinstance(cell, str)]
-    marked = [word for word in words if re.fullmatch(r"-?\d+[.,]\d+", word)]
-    is_clear = any(not re.fullmatch(_THOUSANDS_LIKE, word) for word in marked)
-    return "," if is_clear and all("," in word for word in marked) else "."
+def is_text(column: pd.Series) -> bool:
+    return bool(types.infer_dtype(column, skipna=True) == "string")
 
 
-def folded(word: str) -> str:
-    """Without what a spreadsheet or a typist may alter."""
-    return " ".join(
-        unicodedata.normalize("NFKC", word).translate(_AUTOCORRECTED).casefold().split()
-    )
+def interpret_data(data: pd.DataFrame, options: argparse.Namespace) -> pd.DataFrame:
+    """A word like NA is missing among numbers. In text it is too, if the file uses it so."""
+    data, missing = data.copy(), set()
+    for name in [name for name, column in data.items() if is_text(column)]:
+        words = set(data[name].dropna().unique())
+        values = {word: parse(word, options.decimal) for word in words - _MISSING_WORDS}
+        if words & _MISSING_WORDS and not _unparsed(values.values()):
+            data[name] = data[name].map(values)
+            missing |= words & _MISSING_WORDS
+    for name in [name for name, column in data.items() if is_text(column)]:
+        if options.missing is None:
+            data[name] = data[name].mask(data[name].isin(missing))
+            if len(doubtful := data[name][data[name].isin(_MISSING_WORDS)]):
+                raise ValueError(
+                    f"{options.data}: column {name!r} has {doubtful.iloc[0]!r}. If the model knows "
+                    f"that as a missing value, pass --missing {doubtful.iloc[0]}; if as a level, "
+                    "pass --missing with no word."
+                )
+        if name not in options.categorical:
+            _check_text(data[name].dropna(), options)
+    return data
 
 
-def is_text(values: Any) -> bool:
-    return bool(pd.api.types.infer_dtype(values, skipna=True) == "string")
-
-
-def as_it_looks(words: pd.Series, decimal: str, is_code: bool) -> pd.Series:
-    """Numbers or booleans if all words are. A code must also be written as a number would be."""
-    words = words.str.strip().astype(object)
-    given = words.mask(words.isin(MISSING_WORDS))
-    distinct = given.dropna().unique()
-    if is_code and any(str(parse(word, decimal)) != word for word in distinct):
-        return words.infer_objects()
-    if len(distinct) and all(word.lower() in ("true", "false") for word in distinct):
-        return given.map(parse, na_action="ignore")
-    if decimal != ".":
-        given = given.str.translate(str.maketrans(f".{decimal}", f"{decimal}."))
-    try:
-        numbers = pd.to_numeric(given.dropna())
-    except ValueError:
-        return words.infer_objects()
-    is_exact = given.hasnans and needs_all_digits(numbers)
-    return (numbers.convert_dtypes() if is_exact else numbers).reindex(words.index)
-
-
-def needs_all_digits(values: pd.Series) -> bool:
-    """Whether it has whole numbers that a float, as a blank beside them asks for, would alter."""
-    whole = values.dropna().infer_objects()
-    return whole.dtype.kind in "iu" and bool((whole.abs() > 2**53).any())
-
-
-def refuse_doubtful_text(column: pd.Series, decimal: str, where: str) -> None:
-    """For text whose levels the model does not tell: misread numbers, or a level spelt two ways."""
-    words, remedy = pd.Series(column.unique()), f"pass --categorical {column.name}"
+def _check_text(column: pd.Series, options: argparse.Namespace) -> None:
+    """Refuse text that looks like misread numbers, or has one level spelt two ways."""
+    where, remedy = f"{options.data}: column {column.name!r}", f"pass --categorical {column.name}"
+    words = pd.Series(column.unique())
+    is_numeric = column.str.strip().str.fullmatch(_NUMBER_LIKE).mean() > 0.9
     is_date = words.str.fullmatch(r"\d+[./-]\d+[./-]\d+").any()
-    if column.str.fullmatch(_NUMBER_LIKE).mean() > 0.9 and not is_date:
-        as_numbers(words, decimal, where, f"; or {remedy}")
-    spellings = words.map(folded).sort_values(kind="stable")
-    clashes = words[spellings.index[spellings.duplicated(keep=False)]]
+    if (
+        is_numeric
+        and not is_date
+        and (wrong := _unparsed(parse(w, options.decimal) for w in words))
+    ):
+        raise ValueError(f"{where} has {_not_a_number(wrong[0])}; or {remedy}.")
+    folded = words.map(_folded).sort_values(kind="stable")
+    clashes = words[folded.index[folded.duplicated(keep=False)]]
     if len(clashes) and len(words) < len(column) / 2:
         raise ValueError(
             f"{where} has both {listing(clashes[:2])}. Spell them alike or, if the model tells "
@@ -88,48 +77,69 @@ def refuse_doubtful_text(column: pd.Series, decimal: str, where: str) -> None:
         )
 
 
-def as_levels(words: pd.Series, levels: Collection[str], where: str, says: bool) -> pd.Series:
-    """Each word as the one level that it can stand for. ``says`` reports those that fit none."""
-    alike = Counter(map(folded, levels))
-    known = {folded(level): level for level in levels if alike[folded(level)] == 1}
-    known |= {level.strip(): level for level in levels} | {level: level for level in levels}
-    values, unseen = {}, []
-    for word in words.dropna().unique():
-        values[word] = known.get(word, known.get(word.strip(), known.get(folded(word))))
-        if values[word] is None and word.strip() not in MISSING_WORDS:
-            if folded(word) in _MISSING_LIKE:
-                raise ValueError(
-                    f"{where} has {word!r}, which is no known level. If it means missing, name it "
-                    "in --missing or leave the cell empty."
-                )
-            values[word] = word.strip()
-            unseen.append(word)
-    if unseen and says:
-        print(f"moc: {where} has {listing(unseen, 5)}, unseen in training.", file=sys.stderr)
-    return _mapped(words, {word: value for word, value in values.items() if value is not None})
+def interpret_rows(
+    rows: pd.DataFrame, data: pd.DataFrame, options: argparse.Namespace
+) -> pd.DataFrame:
+    """The rows in the data's columns, with each word read as that column's are."""
+    columns: dict[Hashable, pd.Series] = {}
+    for name, known in data.items():
+        column = rows[name].astype(object)
+        if is_text(column):
+            where = f"{options.rows}: column {name!r}"
+            values = _read_as(known, column.dropna().unique(), options.decimal, where)
+            column = pd.Series([values.get(word, np.nan) for word in column], dtype=object)
+        columns[name] = column
+    return pd.DataFrame(columns)
 
 
-def as_numbers(words: pd.Series, decimal: str, where: str, or_else: str = "") -> pd.Series:
-    distinct = [word for word in words.dropna().unique() if word.strip() not in MISSING_WORDS]
-    values = {word: parse(word, decimal) for word in distinct}
-    for word in (value for value in values.values() if isinstance(value, str)):
-        remedy = "Write plain numbers, and name words for missing ones in --missing"
-        if re.fullmatch(r"-?\d*[.,]\d+", word.strip()):
-            remedy = f"If that is its decimal mark, pass --decimal {re.sub('[^.,]', '', word)!r}"
-        if re.fullmatch(_THOUSANDS_LIKE, word.strip()):
-            remedy += "; if it separates thousands, remove it"
-        raise ValueError(f"{where} has {word!r}, which is not a number. {remedy}{or_else}.")
-    return _mapped(words, values)
+def _read_as(known: pd.Series, words: Iterable[str], decimal: str, where: str) -> dict[str, Any]:
+    levels = pd.Series(known.dropna().unique().tolist(), dtype=object)
+    is_textual = is_text(levels)
+    missing = _MISSING_WORDS - set(levels) if is_textual else _MISSING_WORDS
+    values = {w: w if is_textual else parse(w, decimal) for w in words if w not in missing}
+    if is_textual:
+        _check_levels(values, set(levels), where)
+    elif types.infer_dtype(levels) in ("integer", "floating"):
+        if wrong := _unparsed(values.values()):
+            raise ValueError(f"{where} has {_not_a_number(wrong[0])}.")
+        doubtful = [word for word in values if re.fullmatch(_THOUSANDS_LIKE, word.strip())]
+        if doubtful and (levels % 1 == 0).all():
+            raise ValueError(
+                f"{where} has {doubtful[0]!r}, but whole numbers in the data. "
+                "Write it without a thousands separator."
+            )
+    return values
 
 
-def refuse_thousands(words: pd.Series, where: str) -> None:
-    for word in (w for w in words.dropna() if re.fullmatch(_THOUSANDS_LIKE, w.strip())):
-        raise ValueError(
-            f"{where} has {word!r}, but whole numbers in the data. "
-            "Write it without a thousands separator."
-        )
+def _check_levels(words: Iterable[str], levels: set[str], where: str) -> None:
+    """Refuse words that would pass for a new level, but are a known value spelt another way."""
+    by_spelling = {_folded(level): level for level in levels}
+    for word in (word for word in words if word not in levels):
+        if _folded(word) in by_spelling:
+            raise ValueError(
+                f"{where} has {word!r} where the data has {by_spelling[_folded(word)]!r}. "
+                "Spell it the same, letter case and punctuation included."
+            )
+        if _folded(word) in _MISSING_LIKE:
+            raise ValueError(
+                f"{where} has {word!r}, which the data does not. If it means missing, name it in "
+                "--missing or leave the cell empty."
+            )
 
 
-def _mapped(words: pd.Series, values: dict[str, Any]) -> pd.Series:
-    """As objects, since pandas would make floats of whole numbers beside a blank."""
-    return pd.Series([values.get(word, np.nan) for word in words], words.index, object)
+def _unparsed(values: Iterable[Any]) -> list[str]:
+    return [value for value in values if isinstance(value, str)]
+
+
+def _folded(word: str) -> str:
+    plain = unicodedata.normalize("NFKC", word).translate(_AUTOCORRECTED)
+    return " ".join(plain.casefold().split())
+
+
+def _not_a_number(word: str) -> str:
+    remedy = "Write plain numbers, and name words for missing ones in --missing"
+    if re.fullmatch(r"-?\d*[.,]\d+", word.strip()):
+        remedy = f"If that is its decimal mark, pass --decimal {re.sub('[^.,]', '', word)!r}"
+    if re.fullmatch(_THOUSANDS_LIKE, word.strip()):
+        remedy += "; if it separates thousands, remove it"
+    return f"{word!r}, which is not a number. {remedy}"

@@ -95,11 +95,7 @@ def _write_csv(table: pd.DataFrame, path: Path, options: argparse.Namespace) -> 
         safe[name] = safe[name].map(_as_text)
     partial = path.with_suffix(".tmp")
     safe.to_csv(
-        partial,
-        index=False,
-        sep=options.sep or ",",
-        decimal=options.decimal or ".",
-        lineterminator="\r\n",
+        partial, index=False, sep=options.sep, decimal=options.decimal, lineterminator="\r\n"
     )
     partial.replace(path)
 
