@@ -128,7 +128,7 @@ CLASSIFIER = LogisticRegression().fit(NUMBERS, ["good", "bad", "bad", "good"])
         (CLASSIFIER, 1, "Choose from 'bad', 'good'"),
         (CLASSIFIER, set(), "must be a label"),
         (CLASSIFIER, TARGET, "is a classifier"),
-        (CLASSIFIER.predict_proba, TARGET, "pick a column"),
+        (CLASSIFIER.predict_proba, TARGET, "dict of targets"),
         (CLASSIFIER.predict, TARGET, "needs numbers"),
         (CLASSIFIER.predict, 1, "returns values such as 'bad'"),
         (RidgeClassifier().fit(NUMBERS, [0, 1, 1, 0]), moc.Probability(0, at_least=0.5), "proba"),

@@ -272,7 +272,7 @@ def test_amounts_stored_as_text_are_held_with_the_remedy():
 
 
 def test_a_level_that_the_category_dtype_lacks_is_kept(tmp_path):
-    data = pd.DataFrame({"city": pd.Categorical(["Ulm", "Bonn"] * 30), "pay": range(60)})
+    data = pd.DataFrame({"city": pd.Categorical(["Ulm", "Bonn"] * 150), "pay": range(300)})
     rows = pd.DataFrame({"city": ["Oslo", "Ulm", "Rome"], "pay": 0})
     spy = Spy(lambda d: d.pay)
     explainer, goal = moc.Explainer(spy, data), moc.Value(at_least=5)
