@@ -1,5 +1,6 @@
 import re
 import tomllib
+from operator import attrgetter
 from pathlib import Path
 from unittest.mock import patch
 
@@ -14,7 +15,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from xgboost import XGBClassifier
 
 import moc
@@ -128,8 +129,15 @@ def test_a_model_with_native_categories_works_from_parquet_and_from_csv():
         (lambda text: text.replace("True", "TRUE").replace("False", "FALSE").encode(), ""),
         (lambda text: text.encode("cp1252"), "--encoding cp1252"),
         (lambda text: text.replace(",", ";").replace(".", ",").encode(), "--sep ; --decimal ,"),
+        (lambda text: text.replace(",", ";").encode(), ""),
+        (lambda text: text.replace(",", "\t").encode(), ""),
+        (lambda text: text.replace(",", ", ").encode(), ""),
+        (lambda text: re.sub("(age|office)", r" \1 ", text).encode(), ""),
+        (lambda text: text.upper().encode(), ""),
+        (lambda text: ("Loans 2024\n\n" + text).encode(), ""),
+        (lambda text: ("Loans 2024,,,,\n" + text).encode(), ""),
+        (lambda text: text.replace("\n", ",x,x\n").encode(), ""),
     ],
-    ids=["byte-order mark", "CRLF", "empty rows", "reordered", "capitals", "cp1252", "European"],
 )
 def test_files_as_people_save_them_give_the_same(folder, resave, flags):
     assert run(out="clean") == 0
@@ -144,14 +152,13 @@ def test_files_as_people_save_them_give_the_same(folder, resave, flags):
 @pytest.mark.parametrize(
     ("resave", "cause"),
     [
-        (lambda text: text.replace(",", ";").encode(), "--sep"),
-        (lambda text: text.replace(",", ";").replace(".", ",").encode(), "--sep"),
-        (lambda text: re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', text).encode(), "--decimal"),
-        (lambda text: ("Loans 2024\n" + text).encode(), "title"),
-        (lambda text: ("Loans 2024,,,,\n" + text).encode(), "title"),
-        (lambda text: text.replace("office", "Office", 1).encode(), "'Office'"),
-        (lambda text: text.replace("office", "office ", 1).encode(), "'office '"),
-        (lambda text: text.replace("age", "Age").encode(), "Did you mean 'Age'"),
+        (lambda text: re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', text, count=1).encode(), "--decimal"),
+        (lambda text: text.replace(",", ";").replace(".", ",").encode(), "--decimal"),
+        (lambda text: text.replace(",", " ").encode(), "separated by ' '"),
+        (lambda text: text.partition("\n")[2].encode(), "--columns"),
+        (lambda text: text.replace("age", "ages").encode(), "Did you mean 'ages'"),
+        (lambda text: text.replace("office", "?", 1).encode(), "--missing"),
+        (lambda text: (text + "Total,,,,\n").encode(), "totals"),
         (lambda text: text.encode("cp1252"), "--encoding"),
     ],
 )
@@ -172,7 +179,7 @@ def test_ambiguous_files_get_a_line_that_names_the_cause(folder, capsys, name, r
         ("--target good --range rate=1", "LOW:HIGH"),
         ("--target good --range rate=1: --range rate=:5", "twice"),
         ("--target good --drop lable", "Did you mean 'label'"),
-        ("--target good --decimal ,", "--decimal '.'"),
+        ("--target good --decimal ,", "the decimal mark in --decimal"),
         ("--target good --model train.csv", "cannot be loaded"),
         ("--target good --rows nowhere.csv", "nowhere.csv"),
     ],
@@ -219,17 +226,6 @@ def save(model, data, rows):
     joblib.dump(model, "model.joblib")
     data.to_csv("train.csv", index=False)
     rows.to_csv("rows.csv", index=False)
-
-
-def test_a_word_like_na_is_a_level_or_missing_as_the_user_says(capsys):
-    data = DATA.replace("=1+1", "NA")
-    model = clone(MODEL).fit(data, LABELS)
-    save(model, data, data[:4].assign(id="NA", job="café", rate=4.5))
-    assert run() == 1
-    assert "--missing NA" in capsys.readouterr().err
-    assert run("--target good --missing --only job --id id") == 0
-    table = picks(keep_default_na=False)
-    assert set(table.job) == set(table.id) == {"NA"}
 
 
 @pytest.mark.core
@@ -303,8 +299,10 @@ def test_an_interrupted_overwrite_leaves_nothing_stale(folder):
 def test_an_autocorrected_dash_is_no_new_level(capsys):
     data = DATA.replace("office", "part-time")
     save(clone(MODEL).fit(data, LABELS), data, data[:1].assign(job="part\u2013time"))
-    assert run() == 1
-    assert "where the data has 'part-time'" in capsys.readouterr().err
+    assert run("--target good bad --json") == 0
+    front = moc.ParetoSet.from_json(Path("out/json/row-1.json").read_bytes())
+    assert front.original.job.item() == "part-time"
+    assert not capsys.readouterr().err
 
 
 WORDING = """
@@ -397,3 +395,127 @@ def test_no_part_of_a_cell_can_become_a_formula(name, written):
     save(MODEL, DATA, DATA[:1].assign(id=name))
     assert run("--target good --id id") == 0
     assert pd.read_csv("out/summary.csv").id[0] == written
+
+
+def test_a_new_level_is_reported_and_a_header_can_be_given(capsys):
+    assert run(out="clean") == 0
+    DATA.assign(label=LABELS).to_csv("train.csv", index=False, header=False)
+    assert run("--target good --columns age rate job owner label") == 0
+    pd.testing.assert_frame_equal(picks(), picks("clean"))
+    save(MODEL, DATA, DATA[:1].assign(job="pilot"))
+    assert run(out="new") == 0
+    assert "'pilot', unseen in training" in capsys.readouterr().err
+
+
+@pytest.mark.core
+@pytest.mark.parametrize("blank_in", ["train.csv", "rows.csv"])
+def test_a_large_whole_number_beside_a_blank_keeps_its_digits(blank_in):
+    joblib.dump(attrgetter("pay"), "model.joblib")
+    for name in ("train.csv", "rows.csv"):
+        Path(name).write_text(f"n,pay\n{2**53 + 1},0\n7,9\n" + ",4\n" * (name == blank_in))
+    assert run("--at-least 5 --only pay") == 0
+    assert picks(dtype=str).n[0] == str(2**53 + 1)
+
+
+def strict_function(data, columns):
+    prepare = make_column_transformer((OneHotEncoder(), columns), remainder="passthrough")
+    return make_pipeline(prepare, LogisticRegression(max_iter=999)).fit(data, LABELS).predict
+
+
+def lenient_pipeline(data, columns):
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    prepare = make_column_transformer((encoder, columns), remainder="passthrough")
+    return make_pipeline(prepare, LogisticRegression(max_iter=999)).fit(data, LABELS)
+
+
+def catboost(data, columns):
+    options = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    return CatBoostClassifier(20, cat_features=columns, **options).fit(data, LABELS)
+
+
+def with_levels(codes):
+    job = DATA.job.map(dict(zip(["café", "=1+1", "office"], codes, strict=True)))
+    return DATA.assign(
+        job=job, owner=np.array(codes)[(DATA.index % 4 > 0) * (LABELS == "good") + 1].tolist()
+    )
+
+
+def originals(n_rows, out="out"):
+    paths = (Path(f"{out}/json/row-{i + 1}.json") for i in range(n_rows))
+    return pd.concat(moc.ParetoSet.from_json(path.read_bytes()).original for path in paths)
+
+
+@pytest.mark.parametrize("fit", [lenient_pipeline, strict_function, catboost])
+@pytest.mark.parametrize(
+    "codes",
+    [
+        ("01", "02", "10"),
+        ("true", "false", "true"),
+        ("18_25", "26_40", "1"),
+        (" a", " b", " c"),
+        ("NA", "None", "EU"),
+        (1, 2, 10),
+    ],
+    ids=str,
+)
+def test_a_level_reaches_the_model_as_it_knows_it(fit, codes, capsys):
+    data = with_levels(codes)
+    save(fit(data, ["job", "owner"]), data, data[:3])
+    for flags in ("", "--categorical job owner"):
+        assert run(f"--target good bad --json --overwrite {flags}") == 0
+        assert originals(3).to_numpy().tolist() == data[:3].to_numpy().tolist()
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("fit", [lenient_pipeline, strict_function, catboost])
+@pytest.mark.parametrize(
+    "codes", [("a", "b c", "d"), ("01", "02", "10"), ("NA", "b", "c")], ids=str
+)
+def test_padding_that_the_model_does_not_know_makes_no_difference(fit, codes):
+    data = with_levels(codes)
+    save(fit(data, ["job", "owner"]), data, data[:3])
+    for path in map(Path, ("train.csv", "rows.csv")):
+        path.write_text(path.read_text().replace(",", ", "))
+    assert run("--target good bad --json") == 0
+    assert originals(3).to_numpy().tolist() == data[:3].to_numpy().tolist()
+
+
+def test_numbers_that_the_pipeline_casts_to_text_stay_numbers():
+    data = with_levels((1, 2, 10))
+    as_text = FunctionTransformer(pd.DataFrame.astype, kw_args={"dtype": str})
+    prepare = make_column_transformer(
+        (make_pipeline(as_text, OneHotEncoder()), ["job"]), ("passthrough", ["job", "rate"])
+    )
+    save(make_pipeline(prepare, LogisticRegression()).fit(data, LABELS), data, data[:3])
+    assert run("--target good --range job=:5 --json") == 0
+    assert originals(3).job.tolist() == data.job[:3].tolist()
+
+
+def test_a_code_may_be_new_or_blank_where_the_pipeline_takes_that(capsys):
+    data = with_levels((1, 2, 10))
+    rows = data[:2].assign(job=["", "3"])
+    save(lenient_pipeline(data, ["job"]), data, rows)
+    assert run() == 0
+    assert "rows.csv: column 'job' has 3, unseen in training" in capsys.readouterr().err
+
+
+def test_compressed_files_and_quotes_after_a_space(folder):
+    assert run(out="clean") == 0
+    DATA.to_csv("train.csv.gz", index=False, sep=";")
+    (folder / "rows.csv").write_text(ROWS.replace(",office", ', "office"'), encoding="utf-8")
+    assert run("--target good --data train.csv.gz") == 0
+    pd.testing.assert_frame_equal(picks(), picks("clean"))
+
+
+@pytest.mark.parametrize(
+    ("last", "status"),
+    [
+        ("Total,121,14.75,,", 1),
+        (",121,14.75,,", 1),
+        ("Total,20,1,café,True", 0),
+        (",121,2,café,True", 0),
+    ],
+)
+def test_only_a_row_of_totals_is_taken_for_one(folder, last, status):
+    (folder / "rows.csv").write_text(f"{ROWS}{last}\n", encoding="utf-8")
+    assert run() == status

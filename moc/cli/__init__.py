@@ -8,6 +8,7 @@ from typing import NoReturn
 
 import moc
 from moc.cli import advise, demo, explain
+from moc.cli.arguments import add_advise, add_explain
 from moc.common.checks import suggestion
 
 
@@ -21,8 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=moc.__version__)
     commands = parser.add_subparsers(required=True, metavar="command", dest="command")
     demo.add_to(commands)
-    explain.add_to(commands)
-    advise.add_to(commands)
+    add_explain(commands).set_defaults(run=explain.run)
+    add_advise(commands).set_defaults(run=advise.run)
     options, unknown = parser.parse_known_args(arguments)
     if unknown:
         command = commands.choices[options.command]

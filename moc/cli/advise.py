@@ -8,15 +8,11 @@ import pandas as pd
 
 import moc
 from moc.advice.inquiry import N_REASONS
-from moc.cli import arguments, question, writing
+from moc.cli import question, writing
 from moc.cli.batch import Request, report
 from moc.cli.wording import read_wording
 from moc.common.checks import listing
 from moc.results.reasons import caveat
-
-
-def add_to(commands: Any) -> None:
-    arguments.add_advise(commands).set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:

@@ -66,7 +66,10 @@ def _with_a_question(commands: Any, name: str, summary: str) -> argparse.Argumen
     add("--ordinal", **_several("COLUMN=LOW,...,HIGH", "ordered levels"))
     add("--step", **_several("COLUMN=STEP", "new values are multiples of this"))
     add("--sentinels", type=float, **_several("CODE", "numbers that mean missing, such as -9"))
-    add("--sep", default=",", type=_separator, help="of CSV files, read and written (default: ,)")
+    add("--columns", **_several("NAME", "the names of the columns, for files with no header"))
+    add(
+        "--sep", type=_separator, help="of CSV files (default: read as in the header, written as ,)"
+    )
     add("--decimal", default=".", help="of CSV files, read and written (default: .)")
     add("--encoding", default="utf-8", help="of the CSV files that are read (default: utf-8)")
     add("--missing", nargs="*", metavar="WORD", help="these mean missing, as an empty cell does")

@@ -24,7 +24,7 @@ class Request:
         whole_number(options.picks, "--picks")
         models = inputs.load_models(options)
         self.target = question.target(options, classes_of(models[0]))
-        self.data, self._rows, self.ids, unused = inputs.load_tables(options, models[0])
+        self.data, self._rows, self.ids, unused = inputs.load_tables(options, models)
         self._constraints = question.constraints(options, self.data, unused)
         if not trained_names(models[0]):  # scikit-learn would warn about the names at every call
             warnings.filterwarnings("ignore", "X has feature names")

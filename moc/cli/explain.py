@@ -1,14 +1,9 @@
 """``moc explain``: the best few counterfactuals for each row of a file."""
 
 import argparse
-from typing import Any
 
-from moc.cli import arguments, writing
+from moc.cli import writing
 from moc.cli.batch import Request, report
-
-
-def add_to(commands: Any) -> None:
-    arguments.add_explain(commands).set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:

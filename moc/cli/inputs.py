@@ -1,4 +1,4 @@
-"""Load the model, and bring the files into the columns and dtypes that it knows."""
+"""Load the model, and find its columns in the files."""
 
 import argparse
 from collections.abc import Hashable
@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import joblib
 import pandas as pd
 
-from moc.cli import reading, spelling
+from moc.cli import cells, reading
 from moc.common.checks import listing, require_known
-from moc.models.libraries import trained_names
+from moc.models import libraries
+from moc.models.adapter import listed
 
 
 class Tables(NamedTuple):
@@ -26,72 +27,36 @@ def load_models(options: argparse.Namespace) -> list[Any]:
         raise ValueError(
             f"{options.model} cannot be loaded as a joblib file ({type(error).__name__}: {error})."
         ) from error
-    models = list(loaded) if isinstance(loaded, list | tuple) and loaded else [loaded]
-    for model in models:
-        if not (hasattr(model, "predict") or hasattr(model, "predict_proba") or callable(model)):
-            raise ValueError(
-                f"{options.model} holds a {type(model).__name__}. Save the fitted model alone."
-            )
+    models = listed(loaded) or [loaded]
+    for kind in (type(model).__name__ for model in models if not libraries.is_model(model)):
+        raise ValueError(f"{options.model} holds a {kind}. Save the fitted model alone.")
     return models
 
 
-def load_tables(options: argparse.Namespace, model: Any) -> Tables:
-    table = reading.read_table(options.data, options)
-    names = _feature_names(model, table, options)
-    data = table[names]
-    if not reading.is_parquet(options.data):
-        data = spelling.interpret_data(data, options)
-        reading.refuse_totals(data, options.data)
+def load_tables(options: argparse.Namespace, models: list[Any]) -> Tables:
+    id_column = [*filter(None, [options.id])]
+    expected = [*libraries.trained_names(models[0]), *id_column, *options.drop]
+    table = reading.read_table(options.data, options, expected)
+    names = _feature_names(models[0], table, options)
+    given = reading.read_table(options.rows, options, [*names, *id_column])
+    reading.require_columns(given, [*names, *id_column], options.rows)
 
-    given = reading.read_table(options.rows, options, as_text=True)
-    reading.require_columns(given, [*names, *filter(None, [options.id])], options.rows)
-    if given.empty:
-        raise ValueError(f"{options.rows} has no rows to explain.")
-    rows = spelling.interpret_rows(given, data, options)
+    data, rows = cells.as_the_models_know(models, table[names], given[names], options)
     ids = given[options.id] if options.id else pd.Series(given.index)
-    data = data.astype(_dtypes(model, data, rows, options))
     return Tables(data, rows, ids, table.columns.difference(names, sort=False))
 
 
 def _feature_names(model: Any, table: pd.DataFrame, options: argparse.Namespace) -> list[Hashable]:
-    names = trained_names(model, table.columns)
+    trained = libraries.trained_names(model, table.columns)
+    names = trained or [name for name in table.columns if name not in (*options.drop, options.id)]
     reading.require_columns(table, names, options.data)
     for name in options.drop:
         require_known(name, table.columns, "column", "--drop")
-        if name in names:
+        if name in trained:
             raise ValueError(f"--drop: the model needs {name!r}. To keep it as it is, use --fixed.")
-    if names:
-        return names
-    names = [name for name in table.columns if name not in (*options.drop, options.id)]
-    reading.require_columns(table, names, options.data)
-    # A CatBoost model that was loaded from a file says that it has no features.
-    expected = getattr(model, "n_features_in_", 0) or len(getattr(model, "feature_names_", ()))
-    if expected and expected != len(names):
+    if not trained and (width := libraries.trained_width(model)) not in (0, len(names)):
         raise ValueError(
-            f"The model takes {expected} unnamed columns, but {options.data} has {len(names)}: "
+            f"The model takes {width} unnamed columns, but {options.data} has {len(names)}: "
             f"{listing(names)}. Name the others in --drop, or check --sep."
         )
     return names
-
-
-def _dtypes(
-    model: Any, data: pd.DataFrame, rows: pd.DataFrame, options: argparse.Namespace
-) -> dict[Hashable, Any]:
-    """What CSV cannot say: that a column is a category, or that its numbers need not be whole."""
-    texts = [name for name, column in data.items() if spelling.is_text(column)]
-    categories = [name for name in options.categorical if name in texts]
-    codes = list(options.categorical)
-    if hasattr(model, "get_booster"):  # XGBoost
-        kinds = model.get_booster().feature_types or ()
-        categories += [name for name, kind in zip(data, kinds, strict=False) if kind == "c"]
-    elif getattr(getattr(model, "booster_", model), "pandas_categorical", None):  # LightGBM
-        ordinal = [setting.partition("=")[0] for setting in options.ordinal]
-        categories += [name for name in data if name in (*texts, *codes, *ordinal)]
-    elif hasattr(model, "get_cat_feature_indices"):  # CatBoost, which takes no floats there
-        codes += list(data.columns[model.get_cat_feature_indices()])
-    widened = [
-        name
-        for name in data.select_dtypes("integer")
-        if name not in codes and (rows[name].astype(float) % 1 != 0).any()
-    ]
-    return dict.fromkeys(widened, float) | dict.fromkeys(categories, "category")

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 import moc
-from moc.cli.spelling import parse
 from moc.common.checks import require_known, suggestion
+from moc.data.words import parse
 
 
 def target(options: argparse.Namespace, classes: list[Any] | None) -> Any:

@@ -1,89 +1,117 @@
-"""Read users' files as tables, and say what is wrong with their layout."""
+"""Read users' files as tables of words, and say what is wrong with their layout."""
 
 import argparse
+import csv
 from collections.abc import Hashable, Sequence
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pandas.io.common import get_handle
 
 from moc.common.checks import listing, suggestion
+from moc.data.words import folded
+
+Names = Sequence[Hashable]
+
+_SEPARATORS = ",;\t|"
+_TOP_BYTES, _TOP_LINES = 1 << 17, 20  # in which the header is looked for
 
 
 def is_parquet(path: Path) -> bool:
     return path.suffix.lower() in (".parquet", ".pq")
 
 
-def read_table(path: Path, options: argparse.Namespace, as_text: bool = False) -> pd.DataFrame:
-    """The file without its empty rows. ``as_text`` keeps a CSV file's cells as they are spelt."""
+def read_table(path: Path, options: argparse.Namespace, names: Names) -> pd.DataFrame:
+    """The file without its empty rows. A CSV file's cells are text, as they are spelt."""
     try:
-        if is_parquet(path):
-            table = pd.read_parquet(path)
-        else:
-            table = pd.read_csv(
-                path,
-                sep=options.sep,
-                decimal=options.decimal,
-                encoding=options.encoding,
-                keep_default_na=False,  # NA and None may be levels
-                na_values=["", *(options.missing or ())],
-                dtype="string" if as_text else None,
-                dtype_backend="numpy_nullable",  # so that empty rows turn no integers into floats
-                low_memory=False,
-            )
+        table = pd.read_parquet(path) if is_parquet(path) else _read_csv(path, options, names)
     except UnicodeError as error:
         raise ValueError(
             f"{path} is not {options.encoding} text. Name its --encoding, such as cp1252 or utf-16."
         ) from error
-    except ValueError as error:
-        raise ValueError(
-            f"{path} cannot be read ({str(error).strip()}). Check --sep, and that the column names "
-            "are on the first line, with no title above them."
-        ) from error
+    except (ValueError, csv.Error) as error:
+        hint = " Check --sep, --decimal and any title." * ("fields" in str(error))
+        raise ValueError(f"{path} cannot be read: {str(error).strip()}.{hint}") from error
     if table.index.name is not None:  # Parquet keeps an identifier there
         table = table.reset_index(drop=table.index.name in table.columns)
-    elif not is_parquet(path) and not isinstance(table.index, pd.RangeIndex):
-        raise ValueError(
-            f"{path} has more fields in its rows than in its first line, {listing(table.columns)}. "
-            "Remove any title above the header, or check --sep and --decimal."
-        )
-    table = table.dropna(how="all").reset_index(drop=True)
-    if is_parquet(path):
-        return table
-    return pd.DataFrame({name: _with_plain_dtype(column) for name, column in table.items()})
+    if (table := table.dropna(how="all").reset_index(drop=True)).empty:
+        raise ValueError(f"{path} has no rows.")
+    if not is_parquet(path):
+        _refuse_totals(table, path)
+    return table
 
 
-def _with_plain_dtype(column: pd.Series) -> pd.Series:
-    """The dtype that pandas gives the column by default, had the file no empty rows."""
-    if isinstance(column.dtype, pd.StringDtype):
-        return pd.Series(column.to_numpy(object, na_value=np.nan))
-    if column.hasnans:
-        dtype = object if column.dtype.kind == "b" else float
-        return pd.Series(column.to_numpy(dtype, na_value=np.nan))
-    return column.astype(getattr(column.dtype, "numpy_dtype", column.dtype))
+def _read_csv(path: Path, options: argparse.Namespace, names: Names) -> pd.DataFrame:
+    with get_handle(path, "rb", compression="infer", is_text=False) as file:
+        content = file.handle.read()
+    top = content[:_TOP_BYTES].decode(options.encoding, "replace")
+    above, sep, has_header = _layout(top, options, names)
+    table = pd.read_csv(
+        BytesIO(content),
+        sep=sep,
+        skiprows=above,
+        header=0 if has_header else None,
+        dtype=str,
+        encoding=options.encoding,
+        keep_default_na=False,  # NA and None may be levels
+        na_values=options.missing,
+        skipinitialspace=f'{sep} "' in top,  # padding may be part of a level, but hides a quote
+    )
+    if not has_header:
+        used = [name for name in options.columns if name in names]
+        if table.shape[1] not in (len(used), len(options.columns)):
+            raise ValueError(f"--columns must name each of its {table.shape[1]} columns")
+        table.columns = used if len(used) == table.shape[1] else options.columns
+    elif not isinstance(table.index, pd.RangeIndex):
+        raise ValueError("its rows have more fields than its header")
+    blank = ["", *(options.missing or ())]
+    table = table.apply(lambda words: words.mask(words.str.strip().isin(blank)))
+    spelt = {folded(str(name)): name for name in names if name not in table.columns}
+    return table.rename(columns=lambda n: n if n in names else spelt.get(folded(n), n.strip()))
 
 
-def require_columns(table: pd.DataFrame, names: Sequence[Hashable], path: Path) -> None:
+def _layout(top: str, options: argparse.Namespace, names: Names) -> tuple[int, str, bool]:
+    """The header is the line, with the separator, that gives most of the names."""
+    wanted = {folded(str(name)) for name in (*names, *options.columns)}
+    fits = [(-1, 0, 0, ",")]
+    for above, line in enumerate(top.lstrip("\ufeff").splitlines()[:_TOP_LINES]):
+        for sep in (options.sep or _SEPARATORS) * bool(line.strip()):
+            cells = next(csv.reader([line], delimiter=sep, skipinitialspace=True))
+            n_named = len(wanted & set(map(folded, cells)))
+            is_header = n_named > len(cells) / 2 or not options.columns
+            fits.append((n_named * is_header, -above, len(cells), sep))
+    n_named, above, _, sep = max(fits, key=lambda fit: fit[:3])
+    return -above, sep, n_named > 0 or not options.columns
+
+
+def require_columns(table: pd.DataFrame, names: Names, path: Path) -> None:
     header = [str(name) for name in table.columns]
-    if twice := [name for name in names if f"{name}.1" in header and f"{name}.1" not in names]:
+    repeats = {*table.columns[table.columns.duplicated()]}
+    repeats |= {name[:-2] for name in header if name.endswith(".1") and name not in names}
+    if twice := [name for name in names if name in repeats]:
         raise ValueError(f"{path} has the column {twice[0]!r} twice. Remove one.")
-    absent = [name for name in names if name not in table.columns]
-    if not absent:
+    if not (absent := [name for name in names if name not in table.columns]):
         return
-    separators = [sep for sep in ";\t|," if sep in header[0]]
+    separators = [sep for sep in f"{_SEPARATORS} " if sep in header[0]]
     if separators and all(str(name) in ",".join(header) for name in absent):
         cause = f"Its columns seem to be separated by {separators[0]!r}: pass that as --sep."
-    elif len(absent) == len(names) and (len(header) == 1 or header[-1].startswith("Unnamed")):
-        cause = f"Its first line is {header[0]!r}: remove any title above the header."
+    elif len(absent) > len(names) / 2:
+        cause = f"It begins with {listing(header, 3)}. If it has no header, pass --columns."
     else:
         cause = suggestion(absent[0], header)
     raise ValueError(f"{path} lacks the column(s) {listing(absent)}. {cause}")
 
 
-def refuse_totals(data: pd.DataFrame, path: Path) -> None:
-    """A spreadsheet's last row of sums would stretch every range."""
-    numbers = data.select_dtypes("number").astype(float)
-    last, rest = numbers[-1:].max(), numbers[:-1]
-    is_sum = np.isclose(last, rest.sum()) & (last > rest.max())
-    if len(rest) >= 5 and is_sum.sum() > last.count() / 2:
+def _refuse_totals(table: pd.DataFrame, path: Path) -> None:
+    """A spreadsheet's last row of sums is nobody's, and would stretch every range."""
+    table = table.set_axis(range(table.shape[1]), axis=1)
+    last, rest = table.iloc[-1], table[:-1]
+    sums = pd.to_numeric(last, errors="coerce").dropna().astype(float)
+    numbers = rest[sums.index].apply(pd.to_numeric, errors="coerce").astype(float)
+    n_sums = (np.isclose(sums, numbers.sum()) & (sums > numbers.max())).sum()
+    is_labelled = bool({"total", "totals", "grand total"} & {folded(str(cell)) for cell in last})
+    has_gaps, adds_up = (last.isna() & rest.notna().all()).any(), n_sums > len(sums) / 2
+    if (adds_up and len(rest) >= 5) or sum([is_labelled, has_gaps, adds_up and n_sums > 1]) > 1:
         raise ValueError(f"The last row of {path} holds the totals of the others. Remove it.")

@@ -93,10 +93,8 @@ def _write_csv(table: pd.DataFrame, path: Path, options: argparse.Namespace) -> 
     safe = table.rename(columns=_as_text)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = safe[name].map(_as_text)
-    partial = path.with_suffix(".tmp")
-    safe.to_csv(
-        partial, index=False, sep=options.sep, decimal=options.decimal, lineterminator="\r\n"
-    )
+    partial, sep = path.with_suffix(".tmp"), options.sep or ","
+    safe.to_csv(partial, index=False, sep=sep, decimal=options.decimal, lineterminator="\r\n")
     partial.replace(path)
 
 

@@ -25,7 +25,7 @@ class Model:
         self.has_predict = hasattr(model, "predict")
         self.has_probabilities = hasattr(model, "predict_proba")
         self.is_function = not (self.has_predict or self.has_probabilities)
-        if isinstance(model, type) or (self.is_function and not callable(model)):
+        if isinstance(model, type) or not libraries.is_model(model):
             raise TypeError(
                 "model must be a fitted estimator with predict or predict_proba, a function "
                 f"from a table to one score per row, or a list of these; not {model!r}."

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from moc.data.containers import Container, to_pandas
+from moc.data.words import is_text
 from moc.models.libraries import kind_of, steps_of, unwrapped
 
 _ROWS = 1000  # enough to tell the columns apart by their values
@@ -24,7 +25,7 @@ _HOLDS_ONE = re.compile("Threshold|SelfTraining|RANSAC")
 
 class Encoding(NamedTuple):
     source: str  # the class that takes the column as a category
-    levels: tuple[Any, ...] = ()  # empty if it does not tell
+    levels: tuple[Any, ...] = ()  # empty if it does not tell, or gets them cast to text
     needs_category: bool = False  # as the column's dtype
 
 
@@ -48,19 +49,21 @@ def encodings_of(
         sample = sample.ffill().bfill().astype(sample.dtypes).reset_index(drop=True)
         by_values = defaultdict(list)
         for name, column in sample.items():
-            by_values[_signature(column)].append(name)
+            by_values[signature(column)].append(name)
         for model in readable:
             for table, by_position in _encoders(model, container.wrap(sample)):
                 received = to_pandas(table)
                 for position, encoding in by_position.items():
-                    alike = by_values.get(_signature(received.iloc[:, position]), [])
+                    alike = by_values.get(signature(received.iloc[:, position]), [])
                     label = received.columns[position]
                     if len(alike) == 1 or (label in alike and not isinstance(table, np.ndarray)):
-                        found.setdefault(alike[0] if len(alike) == 1 else label, encoding)
+                        name = alike[0] if len(alike) == 1 else label
+                        is_cast = is_text(received.iloc[:, position]) and not is_text(sample[name])
+                        found.setdefault(name, Encoding(encoding.source) if is_cast else encoding)
     return found
 
 
-def _signature(column: pd.Series) -> Hashable:
+def signature(column: pd.Series) -> Hashable:
     """The same for 10, 10.0 and "10"."""
     try:
         return column.to_numpy(dtype="float32", na_value=np.nan).tobytes()

@@ -98,6 +98,20 @@ def trained_names(model: Any, columns: Iterable[Hashable] = ()) -> list[Hashable
     return [spelt.get(name, name) for name in names]
 
 
+def trained_width(model: Any) -> int:
+    """How many columns it was fitted on, or 0. CatBoost from a file tells only by their names."""
+    return getattr(model, "n_features_in_", 0) or len(getattr(model, "feature_names_", ()))
+
+
+def takes_text_as_categories(model: Any) -> bool:
+    """LightGBM does, but does not say which of its columns were ordered categories."""
+    return bool(getattr(getattr(model, "booster_", model), "pandas_categorical", None))
+
+
+def is_model(model: Any) -> bool:
+    return hasattr(model, "predict") or hasattr(model, "predict_proba") or callable(model)
+
+
 def _recorded_names(model: Any) -> Iterable[Any]:
     if callable(getattr(model, "feature_name", None)):  # LightGBM's Booster
         return model.feature_name()

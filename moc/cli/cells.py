@@ -1,0 +1,99 @@
+"""Bring the files' cells into the values that the model knows, and name a doubtful one."""
+
+import argparse
+import re
+import sys
+from collections.abc import Hashable, Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from moc.cli.reading import is_parquet
+from moc.common.checks import listing
+from moc.data import words
+from moc.data.containers import Container
+from moc.models.encodings import Encoding, encodings_of
+from moc.models.libraries import takes_text_as_categories
+from moc.models.spellings import known_as_text
+
+_MISSING_LIKE = {*map(words.folded, words.MISSING_WORDS), "?", "-"}
+_NUMBER_LIKE = r"(?!\d+[./-]\d+[./-]\d+$)[-+(\u2212]?[$€£]?\s*\d[\d.,'\s]*[%$€£)]?"  # but no date
+_THOUSANDS_LIKE = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")
+
+
+def as_the_models_know(
+    models: list[Any], table: pd.DataFrame, given: pd.DataFrame, options: argparse.Namespace
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The data and the rows."""
+    data, is_csv = table.copy(), not is_parquet(options.data)
+    if is_csv:
+        data = table.apply(words.as_it_looks, args=(options.decimal, options.missing is None))
+    encodings = dict.fromkeys(options.categorical, Encoding("--categorical"))
+    encodings |= encodings_of(models, data, Container("pandas"))
+    texts = [name for name, column in data.items() if words.is_text(column)]
+    categories = {name for name, encoding in encodings.items() if encoding.needs_category}
+    categories |= {*texts} & {*options.categorical}
+    if takes_text_as_categories(models[0]):
+        named = (*texts, *options.categorical, *(each.split("=")[0] for each in options.ordinal))
+        categories |= {*data} & {*named}
+    known = known_as_text(models, table, data, encodings, categories) if is_csv else {}
+
+    rows: dict[Hashable, pd.Series] = {}
+    for name in data:
+        data[name] = column = known.get(name, data[name])
+        if is_csv and name in texts and name not in (*known, *options.categorical):
+            _refuse_doubtful_text(column.dropna(), options)
+        levels = encodings[name].levels if name in encodings else ()
+        seen = pd.Series(levels or column.unique().tolist(), dtype=object).dropna()
+        rows[name] = _read_like(given[name].astype(object), seen, options)
+        if name in encodings or words.is_text(seen):
+            _report_unseen(column, seen, options.data)
+            _report_unseen(rows[name], seen, options.rows)
+        may_widen = name not in encodings or (levels and name not in options.categorical)
+        if column.dtype.kind in "iuf" and may_widen:
+            data[name] = column.astype(words.dtype_for_both(column, rows[name]))
+    return data.astype(dict.fromkeys(categories, "category")), pd.DataFrame(rows)
+
+
+def _read_like(column: pd.Series, seen: pd.Series, options: argparse.Namespace) -> pd.Series:
+    if not words.is_text(column):
+        return column
+    if words.is_text(seen):
+        return words.as_levels(column, seen.tolist())
+    given = [word for word in column.dropna().unique() if word.strip() not in words.MISSING_WORDS]
+    if seen.infer_objects().dtype.kind in "iufb":
+        where = f"{options.rows}: column {column.name!r}"
+        _require_numbers(given, options.decimal, where, are_whole=(seen % 1 == 0).all())
+    return words.mapped(column, {word: words.parse(word, options.decimal) for word in given})
+
+
+def _require_numbers(given: Iterable[str], decimal: str, where: str, are_whole: bool) -> None:
+    for word in given:
+        is_grouped = are_whole and _THOUSANDS_LIKE.fullmatch(word)
+        if is_grouped or isinstance(words.parse(word, decimal), str):
+            raise ValueError(
+                f"{where} has {word!r}, which is no plain number. Remove any units and thousands "
+                "separators, or name the decimal mark in --decimal, a word for missing in "
+                "--missing, or a column of levels in --categorical."
+            )
+
+
+def _refuse_doubtful_text(column: pd.Series, options: argparse.Namespace) -> None:
+    """For text that the model says nothing of: misread numbers, or a level spelt two ways."""
+    where, distinct = f"{options.data}: column {column.name!r}", pd.Series(column.unique())
+    if column.str.fullmatch(_NUMBER_LIKE).mean() > 0.9:
+        _require_numbers(distinct, options.decimal, where, are_whole=False)
+    spellings = distinct.map(words.folded)
+    if spellings.duplicated().any() and len(distinct) < len(column) / 2:
+        both = listing(distinct[spellings == spellings.mode()[0]], 2)
+        raise ValueError(f"{where} has {both}. Spell them alike, or name it in --categorical.")
+
+
+def _report_unseen(column: pd.Series, seen: pd.Series, path: Path) -> None:
+    where = f"{path}: column {column.name!r}"
+    unseen = column[column.notna() & ~column.isin(seen)].unique().tolist()
+    for word in (value for value in unseen if words.folded(str(value)) in _MISSING_LIKE):
+        raise ValueError(f"{where} has {word!r}. If that means missing, pass --missing {word!r}.")
+    if unseen:
+        print(f"moc: {where} has {listing(unseen, 5)}, unseen in training.", file=sys.stderr)

@@ -1,0 +1,82 @@
+"""Cells that come as text, read as numbers, booleans or levels."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+MISSING_WORDS = {"#N/A", "<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"}
+_AUTOCORRECTED = str.maketrans("\u2010\u2013\u2014\u2018\u2019\u201c\u201d_", "---''\"\" ")
+
+
+def is_text(values: Any) -> bool:
+    return bool(pd.api.types.infer_dtype(values, skipna=True) == "string")
+
+
+def folded(word: str) -> str:
+    """Without what a spreadsheet or a typist may alter."""
+    plain = unicodedata.normalize("NFKC", word).translate(_AUTOCORRECTED)
+    return " ".join(plain.casefold().split())
+
+
+def parse(word: str, decimal: str = ".") -> Any:
+    """The number or boolean that the word spells, or else the word."""
+    for kind in () if "_" in word else (int, float):  # Python would read 18_25 as 1825
+        try:
+            return kind(word.translate(_with_a_point(decimal)))
+        except ValueError:
+            pass
+    return {"true": True, "false": False}.get(word.strip().lower(), word)
+
+
+def as_it_looks(words: pd.Series, decimal: str, missing_in_text: bool) -> pd.Series:
+    """Numbers or booleans if all words are, in pandas' usual dtypes, but with no digit lost."""
+    positions, distinct = pd.factorize(words, use_na_sentinel=False)
+    stripped = pd.Series(distinct, name=words.name).str.strip()
+    given = stripped.mask(stripped.isin(MISSING_WORDS))
+    try:
+        values = pd.to_numeric(given.dropna().str.translate(_with_a_point(decimal)))
+        values = values.convert_dtypes() if given.hasnans and _is_long(values) else values
+    except ValueError:
+        values = given if missing_in_text else stripped
+        if given.dropna().str.lower().isin(["true", "false"]).all():
+            values = given.dropna().map(parse)
+    return values.reindex(positions).set_axis(words.index)
+
+
+def as_levels(words: pd.Series, levels: Collection[str]) -> pd.Series:
+    """Each word as the one level that it can stand for; with none, missing or a new level."""
+    distinct = words.dropna().unique()
+    meant = {word: word.strip() for word in distinct if word.strip() not in MISSING_WORDS}
+    for spell in (folded, str.strip, str):
+        alike = Counter(map(spell, levels))
+        known = {spell(level): level for level in levels if alike[spell(level)] == 1}
+        meant |= {word: known[spell(word)] for word in distinct if spell(word) in known}
+    return mapped(words, meant)
+
+
+def mapped(words: pd.Series, values: dict[str, Any]) -> pd.Series:
+    """As objects, since pandas would make floats of whole numbers beside a blank."""
+    return pd.Series([values.get(word, np.nan) for word in words], words.index, object, words.name)
+
+
+def dtype_for_both(column: pd.Series, rows: pd.Series) -> Any:
+    """Text cannot say that a column's numbers need not be whole, or may be missing."""
+    loses_digits = (column.hasnans or rows.hasnans) and (_is_long(column) or _is_long(rows))
+    if loses_digits and all((each.dropna() % 1 == 0).all() for each in (column, rows)):
+        return "Int64"
+    is_narrow = column.dtype.kind in "iu" and (rows.astype(float) % 1 != 0).any()
+    return float if is_narrow else column.dtype
+
+
+def _is_long(values: pd.Series) -> bool:
+    """Whether it has whole numbers that a float would alter."""
+    whole = values.dropna().infer_objects()
+    return whole.dtype.kind in "iu" and bool((whole.abs() > 2**53).any())
+
+
+def _with_a_point(decimal: str) -> dict[int, int]:
+    return str.maketrans(f".{decimal}", f"{decimal}.")

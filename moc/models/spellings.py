@@ -1,0 +1,91 @@
+"""Which columns of a table of words a fitted model knows as text, and in what spelling."""
+
+import warnings
+from collections.abc import Collection, Hashable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from moc.data.words import as_levels, is_text
+from moc.models.encodings import Encoding, signature
+from moc.models.libraries import predict
+
+Columns = dict[Hashable, pd.Series]
+
+_ROWS, _LEVELS = 300, 30  # rows at even intervals, and those where a column's levels first appear
+_CODE_LIKE = r"\s*(0\d+|true|false|TRUE|FALSE)\s*"
+
+
+def known_as_text(
+    models: list[Any],
+    words: pd.DataFrame,
+    plain: pd.DataFrame,
+    encodings: dict[Hashable, Encoding],
+    categories: Collection[Hashable],
+) -> Columns:
+    """The columns whose words the models know. ``plain`` has them unpadded, as what they look like.
+
+    ``categories`` reach the models with that dtype.
+    """
+    listed, doubtful = {}, {}
+    for name, column in words.items():
+        if levels := name in encodings and encodings[name].levels:
+            if is_text(levels := pd.Series(levels, dtype=object).dropna()):
+                listed[name] = as_levels(column, levels.tolist()).infer_objects()
+        elif name in encodings or is_text(plain[name]) or column.str.fullmatch(_CODE_LIKE).any():
+            doubtful[name] = column
+    readings = [doubtful, {name: column.str.strip() for name, column in doubtful.items()}]
+    return listed | _asked(models, dict(plain.items()) | listed, readings, encodings, categories)
+
+
+def _asked(
+    models: list[Any],
+    plain: Columns,
+    readings: list[Columns],
+    encoded: Collection[Hashable],
+    categories: Collection[Hashable],
+) -> Columns:
+    """For each column whose levels the models do not list, the first reading that they know.
+
+    They know words if they score them otherwise than the plain values, and otherwise than nonsense.
+    """
+    if not readings[0]:
+        return {}
+    index = next(iter(plain.values())).index
+    rare = [column.drop_duplicates().index[:_LEVELS] for column in readings[0].values()]
+    rows = np.unique(np.concatenate([index[:: max(len(index) // _ROWS, 1)], *rare]))
+    sample, *samples = ({name: each[name][rows] for name in each} for each in (plain, *readings))
+
+    def scores(columns: Columns) -> Hashable:
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            table = pd.DataFrame(sample | columns).astype(dict.fromkeys(categories, "category"))
+            return tuple(signature(pd.Series(np.ravel(_scores(each, table)))) for each in models)
+        return None
+
+    # A strict model scores nothing until all columns are right at once.
+    chosen, known = next((dict(each) for each in ({}, *samples) if scores(each)), {}), {}
+    for name, values in ((name, sample[name]) for name in readings[0]):
+        chosen[name] = values
+        for reading, words in zip(readings, (each[name] for each in samples), strict=True):
+            differs = words.notna() & (values.isna() | (words != values.map(str)))
+            if is_text(values) and not differs.any():
+                continue
+            nonsense = words.mask(differs if differs.any() else words.notna(), words + "?")
+            as_words, as_values, as_nonsense = (
+                scores(chosen | {name: each}) for each in (words, values, nonsense)
+            )
+            # Where a level makes no difference, or nothing else will do, only its padding goes.
+            is_level = name in encoded and reading is readings[-1] and differs.any()
+            stays = is_level and as_values in (None, as_nonsense)
+            if as_words and (as_words not in (as_values, as_nonsense) or stays):
+                chosen[name], known[name] = words, reading[name]
+                break
+    return known
+
+
+def _scores(model: Any, table: pd.DataFrame) -> Any:
+    if hasattr(model, "predict_proba"):
+        return model.predict_proba(table)
+    return predict(model, table) if hasattr(model, "predict") else model(table)
