@@ -519,3 +519,19 @@ def test_compressed_files_and_quotes_after_a_space(folder):
 def test_only_a_row_of_totals_is_taken_for_one(folder, last, status):
     (folder / "rows.csv").write_text(f"{ROWS}{last}\n", encoding="utf-8")
     assert run() == status
+
+
+@pytest.mark.parametrize("blank", ["", " "])
+def test_a_blank_is_a_level_if_the_model_knows_it_so(blank):
+    data = with_levels((blank, "b", "c")).sort_values("job")
+    save(lenient_pipeline(data, ["job", "owner"]), data, data[:1])
+    assert run("--target good bad --json") == 0
+    assert originals(1).job.item() == blank
+
+
+def test_xgboost_takes_codes_with_blanks():
+    data = DATA[["rate"]].assign(job=pd.Categorical.from_codes(DATA.age % 3 - 1, [5, 7]))
+    model = XGBClassifier(n_estimators=9, enable_categorical=True).fit(data, LABELS == "good")
+    save(model, data, data[:6])
+    assert run("--target 1") == 0
+    assert model.predict(picks()[data.columns].astype(data.dtypes)).all()

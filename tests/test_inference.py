@@ -169,3 +169,54 @@ def test_a_batch_that_began_without_inference_resumes(tmp_path):
 
     assert many(tmp_path / "old", one_hot={}) == many(tmp_path / "old")
     assert many(tmp_path / "new") == many(tmp_path / "new") != many(tmp_path / "old")
+
+
+@pytest.mark.parametrize("flags", [[], ["loan_insured"], ["loan_a", "loan_z"]])
+def test_a_group_is_found_among_others_with_its_prefix(flags):
+    table = LEVELS[["loan_type", "loan_use"]].rename(columns={"loan_type": "loan"})
+    table = pd.get_dummies(table.replace({"a": "0", "b_c": "b"}), drop_first=True)
+    table[flags] = LEVELS[["has_cat", "has_dog"][: len(flags)]].to_numpy()
+    expected = dict.fromkeys(["loan", "loan_use"], "one-hot") | dict.fromkeys(flags, "boolean")
+    assert kinds(len, table.sort_index(axis=1)) == expected
+
+
+def test_dummies_that_are_encoded_again_are_still_one_feature():
+    prepare = make_column_transformer((OneHotEncoder(), list(DUMMIES)))
+    model = make_pipeline(prepare, LogisticRegression()).fit(DUMMIES, Y)
+    assert kinds(model, DUMMIES)["loan_type"] == "one-hot"
+
+
+def test_a_row_with_two_dummies_on_is_explained_as_it_is():
+    row = DUMMIES[DUMMIES.loan_type_a == 1][:1].assign(loan_type_b_c=1, has_cat=False)
+    explainer = moc.Explainer(lambda d: d.loan_type_d + d.has_cat, DUMMIES)
+    for ask in (explainer.explain, explainer.advise):
+        for fixed, dummies in (("loan_type", [1, 1, 0]), ("has_cat", [0, 0, 1])):
+            answer = ask(row, moc.Value(at_least=1), constraints=moc.Constraints(fixed=fixed))
+            assert answer.valid.rows.filter(like="loan_type").iloc[0].tolist() == dummies
+        assert "a = 1, loan type b c = 1" in answer.to_text().replace("_", " ")
+        assert type(answer).from_json(answer.to_json()).to_html() == answer.to_html()
+
+
+def test_weights_on_dummies_count_in_any_order():
+    def distances(**weights):
+        explainer = moc.Explainer(lambda d: d.loan_type_d, DUMMIES, weights=weights)
+        front = explainer.explain(DUMMIES[DUMMIES.loan_type_a == 1][:1], moc.Value(at_least=1))
+        return front.valid.objectives.distance.min()
+
+    assert distances(loan_type_a=4, loan_type_d=2) == distances(loan_type_d=2, loan_type_a=4) == 0.5
+
+
+@pytest.mark.parametrize(("harder", "code"), [("up", 10), ("down", 70)])
+def test_effort_on_a_code_can_have_a_direction(harder, code):
+    model = encoded(OneHotEncoder()).fit(DATA, DATA.region.isin([10, 70]))
+    advice = moc.Explainer(model, DATA).advise([10, 20], True, effort={"region": {harder: 9}})
+    assert advice.rows.region[0] == code
+
+
+def test_a_level_that_the_model_cannot_score_is_named():
+    def strict(frame):
+        return frame.pay + frame.region.astype(object).map(dict.fromkeys(CODES, 0))
+
+    explainer = moc.Explainer(strict, DATA.astype({"region": "category"}))
+    with pytest.raises(ValueError, match=r"'region' .* without the level 21.* The model failed"):
+        explainer.explain([10, 21], moc.Value(at_least=20))

@@ -92,9 +92,18 @@ def solve_together(jobs: Sequence[Job], rows: Sequence[Any]) -> list[Result | Ex
         for run, error in zip(runs, run_together(runs), strict=True)
     }
     return [
-        run if isinstance(run, Exception) else errors[id(run)] or _result(run) for run in started
+        run if isinstance(run, Exception) else _outcome(job, run, errors[id(run)])
+        for job, run in zip(jobs, started, strict=True)
     ]
 
 
-def _result(run: Run | Consultation) -> Result:
-    return result_of(run) if isinstance(run, Run) else run.result()
+def _outcome(job: Job, run: Run | Consultation, error: Exception | None) -> Result | Exception:
+    if error is None:
+        return result_of(run) if isinstance(run, Run) else run.result()
+    try:
+        job.constraints.schema.conform_one(run.task.space.original.frame)
+    except ValueError as new_level:  # the likely cause, and boosters do not say it plainly
+        named = ValueError(f"{new_level} The model failed on this row ({type(error).__name__}).")
+        named.__cause__ = error
+        return named
+    return error

@@ -45,24 +45,26 @@ def as_the_models_know(
         if is_csv and name in texts and name not in (*known, *options.categorical):
             _refuse_doubtful_text(column.dropna(), options)
         levels = encodings[name].levels if name in encodings else ()
-        seen = pd.Series(levels or column.unique().tolist(), dtype=object).dropna()
+        seen = pd.Series(levels or column.unique().tolist(), dtype=object)
         rows[name] = _read_like(given[name].astype(object), seen, options)
         if name in encodings or words.is_text(seen):
             _report_unseen(column, seen, options.data)
             _report_unseen(rows[name], seen, options.rows)
         may_widen = name not in encodings or (levels and name not in options.categorical)
-        if column.dtype.kind in "iuf" and may_widen:
+        if column.dtype.kind == "f" and name in categories and not (levels or (column % 1).any()):
+            data[name] = column.astype("category").cat.rename_categories(int)  # as XGBoost needs
+        elif column.dtype.kind in "iuf" and may_widen:
             data[name] = column.astype(words.dtype_for_both(column, rows[name]))
     return data.astype(dict.fromkeys(categories, "category")), pd.DataFrame(rows)
 
 
 def _read_like(column: pd.Series, seen: pd.Series, options: argparse.Namespace) -> pd.Series:
-    if not words.is_text(column):
+    if column.count() and not words.is_text(column):  # Parquet
         return column
     if words.is_text(seen):
-        return words.as_levels(column, seen.tolist())
+        return words.as_levels(column, seen)
     given = [word for word in column.dropna().unique() if word.strip() not in words.MISSING_WORDS]
-    if seen.infer_objects().dtype.kind in "iufb":
+    if (seen := seen.dropna()).infer_objects().dtype.kind in "iufb":
         where = f"{options.rows}: column {column.name!r}"
         _require_numbers(given, options.decimal, where, are_whole=(seen % 1 == 0).all())
     return words.mapped(column, {word: words.parse(word, options.decimal) for word in given})

@@ -56,7 +56,7 @@ def _read_csv(path: Path, options: argparse.Namespace, names: Names) -> pd.DataF
         dtype=str,
         encoding=options.encoding,
         keep_default_na=False,  # NA and None may be levels
-        na_values=options.missing,
+        na_values=["", *(options.missing or ())],
         skipinitialspace=f'{sep} "' in top,  # padding may be part of a level, but hides a quote
     )
     if not has_header:
@@ -66,8 +66,8 @@ def _read_csv(path: Path, options: argparse.Namespace, names: Names) -> pd.DataF
         table.columns = used if len(used) == table.shape[1] else options.columns
     elif not isinstance(table.index, pd.RangeIndex):
         raise ValueError("its rows have more fields than its header")
-    blank = ["", *(options.missing or ())]
-    table = table.apply(lambda words: words.mask(words.str.strip().isin(blank)))
+    stripped = table.apply(lambda words: words.str.strip()).fillna("")
+    table = table.mask(stripped.isin(options.missing or ()))[(stripped != "").any(axis=1)]
     spelt = {folded(str(name)): name for name in names if name not in table.columns}
     return table.rename(columns=lambda n: n if n in names else spelt.get(folded(n), n.strip()))
 
@@ -113,5 +113,6 @@ def _refuse_totals(table: pd.DataFrame, path: Path) -> None:
     n_sums = (np.isclose(sums, numbers.sum()) & (sums > numbers.max())).sum()
     is_labelled = bool({"total", "totals", "grand total"} & {folded(str(cell)) for cell in last})
     has_gaps, adds_up = (last.isna() & rest.notna().all()).any(), n_sums > len(sums) / 2
-    if (adds_up and len(rest) >= 5) or sum([is_labelled, has_gaps, adds_up and n_sums > 1]) > 1:
+    is_no_chance = sum([has_gaps, n_sums > 1, len(rest) >= 5]) > 1
+    if (is_labelled and has_gaps) or (adds_up and (is_labelled or is_no_chance)):
         raise ValueError(f"The last row of {path} holds the totals of the others. Remove it.")

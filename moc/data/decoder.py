@@ -108,6 +108,11 @@ class Original:
     def value(self, position: int) -> Any:
         """The row's own number or level for a feature; None where it is missing."""
         feature, code = self.schema.features[position], self.x[position]
+        if feature.kind == "one-hot" and code == len(feature.levels):
+            cells = self.frame[list(feature.columns)].to_dict("records")[0]
+            return ", ".join(
+                f"{name} = {cell}" for name, cell in cells.items() if pd.isna(cell) or cell
+            )
         if code == MISSING or feature.kind in ("one-hot", "real"):
             return feature.value(code)
         cell = self.frame[feature.name].tolist()[0]

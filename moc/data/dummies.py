@@ -12,6 +12,7 @@ import pandas as pd
 
 _SEPARATOR = re.compile(r"[_=.: ]")
 _EXPECTED = 3  # rows in which chance would have two of the flags on; none is then rare
+_STRAYS = 2  # flags that may be left out of a prefix; each asks for more evidence
 _LEAST_ROWS = 20  # with fewer, flags that share no name may add up to one by chance
 
 
@@ -39,10 +40,16 @@ def dummy_groups(data: pd.DataFrame, flags: list[Hashable]) -> Iterator[Dummies]
     for name in flags:
         for prefix in _prefixes(name):
             by_prefix[prefix].append(name)
-    for prefix in sorted(by_prefix, key=len):
-        columns = [name for name in by_prefix[prefix] if name in bits]
-        if _exclude_each_other([bits[name] for name in columns], len(data)):
-            yield claim(columns)
+    # Others may share a prefix: the group ``home_type`` beside ``home``, or a flag ``home_insured``.
+    for strays in (0, 0, *range(1, _STRAYS + 1)):
+        for prefix in sorted(by_prefix, key=len):
+            members = {name: bits[name] for name in by_prefix[prefix] if name in bits}
+            if strays >= len(members) - 1:
+                continue
+            for _ in range(strays):
+                del members[_most_clashing(members)]
+            if _exclude_each_other(list(members.values()), len(data), _EXPECTED * (1 + strays)):
+                yield claim(list(members))
     if len(data) >= _LEAST_ROWS:
         yield from map(claim, list(_partitions(data, bits)))
 
@@ -52,11 +59,18 @@ def _prefixes(name: Hashable) -> list[str]:
     return [text[: found.start()] for found in _SEPARATOR.finditer(text, 1)]
 
 
-def _exclude_each_other(bits: list[int], n_rows: int) -> bool:
+def _most_clashing(bits: dict[Hashable, int]) -> Hashable:
+    once = twice = 0
+    for each in bits.values():
+        once, twice = once | each, twice | (once & each)
+    return max(bits, key=lambda name: (bits[name] & twice).bit_count())
+
+
+def _exclude_each_other(bits: list[int], n_rows: int, expected: int) -> bool:
     counts = [each.bit_count() for each in bits]
     total = sum(counts)
     by_chance = (total**2 - sum(count**2 for count in counts)) / 2 / n_rows
-    is_telling = by_chance >= _EXPECTED or (total == n_rows and by_chance > 0)
+    is_telling = by_chance >= expected or (total == n_rows and by_chance > 0)
     return is_telling and reduce(or_, bits).bit_count() == total
 
 

@@ -87,7 +87,7 @@ class Feature:
 
     def encode(self, frame: pd.DataFrame) -> Floats:
         if self.kind == "one-hot":
-            return encode_dummies(frame, self.columns, self.name)
+            return encode_dummies(frame, self.columns, self.name, is_declared=not self.source)
         return self.encode_column(frame[self.name])
 
     def encode_column(self, column: pd.Series) -> Floats:
@@ -119,16 +119,24 @@ def encode_numbers(column: pd.Series, name: Hashable, sentinels: tuple[Any, ...]
     return np.where(np.isnan(numbers), MISSING, numbers)
 
 
-def encode_dummies(frame: pd.DataFrame, columns: tuple[Hashable, ...], name: Hashable) -> Floats:
-    """The position of the column that is on, or one past the last where none is."""
+def encode_dummies(
+    frame: pd.DataFrame, columns: tuple[Hashable, ...], name: Hashable, is_declared: bool = True
+) -> Floats:
+    """The position of the column that is on, or one past the last where none is.
+
+    In a group that nobody declared, any other pattern is a level that the data lacks.
+    """
     dummies = np.column_stack([encode_numbers(frame[column], column) for column in columns])
     missing = (dummies == MISSING).all(axis=1)
     n_on = (dummies == 1).sum(axis=1)
     wrong = ~missing & ((n_on > 1) | (n_on + (dummies == 0).sum(axis=1) < len(columns)))
-    if wrong.any():
+    if is_declared and wrong.any():
         raise ValueError(
             f"one_hot[{name!r}]: at most one of {listing(columns)} may be 1 and the rest must "
-            f"be 0, but a row has {listing(frame[list(columns)][wrong].iloc[0].tolist())}. If "
-            "they are not one feature, pass one_hot= without them, or one_hot={}."
+            f"be 0, but a row has {listing(frame[list(columns)][wrong].iloc[0].tolist())}."
         )
-    return np.select([missing, n_on == 0], [MISSING, len(columns)], dummies.argmax(axis=1))
+    return np.select(
+        [missing, wrong, n_on == 0],
+        [MISSING, len(columns) + 1, len(columns)],
+        dummies.argmax(axis=1),
+    )

@@ -221,7 +221,7 @@ def _with_dummies_grouped(
 def _is_flag(feature: Feature) -> bool:
     if feature.kind == "integer":
         return feature.low >= 0 and feature.high <= 1
-    return feature.kind == "boolean"
+    return feature.kind == "boolean" or (bool(feature.source) and {*feature.levels} <= {0, 1})
 
 
 def _with_step(feature: Feature, step: float) -> Feature:

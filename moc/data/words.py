@@ -2,13 +2,12 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-MISSING_WORDS = {"#N/A", "<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"}
+MISSING_WORDS = {"", "#N/A", "<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"}
 _AUTOCORRECTED = str.maketrans("\u2010\u2013\u2014\u2018\u2019\u201c\u201d_", "---''\"\" ")
 
 
@@ -41,16 +40,19 @@ def as_it_looks(words: pd.Series, decimal: str, missing_in_text: bool) -> pd.Ser
         values = pd.to_numeric(given.dropna().str.translate(_with_a_point(decimal)))
         values = values.convert_dtypes() if given.hasnans and _is_long(values) else values
     except ValueError:
-        values = given if missing_in_text else stripped
+        values = given if missing_in_text else stripped.mask(stripped == "")
         if given.dropna().str.lower().isin(["true", "false"]).all():
             values = given.dropna().map(parse)
     return values.reindex(positions).set_axis(words.index)
 
 
-def as_levels(words: pd.Series, levels: Collection[str]) -> pd.Series:
+def as_levels(words: pd.Series, levels: pd.Series) -> pd.Series:
     """Each word as the one level that it can stand for; with none, missing or a new level."""
-    distinct = words.dropna().unique()
-    meant = {word: word.strip() for word in distinct if word.strip() not in MISSING_WORDS}
+    if "" in set(levels) and not levels.hasnans:
+        words = words.fillna("")
+    distinct, levels = words.dropna().unique(), levels.dropna()
+    new = (word for word in distinct if word.strip() not in MISSING_WORDS)
+    meant = {word: unicodedata.normalize("NFC", word.strip()) for word in new}
     for spell in (folded, str.strip, str):
         alike = Counter(map(spell, levels))
         known = {spell(level): level for level in levels if alike[spell(level)] == 1}

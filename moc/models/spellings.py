@@ -32,8 +32,8 @@ def known_as_text(
     listed, doubtful = {}, {}
     for name, column in words.items():
         if levels := name in encodings and encodings[name].levels:
-            if is_text(levels := pd.Series(levels, dtype=object).dropna()):
-                listed[name] = as_levels(column, levels.tolist()).infer_objects()
+            if is_text(levels := pd.Series(levels, dtype=object)):
+                listed[name] = as_levels(column, levels).astype(column.dtype)
         elif name in encodings or is_text(plain[name]) or column.str.fullmatch(_CODE_LIKE).any():
             doubtful[name] = column
     readings = [doubtful, {name: column.str.strip() for name, column in doubtful.items()}]
@@ -76,10 +76,13 @@ def _asked(
             as_words, as_values, as_nonsense = (
                 scores(chosen | {name: each}) for each in (words, values, nonsense)
             )
-            # Where a level makes no difference, or nothing else will do, only its padding goes.
-            is_level = name in encoded and reading is readings[-1] and differs.any()
-            stays = is_level and as_values in (None, as_nonsense)
-            if as_words and (as_words not in (as_values, as_nonsense) or stays):
+            is_known = as_words not in (as_values, as_nonsense)
+            fails = as_values in (None, as_nonsense)
+            if not differs.any():  # 1 or "1": a model that tells numbers apart gets them
+                is_known &= fails
+            elif name in encoded and reading is readings[-1]:  # also if it makes no difference
+                is_known |= fails
+            if as_words and is_known:
                 chosen[name], known[name] = words, reading[name]
                 break
     return known

@@ -42,9 +42,11 @@ class GowerCost(Cost):
 
 def feature_weights(schema: Schema, weights: Any) -> Floats:
     """Each feature's share of the distance. A feature that is not named weighs 1."""
-    shares = np.ones(len(schema.features))
+    given: dict[int, float] = {}
     for name, weight in as_dict(weights, "weights", '{"income": 2}').items():
-        shares[schema.position(name, "weights")] = non_negative(weight, f"weights[{name!r}]")
+        j = schema.position(name, "weights")  # a group weighs as its heaviest dummy
+        given[j] = max(given.get(j, 0), non_negative(weight, f"weights[{name!r}]"))
+    shares = np.array([given.get(j, 1.0) for j in range(len(schema.features))])
     if not shares.any():
         raise ValueError("weights are all zero. Give at least one feature a positive weight.")
     return shares / shares.sum()
