@@ -123,7 +123,8 @@ class Explainer:
         )
         reads = categorical is None or as_tuple(categorical)
         encodings = encodings_of(listed(model), frame, container) if reads else {}
-        schema = infer(one_hot=one_hot, encoded_by={n: e.source for n, e in encodings.items()})
+        encoded_by = {name: (each.source, each.levels) for name, each in encodings.items()}
+        schema = infer(one_hot=one_hot, encoded_by=encoded_by)
         parts = model, frame, weights, neighbors, causal, derived
         self._set_up(schema, *parts)
         declared = partial(infer, one_hot=one_hot or {}, encoded_by={})

@@ -220,3 +220,14 @@ def test_a_level_that_the_model_cannot_score_is_named():
     explainer = moc.Explainer(strict, DATA.astype({"region": "category"}))
     with pytest.raises(ValueError, match=r"'region' .* without the level 21.* The model failed"):
         explainer.explain([10, 21], moc.Value(at_least=20))
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_a_level_of_the_data_that_the_encoder_does_not_know_is_never_proposed(kind):
+    data, is_known = DATA.astype({"region": kind}), DATA.region != 90
+    explainer = moc.Explainer(encoded(OneHotEncoder()).fit(data[is_known], Y[is_known]), data)
+    assert f"does not know {kind(90)!r}" in explainer.features.note[1]
+    for ask in (explainer.explain, explainer.advise):
+        answer = ask([10, kind(20)], 1)
+        assert answer.status == "found"
+        assert kind(90) not in set(answer.rows.region)

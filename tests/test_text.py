@@ -157,7 +157,7 @@ def test_none_exists_names_the_bounds_of_a_consequence_and_a_held_column():
 def test_none_exists_names_a_level_that_was_never_proposed():
     data = pd.DataFrame({"job": pd.Categorical(["none", "part"], ["none", "part", "full"])})
     text = moc.Explainer(lambda d: d.job == "full", data).explain(["none"], True).to_text()
-    assert "job never full, which no row of the data has" in text
+    assert "job never full, which the data or the model lacks" in text
     assert "levels=" in text
 
 

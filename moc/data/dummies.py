@@ -40,7 +40,7 @@ def dummy_groups(data: pd.DataFrame, flags: list[Hashable]) -> Iterator[Dummies]
     for name in flags:
         for prefix in _prefixes(name):
             by_prefix[prefix].append(name)
-    # Others may share a prefix: the group ``home_type`` beside ``home``, or a flag ``home_insured``.
+    # Others may share the prefix ``home``: a group ``home_type``, or a flag ``home_insured``.
     for strays in (0, 0, *range(1, _STRAYS + 1)):
         for prefix in sorted(by_prefix, key=len):
             members = {name: bits[name] for name in by_prefix[prefix] if name in bits}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -29,14 +30,14 @@ class Feature:
     kind: Kind
     columns: tuple[Hashable, ...]
     levels: tuple[Any, ...] = ()
-    unseen: tuple[int, ...] = ()  # levels that are declared, but that no row of the data has
+    unseen: tuple[int, ...] = ()  # levels that no row of the data has, or the model does not know
     low: float = 0.0
     high: float = 0.0
     step: float = 1.0  # actions are multiples of this; 0 is continuous
     precision: float = 1.0  # consequences are multiples of this
     storage: str = "float64"  # the NumPy dtype that must be able to hold a new number
     sentinels: tuple[Any, ...] = ()  # codes that count as missing
-    source: str = ""  # what showed that numbers are levels, if neither the dtype nor the user did
+    source: str = ""  # what told its kind or levels, if neither the dtype nor the user did
 
     @property
     def is_number(self) -> bool:
@@ -45,6 +46,12 @@ class Feature:
     @property
     def is_ordered(self) -> bool:
         return self.kind not in ("categorical", "one-hot")
+
+    @cached_property
+    def is_code(self) -> bool:
+        """Whether its levels are numbers, which only the model showed to be a category."""
+        is_inferred = bool(self.source) and self.kind == "categorical"
+        return is_inferred and all(isinstance(level, Real) for level in self.levels)
 
     @property
     def looks_like_years(self) -> bool:

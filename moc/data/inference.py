@@ -41,10 +41,10 @@ def infer_schema(
     steps: Any,
     one_hot: Any,
     sentinels: Any,
-    encoded_by: Mapping[Hashable, str],
+    encoded_by: Mapping[Hashable, tuple[str, tuple[Any, ...]]],
     as_they_are: Collection[Hashable],
 ) -> Schema:
-    """``encoded_by`` names the part of the model that takes a column as a category.
+    """``encoded_by`` names the part of the model that takes a column as a category, and its levels.
 
     Columns ``as_they_are``, and those with a step, become neither a category nor part of a group.
     """
@@ -80,9 +80,8 @@ def infer_schema(
             continue
         else:
             feature = _infer(name, distinct)
-            if feature.is_number and name in encoded_by and name not in as_they_are:
-                source = f"a category to the model's {encoded_by[name]}"
-                feature = replace(_levelled(name, "categorical", distinct), source=source)
+            if name in encoded_by and name not in as_they_are:
+                feature = _as_encoded(feature, distinct, *encoded_by[name])
         features[name] = replace(feature, sentinels=codes)
     if not features:
         raise ValueError(
@@ -174,6 +173,21 @@ def _infer(name: Hashable, distinct: pd.Series) -> Feature:
     )
 
 
+def _as_encoded(
+    feature: Feature, distinct: pd.Series, encoder: str, known: tuple[Any, ...]
+) -> Feature:
+    """Numbers become levels, and no level is proposed that the encoder does not know."""
+    source = f"a category to the model's {encoder}"
+    if feature.is_number:
+        feature = replace(_levelled(feature.name, "categorical", distinct), source=source)
+    unknown = set(distinct.tolist()) - set(known)
+    if not 0 < len(unknown) < len(distinct):
+        return feature
+    codes = [code for code, level in enumerate(feature.levels) if level in unknown]
+    source += f", which does not know {listing([feature.levels[code] for code in codes])}"
+    return replace(feature, unseen=tuple(sorted({*feature.unseen, *codes})), source=source)
+
+
 def _levelled(
     name: Hashable, kind: Kind, distinct: pd.Series, levels: tuple[Any, ...] | None = None
 ) -> Feature:
@@ -221,7 +235,7 @@ def _with_dummies_grouped(
 def _is_flag(feature: Feature) -> bool:
     if feature.kind == "integer":
         return feature.low >= 0 and feature.high <= 1
-    return feature.kind == "boolean" or (bool(feature.source) and {*feature.levels} <= {0, 1})
+    return feature.kind == "boolean" or (feature.is_code and {*feature.levels} <= {0, 1})
 
 
 def _with_step(feature: Feature, step: float) -> Feature:

@@ -65,7 +65,7 @@ class Schema:
 
     def numbers_in(self, name: Hashable) -> Floats | None:
         """For a column that was only inferred to hold levels: the number that each puts there."""
-        if name in self.level_cells and (name in self.inferred_dummies or name in self.inferred):
+        if name in self.inferred_dummies or any(f.is_code for f in self.features if f.name == name):
             return np.asarray(self.level_cells[name], dtype=float)
         return None
 

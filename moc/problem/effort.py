@@ -40,8 +40,7 @@ def effort_factors(effort: Any, schema: Schema, is_derived: Mask) -> Factors:
         if not hasattr(given, "items"):
             by_direction |= dict.fromkeys([(j, 0), (j, 1)], non_negative(given, where))
             continue
-        has_directions = feature.is_ordered or (feature.source and feature.kind == "categorical")
-        keys = [*_DIRECTIONS[: 2 * bool(has_directions)], *feature.levels]
+        keys = [*_DIRECTIONS[: 2 * (feature.is_ordered or feature.is_code)], *feature.levels]
         keys += feature.short_levels.values()
         for key, factor in given.items():
             if key not in keys:

@@ -26,7 +26,7 @@ _PHRASES = {
     "value": "{names} only {0}",
     "span": "{names} from {0} to {1}",
     "steps": "{names} from {0} to {1} in steps of {size}",
-    "unseen": "{names} never {values}, which no row of the data has",
+    "unseen": "{names} never {values}, which the data or the model lacks",
     "sentinels": "{names} never {values}, which counts as missing",
     "unfilled": "{names} stays missing",
     "pairs": "no pair of levels that the data rules out",

@@ -1,5 +1,7 @@
 """Pairs of levels that the data clearly rules out, such as a degree with no schooling."""
 
+from typing import Any
+
 import numpy as np
 
 from moc.common.arrays import Floats, Ints, Mask
@@ -10,6 +12,7 @@ _FEW_NUMBERS = 30  # a number with no more values than this may be a code for le
 _MOST_LEVELS = 500  # per feature; the rarer ones count as one
 _EXPECTED = 12  # rows; that chance would leave none of them is below one in 100,000
 _COINCIDENCE = 1e-6  # the same, for all of a level's rows agreeing in another feature
+_FIRST_WORDS = 4  # of 64 rows each
 _TIED = 0.9  # of the rows; with so many, one feature is another's shadow and they move as one
 
 
@@ -69,7 +72,7 @@ class Pairs:
 
         keys, decided = [self._ruled_out], np.zeros((n_places, n_places))
         for level in np.flatnonzero(counts > 1).tolist():
-            met = (bits & bits[:, level, None]).any(axis=0)
+            met = _met(bits, level)
             partners = np.add.reduceat(met * counts, self._starts[:-1])  # rows with a level it met
             decides = np.add.reduceat(met.astype(int), self._starts[:-1]) == 1
             decides &= (counts[level] - 1) * np.log(partners / n_rows) < np.log(_COINCIDENCE)
@@ -84,3 +87,14 @@ class Pairs:
             if is_free[pair].all():
                 is_free[pair], positions = False, self._features[pair]
                 self.tied.append((positions, combinations_in(sample, tuple(positions))))
+
+
+def _met(bits: Any, level: int) -> Mask:
+    """The levels that share a row with this one. Most do so early, and need no further look."""
+    words = np.flatnonzero(bits[:, level])
+    met = np.zeros(bits.shape[1], dtype=bool)
+    for word in words[:_FIRST_WORDS]:
+        met |= (bits[word] & bits[word, level]) != 0
+    later, others = words[_FIRST_WORDS:, None], np.flatnonzero(~met)
+    met[others] = (bits[later, others] & bits[later, level]).any(axis=0)
+    return met
