@@ -2,6 +2,7 @@
 
 import itertools
 
+import category_encoders
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -43,6 +44,9 @@ MODELS = {
     "one-hot": lambda: encoded(OneHotEncoder()),
     "imputed": lambda: encoded(SimpleImputer(), OrdinalEncoder()),
     "as text": lambda: encoded(FunctionTransformer(lambda d: d.astype(str)), OneHotEncoder()),
+    "weight of evidence": lambda: make_pipeline(
+        category_encoders.WOEEncoder(cols=["region"]), LogisticRegression()
+    ),
     "reordered": lambda: make_pipeline(
         make_column_transformer((SimpleImputer(), ["region", "pay"])),
         encoded(OneHotEncoder(), column=0),
