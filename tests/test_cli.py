@@ -136,6 +136,7 @@ def test_a_model_with_native_categories_works_from_parquet_and_from_csv():
         (lambda text: text.upper().encode(), ""),
         (lambda text: ("Loans 2024\n\n" + text).encode(), ""),
         (lambda text: ("Loans 2024,,,,\n" + text).encode(), ""),
+        (lambda text: ('"Loans\n2024"\n' + text).encode(), ""),
         (lambda text: text.replace("\n", ",x,x\n").encode(), ""),
     ],
 )
@@ -176,6 +177,8 @@ def test_ambiguous_files_get_a_line_that_names_the_cause(folder, capsys, name, r
         ("", "Say what is wanted"),
         ("--target Good", "Did you mean 'good'"),
         ("--target good --fixed Age", "Did you mean 'age'"),
+        ("--target good --range rat=1:", "Did you mean 'rate'"),
+        ("--target good --levels jb=a", "Did you mean 'job'"),
         ("--target good --range rate=1", "LOW:HIGH"),
         ("--target good --range rate=1: --range rate=:5", "twice"),
         ("--target good --drop lable", "Did you mean 'label'"),
@@ -535,3 +538,55 @@ def test_xgboost_takes_codes_with_blanks():
     save(model, data, data[:6])
     assert run("--target 1") == 0
     assert model.predict(picks()[data.columns].astype(data.dtypes)).all()
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+@pytest.mark.parametrize("named", [["r"], ["r", "my code"], "auto"], ids=str)
+def test_lightgbm_gets_as_categories_just_the_columns_that_it_had_so(ordered, named):
+    code = pd.Categorical(DATA.index % 4 * 10 + 10, ordered=ordered)
+    data = DATA[["rate"]].assign(r=DATA.age % 6, **{"my code": code})
+    y = data.rate + 2 * (data.r == 5) + code.codes
+    booster = lightgbm.train({"verbose": -1}, lightgbm.Dataset(data, y, categorical_feature=named))
+    save(booster, data, data[:4])
+    flags = ["--at-least", "9", "--out", "out", "--levels", "my code=10,30,40"]
+    assert main(["explain", *FLAGS, *flags]) == 0
+    table = picks()
+    assert booster.predict(table[data.columns].astype(data.dtypes)) == pytest.approx(
+        table.prediction
+    )
+
+
+def test_xgboost_is_given_no_level_that_it_would_take_for_another(capsys):
+    data = with_levels(("x", "y", "z"))[["rate", "job"]].astype({"job": "category"})
+    model = XGBClassifier(n_estimators=9, enable_categorical=True).fit(data, LABELS == "good")
+    save(model, data, data[:1].assign(job="new"))
+    assert run("--target 1") == 3
+    assert "without the level 'new'" in capsys.readouterr().err
+    save(model, data.astype({"job": str}).replace("x", "?"), data[:1])
+    assert run("--target 1 --overwrite") == 1
+    assert "--missing '?'" in capsys.readouterr().err
+
+
+def is_grade_two(frame):
+    return frame.rate + 9 * (frame.job == "2")
+
+
+def test_a_function_gets_as_text_the_numbers_that_it_knows_only_so():
+    data = with_levels(("1", "2", "3"))
+    save(is_grade_two, data, data[data.job == "1"][:1])
+    assert run("--at-least 9 --only job") == 0
+    assert picks().job.tolist() == [2]
+
+
+def test_a_group_of_dummies_can_be_named_in_flags():
+    data = pd.get_dummies(with_levels(("a", "b", "c"))[["rate", "job"]])
+    save(LogisticRegression().fit(data, LABELS), data, data[:4])
+    assert run("--target good --levels job=a,c") == 0
+    assert not picks().job_b.any()
+
+
+def test_a_first_row_that_may_be_no_header_is_named(capsys):
+    joblib.dump(LinearRegression().fit(DATA[["age", "rate"]].to_numpy(), DATA.age), "model.joblib")
+    DATA[["age", "rate"]][:9].to_csv("train.csv", index=False, header=False)
+    assert run("--at-least 5 --rows train.csv") == 0
+    assert "pass --columns" in capsys.readouterr().err

@@ -235,3 +235,9 @@ def test_a_level_of_the_data_that_the_encoder_does_not_know_is_never_proposed(ki
         answer = ask([10, kind(20)], 1)
         assert answer.status == "found"
         assert kind(90) not in set(answer.rows.region)
+
+
+def test_a_code_is_told_from_a_column_with_the_same_values():
+    data = DATA.assign(copy=DATA.region)
+    found = kinds(encoded(SimpleImputer(), OneHotEncoder()).fit(data, Y), data)
+    assert found == {"pay": "integer", "region": "categorical", "copy": "integer"}

@@ -44,7 +44,9 @@ class Job:
         limits.enforce(cells, limits.EVALUATED_CELLS, what, "Lower max_evaluations.")
 
     def task(self, row: Any) -> Task:
-        schema = self.constraints.schema.with_levels_of(row)
+        schema = self.constraints.schema
+        if not any(model.misreads_new_levels for model in self.scorer.models):
+            schema = schema.with_levels_of(row)
         original = Original(schema, schema.conform_one(row))
         metric = Metric(self.reference.data, original, self.reference.neighbors)
         space = Space(original, self.constraints, self.mechanism, metric.nearby())
@@ -102,7 +104,7 @@ def _outcome(job: Job, run: Run | Consultation, error: Exception | None) -> Resu
         return result_of(run) if isinstance(run, Run) else run.result()
     try:
         job.constraints.schema.conform_one(run.task.space.original.frame)
-    except ValueError as new_level:  # the likely cause, and boosters do not say it plainly
+    except ValueError as new_level:  # the likely cause, which the model may not name
         named = ValueError(f"{new_level} The model failed on this row ({type(error).__name__}).")
         named.__cause__ = error
         return named

@@ -20,7 +20,7 @@ def run(options: argparse.Namespace) -> int:
     words = read_wording(options.wording, request) if options.wording else {}
     batch = request.answer(
         request.explainer.advise_many,
-        effort=question.numbers(options.effort, request.data, "--effort"),
+        effort=question.numbers(options.effort, "--effort"),
         k=options.picks,
         caution=options.caution,
     )

@@ -73,6 +73,8 @@ def _explainer(
         explainer.evaluate(data[:1], data[:20], target)
     except Exception as error:
         problem = textwrap.shorten(f"{type(error).__name__}: {error}", 300)
+        if "dict of targets" in problem:
+            raise ValueError("The model has several outputs. Explain it from Python.") from error
         hint = " If it was trained on category columns, name them in --categorical."
         raise ValueError(
             f"The model cannot score {options.data} as it was read ({problem})."

@@ -13,8 +13,8 @@ from moc.cli.reading import is_parquet
 from moc.common.checks import listing
 from moc.data import words
 from moc.data.containers import Container
-from moc.models.encodings import Encoding, encodings_of
-from moc.models.libraries import takes_text_as_categories
+from moc.models.categories import Encoding
+from moc.models.encodings import encodings_of
 from moc.models.spellings import known_as_text
 
 _MISSING_LIKE = {*map(words.folded, words.MISSING_WORDS), "?", "-"}
@@ -34,9 +34,6 @@ def as_the_models_know(
     texts = [name for name, column in data.items() if words.is_text(column)]
     categories = {name for name, encoding in encodings.items() if encoding.needs_category}
     categories |= {*texts} & {*options.categorical}
-    if takes_text_as_categories(models[0]):
-        named = (*texts, *options.categorical, *(each.split("=")[0] for each in options.ordinal))
-        categories |= {*data} & {*named}
     known = known_as_text(models, table, data, encodings, categories) if is_csv else {}
 
     rows: dict[Hashable, pd.Series] = {}
@@ -51,7 +48,8 @@ def as_the_models_know(
             _report_unseen(column, seen, options.data)
             _report_unseen(rows[name], seen, options.rows)
         may_widen = name not in encodings or (levels and name not in options.categorical)
-        if column.dtype.kind == "f" and name in categories and not (levels or (column % 1).any()):
+        are_whole = not any(isinstance(level, float) for level in levels)
+        if column.dtype.kind == "f" and name in categories and are_whole and not (column % 1).any():
             data[name] = column.astype("category").cat.rename_categories(int)  # as XGBoost needs
         elif column.dtype.kind in "iuf" and may_widen:
             data[name] = column.astype(words.dtype_for_both(column, rows[name]))

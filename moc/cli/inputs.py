@@ -1,6 +1,7 @@
 """Load the model, and find its columns in the files."""
 
 import argparse
+import sys
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from moc.cli import cells, reading
 from moc.common.checks import listing, require_known
+from moc.data.words import parse
 from moc.models import libraries
 from moc.models.adapter import listed
 
@@ -59,4 +61,8 @@ def _feature_names(model: Any, table: pd.DataFrame, options: argparse.Namespace)
             f"The model takes {width} unnamed columns, but {options.data} has {len(names)}: "
             f"{listing(names)}. Name the others in --drop, or check --sep."
         )
+    numbers = [name for name in names if not isinstance(parse(str(name)), str)]
+    if not trained and numbers not in ([], [str(j) for j in range(len(names))]):
+        doubt = f"has a column {numbers[0]!r}. If its first line is no header, pass --columns"
+        print(f"moc: {options.data} {doubt}.", file=sys.stderr)
     return names

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 import moc
-from moc.common.checks import require_known, suggestion
+from moc.common.checks import suggestion
 from moc.data.words import parse
 
 
@@ -31,7 +31,7 @@ def feature_options(options: argparse.Namespace, data: pd.DataFrame) -> dict[str
     return {
         "categorical": options.categorical or None,
         "ordinal": _lists(options.ordinal, data, "--ordinal"),
-        "steps": numbers(options.step, data, "--step"),
+        "steps": numbers(options.step, "--step"),
         "sentinels": options.sentinels,
     }
 
@@ -40,10 +40,10 @@ def constraints(
     options: argparse.Namespace, data: pd.DataFrame, unused: pd.Index
 ) -> moc.Constraints:
     ranges = {}
-    for name, text in _settings(options.range, data, "--range"):
+    for name, text in _settings(options.range, "--range"):
         if text.count(":") != 1:
             raise ValueError(f"--range needs COLUMN=LOW:HIGH, such as {name}=500: , not {text!r}.")
-        low, high = (_cell(t, data[name], "--range") if t else None for t in text.split(":"))
+        low, high = (_cell(t, data.get(name), "--range") if t else None for t in text.split(":"))
         ranges[name] = low, high
     return moc.Constraints(
         fixed=[name for name in options.fixed if name not in unused],
@@ -54,20 +54,19 @@ def constraints(
         levels=_lists(options.levels, data, "--levels"),
         max_shift={
             name: text if text.endswith("%") else _number(text, "--max-shift")
-            for name, text in _settings(options.max_shift, data, "--max-shift")
+            for name, text in _settings(options.max_shift, "--max-shift")
         },
         max_changes=options.max_changes,
         together=[group.split(",") for group in options.together],
     )
 
 
-def _settings(given: list[str], data: pd.DataFrame, flag: str) -> Iterator[tuple[str, str]]:
+def _settings(given: list[str], flag: str) -> Iterator[tuple[str, str]]:
     seen = set()
     for setting in given:
         name, equals, text = setting.partition("=")
         if not equals:
             raise ValueError(f"{flag} needs COLUMN=..., not {setting!r}.")
-        require_known(name, data.columns, "column", flag)
         if name in seen:
             raise ValueError(f"{flag} names {name!r} twice. Say it all in one setting.")
         seen.add(name)
@@ -76,16 +75,18 @@ def _settings(given: list[str], data: pd.DataFrame, flag: str) -> Iterator[tuple
 
 def _lists(given: list[str], data: pd.DataFrame, flag: str) -> dict[str, list[Any]]:
     return {
-        name: [_cell(word, data[name], flag) for word in text.split(",")]
-        for name, text in _settings(given, data, flag)
+        name: [_cell(word, data.get(name), flag) for word in text.split(",")]
+        for name, text in _settings(given, flag)
     }
 
 
-def numbers(given: list[str], data: pd.DataFrame, flag: str) -> dict[str, float]:
-    return {name: _number(text, flag) for name, text in _settings(given, data, flag)}
+def numbers(given: list[str], flag: str) -> dict[str, float]:
+    return {name: _number(text, flag) for name, text in _settings(given, flag)}
 
 
-def _cell(word: str, column: pd.Series, flag: str) -> Any:
+def _cell(word: str, column: pd.Series | None, flag: str) -> Any:
+    if column is None:  # a group of dummies, or a mistake that the explainer will name
+        return word
     if column.dtype.kind in "iuf":
         return _number(word, flag)
     return _among(word, column.dropna().unique().tolist(), f"{flag} {column.name}")

@@ -3,7 +3,8 @@
 import argparse
 import csv
 from collections.abc import Hashable, Sequence
-from io import BytesIO
+from io import BytesIO, StringIO
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +69,8 @@ def _read_csv(path: Path, options: argparse.Namespace, names: Names) -> pd.DataF
         raise ValueError("its rows have more fields than its header")
     stripped = table.apply(lambda words: words.str.strip()).fillna("")
     table = table.mask(stripped.isin(options.missing or ()))[(stripped != "").any(axis=1)]
-    spelt = {folded(str(name)): name for name in names if name not in table.columns}
+    present = {*table, *(name.strip().replace(" ", "_") for name in table)}  # as LightGBM has them
+    spelt = {folded(str(name)): name for name in names if name not in present}
     return table.rename(columns=lambda n: n if n in names else spelt.get(folded(n), n.strip()))
 
 
@@ -76,12 +78,14 @@ def _layout(top: str, options: argparse.Namespace, names: Names) -> tuple[int, s
     """The header is the line, with the separator, that gives most of the names."""
     wanted = {folded(str(name)) for name in (*names, *options.columns)}
     fits = [(-1, 0, 0, ",")]
-    for above, line in enumerate(top.lstrip("\ufeff").splitlines()[:_TOP_LINES]):
-        for sep in (options.sep or _SEPARATORS) * bool(line.strip()):
-            cells = next(csv.reader([line], delimiter=sep, skipinitialspace=True))
+    for sep in options.sep or _SEPARATORS:
+        lines = csv.reader(
+            StringIO(top.lstrip("\ufeff"), None), delimiter=sep, skipinitialspace=True
+        )
+        for above, cells in enumerate(islice(lines, _TOP_LINES)):
             n_named = len(wanted & set(map(folded, cells)))
             is_header = n_named > len(cells) / 2 or not options.columns
-            fits.append((n_named * is_header, -above, len(cells), sep))
+            fits += [(n_named * is_header, -above, len(cells), sep)] * any(cells)
     n_named, above, _, sep = max(fits, key=lambda fit: fit[:3])
     return -above, sep, n_named > 0 or not options.columns
 
@@ -111,8 +115,11 @@ def _refuse_totals(table: pd.DataFrame, path: Path) -> None:
     sums = pd.to_numeric(last, errors="coerce").dropna().astype(float)
     numbers = rest[sums.index].apply(pd.to_numeric, errors="coerce").astype(float)
     n_sums = (np.isclose(sums, numbers.sum()) & (sums > numbers.max())).sum()
-    is_labelled = bool({"total", "totals", "grand total"} & {folded(str(cell)) for cell in last})
-    has_gaps, adds_up = (last.isna() & rest.notna().all()).any(), n_sums > len(sums) / 2
-    is_no_chance = sum([has_gaps, n_sums > 1, len(rest) >= 5]) > 1
-    if (is_labelled and has_gaps) or (adds_up and (is_labelled or is_no_chance)):
-        raise ValueError(f"The last row of {path} holds the totals of the others. Remove it.")
+    label = [folded(word) for word in last.drop(sums.index).dropna()]
+    is_labelled = len(label) == 1 and label[0].rstrip(":") in ("total", "totals", "grand total")
+    has_gaps = len(rest) > 1 and (last.isna() & rest.notna().all()).any()
+    is_no_chance = len(rest) > 2 and sum([has_gaps, n_sums > 1, len(rest) >= 5]) > 1
+    if (is_labelled and has_gaps) or (n_sums > len(sums) / 2 and (is_labelled or is_no_chance)):
+        raise ValueError(
+            f"The last row of {path} looks like totals. Remove it, or else move it up."
+        )

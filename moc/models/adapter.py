@@ -34,6 +34,7 @@ class Model:
             model
         )
         self.classes = libraries.classes_of(model)
+        self.misreads_new_levels = libraries.misreads_new_levels(model)
         self.is_multilabel = libraries.is_multilabel(model)
         self.has_classes_per_output = np.ndim((self.classes or [0])[0]) > 0
         columns = schema.template.columns

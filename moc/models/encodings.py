@@ -16,17 +16,12 @@ import pandas as pd
 
 from moc.data.containers import Container, to_pandas
 from moc.data.words import is_text
-from moc.models.libraries import kind_of, steps_of, unwrapped
+from moc.models.categories import Encoding, categories_of, has_categories
+from moc.models.libraries import steps_of, unwrapped
 
 _ROWS = 1000  # enough to tell the columns apart by their values
 _MEMBERS_SEE_ALL = re.compile("Voting|Stacking|OneVs|MultiOutput")  # bagging picks columns
 _HOLDS_ONE = re.compile("Threshold|SelfTraining|RANSAC")
-
-
-class Encoding(NamedTuple):
-    source: str  # the class that takes the column as a category
-    levels: tuple[Any, ...] = ()  # empty if it does not tell, or gets them cast to text
-    needs_category: bool = False  # as the column's dtype
 
 
 class _Encoder(NamedTuple):
@@ -47,8 +42,11 @@ def encodings_of(
         # An imputer would alter missing cells.
         sample = data.iloc[:: max(len(data) // _ROWS, 1)]
         sample = sample.ffill().bfill().astype(sample.dtypes).reset_index(drop=True)
-        by_values = defaultdict(list)
-        for name, column in sample.items():
+        by_values: dict[Hashable, list[Hashable]] = defaultdict(list)
+        for position, (name, column) in enumerate(sample.items()):
+            if signature(column) in by_values:  # equal columns could not be told apart
+                order = np.random.default_rng(position).permutation(len(sample))
+                sample[name] = column = column.iloc[order].reset_index(drop=True)
             by_values[signature(column)].append(name)
         for model in readable:
             for table, by_position in _encoders(model, container.wrap(sample)):
@@ -75,7 +73,7 @@ def _has_encoder(model: Any) -> bool:
     with suppress(Exception):
         model = unwrapped(model)
         parts = [*steps_of(model), *(part for part, _ in _branches(model))]
-        return any(map(_has_encoder, parts)) or bool(_categories(model))
+        return any(map(_has_encoder, parts)) or has_categories(model)
     return False
 
 
@@ -95,9 +93,10 @@ def _encoders(model: Any, table: Any) -> Iterator[_Encoder]:
             if _has_encoder(part):
                 own = table if columns is None else _safe_indexing(table, columns, axis=1)
                 yield from _encoders(part, own)
-        by_position = _categories(model)
-        if by_position and np.ndim(table) == 2 and max(by_position) < table.shape[1]:
-            yield _Encoder(table, by_position)
+        if has_categories(model) and np.ndim(table) == 2:
+            by_position = categories_of(model, to_pandas(table))
+            if max(by_position) < table.shape[1]:
+                yield _Encoder(table, by_position)
 
 
 def _branches(model: Any) -> list[tuple[Any, Any]]:
@@ -116,33 +115,3 @@ def _branches(model: Any) -> list[tuple[Any, Any]]:
     else:
         parts = model.estimators_ if _MEMBERS_SEE_ALL.search(name) else []
     return [(part, None) for part in parts]
-
-
-def _categories(model: Any) -> dict[int, Encoding]:
-    library, name = kind_of(model)
-    if hasattr(model, "categories_"):
-        return {j: Encoding(name, tuple(c.tolist())) for j, c in enumerate(model.categories_)}
-    if library == "category_encoders":
-        return {list(model.feature_names_in_).index(c): Encoding(name) for c in model.cols}
-    if getattr(model, "is_categorical_", None) is not None:  # histogram boosting
-        positions = np.flatnonzero(model.is_categorical_).tolist()
-        levels = model._preprocessor.named_transformers_["encoder"].categories_
-        return {
-            j: Encoding(name, tuple(c.tolist())) for j, c in zip(positions, levels, strict=True)
-        }
-    if hasattr(model, "get_cat_feature_indices"):
-        return {j: Encoding(name) for j in model.get_cat_feature_indices()}
-    if hasattr(model, "get_booster") or (library, name) == ("xgboost", "Booster"):
-        kinds = (model if name == "Booster" else model.get_booster()).feature_types or ()
-        return {j: Encoding(name, (), True) for j, kind in enumerate(kinds) if kind == "c"}
-    if hasattr(booster := getattr(model, "booster_", model), "pandas_categorical"):  # LightGBM
-        listed = re.search(r"\[categorical_feature: (.*)]", booster.model_to_string(1))
-        positions = sorted(map(int, re.findall(r"\d+", listed[1] if listed else "")))
-        known = booster.pandas_categorical or []
-        # It lists the levels of every category column, and the positions of the unordered ones.
-        levels = known if len(known) == len(positions) else [()] * len(positions)
-        return {
-            j: Encoding(name, tuple(each), bool(known))
-            for j, each in zip(positions, levels, strict=True)
-        }
-    return {}

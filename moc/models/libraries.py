@@ -103,9 +103,17 @@ def trained_width(model: Any) -> int:
     return getattr(model, "n_features_in_", 0) or len(getattr(model, "feature_names_", ()))
 
 
-def takes_text_as_categories(model: Any) -> bool:
-    """LightGBM does, but does not say which of its columns were ordered categories."""
-    return bool(getattr(getattr(model, "booster_", model), "pandas_categorical", None))
+def xgboost_of(model: Any) -> Any:
+    """XGBoost's booster, or None."""
+    if hasattr(model, "get_booster"):
+        return model.get_booster()
+    return model if kind_of(model) == ("xgboost", "Booster") else None
+
+
+def misreads_new_levels(model: Any) -> bool:
+    """XGBoost may take a category that it does not know for one that it does."""
+    booster = xgboost_of(last_step(model))
+    return booster is not None and "c" in (booster.feature_types or ())
 
 
 def is_model(model: Any) -> bool:

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from moc.data.words import as_levels, is_text
-from moc.models.encodings import Encoding, signature
+from moc.models.categories import Encoding
+from moc.models.encodings import signature
 from moc.models.libraries import predict
 
 Columns = dict[Hashable, pd.Series]
 
 _ROWS, _LEVELS = 300, 30  # rows at even intervals, and those where a column's levels first appear
+_MOST_CODES = 50  # columns of few numbers that are tried as text; each costs calls to the model
 _CODE_LIKE = r"\s*(0\d+|true|false|TRUE|FALSE)\s*"
 
 
@@ -29,15 +31,24 @@ def known_as_text(
 
     ``categories`` reach the models with that dtype.
     """
-    listed, doubtful = {}, {}
+    listed, doubtful, few = {}, {}, []
     for name, column in words.items():
         if levels := name in encodings and encodings[name].levels:
             if is_text(levels := pd.Series(levels, dtype=object)):
                 listed[name] = as_levels(column, levels).astype(column.dtype)
         elif name in encodings or is_text(plain[name]) or column.str.fullmatch(_CODE_LIKE).any():
             doubtful[name] = column
-    readings = [doubtful, {name: column.str.strip() for name, column in doubtful.items()}]
-    return listed | _asked(models, dict(plain.items()) | listed, readings, encodings, categories)
+        elif column.nunique() <= _LEVELS:
+            few.append(name)
+    readings = [
+        doubtful,
+        {name: column.fillna("") for name, column in doubtful.items()},
+        {name: column.str.strip() for name, column in doubtful.items()},
+    ]
+    values = dict(plain.items()) | listed
+    known = listed | _asked(models, values, readings, encodings, categories)
+    numbers = {name: words[name].str.strip() for name in few[:_MOST_CODES]}
+    return known | _asked(models, values | known, [numbers], (), categories)
 
 
 def _asked(
