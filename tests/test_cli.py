@@ -590,3 +590,11 @@ def test_a_first_row_that_may_be_no_header_is_named(capsys):
     DATA[["age", "rate"]][:9].to_csv("train.csv", index=False, header=False)
     assert run("--at-least 5 --rows train.csv") == 0
     assert "pass --columns" in capsys.readouterr().err
+
+
+def test_totals_are_seen_under_one_row_and_with_a_decimal_comma(folder, capsys):
+    DATA.to_csv("train.csv", index=False, sep=";", decimal=",")
+    rows = "age;rate;job;owner\n30;4,5;office;True\n30;4,5;Total;\n"
+    (folder / "rows.csv").write_text(rows, encoding="utf-8")
+    assert run("--target good --decimal ,") == 1
+    assert "totals" in capsys.readouterr().err

@@ -40,7 +40,7 @@ def read_table(path: Path, options: argparse.Namespace, names: Names) -> pd.Data
     if (table := table.dropna(how="all").reset_index(drop=True)).empty:
         raise ValueError(f"{path} has no rows.")
     if not is_parquet(path):
-        _refuse_totals(table, path)
+        _refuse_totals(table, path, options.decimal)
     return table
 
 
@@ -108,16 +108,18 @@ def require_columns(table: pd.DataFrame, names: Names, path: Path) -> None:
     raise ValueError(f"{path} lacks the column(s) {listing(absent)}. {cause}")
 
 
-def _refuse_totals(table: pd.DataFrame, path: Path) -> None:
+def _refuse_totals(table: pd.DataFrame, path: Path, decimal: str) -> None:
     """A spreadsheet's last row of sums is nobody's, and would stretch every range."""
     table = table.set_axis(range(table.shape[1]), axis=1)
+    if decimal != ".":
+        table = table.apply(lambda words: words.str.replace(decimal, "."))
     last, rest = table.iloc[-1], table[:-1]
     sums = pd.to_numeric(last, errors="coerce").dropna().astype(float)
     numbers = rest[sums.index].apply(pd.to_numeric, errors="coerce").astype(float)
     n_sums = (np.isclose(sums, numbers.sum()) & (sums > numbers.max())).sum()
     label = [folded(word) for word in last.drop(sums.index).dropna()]
     is_labelled = len(label) == 1 and label[0].rstrip(":") in ("total", "totals", "grand total")
-    has_gaps = len(rest) > 1 and (last.isna() & rest.notna().all()).any()
+    has_gaps = len(rest) > 0 and (last.isna() & rest.notna().all()).any()
     is_no_chance = len(rest) > 2 and sum([has_gaps, n_sums > 1, len(rest) >= 5]) > 1
     if (is_labelled and has_gaps) or (n_sums > len(sums) / 2 and (is_labelled or is_no_chance)):
         raise ValueError(
