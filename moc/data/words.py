@@ -62,7 +62,9 @@ def as_levels(words: pd.Series, levels: pd.Series) -> pd.Series:
 
 def mapped(words: pd.Series, values: dict[str, Any]) -> pd.Series:
     """As objects, since pandas would make floats of whole numbers beside a blank."""
-    return pd.Series([values.get(word, np.nan) for word in words], words.index, object, words.name)
+    positions, distinct = pd.factorize(words, use_na_sentinel=False)
+    cells = np.array([values.get(word, np.nan) for word in distinct], dtype=object)
+    return pd.Series(cells[positions], words.index, object, words.name)
 
 
 def dtype_for_both(column: pd.Series, rows: pd.Series) -> Any:
