@@ -26,9 +26,10 @@ def as_the_models_know(
     models: list[Any], table: pd.DataFrame, given: pd.DataFrame, options: argparse.Namespace
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The data and the rows."""
-    data, is_csv = table.copy(), not is_parquet(options.data)
-    if is_csv:
+    if is_csv := not is_parquet(options.data):
         data = table.apply(words.as_it_looks, args=(options.decimal, options.missing is None))
+    else:
+        data = table.copy()
     encodings = dict.fromkeys(options.categorical, Encoding("--categorical"))
     encodings |= encodings_of(models, data, Container("pandas"))
     texts = [name for name, column in data.items() if words.is_text(column)]

@@ -30,8 +30,10 @@ def load_models(options: argparse.Namespace) -> list[Any]:
             f"{options.model} cannot be loaded as a joblib file ({type(error).__name__}: {error})."
         ) from error
     models = listed(loaded) or [loaded]
-    for kind in (type(model).__name__ for model in models if not libraries.is_model(model)):
-        raise ValueError(f"{options.model} holds a {kind}. Save the fitted model alone.")
+    for model in models:
+        if not libraries.is_model(model):
+            kind = type(model).__name__
+            raise ValueError(f"{options.model} holds a {kind}. Save the fitted model alone.")
     return models
 
 

@@ -1,6 +1,5 @@
 """Find the flags that are the dummies of one feature, in time linear in their number."""
 
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import reduce
@@ -10,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-_SEPARATOR = re.compile(r"[_=.: ]")
+from moc.data.features import DUMMY_SEPARATOR
+
 _EXPECTED = 3  # rows in which chance would have two of the flags on; none is then rare
 _STRAYS = 2  # flags that may be left out of a prefix; each asks for more evidence
 _LEAST_ROWS = 20  # with fewer, flags that share no name may add up to one by chance
@@ -56,7 +56,7 @@ def dummy_groups(data: pd.DataFrame, flags: list[Hashable]) -> Iterator[Dummies]
 
 def _prefixes(name: Hashable) -> list[str]:
     text = name if isinstance(name, str) else ""
-    return [text[: found.start()] for found in _SEPARATOR.finditer(text, 1)]
+    return [text[: found.start()] for found in DUMMY_SEPARATOR.finditer(text, 1)]
 
 
 def _most_clashing(bits: dict[Hashable, int]) -> Hashable:

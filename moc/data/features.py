@@ -19,6 +19,7 @@ Kind = Literal["real", "integer", "boolean", "ordinal", "categorical", "one-hot"
 
 NO_DUMMY = "(none)"
 """The level of a one-hot group whose columns are all zero."""
+DUMMY_SEPARATOR = re.compile(r"[_=.: ]")  # between a group's name and a level
 _FIRST_YEAR, _LAST_YEAR = 1700, 2100  # whole numbers between them get no thousands separator
 
 
@@ -66,7 +67,8 @@ class Feature:
         """For dummies that repeat their group's name: "Yes" for ``Dependents_Yes``."""
         if self.kind != "one-hot":
             return {}
-        prefix = re.compile(rf"{re.escape(str(self.name))}[_=.: ]+(.+)", re.DOTALL)
+        name = re.escape(str(self.name))
+        prefix = re.compile(rf"{name}{DUMMY_SEPARATOR.pattern}+(.+)", re.DOTALL)
         found = {column: prefix.fullmatch(str(column)) for column in self.columns}
         short = {column: match[1] for column, match in found.items() if match}
         is_clear = len({str(short.get(level, level)) for level in self.levels}) == len(self.levels)

@@ -22,7 +22,7 @@ from moc.data.steps import precision_of
 
 MOST_LEVELS_OF_ANY_TEXT = 20  # with more, text that hardly repeats is an identifier
 _DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d{4}|\d\d))([ T]\d\d?:.*)?")
-AMOUNTS_AS_TEXT = (
+_AMOUNTS_AS_TEXT = (
     'numbers stored as text: convert them with pd.to_numeric(..., errors="coerce") before the model'
 )
 _AMOUNT = re.compile(r"[-+]?[$€£]?(0|[1-9][\d, ']*)(\.\d+)?%?")  # with a leading zero it is a code
@@ -145,7 +145,7 @@ def _reason_to_hold(distinct: pd.Series, column: pd.Series) -> str | None:
         return "date or time"
     if len(distinct) > MOST_LEVELS_OF_ANY_TEXT and len(distinct) > column.count() / 2:
         looks = [bool(_AMOUNT.fullmatch(str(value).strip())) for value in distinct[:_GLANCE]]
-        return AMOUNTS_AS_TEXT if np.mean(looks) > _MOSTLY else "identifier or free text"
+        return _AMOUNTS_AS_TEXT if np.mean(looks) > _MOSTLY else "identifier or free text"
     return None
 
 

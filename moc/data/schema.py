@@ -90,12 +90,18 @@ class Schema:
 
     def with_levels_of(self, row: Any) -> "Schema":
         """With room, after the known ones, for levels of the row that a category dtype lacks."""
+        unordered = {
+            name: dtype.categories
+            for name, dtype in self.template.dtypes.items()
+            if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered
+        }
+        if not unordered:
+            return self
         frame, wider = select_columns(row, self.template.columns, "row"), {}
-        for name, dtype in self.template.dtypes.items():
-            if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
-                cells = frame[name].dropna().tolist()[:1]
-                if new := [cell for cell in cells if cell not in dtype.categories]:
-                    wider[name] = pd.CategoricalDtype([*dtype.categories, *new])
+        for name, levels in unordered.items():
+            cells = frame[name].dropna().tolist()[:1]
+            if new := [cell for cell in cells if cell not in levels]:
+                wider[name] = pd.CategoricalDtype([*levels, *new])
         return replace(self, template=self.template.astype(wider)) if wider else self
 
     def conform(self, rows: Any, what: str) -> pd.DataFrame:

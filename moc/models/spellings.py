@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Collection, Hashable
 from contextlib import suppress
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -79,21 +80,22 @@ def _asked(
     chosen, known = next((dict(each) for each in ({}, *samples) if scores(each)), {}), {}
     for name, values in ((name, sample[name]) for name in readings[0]):
         chosen[name] = values
+        plain_scores = cache(partial(scores, chosen))  # the same for every reading
         for reading, words in zip(readings, (each[name] for each in samples), strict=True):
             differs = words.notna() & (values.isna() | (words != values.map(str)))
             if is_text(values) and not differs.any():
                 continue
+            if not (as_words := scores(chosen | {name: words})):
+                continue
             nonsense = words.mask(differs if differs.any() else words.notna(), words + "?")
-            as_words, as_values, as_nonsense = (
-                scores(chosen | {name: each}) for each in (words, values, nonsense)
-            )
+            as_values, as_nonsense = plain_scores(), scores(chosen | {name: nonsense})
             is_known = as_words not in (as_values, as_nonsense)
             fails = as_values in (None, as_nonsense)
             if not differs.any():  # 1 or "1": a model that tells numbers apart gets them
                 is_known &= fails
             elif name in encoded and reading is readings[-1]:  # also if it makes no difference
                 is_known |= fails
-            if as_words and is_known:
+            if is_known:
                 chosen[name], known[name] = words, reading[name]
                 break
     return known

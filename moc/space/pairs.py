@@ -1,8 +1,7 @@
 """Pairs of levels that the data clearly rules out, such as a degree with no schooling."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from moc.common.arrays import Floats, Ints, Mask
 from moc.data.schema import Schema
@@ -89,7 +88,7 @@ class Pairs:
                 self.tied.append((positions, combinations_in(sample, tuple(positions))))
 
 
-def _met(bits: Any, level: int) -> Mask:
+def _met(bits: NDArray[np.uint64], level: int) -> Mask:
     """The levels that share a row with this one. Most do so early, and need no further look."""
     words = np.flatnonzero(bits[:, level])
     met = np.zeros(bits.shape[1], dtype=bool)
