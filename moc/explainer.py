@@ -22,10 +22,9 @@ from moc.common.checks import as_tuple, spellchecked
 from moc.common.examples import EXPLAINER, examples_start_with
 from moc.data.conform import as_frame, select_columns
 from moc.data.containers import read_data
-from moc.data.decoder import Original
 from moc.data.inference import infer_schema
 from moc.data.schema import Schema
-from moc.models.adapter import as_models, listed
+from moc.models.adapter import as_models, as_original, listed
 from moc.models.encodings import encodings_of
 from moc.paths.finder import PathFinder
 from moc.paths.path import Path
@@ -477,9 +476,8 @@ class Explainer:
         """
         if isinstance(counterfactual, Counterfactuals):
             counterfactual = counterfactual.rows
-        schema, data = self._schema.with_levels_of(row), self._reference.data
-        original = Original(schema, schema.conform_one(row))
-        goal = schema.conform_one(counterfactual, "counterfactual")
+        original, data = as_original(row, self._schema, self._models), self._reference.data
+        goal = original.schema.conform_one(counterfactual, "counterfactual")
         space = Space(
             original, self._requests.constraints(constraints)[0], self._mechanism, data[:0]
         )

@@ -181,3 +181,9 @@ def test_a_dict_of_targets_is_met_in_every_output(keys, tmp_path):
     ):
         with pytest.raises(ValueError, match=cause):
             explainer.explain(rows[:1], wrong)
+
+
+def test_a_path_is_not_scored_with_a_level_that_xgboost_would_take_for_another():
+    model = xgboost.XGBClassifier(n_estimators=3, enable_categorical=True).fit(DATA, Y)
+    with pytest.raises(ValueError, match="without the level 'ab'"):
+        moc.Explainer(model, DATA).path(DATA[:1].assign(job="ab"), DATA[1:2])

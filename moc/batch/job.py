@@ -10,6 +10,7 @@ import numpy as np
 from moc.advice.consultation import Brief, Consultation
 from moc.common import limits
 from moc.data.decoder import Original
+from moc.models.adapter import as_original
 from moc.problem.cost import Cost
 from moc.problem.metric import Metric, Reference
 from moc.problem.scorer import Scorer
@@ -44,10 +45,7 @@ class Job:
         limits.enforce(cells, limits.EVALUATED_CELLS, what, "Lower max_evaluations.")
 
     def task(self, row: Any) -> Task:
-        schema = self.constraints.schema
-        if not any(model.misreads_new_levels for model in self.scorer.models):
-            schema = schema.with_levels_of(row)
-        original = Original(schema, schema.conform_one(row))
+        original = as_original(row, self.constraints.schema, self.scorer.models)
         metric = Metric(self.reference.data, original, self.reference.neighbors)
         space = Space(original, self.constraints, self.mechanism, metric.nearby())
         return Task(space, self.cost(original), metric, self.scorer)

@@ -1,6 +1,6 @@
 """Call a user's model, and check what it returns."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from moc.common.arrays import Floats
 from moc.common.checks import listing
 from moc.data.containers import is_polars, to_pandas
+from moc.data.decoder import Original
 from moc.data.schema import Schema
 from moc.models import libraries
 
@@ -163,6 +164,13 @@ def as_models(model: Any, schema: Schema) -> list[Model]:
     if not (models := listed(model)):
         raise ValueError("The list of models is empty. Pass at least one.")
     return [Model(each, schema) for each in models]
+
+
+def as_original(row: Any, schema: Schema, models: Sequence[Model]) -> Original:
+    """It may have a level that a category dtype lacks, unless a model would take it for another."""
+    if not any(model.misreads_new_levels for model in models):
+        schema = schema.with_levels_of(row)
+    return Original(schema, schema.conform_one(row))
 
 
 def _check_columns(trained: list[Hashable], columns: pd.Index) -> None:
