@@ -1,7 +1,6 @@
 """Pairs of levels that the data clearly rules out, such as a degree with no schooling."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from moc.common.arrays import Floats, Ints, Mask
 from moc.data.schema import Schema
@@ -11,7 +10,6 @@ _FEW_NUMBERS = 30  # a number with no more values than this may be a code for le
 _MOST_LEVELS = 500  # per feature; the rarer ones count as one
 _EXPECTED = 12  # rows; that chance would leave none of them is below one in 100,000
 _COINCIDENCE = 1e-6  # the same, for all of a level's rows agreeing in another feature
-_FIRST_WORDS = 4  # of 64 rows each
 _TIED = 0.9  # of the rows; with so many, one feature is another's shadow and they move as one
 
 
@@ -63,22 +61,19 @@ class Pairs:
     def _study(self, sample: Floats) -> None:
         n_rows, n_ids, n_places = len(sample), self._starts[-1], len(self._features)
         ids = self._ids(sample, np.arange(n_places))
-        place_of = np.repeat(np.arange(n_places), np.diff(self._starts))
-        counts = np.bincount(ids.ravel(), minlength=n_ids)
-        bits = np.zeros((-(-n_rows // 64), n_ids), dtype=np.uint64)  # a bit per row and level
-        for row in range(n_rows):
-            bits[row // 64, ids[row]] |= np.uint64(1 << row % 64)
-
+        levels = _Levels(ids, n_ids)
         keys, decided = [self._ruled_out], np.zeros((n_places, n_places))
-        for level in np.flatnonzero(counts > 1).tolist():
-            met = _met(bits, level)
-            partners = np.add.reduceat(met * counts, self._starts[:-1])  # rows with a level it met
-            decides = np.add.reduceat(met.astype(int), self._starts[:-1]) == 1
-            decides &= (counts[level] - 1) * np.log(partners / n_rows) < np.log(_COINCIDENCE)
-            decided[place_of[level]] += decides * counts[level] / n_rows
-            is_clear = decides[place_of] | (counts[level] * counts >= _EXPECTED * n_rows)
-            others = np.flatnonzero(~met & is_clear & (place_of != place_of[level]))
-            keys += [level * n_ids + others, others * n_ids + level]
+        for place in range(n_places):
+            for level, rows in levels.rows_by_level(place):
+                others = [levels.expected_but_absent(rows)]
+                for shadow in levels.decided_by(rows).tolist():
+                    if shadow != place:
+                        decided[place, shadow] += len(rows) / n_rows
+                        choices = np.arange(*self._starts[shadow : shadow + 2])
+                        others.append(choices[choices != ids[rows[0], shadow]])
+                found = np.concatenate(others)
+                found = found[(found < self._starts[place]) | (found >= self._starts[place + 1])]
+                keys += [level * n_ids + found, found * n_ids + level]
         self._ruled_out = np.unique(np.concatenate(keys))
 
         is_free = np.ones(n_places, dtype=bool)
@@ -88,12 +83,40 @@ class Pairs:
                 self.tied.append((positions, combinations_in(sample, tuple(positions))))
 
 
-def _met(bits: NDArray[np.uint64], level: int) -> Mask:
-    """The levels that share a row with this one. Most do so early, and need no further look."""
-    words = np.flatnonzero(bits[:, level])
-    met = np.zeros(bits.shape[1], dtype=bool)
-    for word in words[:_FIRST_WORDS]:
-        met |= (bits[word] & bits[word, level]) != 0
-    later, others = words[_FIRST_WORDS:, None], np.flatnonzero(~met)
-    met[others] = (bits[later, others] & bits[later, level]).any(axis=0)
-    return met
+class _Levels:
+    """Which levels a group of rows has, without a table of all pairs."""
+
+    def __init__(self, ids: Ints, n_ids: int) -> None:
+        self._ids = ids
+        counts = np.bincount(ids.ravel(), minlength=n_ids)
+        self._log_shares = np.log(counts[ids] / len(ids))
+        self._by_count = np.argsort(-counts, kind="stable")[: np.sum(counts >= _EXPECTED)]
+        self._rising_counts = counts[self._by_count[::-1]]
+        # A bit per row and level, the commonest first: a rare group needs only the first few.
+        self._bits = np.array(
+            [np.packbits(np.bincount(row, minlength=n_ids)[self._by_count]) for row in ids]
+        )
+
+    def rows_by_level(self, place: int) -> list[tuple[int, Ints]]:
+        """A single row shows nothing."""
+        order = np.argsort(self._ids[:, place], kind="stable")
+        levels, starts = np.unique(self._ids[order, place], return_index=True)
+        groups = zip(levels.tolist(), np.split(order, starts[1:]), strict=True)
+        return [(level, rows) for level, rows in groups if len(rows) > 1]
+
+    def expected_but_absent(self, rows: Ints) -> Ints:
+        """The levels that many of these rows should have by chance, and none has."""
+        least = -(-_EXPECTED * len(self._ids) // len(rows))
+        n_common = len(self._by_count) - int(np.searchsorted(self._rising_counts, least))
+        present = np.bitwise_or.reduce(self._bits[rows, : -(-n_common // 8)])
+        return self._by_count[np.flatnonzero(np.unpackbits(~present, count=n_common).view(bool))]
+
+    def decided_by(self, rows: Ints) -> Ints:
+        """The features in which all these rows agree, and not by chance."""
+        first = self._ids[rows[0]]
+        is_telling = (len(rows) - 1) * self._log_shares[rows[0]] < np.log(_COINCIDENCE)
+        places, done = np.flatnonzero(is_telling), 1
+        while len(places) and done < len(rows):  # most features differ within a few rows
+            agree = self._ids[rows[done : 4 * done, None], places] == first[places]
+            places, done = places[agree.all(axis=0)], 4 * done
+        return places
