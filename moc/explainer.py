@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import copy
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -32,6 +33,7 @@ from moc.problem.cost import feature_weights
 from moc.problem.metric import Reference
 from moc.problem.problem import CounterfactualProblem
 from moc.problem.scorer import Scorer
+from moc.problem.targets import Value
 from moc.results.advice import Advice
 from moc.results.collect import as_given
 from moc.results.counterfactuals import Counterfactuals, result_behind
@@ -204,7 +206,7 @@ class Explainer:
         constraints : Constraints
             What may change, and how.
         search : Search
-            The budget to spend.
+            The budget to spend, and whether to add proofs.
         random_state
             The same seed gives the same answer. None draws one, which the result records.
 
@@ -218,7 +220,10 @@ class Explainer:
         >>> print(front.to_text())
         If income had been 26 instead of 20, the prediction would have been 10.
         """
-        return ParetoSet(self._job(target, constraints, search, random_state).solve(row))
+        job = self._job(target, constraints, search, random_state)
+        if job.search.exact:
+            _compile_for_proofs()
+        return ParetoSet(job.solve(row))
 
     def explain_many(
         self,
@@ -593,6 +598,19 @@ class Explainer:
     ) -> list[Result]:
         frame = select_columns(rows, self._schema.template.columns, "rows")
         folder = None
+        if jobs and jobs[0].search.exact:
+            _compile_for_proofs()
         if checkpoint is not None and jobs:
             folder = Checkpoint(checkpoint, jobs, frame, self._probes, self._weights)
         return explain_all(jobs, frame, n_jobs, progress, folder)
+
+
+@cache
+def _compile_for_proofs() -> None:
+    """By a toy proof, since a first row would otherwise spend its time limit on the compiler."""
+    from sklearn.tree import DecisionTreeRegressor
+
+    data = pd.DataFrame({"a": [0, 300, 0, 300], "b": [0, 0, 300, 300]})
+    toy = Explainer(DecisionTreeRegressor(random_state=0).fit(data, [0, 1, 1, 2]), data)
+    search = Search(max_evaluations=400, population=100, time_limit=math.inf, exact=True)
+    toy._job(Value(at_least=2), None, search).solve(data[:1])

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -25,7 +25,7 @@ from moc.results.result import Plans, Reasons, Result
 from moc.solvers.archive import ORIGINAL, Candidates
 from moc.solvers.base import Solver
 from moc.solvers.run import Run, SolverKind, Steps
-from moc.solvers.settings import Search, generation_size
+from moc.solvers.settings import Search, as_recorded, generation_size
 from moc.space.clauses import Clause
 from moc.space.grounds import grounds_of
 from moc.space.space import Space
@@ -121,7 +121,7 @@ class Consultation:
         )
         result = result_of(run, plans)
         grounds = () if len(entries) else tuple(self._grounds())
-        question = replace(result.question, search=asdict(self._search), grid=grounds)
+        question = replace(result.question, search=as_recorded(self._search), grid=grounds)
         return replace(result, question=question)
 
     def _best_run(self) -> Planning:

@@ -18,6 +18,7 @@ from moc.batch.checkpoint import Checkpoint
 from moc.batch.job import Job, job_for, solve_together
 from moc.batch.parcel import pack, unpack
 from moc.results.result import Result
+from moc.solvers.settings import seconds_for
 
 _MOST_ROWS_IN_STEP = 32  # by then the cost of a call is spread thin
 _BYTES_PER_CHUNK = 300_000_000  # keeps a worker well under a gigabyte
@@ -118,7 +119,7 @@ def _outlast_losses(
 
 
 def _chunk_size(job: Job) -> int:
-    if job.search.time_limit:  # the limit is each row's own, so rows cannot wait for each other
+    if seconds_for(job.search):  # the limit is each row's own, so rows cannot wait for each other
         return 1
     n_rows, n_features = job.reference.data.shape
     per_entry = _BYTES_PER_CELL * n_features + _BYTES_PER_ENTRY

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from moc.results.collect import failure, result_of
 from moc.results.result import Plans, Question, Reasons, Result
 from moc.solvers.lockstep import run_together
 from moc.solvers.run import SOLVERS, Run, SolverKind
-from moc.solvers.settings import Search
+from moc.solvers.settings import Search, as_recorded
 from moc.space.consequences import Mechanism
 from moc.space.encoded import EncodedConstraints
 from moc.space.space import Space
@@ -60,7 +60,7 @@ class Job:
         """It has no original: the row itself may be what could not be read."""
         schema = self.constraints.schema
         nobody = Original(schema, schema.template)
-        question = Question(nobody, self.scorer.target, asdict(self.search), self.seed)
+        question = Question(nobody, self.scorer.target, as_recorded(self.search), self.seed)
         result = failure(error, question)
         if self.brief is None:
             return result

@@ -27,7 +27,11 @@ from moc.problem.scorer import Scorer
 from moc.problem.targets import Target, as_target
 from moc.problem.task import Task
 from moc.results.result import Reasons
+from moc.solvers.inside.atlas import Atlas
+from moc.solvers.inside.climb import Climb
+from moc.solvers.inside.exact import Exact, refuse_the_unprovable
 from moc.solvers.lockstep import run_together
+from moc.solvers.run import SOLVERS, SolverKind
 from moc.solvers.settings import as_search
 from moc.space.consequences import Mechanism
 from moc.space.encoded import EncodedConstraints
@@ -49,6 +53,7 @@ class Requests:
         self._models, self._schema, self._reference = models, schema, reference
         self._mechanism, self._weights, self._sample = mechanism, weights, sample
         self._readings = Readings(models, schema, sample)
+        self._atlas = Atlas(models, schema, sample)
 
     @cached_property
     def _survey(self) -> Survey:
@@ -79,15 +84,27 @@ class Requests:
         encoded = self.constraints(constraints, rows)
         cost = partial(GowerCost, weights=self._weights)
         search, seed = as_search(search), as_seed(random_state)
+        questions = _side_by_side(scorers, encoded)
+        solvers: list[SolverKind] = [*SOLVERS, partial(Climb, atlas=self._atlas)]
+        if search.exact:
+            replica = self._atlas.replica()
+            for judge, limits in questions:
+                refuse_the_unprovable(replica, judge.target, limits, self._mechanism)
+            solvers[-1] = partial(Exact, atlas=self._atlas, replica=replica)
         return [
-            Job(self._reference, self._mechanism, limits, cost, judge, search, seed)
-            for judge, limits in _side_by_side(scorers, encoded)
+            Job(self._reference, self._mechanism, limits, cost, judge, search, seed, solvers)
+            for judge, limits in questions
         ]
 
     def to_advise(
         self, rows: pd.DataFrame | None, jobs: list[Job], effort: Any, k: Any, caution: Any
     ) -> list[Job]:
         k, caution = whole_number(k, "k"), non_negative(caution, "caution")
+        if any(job.search.exact for job in jobs):
+            raise ValueError(
+                "Advice is not proved, so it takes no Search(exact=True). To prove that no plan "
+                "can exist, ask explain or explain_many with the same constraints."
+            )
         check = partial(effort_factors, schema=self._schema, is_derived=self._mechanism.is_derived)
         efforts = for_each_row(effort, rows, "effort", check)
         reading, survey, advising = cache(self._readings.of), self._survey, []
@@ -96,7 +113,7 @@ class Requests:
             _ = standard.has_trend  # fitted here once, and not in every worker
             cost = partial(EffortCost, percentiles=survey.percentiles, factors=factors)
             brief = Brief(survey, factors, standard, k, caution)
-            advising.append(replace(job, cost=cost, brief=brief))
+            advising.append(replace(job, cost=cost, brief=brief, solvers=SOLVERS))
         return advising
 
     def reasons(self, task: Task, job: Job, k: Any) -> Reasons:

@@ -15,6 +15,8 @@ exit status: 0 done, 1 nothing could be done, 2 wrong usage, 3 done but some row
 def add_explain(commands: Any) -> argparse.ArgumentParser:
     summary = "Explain each row of a file, and write the best few answers as CSV."
     parser = _with_a_question(commands, "explain", summary)
+    add = parser.add_argument_group("proofs").add_argument
+    add("--exact", action="store_true", help="prove the closest answers, and write proof.csv")
     add = _with_output(parser, "counterfactuals.csv and summary.csv", "strategies")
     add("--json", action="store_true", help="also write each row's whole front")
     add("--html", action="store_true", help="also write each row's page")
@@ -93,6 +95,9 @@ def _with_a_question(commands: Any, name: str, summary: str) -> argparse.Argumen
     add = group("search")
     add("--seed", type=int, default=0, help="(default: 0)")
     add("--max-evaluations", type=int, metavar="N", help="model evaluations per row")
+    add(
+        "--time-limit", type=float, metavar="SECONDS", help="per row (default: none; 60 for proofs)"
+    )
     add("--jobs", type=int, default=1, metavar="N", help="processes; -1 for all cores (default: 1)")
     return parser
 

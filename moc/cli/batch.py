@@ -33,8 +33,9 @@ class Request:
     def answer(
         self, many: Callable[..., moc.Explanations[Any]], **more: Any
     ) -> moc.Explanations[Any]:
-        options, budget = self._options, self._options.max_evaluations
-        search = None if budget is None else moc.Search(max_evaluations=budget)
+        options = self._options
+        settings = {name: vars(options).get(name) for name in vars(moc.Search())}
+        search = moc.Search(**{name: v for name, v in settings.items() if v is not None})
         more |= {"constraints": self._constraints, "search": search, "random_state": options.seed}
         # Whatever is wrong with the question as a whole shows here, before anything is replaced.
         many(self._rows[:0], self.target, **more)

@@ -21,6 +21,9 @@ def run(options: argparse.Namespace) -> int:
     tables.write_rows(
         picks, lambda chosen: {"text": [one.to_text() for one in chosen]}, "counterfactuals.csv"
     )
+    if options.exact:
+        proofs = {i: front.proof for i, front in enumerate(batch) if front.proof is not None}
+        tables.write_lines(proofs, "proof.csv")
     notes = [front.to_text() if front.status.startswith("none") else None for front in batch]
     tables.write_summary(batch, {"note": notes})
     return report(batch, options)

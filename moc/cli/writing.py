@@ -13,7 +13,7 @@ from moc import Counterfactuals, Explanations
 from moc.results.counterfactuals import unused_name
 
 CHECKPOINT = "checkpoint"
-_TABLES = ("counterfactuals.csv", "plans.csv", "summary.csv")
+_TABLES = ("counterfactuals.csv", "plans.csv", "proof.csv", "summary.csv")
 _FOLDERS = {"json": "json", "html": "html", "letters": "txt", "pages": "html"}  # with their suffix
 _OURS = (*_TABLES, *_FOLDERS, CHECKPOINT)
 _SIGNS = "-=+@\uff0d\uff1d\uff0b\uff20"  # that start a formula, also in full width
@@ -71,15 +71,20 @@ class Tables:
         self, picks: Mapping[int, Counterfactuals], more: Callable[[Any], dict[str, Any]], name: str
     ) -> None:
         """``more`` gives further columns for one row's picks."""
-        keys, template = self._keys, self._template
-        if not picks:
-            self._write(_beside(keys[:0], template[:0]), name)
+        frames = {i: _beside(p.to_frame(), pd.DataFrame(more(p))) for i, p in picks.items()}
+        if not frames:
+            self._write(_beside(self._keys[:0], self._template[:0]), name)
             return
-        frames = [_beside(each.to_frame(), pd.DataFrame(more(each))) for each in picks.values()]
-        owners = keys.iloc[np.repeat(list(picks), [len(frame) for frame in frames])]
-        owners = owners.drop(columns=owners.columns.intersection(template.columns))
-        table = _beside(owners.reset_index(drop=True), pd.concat(frames, ignore_index=True))
-        self._write(table, name)
+        self.write_lines(frames, name, without=self._template.columns)
+
+    def write_lines(
+        self, frames: Mapping[int, pd.DataFrame], name: str, without: Iterable[Any] = ()
+    ) -> None:
+        """Each frame after the keys of its row, less those that it has itself."""
+        owners = self._keys.iloc[[i for i, frame in frames.items() for _ in frame.index]]
+        owners = owners.drop(columns=owners.columns.intersection(without)).reset_index(drop=True)
+        lines = pd.concat(frames.values(), ignore_index=True) if frames else pd.DataFrame()
+        self._write(_beside(owners, lines), name)
 
     def _write(self, table: pd.DataFrame, name: str) -> None:
         _write_csv(table, self._options.out / name, self._options)

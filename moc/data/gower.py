@@ -6,6 +6,7 @@ from moc.common.arrays import MISSING, TINY, Floats
 from moc.data.decoder import Original
 
 _DECIMALS = 13  # a sum of differences is exact to about this many
+ROUNDING = 10.0**-_DECIMALS
 
 
 def scale_of(original: Original) -> Floats:

@@ -21,8 +21,8 @@ class Model:
     """One estimator or function, given tables of the kind that it was trained on."""
 
     def __init__(self, model: Any, schema: Schema) -> None:
-        self._model = model
-        self._container = schema.container
+        self.given = model
+        self.container = schema.container
         self.has_predict = hasattr(model, "predict")
         self.has_probabilities = hasattr(model, "predict_proba")
         self.is_function = not (self.has_predict or self.has_probabilities)
@@ -45,7 +45,7 @@ class Model:
     def is_regressor(self) -> bool:
         from sklearn.base import BaseEstimator, is_regressor
 
-        return isinstance(self._model, BaseEstimator) and bool(is_regressor(self._model))
+        return isinstance(self.given, BaseEstimator) and bool(is_regressor(self.given))
 
     def predict(self, frame: pd.DataFrame) -> NDArray[Any]:
         """One label or number per row."""
@@ -63,7 +63,7 @@ class Model:
 
     def output_table(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A column for each output, under the model's own name for it if it has one."""
-        result = self._predict(self._container.wrap(frame))
+        result = self._predict(self.container.wrap(frame))
         if has_names := isinstance(result, pd.DataFrame | Mapping) or is_polars(result):
             result = to_pandas(result)
         output = _checked(result, frame)
@@ -73,14 +73,14 @@ class Model:
         """One number per row: an outlier detector's score, and any other model's prediction."""
         from sklearn.base import BaseEstimator, is_outlier_detector
 
-        last = libraries.last_step(self._model)
+        last = libraries.last_step(self.given)
         if isinstance(last, BaseEstimator) and is_outlier_detector(last):
-            return self._call(getattr(self._model, "decision_function", self._model.predict), frame)
+            return self._call(getattr(self.given, "decision_function", self.given.predict), frame)
         return self.predict(frame)
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
         """One column per class, in the model's own precision."""
-        output = self._call(self._model.predict_proba, frame).reshape(len(frame), -1)
+        output = self._call(self.given.predict_proba, frame).reshape(len(frame), -1)
         output = output if output.dtype.kind == "f" else output.astype(float)
         if (outside := abs(output - 0.5) > 0.5 + _LAST_BITS).any():
             raise ValueError(
@@ -100,11 +100,11 @@ class Model:
         """One column per class, of probabilities or else of decision values, if there are any."""
         if self.has_probabilities:
             return self.probabilities(frame).astype(float)
-        if not (hasattr(self._model, "decision_function") and self.classes):
+        if not (hasattr(self.given, "decision_function") and self.classes):
             return None
-        if len(self.classes) > 2 and libraries.scores_pairs(self._model):
+        if len(self.classes) > 2 and libraries.scores_pairs(self.given):
             return None
-        output = self._call(self._model.decision_function, frame).astype(float)
+        output = self._call(self.given.decision_function, frame).astype(float)
         scores = np.column_stack([-output, output]) if output.size == len(frame) else output
         return scores if scores.shape[1] == len(self.classes) else None
 
@@ -126,10 +126,10 @@ class Model:
         return pd.Series(predicted, name="prediction").infer_objects(), table
 
     def _predict(self, table: Any) -> Any:
-        return self._model(table) if self.is_function else libraries.predict(self._model, table)
+        return self.given(table) if self.is_function else libraries.predict(self.given, table)
 
     def _call(self, method: Any, frame: pd.DataFrame) -> NDArray[Any]:
-        return _checked(method(self._container.wrap(frame)), frame)
+        return _checked(method(self.container.wrap(frame)), frame)
 
 
 def as_tuples(outputs: NDArray[Any]) -> NDArray[Any]:

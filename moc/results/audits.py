@@ -23,7 +23,7 @@ def summary(results: Sequence[Result]) -> pd.DataFrame:
     for position, result in enumerate(results):
         if len(result.strategies):
             closest[position] = result.objectives[result.strategies[0]]
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "status": pd.Series([result.status for result in results], dtype=str),
             "distance": closest[:, DISTANCE],
@@ -32,6 +32,9 @@ def summary(results: Sequence[Result]) -> pd.DataFrame:
             "error": pd.Series([result.error or None for result in results], dtype=object),
         }
     )
+    if any(result.question.search.get("exact") for result in results):
+        table["lower_bound"] = [r.proof.lower_bounds[-1] if r.proof else np.nan for r in results]
+    return table
 
 
 def denominators(results: Sequence[Result]) -> dict[str, int]:
@@ -101,9 +104,10 @@ def by_group(
             record |= dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
         filled = fills[members.index]
         unfilled = members.distance[found & ~filled].mean()
-        records.append(record | {"n_filled": int(filled.sum()), "distance_unfilled": unfilled})
+        record |= {"n_filled": int(filled.sum()), "distance_unfilled": unfilled}
+        records.append(record | {"n_none_exists": int((members.status == "none_exists").sum())})
     columns = [*denominators([]), *(m + end for m in MEASURES for end in ("", "_low", "_high"))]
-    columns += ["n_filled", "distance_unfilled"]
+    columns += ["n_filled", "distance_unfilled", "n_none_exists"]
     return pd.DataFrame(records, pd.Index(labels, name="group", tupleize_cols=False), columns)
 
 

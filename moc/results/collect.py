@@ -1,6 +1,6 @@
 """Turn a finished search into plain data."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 
@@ -8,7 +8,7 @@ import moocore
 import numpy as np
 
 from moc.common.arrays import Floats, Ints, first_of_each
-from moc.problem.objectives import GAP, OBJECTIVES
+from moc.problem.objectives import DISTANCE, GAP, N_CHANGES, OBJECTIVES
 from moc.problem.task import Task
 from moc.results.result import (
     ACTION,
@@ -16,13 +16,15 @@ from moc.results.result import (
     HISTORY,
     UNCHANGED,
     Plans,
+    Proof,
     Question,
     Result,
     Status,
 )
 from moc.solvers.archive import ORIGINAL, Archive
+from moc.solvers.base import is_closed
 from moc.solvers.run import Run
-from moc.solvers.settings import Search
+from moc.solvers.settings import Search, as_recorded
 from moc.space.constraints import clauses_of
 from moc.space.grounds import grounds_of
 
@@ -53,6 +55,7 @@ def result_of(run: Run, plans: Plans | None = None) -> Result:
         strategies=position[strategies],
         decisive=run.finish.decisive(strategies),
         plans=plans,
+        proof=_proof(run, result) if run.budget.search.exact else None,
     )
 
 
@@ -76,7 +79,7 @@ def _of_entries(archive: Archive, entries: Ints, search: Search, seed: int) -> R
     question = Question(
         space.original,
         task.scorer.target,
-        asdict(search),
+        as_recorded(search),
         seed,
         constraints=tuple(clauses_of(space.constraints.given)),
         n_models=len(task.scorer.models),
@@ -144,6 +147,25 @@ def _status(run: Run) -> Status:
     # A row that met the target but could not be confirmed rules out a proof.
     all_missed = (run.archive.scores.gap[ORIGINAL + 1 : run.archive.size] > 0).all()
     return "none_exists" if run.is_exhaustive and all_missed else "none_found"
+
+
+def _proof(run: Run, result: Result) -> Proof:
+    cap, n_features = run.task.space.constraints.max_changes, len(run.task.space.x)
+    caps = np.array([*range(1, min(cap, n_features + 1)), cap])
+
+    def closest(objectives: Floats) -> Floats:
+        distances = (objectives[objectives[:, N_CHANGES] <= each, DISTANCE] for each in caps)
+        return np.array([each.min(initial=np.inf) for each in distances])
+
+    distances, archive = closest(result.objectives[result.is_valid]), run.archive
+    # A row that met the target limits the bound, even if it could not be confirmed.
+    met = np.flatnonzero(archive.scores.gap[: archive.size] == 0)
+    bounds = closest(archive.objectives[met[(met != ORIGINAL) | run.already_met]])
+    if not (run.is_exhaustive or run.already_met):
+        proved = np.zeros(1) if run.lower_bounds is None else run.lower_bounds
+        bounds = np.minimum(bounds, proved[caps.clip(max=len(proved)) - 1])
+    bounds = np.where(is_closed(bounds, distances), distances, bounds)
+    return Proof(caps, distances, bounds, run.tested_steps)
 
 
 @cache

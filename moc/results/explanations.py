@@ -74,7 +74,8 @@ class Explanations(Sequence[Item]):
         DataFrame with the rows' index
             ``status``, the closest valid counterfactual's ``distance`` and ``n_changes``,
             ``n_strategies``, and the ``error`` of a row that failed. For advice these are about
-            its plans, and ``sturdy`` is added.
+            its plans, and ``sturdy`` is added. ``Search(exact=True)`` adds the distance's proved
+            ``lower_bound``.
 
         Examples
         --------
@@ -133,6 +134,7 @@ class Explanations(Sequence[Item]):
         ``share_need`` is over ``n_rows``, and ``share_found`` over ``n_need``. ``distance`` and
         ``n_changes`` are means of the closest strategy, over ``n_found``. For ``n_filled`` of
         those it fills a missing value, and ``distance_unfilled`` is the mean over the others.
+        ``n_none_exists`` counts the people who provably have no recourse.
 
         Parameters
         ----------

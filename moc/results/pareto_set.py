@@ -71,6 +71,29 @@ class ParetoSet(Counterfactuals):
         history = pd.DataFrame(self._choices.history, columns=list(HISTORY), copy=True)
         return history.astype(HISTORY).rename_axis("generation")
 
+    @property
+    def proof(self) -> pd.DataFrame | None:
+        """What ``Search(exact=True)`` proved, with a line per cap on the changes; otherwise None.
+
+        With at most ``max_changes`` changes, the closest answer on the front has this ``distance``,
+        which is infinite if there is none. No allowed row has less than ``lower_bound``. Where the
+        two are equal, nothing closer exists, or nothing at all. The last line has the question's
+        own cap, which by default is the number of features.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier(random_state=0).fit(data, data.debt < 8)
+        >>> moc.Explainer(tree, data).explain(row, True, search=moc.Search(exact=True)).proof
+           max_changes  distance  lower_bound
+        0            1  0.033333     0.033333
+        1            2  0.033333     0.033333
+        """
+        if (proof := self._choices.proof) is None:
+            return None
+        columns = {"distance": proof.distances, "lower_bound": proof.lower_bounds}
+        return pd.DataFrame({"max_changes": proof.caps, **columns})
+
     def hypervolume(self, reference: Sequence[float] | None = None) -> float:
         """The volume that the front dominates, up to a reference point.
 

@@ -98,6 +98,22 @@ class Plans:
 
 
 @dataclass(frozen=True, eq=False)
+class Proof:
+    """Per cap on the changes: the closest answer that is known, and what none can beat."""
+
+    TOLERANCE: ClassVar[float] = 1e-4  # of the distance; a gap within it is rounding
+
+    caps: Ints
+    distances: Floats
+    lower_bounds: Floats
+    tested_steps: tuple[str, ...] = ()  # found to treat each column alone, but only by trial
+
+    @property
+    def is_proved(self) -> Mask:
+        return self.lower_bounds >= self.distances * (1 - self.TOLERANCE)
+
+
+@dataclass(frozen=True, eq=False)
 class Result:
     """What a search found, whichever solver ran; or a part of that.
 
@@ -123,6 +139,7 @@ class Result:
     strategies: Ints  # positions, closest first
     decisive: Mask  # per strategy and feature: the target is lost if that action is undone
     plans: Plans | None = None  # only in a whole result, and only for advice
+    proof: Proof | None = None
 
     def __len__(self) -> int:
         return len(self.kinds)

@@ -4,10 +4,11 @@ import math
 import time
 
 from moc.solvers.archive import Archive
-from moc.solvers.settings import Search
+from moc.solvers.settings import Search, seconds_for
 
 PROVEN_STRATEGIES = 16
 """The strategies that get rows of their own to be tightened, proven minimal and confirmed."""
+_ROWS_FOR_PROOFS, _SHARE_FOR_PROOFS = 200, 0.5  # the first at most; the share is also of the time
 
 
 class Budget:
@@ -15,7 +16,11 @@ class Budget:
         self.search, self._archive = search, archive
         self.spent = 0
         self._last_call = time.monotonic()
-        self._deadline = self._last_call + (search.time_limit or math.inf)
+        seconds, self._held = seconds_for(search) or math.inf, 0
+        self._deadline = self._end = self._last_call + seconds
+        if search.exact:
+            self._deadline -= _SHARE_FOR_PROOFS * seconds
+            self._held = min(int(_SHARE_FOR_PROOFS * search.max_evaluations), _ROWS_FOR_PROOFS)
         self._seconds_per_call = 0.0
 
     @property
@@ -29,10 +34,23 @@ class Budget:
         """
         owed = min(len(self._archive.valid_front) + PROVEN_STRATEGIES, len(self._archive.valid))
         free = self.left - owed
-        return max(min(math.ceil(free / 2), free - int(keep * self.search.max_evaluations)), 0)
+        kept = max(int(keep * self.search.max_evaluations), self._held)
+        return max(min(math.ceil(free / 2), free - kept), 0)
+
+    def release(self) -> None:
+        """Free the rows and the time that were held back for proofs."""
+        self._deadline, self._held = self._end, 0
+
+    def seconds_left(self, n_calls: int) -> float:
+        """Apart from those that so many calls will take."""
+        return self._deadline - time.monotonic() - n_calls * self._seconds_per_call
+
+    def resume(self) -> None:
+        """The time since the last call went on work that will not come with every call."""
+        self._last_call = time.monotonic()
 
     def has_time_for(self, n_calls: int) -> bool:
-        return time.monotonic() + n_calls * self._seconds_per_call < self._deadline
+        return self.seconds_left(n_calls) > 0
 
     def charge(self, n_rows: int) -> None:
         """For a call to the model that has just returned."""

@@ -33,6 +33,8 @@ class Run:
         self.budget = Budget(search, self.archive)
         self.finish = Finish(task, self.archive, self.budget)
         self.already_met = self.is_exhaustive = False
+        self.lower_bounds: Floats | None = None
+        self.tested_steps: tuple[str, ...] = ()
 
     def steps(self) -> Steps:
         archive, space = self.archive, self.task.space
@@ -59,9 +61,11 @@ class Run:
         for kind in self._solvers:
             solver = kind(self.task, self.archive, self.budget, rng)
             yield from self._follow(solver.propose(), calls_to_come=2)
-            if solver.is_exhaustive:
-                self.is_exhaustive = True
-                return
+            self.is_exhaustive, self.lower_bounds = solver.is_exhaustive, solver.lower_bounds
+            self.tested_steps = solver.tested_steps
+            if self.is_exhaustive:
+                break
+        self.budget.release()
 
     def _follow(self, proposals: Iterator[Candidates], calls_to_come: int) -> Steps:
         """Score what is proposed for as long as the budget lasts. The first call is always made.

@@ -8,7 +8,7 @@ from moc.problem.objectives import DISTANCE
 from moc.results.result import Plans, Result
 from moc.results.selection import most_different
 from moc.views.templates import render
-from moc.views.text import grounds, obstacles
+from moc.views.text import grounds, obstacles, proved
 from moc.views.wording import Change, Wording
 
 # What fits a glance at a terminal.
@@ -53,7 +53,7 @@ class Summary:
                 filter(None, [line.outcome, f"{self.cost} {line.distance}", line.note])
             )
             text.append(_wrapped(f"  {count}. {_some(moves, '; ') or 'no change'}  =>  {result}"))
-        return "\n".join(filter(None, [*text, _wrapped(self.footer)]))
+        return "\n".join(filter(None, [*text, *map(_wrapped, self.footer.split("\n"))]))
 
     def as_html(self) -> str:
         original = self.original
@@ -79,13 +79,13 @@ def of_front(result: Result) -> Summary:
     if not n_valid:
         wording = Wording(result.question)
         constraints = "; ".join(wording.clauses(result.question.constraints)) or "none"
-        proof = grounds(wording) if result.status == "none_exists" else []
-        footer = " ".join([f"Constraints: {constraints}.", *proof])
+        rests_on = grounds(wording) if result.status == "none_exists" else []
+        footer = " ".join([f"Constraints: {constraints}.", *rests_on, *proved(result)])
         return _summary(title, front.take(slice(1)), result.error or footer)
     picks = result.take(most_different(result, _MOST_STRATEGIES))
     more = len(result.strategies) - len(picks)
-    footer = f"... and {more:,} more: see .strategies()" if more else ""
-    return _summary(title, picks, footer)
+    rest = [f"... and {more:,} more: see .strategies()"] * bool(more)
+    return _summary(title, picks, "\n".join([*rest, *proved(result)]))
 
 
 def of_advice(whole: Result, plans: Plans) -> Summary:

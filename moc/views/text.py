@@ -1,5 +1,7 @@
 """Counterfactuals in sentences."""
 
+import math
+
 from moc.problem.objectives import GAP
 from moc.results.result import Plans, Result
 from moc.views.wording import Change, Wording
@@ -32,11 +34,36 @@ def no_answer(result: Result, wording: Wording, with_nearest_miss: bool = True) 
         lines.append(f"The row as it is misses the target{wording.agreement(question.n_agreeing)}.")
     constraints = [*wording.clauses(question.constraints), "otherwise the range of the data"]
     in_force = "; ".join(constraints) if constraints[1:] else "none but the range of the data"
-    lines += [f"Constraints in force: {in_force}.", *grounds(wording)]
-    if result.status == "none_found" and question.grid:
+    lines += [f"Constraints in force: {in_force}.", *grounds(wording, whole=bool(result.proof))]
+    if result.proof:
+        lines += proved(result)
+    elif result.status == "none_found" and question.grid:
         time = ", time_limit=..." * bool(question.search["time_limit"])
         lines.append(f"This is no proof: a larger Search(max_evaluations=...{time}) may find one.")
     return lines
+
+
+def proved(result: Result) -> list[str]:
+    """How far a proof got, and what it took on trial."""
+    if (proof := result.proof) is None or result.status == "already_met":
+        return []
+    distance, bound = proof.distances[-1], proof.lower_bounds[-1]
+    more_time = "A larger Search(time_limit=...) may settle it."
+    if result.status == "none_exists":
+        said = "This is proved for all the values allowed."
+    elif result.status == "none_found":
+        said = f"This is no proof. {more_time}"
+    elif proof.is_proved.all():
+        said = "Proved: for each number of changes, nothing closer exists. See .proof."
+    elif proof.is_proved[-1]:
+        said = f"Proved: nothing closer exists. For fewer changes, .proof has a gap. {more_time}"
+    else:
+        gap = math.ceil(100 * (1 - bound / distance))
+        said = f"Not proved: an answer up to {gap}% closer may exist. {more_time}"
+    return [said] + [
+        f"The proof assumes that the step {step} treats each column alone, as it did in trials."
+        for step in proof.tested_steps
+    ]
 
 
 def obstacles(plans: Plans, wording: Wording) -> list[str]:
@@ -50,12 +77,13 @@ def obstacles(plans: Plans, wording: Wording) -> list[str]:
     return [f"There would be a plan without {these}: {'. Or without: '.join(sets)}."]
 
 
-def grounds(wording: Wording) -> list[str]:
+def grounds(wording: Wording, whole: bool = False) -> list[str]:
     """The steps and bounds that a verdict of "none" rests on, and how to lift them."""
     question = wording.question
     if not (grid := question.grid):
         return []
-    more = [f"and {len(grid) - _MOST_CLAUSES} more"] * (len(grid) > _MOST_CLAUSES)
+    shown = grid if whole else grid[:_MOST_CLAUSES]
+    more = [f"and {len(grid) - len(shown)} more"] * (len(grid) > len(shown))
     kinds = {clause.kind for clause in grid}
     features = question.original.schema.features
     at_finest = {(f.name,) for f in features if f.step == 1 and "int" in f.storage}
@@ -71,9 +99,9 @@ def grounds(wording: Wording) -> list[str]:
         "ask explain, which tries any pair of levels": "pairs" in kinds,
     }
     helpful = ", or ".join(text for text, helps in remedies.items() if helps)
-    allowed = f"Values allowed: {'; '.join(wording.clauses(grid[:_MOST_CLAUSES]) + more)}."
+    allowed = f"Values allowed: {'; '.join(wording.clauses(shown) + more)}."
     held = question.original.schema.held
-    fixed = [clause.features[0] for clause in grid[:_MOST_CLAUSES] if clause.kind == "fixed"]
+    fixed = [clause.features[0] for clause in shown if clause.kind == "fixed"]
     why = [f"{wording.name(name)} is held ({held[name]})." for name in fixed if name in held]
     return [allowed, *why, *[f"To allow others, {helpful}."] * bool(helpful)]
 

@@ -14,6 +14,7 @@ from moc.common.arrays import Floats, Ints, Mask
 from moc.common.checks import require_known
 from moc.common.numerals import Style
 from moc.models.adapter import Model
+from moc.models.replica.links import Demand, Link, UnreadableError
 
 USE_VALUE = "Use a target such as moc.Value(at_least=...) or moc.Value.near(..., tolerance=...)."
 ONE_OUTPUT = (
@@ -129,6 +130,10 @@ class Target(ABC):
         shown = self._outcome(prediction, probability, style)
         outcome = Term("unconfirmed" if is_split else "value", [shown])
         return Verdict(Term("the_result"), outcome, Term("value", [self._goal(style)]))
+
+    def _demands(self, model: Model, link: Link, miss: Floats | None = None) -> list[Demand]:
+        """What it takes of a read model's raw scores; with those of a miss, what else it takes."""
+        raise UnreadableError(f"a {type(self).__name__} is no interval or label. Use one")
 
     def _labels(self) -> tuple[Any, ...]:
         """Those that the target names."""

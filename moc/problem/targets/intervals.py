@@ -16,6 +16,7 @@ from moc.common.checks import listing, non_negative, number, spellchecked
 from moc.common.numerals import Style, percent, read_back, rounded, without_noise
 from moc.data.steps import as_stored
 from moc.models.adapter import Model
+from moc.models.replica.links import Demand, Link
 from moc.problem.targets.base import (
     USE_VALUE,
     Edge,
@@ -140,6 +141,9 @@ class Probability(Interval):
         low, high = (log_odds(b, 1 - b) if np.isfinite(b) else b for b in self.bounds)
         return Scores.of(gap, margins_within(log_odds(value, 1 - value), low, high), value, value)
 
+    def _demands(self, model: Model, link: Link, miss: Floats | None = None) -> list[Demand]:
+        return link.within((model.classes or []).index(self.label), *self.bounds, miss)
+
     def _edges(self) -> list[Edge]:
         low, high = self.at_least or 0, min(self.bounds[1], 1)
         lower = Edge(0, Probability(self.label, at_least=0.5), log_odds(low, 1 - low))
@@ -250,6 +254,9 @@ class Value(Interval):
                 "Use a label as the target."
             ) from error
         return Scores.of(gap, margins_within(value, *self.bounds), value, np.nan)
+
+    def _demands(self, model: Model, link: Link, miss: Floats | None = None) -> list[Demand]:
+        return link.within(0, *self.bounds, miss)
 
     def _edges(self) -> list[Edge]:
         low, high = self.bounds

@@ -14,6 +14,7 @@ from moc.common.arrays import Floats
 from moc.common.checks import listing
 from moc.common.numerals import Style, percent
 from moc.models.adapter import Model
+from moc.models.replica.links import Demand, Link, UnreadableError
 from moc.problem.targets.base import (
     ONE_OUTPUT,
     USE_VALUE,
@@ -69,6 +70,11 @@ class Labels(Target):
                 margin, probability = log_odds(ours, rival), scores[:, wanted].sum(axis=1)
         margins = margins_within(margin, 0, np.inf)
         return Scores.of(np.where(met, 0.0, miss), margins, predicted, probability)
+
+    def _demands(self, model: Model, link: Link, miss: Floats | None = None) -> list[Demand]:
+        if not model.classes:
+            raise UnreadableError("the model predicts scores, not labels. Use moc.Value")
+        return link.leading(wanted_among(model.classes, self.labels)) if miss is None else []
 
     def _accepts(self, prediction: Any) -> bool:
         return prediction in self.labels

@@ -13,6 +13,7 @@ from moc.common.arrays import Floats
 from moc.common.checks import require_known
 from moc.common.numerals import Style
 from moc.models.adapter import Model, as_tuples
+from moc.models.replica.links import Demand, Link, UnreadableError
 from moc.problem.targets.base import Scores, Target, margins_within, plain
 from moc.problem.targets.intervals import Value
 
@@ -52,6 +53,15 @@ class Outputs(Target):
         margin = np.maximum(np.min(inside, axis=0), 0) + np.minimum(inside, 0).sum(axis=0)
         margins, predictions = margins_within(margin, 0, np.inf), as_tuples(np.transpose(values))
         return Scores.of(np.sum(gaps, axis=0), margins, predictions, np.nan)
+
+    def _demands(self, model: Model, link: Link, miss: Floats | None = None) -> list[Demand]:
+        if model.classes:
+            raise UnreadableError("a dict of targets is read only for a regressor. Use a label")
+        demands, outputs = [], range(link.n_outputs)
+        for key, bounds in zip(self.keys, self.bounds, strict=True):
+            require_known(key, outputs, "output", "target")
+            demands += link.within(outputs.index(key), *bounds, miss)  # type: ignore[arg-type]
+        return demands
 
     def _accepts(self, prediction: Any) -> bool:
         return all(part._accepts(v) for part, v in zip(self._parts, prediction, strict=True))

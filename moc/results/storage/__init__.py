@@ -21,6 +21,7 @@ from moc.results.result import (
     HISTORY,
     UNCHANGED,
     Plans,
+    Proof,
     Question,
     Reasons,
     Result,
@@ -33,7 +34,7 @@ _VERSION_1 = (
     "status error target constraints seed search versions original changes objectives predictions "
     "probabilities dominated data_rows strategies decisive history schema"
 )
-_OPTIONAL = ("clauses", "grid", "models", "plans", "reasons", "scope")
+_OPTIONAL = ("clauses", "grid", "models", "plans", "proof", "reasons", "scope")
 """Sections that are written only when they have content. The format grows by adding to these."""
 _SCOPE = ("considered", "held", "reserves")
 _OPTIONAL_FIELDS = ("sentinels", "source")
@@ -63,6 +64,7 @@ def dump_result(result: Result) -> dict[str, Any]:
             "original": question.n_agreeing,
             "agreeing": result.n_agreeing.tolist(),
         },
+        "proof": result.proof and _dump_proof(result.proof),
         **(_dump_advice(result.plans, question) if result.plans else {}),
     }
     return {
@@ -128,6 +130,7 @@ def load_result(stored: dict[str, Any], schema: Schema) -> Result:
         strategies=np.array(stored["strategies"], dtype=np.intp),
         decisive=decisive,
         plans=_load_advice(stored, len(schema.features)) if "plans" in stored else None,
+        proof=_load_proof(stored["proof"]) if "proof" in stored else None,
     )
 
 
@@ -147,6 +150,24 @@ def _load_question(stored: dict[str, Any], schema: Schema) -> Question:
         probability=cells.load_cell(own["probability"]),
         n_agreeing=models.get("original", int(own["target_gap"] == 0)),
         classes=tuple(cells.load_cells(stored.get("scope", {}).get("classes", []))),
+    )
+
+
+def _dump_proof(proof: Proof) -> dict[str, Any]:
+    return {
+        "max_changes": proof.caps.tolist(),
+        "distance": cells.dump_cells(proof.distances),
+        "lower_bound": cells.dump_cells(proof.lower_bounds),
+        "tested_steps": list(proof.tested_steps),
+    }
+
+
+def _load_proof(stored: dict[str, Any]) -> Proof:
+    return Proof(
+        np.array(stored["max_changes"]),
+        np.array(cells.load_cells(stored["distance"]), dtype=float),
+        np.array(cells.load_cells(stored["lower_bound"]), dtype=float),
+        tuple(stored["tested_steps"]),
     )
 
 

@@ -1,0 +1,55 @@
+"""The steps before a model's estimator. They are run, and never parsed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from moc.models.libraries import kind_of, steps_of, unwrapped
+
+_BY_COLUMN = {
+    "Binarizer",
+    "KBinsDiscretizer",
+    "MaxAbsScaler",
+    "MinMaxScaler",
+    "MissingIndicator",
+    "OneHotEncoder",
+    "OrdinalEncoder",
+    "PowerTransformer",
+    "QuantileTransformer",
+    "RobustScaler",
+    "SimpleImputer",
+    "SplineTransformer",
+    "StandardScaler",
+    "TargetEncoder",
+}
+_MONOTONE = (None, np.log, np.log1p, np.log2, np.log10, np.sqrt, np.cbrt, np.exp, np.arcsinh)
+
+
+def taken_apart(model: Any) -> tuple[list[Any], Any]:
+    """The steps that act on a table in turn, and the estimator that gets the result."""
+    model = unwrapped(model)
+    if kind_of(model)[0] not in ("sklearn", "imblearn") or not (steps := steps_of(model)):
+        return [], model
+    inner, estimator = taken_apart(steps[-1])
+    return [step for step in steps[:-1] if _acts(step)] + inner, estimator
+
+
+def unknown_steps(step: Any) -> Iterator[str]:
+    """The names of those in it that are not known to treat each column alone."""
+    step = unwrapped(step)
+    library, name = kind_of(step)
+    if library == "sklearn" and name in ("Pipeline", "ColumnTransformer", "FeatureUnion"):
+        branches = getattr(step, "transformers_", getattr(step, "transformer_list", ()))
+        for part in filter(_acts, [*steps_of(step), *(branch[1] for branch in branches)]):
+            yield from unknown_steps(part)
+    elif (library, name) == ("sklearn", "FunctionTransformer"):
+        if step.func not in _MONOTONE:
+            yield f"{name}({getattr(step.func, '__name__', 'function')})"
+    elif library != "sklearn" or not (name in _BY_COLUMN or hasattr(step, "get_support")):
+        yield name
+
+
+def _acts(step: Any) -> bool:
+    """A sampler acts only in training."""
+    return not (step is None or isinstance(step, str) or hasattr(step, "fit_resample"))

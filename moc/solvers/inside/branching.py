@@ -1,0 +1,120 @@
+"""The closest row of a terrain of trees that meets all of some demands, by branch and bound.
+
+It is many times faster there than a general solver, as its bound needs no linear program.
+"""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from moc.common.arrays import TINY, Floats, Ints, Mask
+from moc.models.replica.links import Demand
+from moc.solvers.inside.dual import Box, Findings, Multipliers, descend
+from moc.solvers.inside.terrain import Solution, Terrain
+from moc.solvers.inside.walks import NONE, STAYS, Sides
+
+_CLOSER = 1 - 1e-10  # than the closest so far
+_UNPICKED = 1e-3  # the usage of a half that was never picked, so that it can be split off too
+
+
+class _Branch(NamedTuple):
+    is_allowed: Mask
+    tolled: Ints  # the terrain's nodes that the tolls are for
+    multipliers: Multipliers
+
+
+class Branching:
+    LEAST_LEAD = 1e-11
+    """That it can tell from a tie."""
+
+    def __init__(self, terrain: Terrain, ruled_out: Floats) -> None:
+        self._terrain, self._pieces = terrain, terrain.pieces
+        self._ruled_out = terrain.leaves(terrain.locate(ruled_out))
+        self._flipped = np.repeat(
+            np.arange(len(terrain.sides.first)), np.diff(terrain.sides.starts)
+        )
+
+    def solve(self, demands: Sequence[Demand], error: int, seconds: float) -> Solution:
+        """Each demand must have one line. Trees have no ``error``."""
+        deadline, terrain = time.monotonic() + seconds, self._terrain
+        weights, floors, _ = map(np.concatenate, zip(*demands, strict=True))
+        n_trees, woods = terrain.woods.n_trees, terrain.woods
+        # Each tree takes its share of what is needed, and each demand gets a like scale.
+        values = terrain.values @ weights.T + (weights @ terrain.offset - floors) / n_trees
+        values *= (woods.split == NONE)[:, None]
+        values /= np.maximum(abs(values).max(axis=0), TINY) * np.sqrt(n_trees)
+        self._values = np.vstack([values, np.full(len(floors), -np.inf)])
+        self._radius = terrain.reach
+        self._closest: Ints | None = None
+
+        start = Multipliers(np.zeros((0, 2)), np.zeros(1), np.ones(len(floors)) / len(floors))
+        waiting = [_Branch(np.ones(len(self._pieces), dtype=bool), np.arange(0), start)]
+        while waiting and time.monotonic() < deadline:
+            waiting += self._halves(waiting.pop())
+        if (point := self._closest) is None:
+            return Solution(0.0 if waiting else np.inf, not waiting)
+        bound = 0.0 if waiting else float(self._pieces.cost[point].sum())
+        return Solution(bound, not waiting, point, self._pieces.near[point])
+
+    def _halves(self, branch: _Branch) -> list[_Branch]:
+        """What is left of the branch to search, with the more hopeful half last."""
+        terrain, pieces, starts = self._terrain, self._pieces, self._terrain.starts
+        cost = np.where(branch.is_allowed, pieces.cost, np.inf)
+        least, own = np.minimum.reduceat(cost, starts[:-1]), np.full(len(starts) - 1, NONE)
+        stays = np.flatnonzero(branch.is_allowed & pieces.is_own)
+        own[pieces.feature[stays]] = stays
+        slack, n_free = self._radius - least.sum(), terrain.cap - int((own == NONE).sum())
+        if slack < 0 or n_free < 0:
+            return []
+        extra, has_moved = cost - least[pieces.feature], own[pieces.feature] == NONE
+        is_allowed = (extra <= slack) & (pieces.is_own | has_moved | (n_free > 0))
+        prices = np.where(pieces.is_own | (has_moved & (extra == 0)), STAYS, extra)
+        sides, woods = terrain.narrowed(np.where(is_allowed, prices, np.inf), slack)
+        inner, values = np.flatnonzero(woods.split != NONE), self._values[woods.origin]
+        if (woods.origin[: woods.n_trees] == NONE).any():
+            return []
+        if not len(inner):  # all its rows end in the same leaves
+            if (values.sum(axis=0) >= 0).all():
+                order = np.lexsort((~pieces.is_own, cost, pieces.feature))
+                self._note(order[starts[:-1]])
+            return []
+
+        tolls = np.zeros((len(self._values), 2))
+        tolls[branch.tolled], tolled = branch.multipliers.tolls, woods.origin[inner]
+        _, tax, shares = branch.multipliers
+        multipliers = Multipliers(tolls[tolled], tax.copy(), shares.copy())
+        box = Box(starts, np.where(is_allowed, cost / (self._radius or TINY), np.inf), own, n_free)
+        findings = descend(woods, inner, sides, values, box, multipliers)
+        if len(findings.point):
+            self._note(findings.point)
+        halves = self._divided(is_allowed & ~findings.is_hopeless, sides, woods.split, findings)
+        return [_Branch(half, tolled, multipliers) for half in halves]
+
+    def _note(self, point: Ints) -> None:
+        if not (self._ruled_out == self._terrain.leaves(point[None])).all(axis=1).any():
+            self._closest = point
+            self._radius = float(self._pieces.cost[point].sum()) * _CLOSER - TINY
+
+    def _divided(
+        self, is_allowed: Mask, sides: Sides, splits: Ints, findings: Findings
+    ) -> list[Mask]:
+        """At a split that is much disputed, and that has its feature's picks on both sides."""
+        starts, feature = self._terrain.starts, self._pieces.feature
+        count, usage = (np.append(0, np.cumsum(is_allowed * each)) for each in (1, findings.usage))
+        if not np.diff(count[starts]).all():
+            return []
+        cut = np.unique(sides.flips[np.isin(self._flipped, splits)])
+        low, high = starts[feature[cut]], starts[feature[cut] + 1]
+        divides = (count[low] < count[cut]) & (count[cut] < count[high])
+        if not divides.any():
+            return [is_allowed]
+        dispute = np.bincount(sides.flips, findings.dispute[self._flipped], len(feature))
+        dispute *= np.bincount(feature, dispute)[feature]
+        below, above = usage[cut] - usage[low], usage[high] - usage[cut]
+        promise = (np.minimum(below, above) + _UNPICKED) * (np.sqrt(dispute[cut]) + TINY)
+        best = int(np.argmax(promise * divides))
+        lower, upper = is_allowed.copy(), is_allowed.copy()
+        lower[cut[best] : high[best]] = upper[low[best] : cut[best]] = False
+        return [upper, lower] if below[best] > above[best] else [lower, upper]

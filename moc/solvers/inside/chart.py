@@ -1,0 +1,218 @@
+"""What each feature's allowed values become on their way through the model's steps."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from moc.common import limits
+from moc.common.arrays import MISSING, Floats, Ints, Mask
+from moc.common.checks import listing
+from moc.models.replica import Replica
+from moc.models.replica.links import UnreadableError
+from moc.space.space import Space
+
+EVERY_VALUE = 4096
+"""A feature with no more values than this has them all sampled."""
+NOBODY = -1
+_EVEN_SAMPLES = 257
+_RESOLUTION = 1e-13  # of a continuous feature's range, to which a split is located
+_ROWS_PER_ROUND = 256  # per feature; the fewer edges are left to find, the faster they close
+_FLAT = 1e-6  # of a column's size; a lower peak is rounding
+_MIXED_ROWS, _MIXED_CELLS = 20_000, 5_000_000
+
+
+class Chart:
+    """``values[j]`` are samples of feature j in ascending order, the row's own among them.
+
+    Each of the ensemble's columns follows one feature, its ``owner``, and ``columns`` has it at
+    that feature's samples. So one table can sample all features at once.
+    """
+
+    def __init__(self, replica: Replica, space: Space, owner: Ints | None = None) -> None:
+        self.replica, self.space, self._splits = replica, space, replica.ensemble.splits
+        self._is_used = replica.ensemble.is_linear.copy()
+        self._is_used[self._splits.column] = True
+        self.owner: Ints = np.full(len(self._is_used), NOBODY) if owner is None else owner.copy()
+        self.values = list(space.x[:, None])
+        self.columns: dict[int, Floats] = {}
+        self.base: Floats  # the columns of the original
+
+    def explore(self, landmarks: list[Floats]) -> None:
+        """Sample until each split lies between two allowed values with no other between them."""
+        movable = np.flatnonzero(self.space.grid.movable).tolist()
+        self.add({j: self._first_samples(j, landmarks[j]) for j in movable})
+        if self.replica.unknown_steps:
+            self._refuse_mixing()
+        while movable and (more := {j: v for j in movable if len(v := self._next_samples(j))}):
+            self.add(more)
+            movable = list(more)
+
+    def add(self, samples: Mapping[int, Floats]) -> None:
+        """They must be allowed values."""
+        new = {j: np.setdiff1d(values, self.values[j]) for j, values in samples.items()}
+        n_rows = 1 + max(map(len, new.values()), default=0)
+        if (n_rows + max(map(len, self.values))) * len(self.owner) > limits.READ_CELLS:
+            raise UnreadableError(
+                f"the features' values times the model's columns are above the limit of "
+                f"{limits.READ_CELLS:,}. Allow fewer levels or coarser steps"
+            )
+        rows = np.tile(self.space.x, (n_rows, 1))
+        for j, values in new.items():
+            rows[1 : 1 + len(values), j] = values
+        table = self._transform(rows)
+        self.base = table[0].copy()
+        self._find_owners(rows, table)
+        for j in range(len(self.values)):
+            values = np.append(self.values[j], new.get(j, []))
+            order, n_new = np.argsort(values), len(values) - len(self.values[j])
+            for c in self.owned_by(j):
+                known = self.columns.get(c, np.full(len(self.values[j]), self.base[c]))
+                self.columns[c] = np.append(known, table[1 : 1 + n_new, c])[order]
+            self.values[j] = values[order]
+
+    def owned_by(self, j: int) -> list[int]:
+        return np.flatnonzero(self.owner == j).tolist()
+
+    def table(self, samples: Ints) -> Floats:
+        """The columns of rows that are given as positions among each feature's samples."""
+        table = np.tile(self.base, (len(samples), 1))
+        for c, column in self.columns.items():
+            table[:, c] = column[samples[:, self.owner[c]]]
+        return table
+
+    def rows(self, samples: Ints) -> Floats:
+        return np.column_stack([values[samples[:, j]] for j, values in enumerate(self.values)])
+
+    def cuts(self, j: int) -> Mask:
+        """Between which neighbouring samples some split lies."""
+        cuts = np.zeros(len(self.values[j]) - 1, dtype=bool)
+        for c in self.owned_by(j):
+            cuts |= np.diff(self.ranks(c, self.columns[c])) != 0
+        return cuts
+
+    def ranks(self, c: int, column: Floats) -> Floats:
+        """How many thresholds each cell lies above; -1 if it is missing. A code stands alone."""
+        splits = self._splits.on(c)
+        is_code = self._splits.is_category[splits].any()
+        ranks = column if is_code else np.searchsorted(self._splits.threshold[splits], column)
+        return np.where(np.isnan(column), -1, ranks)
+
+    def around(self, j: int, values: Any) -> Floats:
+        """The allowed values nearest these, and those on both sides."""
+        values = np.asarray(values, dtype=float)
+        values = values[values != MISSING, None]
+        # A little over one stride, so that it does not fall back from a value that is barred.
+        return self.allowed(j, values + self._stride(j, values) * [-1.01, 0, 1.01])
+
+    def allowed(self, j: int, values: Floats) -> Floats:
+        return self.space.grid.nearest_action(values.ravel(), np.full(values.size, j))
+
+    def _stride(self, j: int, values: Floats) -> Floats:
+        grid, storage = self.space.grid, self.space.original.schema.features[j].storage
+        last_bit = np.spacing(abs(values).astype(storage if "float" in storage else float))
+        return np.maximum(last_bit, grid.step[j] or self._resolution(j))
+
+    def _resolution(self, j: int) -> float:
+        grid = self.space.grid
+        return 0 if grid.step[j] else _RESOLUTION * (grid.high[j] - grid.low[j])
+
+    def _first_samples(self, j: int, landmarks: Floats) -> Floats:
+        grid, feature = self.space.grid, self.space.original.schema.features[j]
+        if j in grid.choices or grid.count(j) <= EVERY_VALUE or not feature.is_number:
+            return grid.new_values(j)
+        even = np.linspace(grid.low[j], grid.high[j], _EVEN_SAMPLES)
+        special = self.around(j, [self.space.x[j], 0, *feature.sentinels])
+        return np.append(self.allowed(j, np.append(even, landmarks)), special)
+
+    def _next_samples(self, j: int) -> Floats:
+        values = self.values[j][self.values[j] != MISSING]
+        low, high = values[:-1], values[1:]
+        middle = self.allowed(j, (low + high) / 2)
+        is_open = (low < middle) & (middle < high) & (high - low > 3 * self._resolution(j))
+        if not is_open.any():
+            return values[:0]
+        is_unsettled, guesses = self.cuts(j)[: len(low)], [values[:0]]
+        for c in self.owned_by(j):
+            column = self.columns[c][: len(values)]
+            is_unsettled |= _may_hide_a_turn(column)
+            guesses.append(self._crossings(c, values, column, is_open))
+        chosen = np.flatnonzero(is_open & is_unsettled)
+        n_parts = 2 * max(_ROWS_PER_ROUND // max(2 * len(chosen), 1), 1)
+        even = low[chosen, None] + (high - low)[chosen, None] * np.arange(1, n_parts) / n_parts
+        more = self.allowed(j, even), middle[chosen], self.around(j, np.concatenate(guesses))
+        return np.setdiff1d(np.concatenate(more), values)
+
+    def _crossings(self, c: int, values: Floats, column: Floats, is_open: Mask) -> Floats:
+        """Where the thresholds would be met if the column were straight between its samples."""
+        splits = self._splits.on(c)
+        if self._splits.is_category[splits].any():
+            return values[:0]
+        is_finite = np.isfinite(column)
+        gaps, crossed = crossed_between(
+            self.ranks(c, column), is_open & is_finite[1:] & is_finite[:-1]
+        )
+        rise = column[gaps + 1] - column[gaps]
+        share = (self._splits.threshold[splits[crossed]] - column[gaps]) / rise
+        return values[gaps] + share * np.diff(values)[gaps]
+
+    def _transform(self, rows: Floats) -> Floats:
+        table = self.replica.columns(self.space.decoder.decode(rows))
+        if not np.isfinite(table[:, self.replica.ensemble.is_linear]).all():
+            raise UnreadableError(
+                "its steps turn an allowed value into NaN or infinity. Narrow the ranges"
+            )
+        return table
+
+    def _find_owners(self, rows: Floats, table: Floats) -> None:
+        """A column follows a feature if it moves with just those that share each bit with it."""
+        moves = _differ(table, self.base)
+        if not len(new := np.flatnonzero(moves.any(axis=0) & self._is_used & (self.owner < 0))):
+            return
+        witnesses, witness = np.unique(moves[:, new].argmax(axis=0), return_inverse=True)
+        features = np.arange(rows.shape[1])
+        self.owner[new], bits = 0, 1 << np.arange(max(int(features[-1]).bit_length(), 1))
+        for bit in bits:
+            halved = self._transform(np.where(features & bit, rows[witnesses], self.space.x))
+            self.owner[new] += bit * _differ(halved[witness, new], self.base[new])
+        self.owner = self.owner.clip(max=features[-1])  # only steps that mix columns go beyond
+
+    def _refuse_mixing(self) -> None:
+        """Try random rows, in which the ends of a range and the own value are common."""
+        rng, n = np.random.default_rng(0), min(_MIXED_ROWS, _MIXED_CELLS // len(self.owner))
+        samples = []
+        for values, own in zip(self.values, self.space.x, strict=True):
+            special = rng.choice([0, np.searchsorted(values, own), len(values) - 1], n)
+            samples.append(
+                np.where(rng.random(n) < 1 / 3, special, rng.integers(len(values), size=n))
+            )
+        table = self._transform(self.rows(np.transpose(samples)))
+        if _differ(table, self.table(np.transpose(samples)))[:, self._is_used].any():
+            names = self.replica.unknown_steps
+            raise UnreadableError(
+                f"{'the step' if len(names) == 1 else 'one of the steps'} {listing(names)} does "
+                "not treat each column alone. Take it out of the model"
+            )
+
+
+def crossed_between(ranks: Floats, counts: Mask) -> tuple[Ints, Ints]:
+    """Each pair of a gap between neighbours that counts, and a threshold that lies in it."""
+    n_crossed = (abs(np.diff(ranks)) * counts).astype(np.intp)
+    gaps = np.repeat(np.arange(len(n_crossed)), n_crossed)
+    within = np.arange(len(gaps)) - (np.cumsum(n_crossed) - n_crossed)[gaps]
+    return gaps, np.minimum(ranks[gaps], ranks[gaps + 1]).astype(np.intp) + within
+
+
+def _may_hide_a_turn(column: Floats) -> Mask:
+    """Per gap: beside a peak, or where one bin ends and so a narrow one may lie."""
+    column = np.nan_to_num(column, posinf=0, neginf=0)
+    rise = np.diff(column)
+    if np.isin(column, (0, 1)).all():
+        return rise != 0
+    rise[abs(rise) <= _FLAT * abs(column).max()] = 0
+    is_peak = np.pad(rise[:-1] * rise[1:] < 0, 1)
+    return is_peak[:-1] | is_peak[1:]
+
+
+def _differ(a: Floats, b: Floats) -> Mask:
+    return (a != b) & ~(np.isnan(a) & np.isnan(b))

@@ -1,0 +1,111 @@
+"""Each feature's allowed values, in stretches within which no split lies."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from moc.common.arrays import MISSING, Floats, Ints, Mask
+from moc.data.steps import round_to
+from moc.problem.task import Task
+from moc.solvers.inside.chart import Chart
+from moc.space.grid import last_digit
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """In order of feature and value. The row's own value is a piece alone, if it may stay.
+
+    Trees give the same all over a piece, so only its ``near`` end matters. Where linear terms
+    change along it, it slides: they are then taken as straight from there to its ``far`` end.
+    """
+
+    feature: Ints
+    samples: Ints  # per piece: the positions of its near and its far end among the chart's
+    ends: Floats  # the same two, as values
+    costs: Floats
+    gains: Floats  # per piece, end and output: what the linear terms add
+    error: Floats  # per piece and output: how far they may stray from straight
+    is_own: Mask
+    slides: Mask
+
+    def __len__(self) -> int:
+        return len(self.feature)
+
+    def __getitem__(self, part: Ints | Mask) -> "Pieces":
+        return Pieces(*(column[part] for column in vars(self).values()))
+
+    @property
+    def near(self) -> Floats:
+        return self.ends[:, 0]
+
+    @property
+    def cost(self) -> Floats:
+        return self.costs[:, 0]
+
+
+def pieces_of(chart: Chart, task: Task, breaks: Mapping[int, Floats]) -> Pieces:
+    """A new piece also starts at each of a feature's ``breaks``."""
+    each = [_of_feature(chart, task, j, breaks.get(j, [])) for j in range(len(chart.values))]
+    columns = zip(*(vars(pieces).values() for pieces in each), strict=True)
+    return Pieces(*map(np.concatenate, columns))
+
+
+def curve_of(chart: Chart, j: int) -> Floats:
+    """Per sample and output: what the linear terms add."""
+    ensemble = chart.replica.ensemble
+    curve = np.zeros((len(chart.values[j]), len(ensemble.intercept)))
+    for c in chart.owned_by(j):
+        if ensemble.is_linear[c]:
+            curve += np.outer(chart.columns[c] - chart.base[c], ensemble.slopes[c])
+    return curve
+
+
+def _of_feature(chart: Chart, task: Task, j: int, breaks: Floats | list[float]) -> Pieces:
+    space, values, curve = task.space, chart.values[j], curve_of(chart, j)
+    is_own, is_linear, cuts = values == space.x[j], bool(curve.any()), chart.cuts(j)
+    cell = np.append(0, np.cumsum(cuts))
+    cuts |= is_own[1:] | is_own[:-1] | (np.diff(np.searchsorted(breaks, values, "right")) > 0)
+    is_number = space.original.schema.is_number[j] and j not in space.grid.choices
+    cuts |= not (is_number or (space.original.schema.is_ordered[j] and not is_linear))
+    first = np.append(0, np.flatnonzero(cuts) + 1)
+    last = np.append(first[1:], len(values)) - 1
+    slides = (last > first) & is_linear
+
+    goes_down = values[first] < task.anchor[j]
+    samples = np.where(
+        goes_down[:, None], np.column_stack([last, first]), np.column_stack([first, last])
+    )
+    # A fill costs the same anywhere, so it starts from the median, which may lie inside.
+    if space.x[j] == MISSING and not is_linear:
+        samples[:, 0] = np.searchsorted(values, task.anchor[j]).clip(first, last)
+    error = np.zeros((len(first), curve.shape[1]))
+    if slides.any():
+        knots = np.union1d(first, last)
+        straight = np.column_stack([np.interp(values, values[knots], c[knots]) for c in curve.T])
+        # Twice what the samples show, for what lies between them.
+        error = 2 * np.maximum.reduceat(abs(curve - straight), first)
+    ends, features = values[samples], np.full(len(first), j)
+    costs = task.cost.of_moves(features[:, None], ends)
+    pieces = Pieces(features, samples, ends, costs, curve[samples], error, is_own[first], slides)
+    if space.grid.forced[j]:
+        return pieces[~pieces.is_own]
+    return pieces[pieces.is_own | is_linear | (cell[first] != cell[is_own])]
+
+
+def stated(task: Task, pieces: Pieces, values: Floats, fineness: float = 1) -> Floats:
+    """The values in these pieces, with continuous moves rounded outwards where there is room.
+
+    They get the digits of any move, or that much finer ones.
+    """
+    grid, j = task.space.grid, pieces.feature
+    outwards = np.sign(pieces.ends[:, 1] - pieces.near)
+    move = np.where(grid.x[j] == MISSING, grid.high[j] - grid.low[j], abs(values - grid.x[j]))
+    unit = last_digit(move) * fineness
+    units, power = np.rint(np.maximum(unit, 1)), np.rint(np.maximum(1 / unit, 1))
+    rounded = round_to(values, units, power)
+    falls_short = (rounded - values) * outwards < 0
+    rounded = round_to(rounded + falls_short * outwards * unit, units, power)
+    rounded = grid.nearest_action(rounded, j)
+    fits = (rounded >= pieces.ends.min(axis=1)) & (rounded <= pieces.ends.max(axis=1))
+    return np.where(fits & (grid.step[j] == 0) & ~pieces.is_own, rounded, values)

@@ -1,0 +1,44 @@
+"""Hold what was read against the user's own models, before anything is proved from it."""
+
+import numpy as np
+
+from moc.common.arrays import Floats, Ints
+from moc.models.replica.links import UnreadableError
+from moc.solvers.inside.terrain import Terrain
+
+_ROWS, _CELLS = (256, 2048), 2_000_000  # the least and most rows; fewer for a wide model
+
+
+def checked_noise(terrain: Terrain) -> Floats:
+    """How far rounding may move each raw score. Raises if a model differs by more on any probe.
+
+    The probes lie at the ends of the pieces, and so on both sides of the splits.
+    """
+    chart, pieces, rng = terrain.chart, terrain.pieces, np.random.default_rng(0)
+    points = _probes(terrain, rng)
+    end = rng.integers(2, size=points.shape)
+    samples = pieces.samples[points, end]
+    raw = terrain.of_trees(points)
+    for j in range(points.shape[1]):
+        raw += pieces.gains[points[:, j], end[:, j]]
+    noise = chart.replica.noise(chart.table(samples))
+    frame = chart.space.decoder.decode(chart.rows(samples))
+    for part in chart.replica.parts:
+        if not (agrees := part.agrees(frame, raw, noise)).all():
+            raise UnreadableError(
+                f"what was read of the {part.name} differs from its own answer on "
+                f"{(~agrees).sum():,} of {len(agrees):,} probe rows. Use a built-in objective, "
+                "and the model's own predict"
+            )
+    return noise
+
+
+def _probes(terrain: Terrain, rng: np.random.Generator) -> Ints:
+    """From rows with few changes, as answers have, to rows with all features changed."""
+    starts, counts = terrain.starts[:-1], np.diff(terrain.starts)
+    width = max(len(terrain.chart.base), len(starts), terrain.woods.n_trees)
+    n = int(np.clip(min(16 * len(terrain.pieces), _CELLS // width), *_ROWS))
+    in_turn = rng.permuted(np.tile(np.arange(n)[:, None], len(starts)), axis=0)
+    anywhere = starts + (in_turn * np.maximum(counts / n, 1)).astype(np.intp) % counts
+    home = terrain.locate(terrain.chart.space.x[None])
+    return np.where(rng.random(anywhere.shape) < np.linspace(0, 2, n)[:, None], anywhere, home)
