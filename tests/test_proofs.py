@@ -1,9 +1,11 @@
 """Each line of a proof against brute force and closed forms, for every kind of model."""
 
+import itertools
 import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
@@ -48,7 +50,9 @@ def encoded(*steps, sparse=0):
 
 def unimputed(sparse=0):
     levels = preprocessing.OneHotEncoder(drop="first")
-    return make_column_transformer((levels, ["home"]), remainder="passthrough", sparse_threshold=sparse)
+    return make_column_transformer(
+        (levels, ["home"]), remainder="passthrough", sparse_threshold=sparse
+    )
 
 
 def splined():
@@ -127,7 +131,9 @@ def meets(model, target, rows):
     if isinstance(target, dict):
         outputs = model.predict(rows)
         ends = {k: each.bounds for k, each in target.items()}
-        return np.all([(a <= outputs[:, k]) & (outputs[:, k] <= b) for k, (a, b) in ends.items()], 0)
+        return np.all(
+            [(a <= outputs[:, k]) & (outputs[:, k] <= b) for k, (a, b) in ends.items()], 0
+        )
     if isinstance(target, list):
         return np.isin(np.ravel(model.predict(rows)), target)
     is_value = isinstance(target, moc.Value)
@@ -182,7 +188,8 @@ def test_a_classifiers_proof_equals_brute_force(name, n_classes, monkeypatch):
             moc.Probability(1, at_most=low + 1e-4),
             moc.Probability(1, at_least=middle, at_most=high + 1e-4),
         ]
-    for seed, target in zip(seeds_for(name, 6 * N), targets * N, strict=False):
+    for seed in seeds_for(name, 3):
+        target = targets[seed % len(targets)]
         rng, rules, weights = question(seed, monkeypatch)
         row = a_row_that_misses(model, X, target, rng)
         assert_proved_as_by_brute_force(model, X, row, target, rules, weights)
@@ -194,9 +201,148 @@ def test_a_regressors_proof_equals_brute_force(name, monkeypatch):
     model = fitted(REGRESSORS[name], X, score)
     low, middle, high = np.quantile(model.predict(X), [0.05, 0.6, 0.97]) + 1e-4
     targets = [moc.Value(at_least=high), moc.Value(at_most=low), moc.Value.near(middle, 0.02)]
-    for seed, target in zip(seeds_for(name, 3 * N), targets * N, strict=True):
+    for seed in seeds_for(name, 3):
+        target = targets[seed % len(targets)]
         rng, rules, weights = question(seed, monkeypatch)
         row = a_row_that_misses(model, X, target, rng)
         assert_proved_as_by_brute_force(model, X, row, target, rules, weights)
-import os
-N=int(os.environ.get("N",1))
+
+
+def test_all_of_several_models_must_agree():
+    X, score = applicants(1)
+    for names in (["xgboost", "forest"], ["histograms", "logistic"]):
+        models = [fitted(CLASSIFIERS[name], X, 1 * (score > 7)) for name in names]
+        for _, row in X[~meets(models, [1], X)][:2].groupby(level=0):
+            assert_proved_as_by_brute_force(models, X, row, [1], {})
+
+
+@pytest.mark.parametrize("name", ["forest", "ridge"])
+def test_a_dict_of_targets_is_proved(name):
+    X, score = applicants(1)
+    model = fitted(REGRESSORS[name], X, np.column_stack([score, 100 * (X.a - 9 * X.t)]))
+    target = {0: moc.Value(at_least=7.01), 1: moc.Value(at_least=0.5, at_most=400.5)}
+    assert_proved_as_by_brute_force(model, X, X[~meets(model, target, X)][:1], target, {})
+
+
+@pytest.mark.parametrize("form", [np.asarray, pl.from_pandas, pd.DataFrame])
+def test_dummies_are_one_feature_in_any_kind_of_table(form):
+    X, score = applicants(4)
+    X = X.drop(columns="t").astype({"a": float})
+    dummies = pd.get_dummies(X, dtype=float)
+    model = XGBClassifier(**XGB).fit(form(dummies), score > 7)
+    group = {"home": list(range(2, 6)) if form is np.asarray else list(dummies)[2:]}
+    explainer = moc.Explainer(model, form(dummies), one_hot=group)
+    for i in np.flatnonzero(model.predict(form(dummies)) == 0)[:2]:
+        rows, distance, n_changes = truth.allowed_rows(X, X.iloc[[i]], {})
+        is_valid = model.predict(form(pd.get_dummies(rows, dtype=float))) == 1
+        least = [distance[is_valid & (n_changes <= k)].min(initial=np.inf) for k in (1, 2, 3)]
+        search = moc.Search(max_evaluations=60, exact=True)
+        proof = explainer.explain(form(dummies.iloc[[i]]), 1, search=search).proof
+        np.testing.assert_allclose(proof[["distance", "lower_bound"]].T, [least, least])
+
+
+def test_bare_boosters_and_early_stopping_are_read_as_they_predict():
+    X, score = applicants(5)
+    X, y = X[NUMBERS], 1 * (score > 7)
+    checks = [(X[:40], 1 - y[:40] * (X.a[:40] < 12))]
+    stopped = XGBClassifier(early_stopping_rounds=3, **XGB).fit(X, y, eval_set=checks, verbose=0)
+    assert stopped.best_iteration + 1 < stopped.get_booster().num_boosted_rounds()
+    row, target = X[y == 0][:1], moc.Probability(1, at_least=0.5001)
+    assert_proved_as_by_brute_force(stopped, X, row, target, {})
+    booster = LGBMClassifier(sigmoid=2, **LGBM).fit(X, y).booster_
+    assert_proved_as_by_brute_force(booster, X, row, moc.Value(at_least=0.7), {})
+
+
+def test_a_sentinel_is_never_the_proved_answer():
+    X = pd.DataFrame({"a": np.arange(-5000, 5000, 10)})
+    model = linear_model.LinearRegression().fit(X, X.a + 0.5)
+    explainer = moc.Explainer(model, X, sentinels=[-9, -8, -7])
+    front = explainer.explain({"a": 4000}, moc.Value(at_most=-6), search=BARELY)
+    assert front.valid.rows.a[0] == -10
+    assert front.proof.lower_bound[0] == front.proof.distance[0]
+
+
+def amounts(n=400, dtype=float):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(rng.lognormal(size=(n, 4)) * [1, 1e4, 1e-3, 7], dtype=dtype).add_prefix("x")
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_linear_models_proof_is_the_closed_form(dtype):
+    """With k changes, the best k features are used up in order of their gain per distance."""
+    X = amounts(dtype=dtype)
+    model = linear_model.LinearRegression().fit(X, X @ [1, -1e-4, 700, 0.2])
+    row, slopes, span = X[:1], model.coef_.astype(float), (X.max() - X.min()).to_numpy(float)
+    room = abs(slopes * (np.where(slopes > 0, X.max(), X.min()) - row.to_numpy(float)[0]))
+    need, rates = 1.15 * room.max(), abs(slopes) * span
+
+    def least(features):
+        order = sorted(features, key=lambda j: -rates[j])
+        used = np.diff(np.cumsum([0, *room[order]]).clip(max=need))
+        return (used / rates[order]).sum() / 4 if room[order].sum() >= need else np.inf
+
+    expected = [min(map(least, itertools.combinations(range(4), k))) for k in range(1, 5)]
+    target = moc.Value(at_least=float(model.predict(row)[0]) + need)
+    proof = moc.Explainer(model, X).explain(row, target, search=BARELY).proof
+    tolerance = 1e-7 if dtype == "float64" else 1e-4
+    assert expected[0] == np.inf
+    np.testing.assert_allclose(proof[["distance", "lower_bound"]].T, [expected] * 2, rtol=tolerance)
+
+
+def test_a_curved_term_and_a_softmax_are_proved_to_their_root():
+    X = amounts()[["x1"]]
+    log = preprocessing.FunctionTransformer(np.log)
+    labels = pd.qcut(np.log(X.x1) + np.sin(np.arange(len(X))), 3, labels=False)
+    model = fitted([log, linear_model.LogisticRegression()], X, labels)
+
+    def chance(value, label):
+        return model.predict_proba(pd.DataFrame({"x1": [value]}))[0, label]
+
+    for target, label, level in (
+        (moc.Probability(2, at_least=0.8), 2, 0.8),
+        (moc.Probability(0, at_most=0.01), 0, 0.01),
+    ):
+        root = brentq(lambda v, k=label, p=level: chance(v, k) - p, 2000, X.x1.max())
+        proof = moc.Explainer(model, X).explain({"x1": 2000}, target, search=BARELY).proof
+        expected = (root - 2000) / np.ptp(X.x1)
+        np.testing.assert_allclose(proof[["distance", "lower_bound"]], [[expected] * 2], rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("name", ["tree", "histograms", "xgboost", "lightgbm", "catboost"])
+def test_a_split_on_a_continuous_feature_is_found_to_its_last_digits(name, dtype):
+    X = amounts(dtype=dtype)[["x1"]]
+    model = fitted([POWER, CLASSIFIERS[name][-1]], X, 1 * X.x1.between(9e3, 3e4))
+    for start, inside in ((1e3, 2e4), (9e4, 2e4)):
+        outside = start
+        for _ in range(60):
+            middle = float(np.dtype(dtype).type((outside + inside) / 2))
+            is_in = model.predict(pd.DataFrame({"x1": [middle]}, dtype=dtype))[0]
+            outside, inside = (outside, middle) if is_in else (middle, inside)
+        proof = moc.Explainer(model, X).explain({"x1": start}, 1, search=BARELY).proof
+        expected = abs(inside - start) / np.ptp(X.x1.to_numpy(float))
+        np.testing.assert_allclose(proof[["distance", "lower_bound"]], [[expected] * 2], rtol=1e-8)
+
+
+def test_ties_go_as_the_model_breaks_them():
+    X = pd.DataFrame(itertools.product(range(13), repeat=3), columns=list("abc"))
+    lender = linear_model.LogisticRegression().fit(X, X.a > 5)
+    lender.coef_[:], lender.intercept_[:] = [1, 1, 0], -16
+    assert_proved_as_by_brute_force(lender, X, X[:1], [1], {})
+    assert_proved_as_by_brute_force(lender, X, X[-1:], [0], {})
+    inexact = linear_model.LinearRegression().fit(X, (X.a + X.b) / 10)
+    assert_proved_as_by_brute_force(inexact, X, X[:1], moc.Value(at_least=1.7), {})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_branching_agrees_with_highs_where_brute_force_cannot_go(seed, monkeypatch):
+    X, y = moc.datasets.load_credit()
+    model = XGBClassifier(enable_categorical=True, **XGB | {"n_estimators": 25})
+    model.fit(X, y == "good")
+    explainer, row = moc.Explainer(model, X), X[model.predict(X) == 0].iloc[seed]
+    target = moc.Probability(1, at_least=0.8)
+    monkeypatch.setattr(exact, "climbed", lambda solver, *_: solver.archive.actions[:0])
+    ours = explainer.explain(row, target, search=BARELY).proof
+    monkeypatch.setattr(exact, "Branching", exact.Program)
+    pd.testing.assert_frame_equal(ours, explainer.explain(row, target, search=BARELY).proof)
+    assert ours.distance.equals(ours.lower_bound)

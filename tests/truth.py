@@ -125,12 +125,16 @@ def allowed_rows(data, row, rules, weights=None):
             if kind != "max_changes" and name in rule
         }
         own |= {"fixed": [name]} if name not in rules.get("only", x) else {}
-        wider = pd.concat([data[name], pd.Series(own.get("ranges", {}).get(name), dtype=data[name].dtype)])
+        wider = pd.concat(
+            [data[name], pd.Series(own.get("ranges", {}).get(name), dtype=data[name].dtype)]
+        )
         options = [x[name], *every_row(wider.to_frame(name), row[[name]])[name].tolist()]
         cells[name] = [v for v in options if not breaches({name: v}, {name: x[name]}, data, own)]
         delta = difference_of(data[name], x[name])
         cost[name] = [delta(v, x[name]) * weight[name] / sum(weight.values()) for v in cells[name]]
-    picks = dict(zip(data, np.indices([len(c) for c in cells.values()]).reshape(len(x), -1), strict=True))
+    picks = dict(
+        zip(data, np.indices([len(c) for c in cells.values()]).reshape(len(x), -1), strict=True)
+    )
     rows = {n: pd.Series(cells[n], dtype=data[n].dtype).array.take(picks[n]) for n in data}
     moved = {n: np.array([not same(v, x[n]) for v in cells[n]])[picks[n]] for n in data}
     distance = sum(np.array(cost[name])[picks[name]] for name in data)

@@ -57,7 +57,7 @@ def closest_points(
 
     is_seen, found = np.zeros(_REMEMBERED, dtype=bool), seeds[:0]
     points, radius, idle = seeds, terrain.reach * _CLOSER, 0
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if len(every_leaf) else 0):
         leaves = terrain.leaves(points)
         is_inside = (leaves != NONE).all(axis=1)
         points, leaves = points[is_inside], leaves[is_inside]

@@ -16,6 +16,7 @@ from moc.solvers.inside.terrain import Solution, Terrain
 from moc.solvers.inside.walks import NONE, STAYS, Sides
 
 _CLOSER = 1 - 1e-10  # than the closest so far
+_OUT_OF_REACH = -1e9  # the value of such a leaf; infinity times a share of 0 would be NaN
 _UNPICKED = 1e-3  # the usage of a half that was never picked, so that it can be split off too
 
 
@@ -45,7 +46,7 @@ class Branching:
         values = terrain.values @ weights.T + (weights @ terrain.offset - floors) / n_trees
         values *= (woods.split == NONE)[:, None]
         values /= np.maximum(abs(values).max(axis=0), TINY) * np.sqrt(n_trees)
-        self._values = np.vstack([values, np.full(len(floors), -np.inf)])
+        self._values = np.vstack([values, np.full(len(floors), _OUT_OF_REACH)])
         self._radius = terrain.reach
         self._closest: Ints | None = None
 

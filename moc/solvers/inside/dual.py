@@ -61,10 +61,10 @@ def descend(
         bound = tax + _pick_leaves(woods, inner, values, shares, tolls, way)
         worth = _earnings(woods, inner, sides, tolls, box, tax)
         point, regret, total = _pick_pieces(worth, box)
-        bound += total + _ROUNDING
+        bound += total + _ROUNDING * (1 + tax + abs(total))
         for piece in range(n_pieces):
-            is_hopeless[piece] |= not regret[piece] <= bound
-        if not bound >= 0:
+            is_hopeless[piece] |= regret[piece] > bound
+        if bound < 0:
             break
         if bound < least:
             least, best.tax[0] = bound, tax
