@@ -37,9 +37,9 @@ class Budget:
         kept = max(int(keep * self.search.max_evaluations), self._held)
         return max(min(math.ceil(free / 2), free - kept), 0)
 
-    def release(self) -> None:
-        """Free the rows and the time that were held back for proofs."""
-        self._deadline, self._held = self._end, 0
+    def release(self, seconds_used: float = 0) -> None:
+        """Free the rows and the time held back for proofs, less any used before the search."""
+        self._deadline, self._held = self._end - seconds_used, 0
 
     def seconds_left(self, n_calls: int) -> float:
         """Apart from those that so many calls will take."""

@@ -1,5 +1,6 @@
 """The inside of the user's models, where they are trees or linear terms behind some steps."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -61,6 +62,7 @@ class Replica:
     """Nothing is trusted until ``Part.agrees`` has been asked."""
 
     def __init__(self, models: Sequence[Model], most_cells: int) -> None:
+        start = time.monotonic()
         apart = [taken_apart(model.given) for model in models]
         estimators = [_read(last, model) for (_, last), model in zip(apart, models, strict=True)]
         self.ensemble = Ensemble(estimators, most_cells)
@@ -72,6 +74,7 @@ class Replica:
         ]
         names = (name for part in self.parts for step in part.steps for name in unknown_steps(step))
         self.unknown_steps = tuple(dict.fromkeys(names))
+        self.seconds = time.monotonic() - start  # that the reading took
 
     def columns(self, frame: pd.DataFrame) -> Floats:
         """What the ensemble gets for these rows."""

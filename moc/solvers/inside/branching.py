@@ -1,4 +1,4 @@
-"""The closest row of a terrain of trees that meets all of some demands, by branch and bound.
+"""The closest row of a terrain of trees that meets some demands, by branch and bound.
 
 It is many times faster there than a general solver, as its bound needs no linear program.
 """
@@ -15,6 +15,7 @@ from moc.solvers.inside.dual import Box, Findings, Multipliers, descend
 from moc.solvers.inside.terrain import Solution, Terrain
 from moc.solvers.inside.walks import NONE, STAYS, Sides
 
+_LARGEST_LEAF = 2.0  # sets how fast the shares move; a tenth of it is many times slower
 _CLOSER = 1 - 1e-10  # than the closest so far
 _OUT_OF_REACH = -1e9  # the value of such a leaf; infinity times a share of 0 would be NaN
 _UNPICKED = 1e-3  # the usage of a half that was never picked, so that it can be split off too
@@ -22,6 +23,7 @@ _UNPICKED = 1e-3  # the usage of a half that was never picked, so that it can be
 
 class _Branch(NamedTuple):
     is_allowed: Mask
+    lines: Ints  # that must hold; a demand of several gets one once a row is seen to miss it
     tolled: Ints  # the terrain's nodes that the tolls are for
     multipliers: Multipliers
 
@@ -38,29 +40,32 @@ class Branching:
         )
 
     def solve(self, demands: Sequence[Demand], error: int, seconds: float) -> Solution:
-        """Each demand must have one line. Trees have no ``error``."""
+        """Trees have no ``error``."""
         deadline, terrain = time.monotonic() + seconds, self._terrain
         weights, floors, _ = map(np.concatenate, zip(*demands, strict=True))
         n_trees, woods = terrain.woods.n_trees, terrain.woods
         # Each tree takes its share of what is needed, and each demand gets a like scale.
         values = terrain.values @ weights.T + (weights @ terrain.offset - floors) / n_trees
         values *= (woods.split == NONE)[:, None]
-        values /= np.maximum(abs(values).max(axis=0), TINY) * np.sqrt(n_trees)
+        values /= np.maximum(abs(values).max(axis=0), TINY) / _LARGEST_LEAF
         self._values = np.vstack([values, np.full(len(floors), _OUT_OF_REACH)])
         self._radius = terrain.reach
         self._closest: Ints | None = None
 
-        start = Multipliers(np.zeros((0, 2)), np.zeros(1), np.ones(len(floors)) / len(floors))
-        waiting = [_Branch(np.ones(len(self._pieces), dtype=bool), np.arange(0), start)]
+        self._demand = np.repeat(np.arange(len(demands)), [len(d.floors) for d in demands])
+        lines = np.flatnonzero(np.bincount(self._demand)[self._demand] == 1)
+        start = Multipliers(np.zeros((0, 2)), np.zeros(1), np.ones(len(lines)) / max(len(lines), 1))
+        whole = _Branch(np.ones(len(self._pieces), dtype=bool), lines, np.arange(0), start)
+        waiting = [whole] if len(lines) else self._choices(whole, 0)
         while waiting and time.monotonic() < deadline:
-            waiting += self._halves(waiting.pop())
+            waiting += self._parts(waiting.pop())
         if (point := self._closest) is None:
             return Solution(0.0 if waiting else np.inf, not waiting)
         bound = 0.0 if waiting else float(self._pieces.cost[point].sum())
         return Solution(bound, not waiting, point, self._pieces.near[point])
 
-    def _halves(self, branch: _Branch) -> list[_Branch]:
-        """What is left of the branch to search, with the more hopeful half last."""
+    def _parts(self, branch: _Branch) -> list[_Branch]:
+        """What is left of the branch to search, with the most hopeful part last."""
         terrain, pieces, starts = self._terrain, self._pieces, self._terrain.starts
         cost = np.where(branch.is_allowed, pieces.cost, np.inf)
         least, own = np.minimum.reduceat(cost, starts[:-1]), np.full(len(starts) - 1, NONE)
@@ -73,13 +78,11 @@ class Branching:
         is_allowed = (extra <= slack) & (pieces.is_own | has_moved | (n_free > 0))
         prices = np.where(pieces.is_own | (has_moved & (extra == 0)), STAYS, extra)
         sides, woods = terrain.narrowed(np.where(is_allowed, prices, np.inf), slack)
-        inner, values = np.flatnonzero(woods.split != NONE), self._values[woods.origin]
+        inner = np.flatnonzero(woods.split != NONE)
         if (woods.origin[: woods.n_trees] == NONE).any():
             return []
         if not len(inner):  # all its rows end in the same leaves
-            if (values.sum(axis=0) >= 0).all():
-                order = np.lexsort((~pieces.is_own, cost, pieces.feature))
-                self._note(order[starts[:-1]])
+            self._note(np.lexsort((~pieces.is_own, cost, pieces.feature))[starts[:-1]])
             return []
 
         tolls = np.zeros((len(self._values), 2))
@@ -87,16 +90,33 @@ class Branching:
         _, tax, shares = branch.multipliers
         multipliers = Multipliers(tolls[tolled], tax.copy(), shares.copy())
         box = Box(starts, np.where(is_allowed, cost / (self._radius or TINY), np.inf), own, n_free)
+        values = self._values[np.ix_(woods.origin, branch.lines)]
         findings = descend(woods, inner, sides, values, box, multipliers)
+        rest = _Branch(is_allowed & ~findings.is_hopeless, branch.lines, tolled, multipliers)
         if len(findings.point):
-            self._note(findings.point)
-        halves = self._divided(is_allowed & ~findings.is_hopeless, sides, woods.split, findings)
-        return [_Branch(half, tolled, multipliers) for half in halves]
+            missed = np.setdiff1d(self._note(findings.point), self._demand[branch.lines])
+            if len(missed):
+                return self._choices(rest, missed[0])
+        halves = self._divided(rest.is_allowed, sides, woods.split, findings)
+        return [rest._replace(is_allowed=half) for half in halves]
 
-    def _note(self, point: Ints) -> None:
-        if not (self._ruled_out == self._terrain.leaves(point[None])).all(axis=1).any():
+    def _note(self, point: Ints) -> Ints:
+        """Keep the row if it is an answer. Returns the demands that it misses."""
+        leaves = self._terrain.leaves(point[None])[0]
+        is_met = np.bincount(self._demand, self._values[leaves].sum(axis=0) >= 0) > 0
+        if is_met.all() and not (self._ruled_out == leaves).all(axis=1).any():
             self._closest = point
             self._radius = float(self._pieces.cost[point].sum()) * _CLOSER - TINY
+        return np.flatnonzero(~is_met)
+
+    def _choices(self, branch: _Branch, demand: int) -> list[_Branch]:
+        """The branch once for each line of the demand."""
+        shares = np.append(branch.multipliers.shares, 1)
+        branch = branch._replace(
+            multipliers=branch.multipliers._replace(shares=shares / sum(shares))
+        )
+        lines = np.flatnonzero(self._demand == demand)
+        return [branch._replace(lines=np.append(branch.lines, line)) for line in lines]
 
     def _divided(
         self, is_allowed: Mask, sides: Sides, splits: Ints, findings: Findings

@@ -18,6 +18,7 @@ NOBODY = -1
 _EVEN_SAMPLES = 257
 _RESOLUTION = 1e-13  # of a continuous feature's range, to which a split is located
 _ROWS_PER_ROUND = 256  # per feature; the fewer edges are left to find, the faster they close
+_MOST_BINS = 100
 _FLAT = 1e-6  # of a column's size; a lower peak is rounding
 _MIXED_ROWS, _MIXED_CELLS = 20_000, 5_000_000
 
@@ -85,10 +86,12 @@ class Chart:
         return np.column_stack([values[samples[:, j]] for j, values in enumerate(self.values)])
 
     def cuts(self, j: int) -> Mask:
-        """Between which neighbouring samples some split lies."""
+        """Between which neighbouring samples some split lies, or a linear term jumps."""
         cuts = np.zeros(len(self.values[j]) - 1, dtype=bool)
         for c in self.owned_by(j):
             cuts |= np.diff(self.ranks(c, self.columns[c])) != 0
+            if self.replica.ensemble.is_linear[c] and _is_binned(self.columns[c]):
+                cuts |= np.diff(self.columns[c]) != 0
         return cuts
 
     def ranks(self, c: int, column: Floats) -> Floats:
@@ -203,11 +206,15 @@ def crossed_between(ranks: Floats, counts: Mask) -> tuple[Ints, Ints]:
     return gaps, np.minimum(ranks[gaps], ranks[gaps + 1]).astype(np.intp) + within
 
 
+def _is_binned(column: Floats) -> bool:
+    return len(np.unique(column)) <= min(_MOST_BINS, len(column) // 2)
+
+
 def _may_hide_a_turn(column: Floats) -> Mask:
     """Per gap: beside a peak, or where one bin ends and so a narrow one may lie."""
     column = np.nan_to_num(column, posinf=0, neginf=0)
     rise = np.diff(column)
-    if np.isin(column, (0, 1)).all():
+    if _is_binned(column):
         return rise != 0
     rise[abs(rise) <= _FLAT * abs(column).max()] = 0
     is_peak = np.pad(rise[:-1] * rise[1:] < 0, 1)

@@ -101,7 +101,7 @@ def descend(
         _step(shares, share_pull, stride)
         total = shares.sum()
         for demand in range(len(shares)):
-            shares[demand] /= total
+            shares[demand] = shares[demand] / total if total else 1 / len(shares)
     return Findings(is_hopeless, usage, dispute, found)
 
 

@@ -29,8 +29,8 @@ from moc.space.encoded import EncodedConstraints
 _ROUNDS = 200  # per attempt; each learns from a row that a model refused
 _FOR_THE_CLOSEST, _FOR_A_LOWER_CAP = 0.7, 0.5  # of the time that is left
 # A proof that is cut short shows nothing. So if it is not quick, smaller radii are cleared first.
-_QUICK, _BY_RADII = 0.1, 0.45  # of a cap's time, by when each must be over
-_RADII = (1e-3, 0.01, 0.05, 0.15, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
+_QUICK = 0.15  # of a cap's time
+_RADII = (1e-3, 0.01, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.8, np.inf)
 _CALLS_TO_COME = 5  # for the optimum, the finish and the confirmation
 _FINER = 1e-5  # than other moves: an optimum is stated to ten digits
 _MARGINS = 1e-9, 1e-7, 1e-5, 1e-3  # of the scores' size, tried in turn to get a row accepted
@@ -63,19 +63,22 @@ class Exact(Solver):
 
     def propose(self) -> Iterator[Candidates]:
         space = self.task.space
-        self.budget.release()
+        self.budget.release(self._replica.seconds)
         most = max(min(space.constraints.max_changes, int(space.grid.movable.sum())), 1)
         self.lower_bounds = self._bounds = np.zeros(most)
         chart = Chart(self._replica, space)
         chart.explore(self._atlas.landmarks)
         self._relaxation = Relaxation(chart, self.task)
-        lower = ((cap, _FOR_A_LOWER_CAP) for cap in range(1, most))
-        for cap, share in (most, _FOR_THE_CLOSEST if most > 1 else 1), *lower:
-            yield from self._prove(cap, share * self.budget.seconds_left(_CALLS_TO_COME))
+        for _round in range(2):  # the second has the time that closed lines left over
+            for cap in (most, *range(1, most)):
+                share = _FOR_THE_CLOSEST if cap == most else _FOR_A_LOWER_CAP
+                is_last = all(self._is_closed(k) for k in range(1, most + 1) if k != cap)
+                seconds = self.budget.seconds_left(_CALLS_TO_COME) * (1 if is_last else share)
+                yield from self._prove(cap, seconds)
         self.is_exhaustive = self._bounds[-1] == np.inf
 
     def _prove(self, cap: int, seconds: float) -> Iterator[Candidates]:
-        start, relaxation = time.monotonic(), self._relaxation
+        deadline, relaxation = time.monotonic() + seconds, self._relaxation
         if self._is_closed(cap) or seconds <= 0:
             return
         if not self._replica.ensemble.is_linear.any():
@@ -84,10 +87,8 @@ class Exact(Solver):
         if (yield from self._attempt(cap, np.inf, time.monotonic() + _QUICK * seconds)):
             return
         for share in _RADII:
-            radius = share * min(self._closest(cap), 1)
-            if not (yield from self._attempt(cap, radius, start + _BY_RADII * seconds)):
-                break
-        yield from self._attempt(cap, np.inf, start + seconds)
+            if not (yield from self._attempt(cap, share * min(self._closest(cap), 1), deadline)):
+                return
 
     def _attempt(
         self, cap: int, radius: float, deadline: float
@@ -129,8 +130,7 @@ class Exact(Solver):
 
     def _engine(self, terrain: Terrain) -> Branching | Program | None:
         relaxation = self._relaxation
-        has_choices = any(len(demand.floors) > 1 for demand in relaxation.demands)
-        if relaxation.demands and not (has_choices or self._replica.ensemble.is_linear.any()):
+        if relaxation.demands and not self._replica.ensemble.is_linear.any():
             return Branching(terrain, relaxation.ruled_out)
         is_small = (terrain.woods.split == NONE).sum() <= limits.PROGRAMMED_LEAVES
         return Program(terrain, relaxation.ruled_out) if is_small else None

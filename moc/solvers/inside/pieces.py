@@ -70,15 +70,15 @@ def _of_feature(chart: Chart, task: Task, j: int, breaks: Floats | list[float]) 
     cuts |= not (is_number or (space.original.schema.is_ordered[j] and not is_linear))
     first = np.append(0, np.flatnonzero(cuts) + 1)
     last = np.append(first[1:], len(values)) - 1
-    slides = (last > first) & is_linear
+    slides = (np.maximum.reduceat(curve, first) > np.minimum.reduceat(curve, first)).any(axis=1)
 
     goes_down = values[first] < task.anchor[j]
     samples = np.where(
         goes_down[:, None], np.column_stack([last, first]), np.column_stack([first, last])
     )
     # A fill costs the same anywhere, so it starts from the median, which may lie inside.
-    if space.x[j] == MISSING and not is_linear:
-        samples[:, 0] = np.searchsorted(values, task.anchor[j]).clip(first, last)
+    if space.x[j] == MISSING:
+        samples[~slides, 0] = np.searchsorted(values, task.anchor[j]).clip(first, last)[~slides]
     error = np.zeros((len(first), curve.shape[1]))
     if slides.any():
         knots = np.union1d(first, last)
