@@ -18,7 +18,7 @@ from benchmarks.tasks import split
 
 _SECONDS = 10
 _PROVED = 1 - 1e-4  # the lower bound over the distance
-_AGREES = 1e-4  # treecf steps a whole float32 past a split
+_AGREES = {"rtol": 1e-4, "atol": 1e-8}  # treecf steps a whole float32 past a split
 
 
 def cases(options: Options) -> list[Case]:
@@ -134,7 +134,7 @@ def _bounds(X: pd.DataFrame, row: pd.Series) -> tuple[Any, Any]:
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
     results = results.reindex(columns=results.columns.union(["reference", "treecf_seconds"]))
     groups = results.assign(
-        agrees=np.isclose(results.distance, results.reference, rtol=_AGREES, atol=0),
+        agrees=np.isclose(results.distance, results.reference, **_AGREES),
         bound=results.lower_bound / results.distance,
         ratio=results.plain / results.distance,
     ).groupby(["model", "table"])

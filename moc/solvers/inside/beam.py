@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from moc.common.arrays import Floats, Ints, Mask
+from moc.common.arrays import TINY, Floats, Ints, Mask
 from moc.models.replica.links import Demand
 from moc.solvers.inside import walks
 from moc.solvers.inside.terrain import Terrain
@@ -15,9 +15,9 @@ from moc.solvers.inside.walks import NONE, Sides, Woods
 
 _BANDS = (8, 32)  # of cost; the best rows of each go on, so that cheap starts are not crowded out
 _PER_BAND = 2
-_LEAPS_PER_BAND, _DRAWS_PER_LEAP = 1.5, 4  # some gains need two features to move at once
+_LEAPS_PER_BAND, _DRAWS_PER_LEAP = 3, 4  # some gains need two features to move at once
 _WORK, _WORK_PER_TREE = 600_000, 100  # pieces looked at per band and round; fewer bands beyond it
-_ROUNDS, _PATIENCE = 30, 6
+_ROUNDS, _PATIENCE = 30, 8
 _REMEMBERED = 2**18  # a row whose hash collides is taken for seen, which does little harm
 _CLOSER, _TIE = 1 - 1e-9, 1e-12
 
@@ -53,11 +53,16 @@ def closest_points(
     moves = _Moves(terrain.starts, cost, pieces.is_own, salt, terrain.cap)
     work = (len(pieces) + _WORK_PER_TREE * woods.n_trees) * len(floors)
     n_bands = int(np.clip(_WORK // work, *_BANDS))
-    n_leaps, every_leaf = int(_LEAPS_PER_BAND * n_bands), np.flatnonzero(woods.split == NONE)
+    n_leaps, every_leaf = _LEAPS_PER_BAND * n_bands, np.flatnonzero(woods.split == NONE)
+    if not len(every_leaf):  # the changes that are forced go beyond the cap
+        return seeds[:0]
+    own = terrain.leaves(seeds[:1])[0][woods.tree[every_leaf]]
+    appeal = (goal.values[every_leaf] - goal.values[own]).max(axis=1).clip(min=TINY)
+    appeal /= appeal.sum()
 
     is_seen, found = np.zeros(_REMEMBERED, dtype=bool), seeds[:0]
     points, radius, idle = seeds, terrain.reach * _CLOSER, 0
-    for _ in range(_ROUNDS if len(every_leaf) else 0):
+    for _ in range(_ROUNDS):
         leaves = terrain.leaves(points)
         is_inside = (leaves != NONE).all(axis=1)
         points, leaves = points[is_inside], leaves[is_inside]
@@ -75,7 +80,7 @@ def closest_points(
             break
         parents = np.vstack([points, seeds])
         leaps = parents[rng.integers(len(parents), size=n_leaps * _DRAWS_PER_LEAP)]
-        walks.move_into(woods, sides, leaps, rng.choice(every_leaf, len(leaps)))
+        walks.move_into(woods, sides, leaps, rng.choice(every_leaf, len(leaps), p=appeal))
         fits = (cost[leaps].sum(axis=1) < radius) & ((~pieces.is_own[leaps]).sum(1) <= terrain.cap)
         points = np.vstack([points, leaps[fits][:n_leaps]])
     return found

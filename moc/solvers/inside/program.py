@@ -102,11 +102,11 @@ class Program:
     def _of_trees(self) -> list[Any]:
         """A tree ends in one leaf, and in none on the side of a split that the row is not on."""
         woods, sides, starts = self._terrain.woods, self._terrain.sides, self._terrain.starts
-        tree, leaf, node = self._leaves.copy(), np.arange(len(self._leaves)), self._leaves
+        tree, leaf, node = woods.tree[self._leaves], np.arange(len(self._leaves)), self._leaves
         passes = [np.empty((2, 0), dtype=np.intp)]
         while (goes_on := woods.parent[node] != NONE).any():
             leaf, node = leaf[goes_on], node[goes_on]
-            above = tree[leaf] = woods.parent[node]
+            above = woods.parent[node]
             passes.append(
                 np.array([leaf, 2 * woods.split[above] + (woods.children[above, 1] == node)])
             )

@@ -28,6 +28,7 @@ class Woods(NamedTuple):
     split: Ints  # NONE for a leaf
     children: Ints  # NONE where one is out of reach
     parent: Ints
+    tree: Ints
     n_trees: int
 
 
@@ -44,11 +45,11 @@ def within_reach(
     """``prices`` has the least cost of each side of each split."""
     n = 2 * len(splits) + 1
     origin, split, parent = np.empty(n, np.intp), np.empty(n, np.intp), np.empty(n, np.intp)
-    ways, n_changes = np.empty((n, 2), np.intp), np.empty(n, np.intp)
+    ways, n_changes, tree = np.empty((n, 2), np.intp), np.empty(n, np.intp), np.empty(n, np.intp)
     price, spent = np.empty(n), np.empty(n)
     size, at = len(roots), 0
-    for tree in range(size):
-        origin[tree], parent[tree], spent[tree], n_changes[tree] = roots[tree], NONE, 0.0, 0
+    for i in range(size):
+        origin[i], parent[i], tree[i], spent[i], n_changes[i] = roots[i], NONE, i, 0.0, 0
     while at < size:
         node = origin[at]
         while node != NONE and splits[node] != NONE and sides.feature[splits[node]] == NONE:
@@ -67,9 +68,9 @@ def within_reach(
                 n_changes[size] = n_changes[at] + (paid == STAYS and price[size] != STAYS)
                 if spent[size] <= radius and n_changes[size] <= cap:
                     origin[size], parent[size], ways[at, side] = children[node, side], at, size
-                    size += 1
+                    tree[size], size = tree[at], size + 1
         at += 1
-    return Woods(origin[:size], split[:size], ways[:size], parent[:size], len(roots))
+    return Woods(origin[:size], split[:size], ways[:size], parent[:size], tree[:size], len(roots))
 
 
 @njit(cache=True, nogil=True)
