@@ -83,11 +83,11 @@ class ParetoSet(Counterfactuals):
         Examples
         --------
         >>> from sklearn.tree import DecisionTreeClassifier
-        >>> tree = DecisionTreeClassifier(random_state=0).fit(data, data.debt < 8)
+        >>> tree = DecisionTreeClassifier(random_state=0).fit(data, data.income > 25)
         >>> moc.Explainer(tree, data).explain(row, True, search=moc.Search(exact=True)).proof
            max_changes  distance  lower_bound
-        0            1  0.033333     0.033333
-        1            2  0.033333     0.033333
+        0            1    0.0875       0.0875
+        1            2    0.0875       0.0875
         """
         if (proof := self._choices.proof) is None:
             return None

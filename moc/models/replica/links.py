@@ -10,6 +10,7 @@ from moc.common.arrays import Floats, Mask
 
 Kind = Literal["identity", "exp", "logistic", "softmax", "order"]
 """With "order", only the highest score is known to win."""
+_UNDERFLOW = 1e-37  # below it, single precision may give 0
 
 
 class UnreadableError(ValueError):
@@ -59,10 +60,9 @@ class Link:
         if self.kind == "order":
             raise UnreadableError("its probabilities are not read. Ask for a label")
         own = np.eye(self.n_outputs)[output]
-        low, high = (
-            self._raw(low - self.epsilon * abs(low)),
-            self._raw(high + self.epsilon * abs(high)),
-        )
+        low, high = low - self.epsilon * abs(low), high + self.epsilon * abs(high)
+        if self.kind != "identity":
+            low, high = self._raw(low), self._raw(max(high, _UNDERFLOW))
         if self.kind == "softmax":
             leads = own - np.delete(np.eye(self.n_outputs), output, axis=0)
             return _odds_within(leads, low, high, miss)
@@ -70,8 +70,6 @@ class Link:
         return [Demand.of(weights, floor) for weights, floor in ends if floor > -np.inf]
 
     def _raw(self, bound: float) -> float:
-        if self.kind == "identity":
-            return bound
         if self.kind == "exp":
             return float(np.log(bound)) if bound > 0 else -np.inf
         return float(logit(np.clip(bound, 0, 1)))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from moc.common import limits
-from moc.common.arrays import MISSING, Floats
+from moc.common.arrays import MISSING, Floats, Mask
 from moc.data.decoder import Original
 from moc.data.schema import Schema
 from moc.models.adapter import Model
@@ -21,6 +21,7 @@ from moc.space.encoded import EncodedConstraints
 from moc.space.space import Space
 
 _QUICKLY_READ = 5_000_000  # nodes times outputs, which take about a second
+_CODES = 100
 
 
 class Atlas:
@@ -29,9 +30,7 @@ class Atlas:
 
     @cached_property
     def landmarks(self) -> list[Floats]:
-        """Per feature, values of the data. A step's bins and knots lie where these are dense."""
-        columns = (np.unique(c[c != MISSING]) for c in self._schema.encode(self._sample).T)
-        return [values[:: len(values) // EVERY_VALUE + 1] for values in columns]
+        return [_landmarks(c[c != MISSING]) for c in self._schema.encode(self._sample).T]
 
     def replica(self) -> Replica:
         """Of the models as they are now."""
@@ -62,7 +61,14 @@ class Atlas:
         return chart
 
 
-def _beside(chart: Chart, j: int) -> Floats:
+def _landmarks(column: Floats) -> Floats:
+    """Bins and knots lie where values are dense, and a common one may be a code for missing."""
+    values, counts = np.unique(column, return_counts=True)
+    commonest = values[np.argsort(-counts, kind="stable")[:_CODES]]
+    return np.append(values[:: len(values) // EVERY_VALUE + 1], commonest)
+
+
+def _beside(chart: Chart, j: int) -> Mask:
     cuts = np.pad(chart.cuts(j), 1, constant_values=True)
     return (cuts[:-1] | cuts[1:]) & (chart.values[j] != MISSING)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from moc.common.arrays import Floats
-from moc.models.replica.links import Demand, UnreadableError
+from moc.models.replica.links import Demand
 from moc.problem.objectives import N_CHANGES
 from moc.solvers.archive import Candidates
 from moc.solvers.base import Solver
@@ -40,7 +40,7 @@ class Climb(Solver):
             demands = demands_of(chart.replica, self.task.scorer.target)
             movable = np.flatnonzero(space.grid.movable).tolist()
             chart.add({j: chart.allowed(j, np.append(values[j], space.start[j])) for j in movable})
-        except UnreadableError:
+        except Exception:  # such as a target that is not read, or steps that were since refitted
             return
         pieces, cap = pieces_of(chart, self.task, {}), space.constraints.max_changes
         terrain = Terrain(chart, pieces, self.archive.closest_distance, cap)

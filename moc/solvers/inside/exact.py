@@ -64,6 +64,8 @@ class Exact(Solver):
     def propose(self) -> Iterator[Candidates]:
         space = self.task.space
         self.budget.release(self._replica.seconds)
+        if not self.budget.has_time_for(_CALLS_TO_COME):
+            return
         most = max(min(space.constraints.max_changes, int(space.grid.movable.sum())), 1)
         self.lower_bounds = self._bounds = np.zeros(most)
         chart = Chart(self._replica, space)
