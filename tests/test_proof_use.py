@@ -40,6 +40,10 @@ def bonus_in_a_corner(table):
     return table.assign(c=table.c + 900 * ((table.a > 96) & (table.b < 3)))
 
 
+def bonus_for_one_person(table):
+    return table.assign(c=table.c + 900 * table.eq(DATA.iloc[7]).all(axis=1))
+
+
 class Stricter(LinearRegression):
     def predict(self, X):
         return super().predict(X) - 5
@@ -54,6 +58,7 @@ class Stricter(LinearRegression):
         (lambda: behind(StandardScaler(), PCA()), "the step 'PCA' does not"),
         (lambda: behind(PolynomialFeatures()), "PolynomialFeatures"),
         (lambda: behind(FunctionTransformer(bonus_in_a_corner)), "bonus_in_a_corner"),
+        (lambda: behind(FunctionTransformer(bonus_for_one_person)), "bonus_for_one_person"),
         (lambda: GradientBoostingRegressor(init=LinearRegression()).fit(DATA, SCORE), "init"),
         (lambda: XGBRegressor(booster="gblinear").fit(DATA, SCORE), "gblinear"),
         (lambda: LGBMRegressor(linear_tree=True, verbose=-1).fit(DATA, SCORE), "linear_tree"),
@@ -126,8 +131,8 @@ def test_no_recourse_is_proved_with_all_that_it_rests_on(capfd):
     assert "Values allowed: a from 5 to 15 in steps of 1; b from 1 to 100 in steps" in lines[3]
     assert lines[-2:] == [
         "This is proved for all the values allowed.",
-        "The proof assumes that the step FunctionTransformer(<lambda>) treats each column alone, "
-        "as it did in trials.",
+        "The proof assumes what trials showed of the step FunctionTransformer(<lambda>): that it "
+        "treats each column alone, and has no narrow spike.",
     ]
     assert capfd.readouterr() == ("", "")
 

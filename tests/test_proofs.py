@@ -160,7 +160,7 @@ def question(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     monkeypatch.undo()
     if rng.random() < 0.5:
-        monkeypatch.setattr(chart, "EVERY_VALUE", 2)
+        monkeypatch.setattr(chart, "_EVERY_VALUE", 2)
         monkeypatch.setattr(chart, "_EVEN_SAMPLES", 2)
     if rng.random() < 0.5:
         monkeypatch.setattr(exact, "climbed", lambda solver, *_: solver.archive.actions[:0])
@@ -260,6 +260,41 @@ def test_a_sentinel_is_never_the_proved_answer():
     front = explainer.explain({"a": 4000}, moc.Value(at_most=-6), search=BARELY)
     assert front.valid.rows.a[0] == -10
     assert front.proof.lower_bound[0] == front.proof.distance[0]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [SimpleImputer(missing_values=9999), tree.DecisionTreeClassifier()],
+        [XGBClassifier(missing=9999, **XGB)],
+    ],
+)
+def test_a_number_that_the_model_takes_for_missing_is_not_overlooked(steps):
+    X = pd.DataFrame({"a": [*range(0, 10**6, 5000), *[9999] * 20]})
+    model = fitted(steps, X, 1 * ((X.a > 3e5) | (X.a == 9999)))
+    explainer, rules = moc.Explainer(model, X[:200]), moc.Constraints(ranges={"a": (0, 10**5)})
+    front = explainer.explain({"a": 0}, 1, constraints=rules, search=BARELY)
+    assert front.valid.rows.a.tolist() == [9999]
+
+
+@pytest.mark.parametrize("at_most", [1e-15, 0])
+def test_a_chance_that_rounds_to_zero_is_reached_where_the_model_says(at_most):
+    X = pd.DataFrame({"a": range(5000)})
+    model = linear_model.LogisticRegression().fit(X, 1 * (X.a > 5))
+    model.coef_[:], model.intercept_[:] = 0.01, -1
+    least = np.argmax(model.predict_proba(X)[:, 0] <= at_most) / 4999
+    target = moc.Probability(0, at_most=at_most)
+    proof = moc.Explainer(model, X).explain(X[:1], target, search=BARELY).proof
+    assert 0.5 * least < proof.lower_bound[0] <= least <= proof.distance[0]
+
+
+def test_a_move_beyond_the_datas_range_costs_no_more_than_the_range():
+    X = pd.DataFrame(itertools.product(range(0, 101, 20), repeat=2), columns=list("ab"))
+    model = linear_model.LinearRegression().fit(X, X.a + X.b)
+    explainer, rules = moc.Explainer(model, X), moc.Constraints(ranges={"a": (0, 1e10)})
+    for need, distance in ((59.5, 0.3), (149.5, 0.5), (1e6, 0.5)):
+        front = explainer.explain(X[:1], moc.Value(at_least=need), constraints=rules, search=BARELY)
+        np.testing.assert_allclose(front.proof[["distance", "lower_bound"]], distance)
 
 
 def amounts(n=400, dtype=float):

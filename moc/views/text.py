@@ -48,7 +48,7 @@ def proved(result: Result) -> list[str]:
     if (proof := result.proof) is None or result.status == "already_met":
         return []
     distance, bound = proof.distances[-1], proof.lower_bounds[-1]
-    more_time = "A larger Search(time_limit=...) may settle it."
+    more_time = "A larger time_limit or max_evaluations in Search may settle it."
     if result.status == "none_exists":
         said = "This is proved for all the values allowed."
     elif result.status == "none_found":
@@ -59,9 +59,11 @@ def proved(result: Result) -> list[str]:
         said = f"Proved: nothing closer exists. For fewer changes, .proof has a gap. {more_time}"
     else:
         gap = math.ceil(100 * (1 - bound / distance))
-        said = f"Not proved: an answer up to {gap}% closer may exist. {more_time}"
+        closer = f"an answer up to {gap}% closer" if gap < 100 else "a closer answer"
+        said = f"Not proved: {closer} may exist. {more_time}"
     return [said] + [
-        f"The proof assumes that the step {step} treats each column alone, as it did in trials."
+        f"The proof assumes what trials showed of the step {step}: that it treats each column "
+        "alone, and has no narrow spike."
         for step in proof.tested_steps
     ]
 

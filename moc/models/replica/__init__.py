@@ -14,7 +14,7 @@ from moc.models.libraries import kind_of
 from moc.models.replica import from_catboost, from_lightgbm, from_sklearn, from_xgboost
 from moc.models.replica.ensemble import Ensemble, Estimator
 from moc.models.replica.links import Link, UnreadableError
-from moc.models.replica.steps import taken_apart, unknown_steps
+from moc.models.replica.steps import missing_codes, taken_apart, unknown_steps
 
 _READERS = {
     "catboost": from_catboost.read,
@@ -74,6 +74,7 @@ class Replica:
         ]
         names = (name for part in self.parts for step in part.steps for name in unknown_steps(step))
         self.unknown_steps = tuple(dict.fromkeys(names))
+        self.codes = [code for steps, last in apart for code in missing_codes(*steps, last)]
         self.seconds = time.monotonic() - start  # that the reading took
 
     def columns(self, frame: pd.DataFrame) -> Floats:
@@ -93,9 +94,9 @@ def _read(last: Any, model: Model) -> Estimator:
     reader = from_sklearn.reader_for(last) if library == "sklearn" else _READERS.get(library)
     if reader is None or model.is_function:
         raise UnreadableError(
-            f"the model is {'a function' if model.is_function else f'a {name}'}, and proofs need "
-            "trees or a linear model of scikit-learn, XGBoost, LightGBM or CatBoost. Pass one of "
-            "those, bare or in a pipeline"
+            f"{'a function' if model.is_function else name} is not read. Pass scikit-learn's "
+            "trees, forests, gradient boosters or linear models, or XGBoost, LightGBM or CatBoost, "
+            "bare or in a pipeline but not subclassed"
         )
     estimator = reader(last)
     return (

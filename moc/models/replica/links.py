@@ -10,7 +10,6 @@ from moc.common.arrays import Floats, Mask
 
 Kind = Literal["identity", "exp", "logistic", "softmax", "order"]
 """With "order", only the highest score is known to win."""
-_UNDERFLOW = 1e-37  # below it, single precision may give 0
 
 
 class UnreadableError(ValueError):
@@ -58,11 +57,14 @@ class Link:
         raw scores of a ``miss``.
         """
         if self.kind == "order":
-            raise UnreadableError("its probabilities are not read. Ask for a label")
+            raise UnreadableError(
+                "the model clips its probabilities, or sets each class against the rest, so only "
+                "its labels are read. Ask for a label"
+            )
         own = np.eye(self.n_outputs)[output]
         low, high = low - self.epsilon * abs(low), high + self.epsilon * abs(high)
-        if self.kind != "identity":
-            low, high = self._raw(low), self._raw(max(high, _UNDERFLOW))
+        if self.kind != "identity":  # a probability may be 1 less another, and so round to 0 early
+            low, high = self._raw(low - self.epsilon), self._raw(max(high, 0) + self.epsilon)
         if self.kind == "softmax":
             leads = own - np.delete(np.eye(self.n_outputs), output, axis=0)
             return _odds_within(leads, low, high, miss)

@@ -1,6 +1,8 @@
 """The steps before a model's estimator. They are run, and never parsed."""
 
+import math
 from collections.abc import Iterator
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -37,17 +39,31 @@ def taken_apart(model: Any) -> tuple[list[Any], Any]:
 
 def unknown_steps(step: Any) -> Iterator[str]:
     """The names of those in it that are not known to treat each column alone."""
-    step = unwrapped(step)
-    library, name = kind_of(step)
-    if library == "sklearn" and name in ("Pipeline", "ColumnTransformer", "FeatureUnion"):
-        branches = getattr(step, "transformers_", getattr(step, "transformer_list", ()))
-        for part in filter(_acts, [*steps_of(step), *(branch[1] for branch in branches)]):
-            yield from unknown_steps(part)
-    elif (library, name) == ("sklearn", "FunctionTransformer"):
-        if step.func not in _MONOTONE:
-            yield f"{name}({getattr(step.func, '__name__', 'function')})"
-    elif library != "sklearn" or not (name in _BY_COLUMN or hasattr(step, "get_support")):
-        yield name
+    for part in _innermost(step):
+        library, name = kind_of(part)
+        if (library, name) == ("sklearn", "FunctionTransformer"):
+            if part.func not in _MONOTONE:
+                yield f"{name}({getattr(part.func, '__name__', 'function')})"
+        elif library != "sklearn" or not (name in _BY_COLUMN or hasattr(part, "get_support")):
+            yield name
+
+
+def missing_codes(*steps: Any) -> Iterator[float]:
+    """The numbers that an imputer or XGBoost takes for missing."""
+    for part in (part for step in steps for part in _innermost(step)):
+        code = getattr(part, "missing_values", getattr(part, "missing", None))
+        if isinstance(code, Real) and math.isfinite(code):
+            yield float(code)
+
+
+def _innermost(step: Any) -> Iterator[Any]:
+    library, name = kind_of(step := unwrapped(step))
+    if library != "sklearn" or name not in ("Pipeline", "ColumnTransformer", "FeatureUnion"):
+        yield step
+        return
+    branches = getattr(step, "transformers_", getattr(step, "transformer_list", ()))
+    for part in filter(_acts, [*steps_of(step), *(branch[1] for branch in branches)]):
+        yield from _innermost(part)
 
 
 def _acts(step: Any) -> bool:

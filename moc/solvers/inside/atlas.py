@@ -15,13 +15,12 @@ from moc.models.adapter import Model
 from moc.models.replica import Replica
 from moc.models.replica.links import Demand
 from moc.problem.targets import Target
-from moc.solvers.inside.chart import EVERY_VALUE, Chart
+from moc.solvers.inside.chart import Chart, MixingError
 from moc.space.consequences import Mechanism
 from moc.space.encoded import EncodedConstraints
 from moc.space.space import Space
 
 _QUICKLY_READ = 5_000_000  # nodes times outputs, which take about a second
-_CODES = 100
 
 
 class Atlas:
@@ -29,14 +28,19 @@ class Atlas:
         self._models, self._schema, self._sample = models, schema, sample
 
     @cached_property
-    def landmarks(self) -> list[Floats]:
-        return [_landmarks(c[c != MISSING]) for c in self._schema.encode(self._sample).T]
+    def data(self) -> Floats:
+        return self._schema.encode(self._sample)
 
     def replica(self) -> Replica:
         """Of the models as they are now."""
         replica = Replica(self._models, limits.READ_CELLS)
         if replica.unknown_steps:  # one that mixes columns is refused before any search
-            self._of_the_data(replica)
+            try:
+                self._of_the_data(replica)
+            except MixingError:
+                raise
+            except Exception:  # on values that a row's constraints may well rule out
+                pass
         return replica
 
     @cached_property
@@ -57,15 +61,9 @@ class Atlas:
         free = EncodedConstraints(None, self._schema, lambda _: nothing, mechanism)
         original = Original(self._schema, self._sample[:1])
         chart = Chart(replica, Space(original, free, mechanism, original.x[None]))
-        chart.explore(self.landmarks)
+        with np.errstate(all="ignore"):  # no constraint keeps these values from the steps
+            chart.explore(self.data)
         return chart
-
-
-def _landmarks(column: Floats) -> Floats:
-    """Bins and knots lie where values are dense, and a common one may be a code for missing."""
-    values, counts = np.unique(column, return_counts=True)
-    commonest = values[np.argsort(-counts, kind="stable")[:_CODES]]
-    return np.append(values[:: len(values) // EVERY_VALUE + 1], commonest)
 
 
 def _beside(chart: Chart, j: int) -> Mask:

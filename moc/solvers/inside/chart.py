@@ -12,15 +12,18 @@ from moc.models.replica import Replica
 from moc.models.replica.links import UnreadableError
 from moc.space.space import Space
 
-EVERY_VALUE = 4096
-"""A feature with no more values than this has them all sampled."""
-NOBODY = -1
-_EVEN_SAMPLES = 257
+_NOBODY = -1
+_EVERY_VALUE = _LANDMARKS = 4096  # a feature with no more values than this has them all sampled
+_EVEN_SAMPLES, _MOST_SAMPLES = 257, 50_000
 _RESOLUTION = 1e-13  # of a continuous feature's range, to which a split is located
 _ROWS_PER_ROUND = 256  # per feature; the fewer edges are left to find, the faster they close
 _MOST_BINS = 100
 _FLAT = 1e-6  # of a column's size; a lower peak is rounding
 _MIXED_ROWS, _MIXED_CELLS = 20_000, 5_000_000
+
+
+class MixingError(UnreadableError):
+    """A step combines columns."""
 
 
 class Chart:
@@ -34,17 +37,17 @@ class Chart:
         self.replica, self.space, self._splits = replica, space, replica.ensemble.splits
         self._is_used = replica.ensemble.is_linear.copy()
         self._is_used[self._splits.column] = True
-        self.owner: Ints = np.full(len(self._is_used), NOBODY) if owner is None else owner.copy()
+        self.owner: Ints = np.full(len(self._is_used), _NOBODY) if owner is None else owner.copy()
         self.values = list(space.x[:, None])
         self.columns: dict[int, Floats] = {}
         self.base: Floats  # the columns of the original
 
-    def explore(self, landmarks: list[Floats]) -> None:
+    def explore(self, data: Floats) -> None:
         """Sample until each split lies between two allowed values with no other between them."""
         movable = np.flatnonzero(self.space.grid.movable).tolist()
-        self.add({j: self._first_samples(j, landmarks[j]) for j in movable})
+        self.add({j: self._first_samples(j, _landmarks(data[:, j])) for j in movable})
         if self.replica.unknown_steps:
-            self._refuse_mixing()
+            self._refuse_mixing(data)
         while movable and (more := {j: v for j in movable if len(v := self._next_samples(j))}):
             self.add(more)
             movable = list(more)
@@ -122,10 +125,13 @@ class Chart:
 
     def _first_samples(self, j: int, landmarks: Floats) -> Floats:
         grid, feature = self.space.grid, self.space.original.schema.features[j]
-        if j in grid.choices or grid.count(j) <= EVERY_VALUE or not feature.is_number:
+        most = _EVERY_VALUE
+        if self.replica.unknown_steps:  # it may do anything between two samples
+            most = max(most, min(_MOST_SAMPLES, _MIXED_CELLS // len(self.owner)))
+        if j in grid.choices or grid.count(j) <= most or not feature.is_number:
             return grid.new_values(j)
         even = np.linspace(grid.low[j], grid.high[j], _EVEN_SAMPLES)
-        special = self.around(j, [self.space.x[j], 0, *feature.sentinels])
+        special = self.around(j, [self.space.x[j], 0, *feature.sentinels, *self.replica.codes])
         return np.append(self.allowed(j, np.append(even, landmarks)), special)
 
     def _next_samples(self, j: int) -> Floats:
@@ -180,19 +186,18 @@ class Chart:
             self.owner[new] += bit * _differ(halved[witness, new], self.base[new])
         self.owner = self.owner.clip(max=features[-1])  # only steps that mix columns go beyond
 
-    def _refuse_mixing(self) -> None:
-        """Try random rows, in which the ends of a range and the own value are common."""
+    def _refuse_mixing(self, data: Floats) -> None:
+        """Try the data's rows, and random ones in which ends and own values are common."""
         rng, n = np.random.default_rng(0), min(_MIXED_ROWS, _MIXED_CELLS // len(self.owner))
-        samples = []
-        for values, own in zip(self.values, self.space.x, strict=True):
-            special = rng.choice([0, np.searchsorted(values, own), len(values) - 1], n)
-            samples.append(
-                np.where(rng.random(n) < 1 / 3, special, rng.integers(len(values), size=n))
-            )
-        table = self._transform(self.rows(np.transpose(samples)))
-        if _differ(table, self.table(np.transpose(samples)))[:, self._is_used].any():
+        samples = np.empty((n + len(data[:n]), len(self.values)), dtype=np.intp)
+        for j, values in enumerate(self.values):
+            special = rng.choice([0, np.searchsorted(values, self.space.x[j]), len(values) - 1], n)
+            samples[:n, j] = np.where(rng.random(n) < 1 / 3, special, rng.choice(len(values), n))
+            samples[n:, j] = np.searchsorted(values[:-1], data[:n, j])
+        table = self._transform(self.rows(samples))
+        if _differ(table, self.table(samples))[:, self._is_used].any():
             names = self.replica.unknown_steps
-            raise UnreadableError(
+            raise MixingError(
                 f"{'the step' if len(names) == 1 else 'one of the steps'} {listing(names)} does "
                 "not treat each column alone. Take it out of the model"
             )
@@ -204,6 +209,13 @@ def crossed_between(ranks: Floats, counts: Mask) -> tuple[Ints, Ints]:
     gaps = np.repeat(np.arange(len(n_crossed)), n_crossed)
     within = np.arange(len(gaps)) - (np.cumsum(n_crossed) - n_crossed)[gaps]
     return gaps, np.minimum(ranks[gaps], ranks[gaps + 1]).astype(np.intp) + within
+
+
+def _landmarks(column: Floats) -> Floats:
+    """Bins and knots lie where values are dense, and a common one may be a code."""
+    values, counts = np.unique(column[column != MISSING], return_counts=True)
+    commonest = values[np.argsort(-counts, kind="stable")[:_MOST_BINS]]
+    return np.append(values[:: len(values) // _LANDMARKS + 1], commonest)
 
 
 def _is_binned(column: Floats) -> bool:

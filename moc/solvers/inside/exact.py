@@ -69,7 +69,7 @@ class Exact(Solver):
         most = max(min(space.constraints.max_changes, int(space.grid.movable.sum())), 1)
         self.lower_bounds = self._bounds = np.zeros(most)
         chart = Chart(self._replica, space)
-        chart.explore(self._atlas.landmarks)
+        chart.explore(self._atlas.data)
         self._relaxation = Relaxation(chart, self.task)
         for _round in range(2):  # the second has the time that closed lines left over
             for cap in (most, *range(1, most)):

@@ -70,7 +70,8 @@ def _of_feature(chart: Chart, task: Task, j: int, breaks: Floats | list[float]) 
     cuts |= not (is_number or (space.original.schema.is_ordered[j] and not is_linear))
     first = np.append(0, np.flatnonzero(cuts) + 1)
     last = np.append(first[1:], len(values)) - 1
-    slides = (np.maximum.reduceat(curve, first) > np.minimum.reduceat(curve, first)).any(axis=1)
+    varies = np.maximum.reduceat(curve, first) > np.minimum.reduceat(curve, first)
+    slides = np.asarray(varies.any(axis=1))
 
     goes_down = values[first] < task.anchor[j]
     samples = np.where(

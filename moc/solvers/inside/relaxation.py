@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from moc.common.arrays import Floats, Ints
-from moc.data.gower import ROUNDING
+from moc.common.arrays import MISSING, Floats, Ints
+from moc.data.gower import scale_of
 from moc.models.replica.links import Demand
 from moc.problem.task import Task
 from moc.solvers.inside.atlas import demands_of
@@ -22,7 +22,7 @@ _MOST_TIES, _TIES_TIMES_TREES = 50, 100
 class Relaxation:
     def __init__(self, chart: Chart, task: Task) -> None:
         self._chart, self._task = chart, task
-        self._breaks: dict[int, Floats] = {}
+        self._breaks = self._where_costs_level_off()
         self._pieces = pieces_of(chart, task, self._breaks)
         self._noise = checked_noise(self.terrain(np.inf, len(task.space.x)))
         self.demands = demands_of(chart.replica, task.scorer.target)
@@ -70,6 +70,17 @@ class Relaxation:
             self._ties_to_try -= any(tie.any() for tie in ties)
         return has_learnt or bool(cuts), max((_shortfall(cut, raw) for cut in cuts), default=0)
 
+    def _where_costs_level_off(self) -> dict[int, Floats]:
+        """A whole range away, so that the cost is straight along every piece."""
+        space, breaks = self._task.space, {}
+        spans = np.outer(1 / scale_of(space.original), [-1, 1]) + space.x[:, None]
+        is_wide = (space.grid.low < spans[:, 0]) | (spans[:, 1] < space.grid.high)
+        for j in np.flatnonzero(is_wide & space.grid.movable & (space.x != MISSING)).tolist():
+            breaks[j] = spans[j]
+        if breaks:
+            self._chart.add({j: self._chart.around(j, ends) for j, ends in breaks.items()})
+        return breaks
+
     def _sharpen(self, taken: Pieces, actions: Floats) -> bool:
         """Divide the pieces along which a row slid. Returns whether there are more."""
         chart, samples = self._chart, {}
@@ -90,13 +101,10 @@ class Relaxation:
         return len(self._pieces) > before
 
     def _is_bent(self, taken: Pieces, j: int) -> bool:
-        """A cost bends too, where it reaches its cap."""
         storage, ends = self._task.space.original.schema.features[j].storage, taken.ends[j]
         slope = abs(np.diff(taken.gains[j], axis=0)[0] / np.diff(ends))
         last_bit = np.finfo(storage).eps * abs(ends).max() if "float" in storage else 0
-        bend = self._task.cost.of_moves(np.array([j]), ends.mean()) - taken.costs[j].mean()
-        strays = taken.error[j] > self._noise + _LAST_BITS * last_bit * slope
-        return bool(strays.any() or bend > ROUNDING)
+        return bool((taken.error[j] > self._noise + _LAST_BITS * last_bit * slope).any())
 
 
 def _shortfall(demand: Demand, raw: Floats) -> float:

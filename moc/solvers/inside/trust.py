@@ -27,8 +27,8 @@ def checked_noise(terrain: Terrain) -> Floats:
         if not (agrees := part.agrees(frame, raw, noise)).all():
             raise UnreadableError(
                 f"what was read of the {part.name} differs from its own answer on "
-                f"{(~agrees).sum():,} of {len(agrees):,} probe rows. Use a built-in objective, "
-                "and the model's own predict"
+                f"{(~agrees).sum():,} of {len(agrees):,} probe rows. It may have a threshold, an "
+                "objective or a transformed output that is not read. Fit it without"
             )
     return noise
 
