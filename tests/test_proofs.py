@@ -291,10 +291,19 @@ def test_a_chance_that_rounds_to_zero_is_reached_where_the_model_says(at_most):
 def test_a_move_beyond_the_datas_range_costs_no_more_than_the_range():
     X = pd.DataFrame(itertools.product(range(0, 101, 20), repeat=2), columns=list("ab"))
     model = linear_model.LinearRegression().fit(X, X.a + X.b)
-    explainer, rules = moc.Explainer(model, X), moc.Constraints(ranges={"a": (0, 1e10)})
+    explainer, rules = moc.Explainer(model, X), moc.Constraints(ranges={"a": (0, 1e7)})
     for need, distance in ((59.5, 0.3), (149.5, 0.5), (1e6, 0.5)):
         front = explainer.explain(X[:1], moc.Value(at_least=need), constraints=rules, search=BARELY)
         np.testing.assert_allclose(front.proof[["distance", "lower_bound"]], distance)
+
+
+def test_a_bound_too_wide_for_the_solvers_tolerance_leaves_a_true_gap():
+    X = pd.DataFrame(itertools.product(range(0, 101, 20), repeat=2), columns=list("ab"))
+    explainer = moc.Explainer(linear_model.LinearRegression().fit(X, X.a + X.b), X)
+    rules, search = moc.Constraints(ranges={"a": (0, 1e10)}), moc.Search(exact=True, time_limit=1)
+    front = explainer.explain(X[:1], moc.Value(at_least=149.5), constraints=rules, search=search)
+    assert (front.proof.lower_bound <= 0.5).all()
+    assert (front.proof.distance >= 0.5).all()
 
 
 def amounts(n=400, dtype=float):

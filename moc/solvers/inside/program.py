@@ -12,7 +12,7 @@ from moc.models.replica.links import Demand
 from moc.solvers.inside.terrain import Solution, Terrain
 from moc.solvers.inside.walks import NONE
 
-_SIZE = 1e3  # of the costs and the demands, so that HiGHS' absolute 1e-6 is a relative 1e-9
+_SIZE = 1e3  # of the costs, so that HiGHS' absolute 1e-6 is a relative 1e-9
 _GAP = 1e-9
 _BEYOND = 1 + 1e-6  # the radius, so that a row right on it is well inside
 _MOST_STEPS = 100_000  # with more, HiGHS could not tell one of them from none
@@ -24,6 +24,9 @@ class Program:
     - per piece, whether its feature takes it or a later one, which makes a split a single term;
     - per piece that slides, how far: in steps if there are few, and otherwise as a share;
     - per leaf, whether the row ends in it. These come out whole without being told to.
+
+    No row has a large term, and none holds the cost to the radius: either way HiGHS finds answers
+    that it then has to repair, and prints a line each time.
     """
 
     LEAST_LEAD = 1e-5
@@ -57,9 +60,8 @@ class Program:
         terrain, n = self._terrain, len(self._cost)
         radius = terrain.reach
         scale = _SIZE / radius
-        rows = [*self._rows, (self._cost[None] * scale, -np.inf, _BEYOND * scale * radius)]
         n_all = n + sum(len(demand.floors) for demand in demands)
-        rows += self._demanding(demands, error, n_all)
+        rows = self._rows + self._demanding(demands, error, n_all)
         low, high, is_whole = np.zeros(n_all), np.ones(n_all), np.ones(n_all)
         low[terrain.starts[:-1]] = 1
         high[self._slid.indices], is_whole[self._slid.indices] = self._length, self._is_stepped
@@ -75,6 +77,8 @@ class Program:
             is_empty = found.status == 2 and "infeasible" in found.message  # 2 is also an error
             return Solution(np.inf if is_empty else 0.0, is_empty)
         bound = max(found.mip_dual_bound / scale, 0)
+        if bound > _BEYOND * radius:
+            return Solution(np.inf, True)
         return Solution(bound, found.status == 0, *self._read(found.x[:n]))
 
     def _read(self, x: Floats) -> tuple[Ints, Floats]:
@@ -92,10 +96,10 @@ class Program:
         return self._taken.T @ at_ends[:, 0] + self._share.T @ rise
 
     def _of_features(self) -> list[Any]:
-        pieces, lengths = self._terrain.pieces, sparse.diags(self._length)
+        pieces = self._terrain.pieces
         return [
             (self._taken, 0, np.inf),
-            (lengths @ self._taken[self._sliding] - self._slid, 0, np.inf),
+            (self._taken[self._sliding] - self._share, 0, np.inf),
             ((self._taken.T @ ~pieces.is_own)[None], -np.inf, self._terrain.cap),
         ]
 
@@ -153,7 +157,7 @@ class Program:
                 need = floor - terrain.offset @ weights
                 least = np.minimum.reduceat(gains.min(axis=1), terrain.starts[:-1]).sum()
                 least -= terrain.chart.replica.ensemble.magnitude @ abs(weights)
-                scale = _SIZE / (max(abs(gains).max(), abs(values).max(initial=0)) or 1)
+                scale = 1 / (max(abs(gains).max(), abs(values).max(initial=0)) or 1)
                 relief = max(need - least, 0) if len(demand.floors) > 1 else 0
                 lines[i, : len(line)], lines[i, switch] = scale * line, -scale * relief
                 lows[i], lines[-1, switch] = scale * (need - relief), 1
