@@ -15,7 +15,7 @@ from moc.solvers.inside.walks import NONE, Sides, Woods
 
 _BANDS = (8, 32)  # of cost; the best rows of each go on, so that cheap starts are not crowded out
 _PER_BAND = 2
-_LEAPS_PER_BAND, _DRAWS_PER_LEAP = 3, 4  # some gains need two features to move at once
+_LEAPS_PER_BAND, _DRAWS_PER_LEAP = 6, 4  # some gains need two features to move at once
 _WORK, _WORK_PER_TREE = 600_000, 100  # pieces looked at per band and round; fewer bands beyond it
 _ROUNDS, _PATIENCE = 30, 8
 _REMEMBERED = 2**18  # a row whose hash collides is taken for seen, which does little harm
