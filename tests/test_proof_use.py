@@ -49,6 +49,7 @@ class Stricter(LinearRegression):
         return super().predict(X) - 5
 
 
+@pytest.mark.filterwarnings("ignore:.*gblinear. is deprecated")
 @pytest.mark.parametrize(
     ("model", "name"),
     [

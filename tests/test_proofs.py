@@ -17,7 +17,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier
+from xgboost import XGBClassifier, XGBRegressor
 
 import moc
 from moc.solvers.inside import chart, exact
@@ -83,7 +83,7 @@ CLASSIFIERS = {
     "xgboost": [XGBClassifier(enable_categorical=True, max_cat_to_onehot=1, **XGB)],
     "sparse xgboost": [unimputed(sparse=1), XGBClassifier(**XGB)],
     "dart": [encoded(WAVE), XGBClassifier(booster="dart", rate_drop=0.3, **XGB)],
-    "xgboost forest": [encoded(POWER), XGBRFClassifier(**XGB)],
+    "xgboost forest": [encoded(POWER), XGBClassifier(num_parallel_tree=3, subsample=0.8, **XGB)],
     "lightgbm": [LGBMClassifier(learning_rate=0.3, **NATIVE, **LGBM)],
     "zero is missing": [unimputed(), LGBMClassifier(zero_as_missing=True, **LGBM)],
     "catboost": [unimputed(), CatBoostClassifier(**CAT)],
