@@ -45,7 +45,7 @@ class Chart:
     def explore(self, data: Floats) -> None:
         """Sample until each split lies between two allowed values with no other between them."""
         movable = np.flatnonzero(self.space.grid.movable).tolist()
-        self.add({j: self._first_samples(j, _landmarks(data[:, j])) for j in movable})
+        self.add({j: self._first_samples(j, data[:, j]) for j in movable})
         if self.replica.unknown_steps:
             self._refuse_mixing(data)
         while movable and (more := {j: v for j in movable if len(v := self._next_samples(j))}):
@@ -123,7 +123,7 @@ class Chart:
         grid = self.space.grid
         return 0 if grid.step[j] else _RESOLUTION * (grid.high[j] - grid.low[j])
 
-    def _first_samples(self, j: int, landmarks: Floats) -> Floats:
+    def _first_samples(self, j: int, column: Floats) -> Floats:
         grid, feature = self.space.grid, self.space.original.schema.features[j]
         most = _EVERY_VALUE
         if self.replica.unknown_steps:  # it may do anything between two samples
@@ -132,7 +132,7 @@ class Chart:
             return grid.new_values(j)
         even = np.linspace(grid.low[j], grid.high[j], _EVEN_SAMPLES)
         special = self.around(j, [self.space.x[j], 0, *feature.sentinels, *self.replica.codes])
-        return np.append(self.allowed(j, np.append(even, landmarks)), special)
+        return np.append(self.allowed(j, np.append(even, _landmarks(column))), special)
 
     def _next_samples(self, j: int) -> Floats:
         values = self.values[j][self.values[j] != MISSING]
