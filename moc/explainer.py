@@ -42,6 +42,7 @@ from moc.results.pareto_set import ParetoSet
 from moc.results.reasons import reasons_frame
 from moc.results.result import Result
 from moc.results.surface import compute_surface
+from moc.solvers.inside.atlas import Atlas
 from moc.solvers.settings import Search
 from moc.space.causal import Causal, build_mechanism, columns_with_equations
 from moc.space.changes import carry_out
@@ -88,6 +89,9 @@ class Explainer:
     sentinels
         Codes that are not amounts, such as -9 for "no record": a list for all columns, or
         ``{column: codes}``. They count as missing, and are never proposed.
+    read_model
+        Read trees and linear models, so that a search need not call them: see ``reading``.
+        False keeps any model a black box.
 
     Examples
     --------
@@ -110,7 +114,10 @@ class Explainer:
         weights: Mapping[Any, float] | None = None,
         neighbors: int = 1,
         sentinels: Sequence[float] | Mapping[Any, Any] = (),
+        read_model: bool = True,
     ) -> None:
+        if read_model not in (True, False):
+            raise TypeError(f"read_model must be True or False, not {read_model!r}.")
         frame, container = read_data(data)
         infer = partial(
             infer_schema,
@@ -126,7 +133,7 @@ class Explainer:
         encodings = encodings_of(listed(model), frame, container) if reads else {}
         encoded_by = {name: (each.source, each.levels) for name, each in encodings.items()}
         schema = infer(one_hot=one_hot, encoded_by=encoded_by)
-        parts = model, frame, weights, neighbors, causal, derived
+        parts = model, frame, weights, neighbors, causal, derived, read_model
         self._set_up(schema, *parts)
         declared = partial(infer, one_hot=one_hot or {}, encoded_by={})
         self._without_inference = (declared, parts) if schema.inferred else None
@@ -140,15 +147,18 @@ class Explainer:
         neighbors: int,
         causal: Causal | None,
         derived: Any,
+        read_model: bool,
     ) -> None:
         self._schema, self._models = schema, as_models(model, schema)
         self._weights = feature_weights(schema, weights)
         self._reference = Reference(schema.encode(frame), neighbors)
         self._mechanism, self._equations = build_mechanism(schema, frame, causal, derived)
         self._probes = probes_of(frame)
-        self._requests = Requests(
-            self._models, schema, self._reference, self._mechanism, self._weights, sample_of(frame)
-        )
+        self._atlas = Atlas(self._models, schema, sample := sample_of(frame))
+        if read_model:
+            self._atlas.read()
+        parts = self._reference, self._mechanism, self._weights, sample, self._atlas
+        self._requests = Requests(self._models, schema, *parts)
 
     def __repr__(self) -> str:
         kinds = self.features["kind"].value_counts()
@@ -170,6 +180,20 @@ class Explainer:
             note = "follows from others" if link.noisy else "derived"
             table.loc[table["feature"].isin([self._schema.names[link.child]]), "note"] = note
         return table
+
+    @property
+    def reading(self) -> str:
+        """``"read"`` if searches run on moc's copy of the model; otherwise why they do not.
+
+        The model itself still scores every row that is returned. If it disagrees with the copy,
+        that row is searched again without it, which ``ParetoSet.was_read`` shows.
+
+        Examples
+        --------
+        >>> explainer.reading
+        'black box: a function is not read'
+        """
+        return f"black box: {self._atlas.obstacle}" if self._atlas.obstacle else "read"
 
     @property
     def equations(self) -> pd.DataFrame:

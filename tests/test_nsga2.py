@@ -68,9 +68,8 @@ def test_the_operators_work_through_pymoos_own_interface(monkeypatch):
     moc.Explainer(score, DATA).explain(*QUESTION, search=QUICK)
     breeder, problem, pop = seen[-1]
     X = pop.get("X")
-    for mutation in breeder._mutations.values():
-        children = mutation.do(problem, Population.new(X=X), seed=0).get("X")
-        assert not problem.decode(children).equals(problem.decode(X))
+    children = breeder._mutation.do(problem, Population.new(X=X), seed=0).get("X")
+    assert not problem.decode(children).equals(problem.decode(X))
     child = Blend().do(problem, Population.new(X=X), parents=[[0, 1]], seed=0).get("X")
     first, second, between = problem.decode(np.vstack([X[:2], child])).to_numpy()
     assert ((first - between) * (second - between) <= 0).all()
@@ -79,5 +78,7 @@ def test_the_operators_work_through_pymoos_own_interface(monkeypatch):
 def test_survival_goes_by_rank_then_by_crowding_and_caps_the_misses():
     line = [[0, d, 1, 1 - d] for d in (0, 0.1, 0.11, 0.12, 0.6, 1)]
     dominated, misses = [0, 0.5, 2, 0.9], [[1, 0, 1, 0], [2, 0, 0, 0]]
-    order = survival.best_first(np.array([*line, dominated, *misses]), 4).tolist()
+    order = survival.best_first(
+        np.array([*line, dominated, *misses]), np.arange(9) != 6, 4
+    ).tolist()
     assert order == [0, 5, 7, 4, 3, 1, 2, 6, 8]

@@ -48,7 +48,7 @@ def _variants() -> Iterator[tuple[str, AbstractContextManager[Any]]]:
     def any_survive(_self: Any, _problem: Any, pop: Any, *, n_survive: int, **_: Any) -> Any:
         return pop[rng.permutation(len(pop))[:n_survive]]
 
-    def any_order(objectives: Any, _n_survive: int) -> Any:
+    def any_order(objectives: Any, *_: Any) -> Any:
         return rng.permutation(len(objectives))
 
     yield "random survival", patch.object(survival.RankAndCrowding, "_do", any_survive)

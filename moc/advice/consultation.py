@@ -74,7 +74,7 @@ class Consultation:
     def steps(self) -> Asking[None]:
         yield from self._inquire()
         yield from self._search_for_plans()
-        if len((run := self._best_run()).plans) and self._seconds() != TINY:
+        if len((run := self.final).plans) and self._seconds() != TINY:
             yield from run.find_reserves(self._left())
 
     def _search_for_plans(self) -> Steps:
@@ -101,7 +101,7 @@ class Consultation:
 
     def result(self) -> Result:
         brief = self._brief
-        run = self._best_run()
+        run = self.final
         entries = np.array([ORIGINAL]) if run.already_met else run.plans
         plans = Plans.unchecked(entries, len(self.task.space.x), brief.caution)
         for place, entry in enumerate(run.plans.tolist()):
@@ -124,7 +124,8 @@ class Consultation:
         question = replace(result.question, search=as_recorded(self._search), grid=grounds)
         return replace(result, question=question)
 
-    def _best_run(self) -> Planning:
+    @property
+    def final(self) -> Planning:
         return next((run for run in reversed(self._runs) if len(run.plans)), self._runs[-1])
 
     def _inquire(self) -> Asking[None]:

@@ -59,6 +59,9 @@ class Planning(Run):
     def spent(self) -> int:
         return self._spent_before + self.budget.spent + self._allowance - self._checks_left
 
+    def kept(self) -> Ints:
+        return np.unique([*super().kept(), *self.plans, *self.reserves, *self.last_resorts])
+
     def _ask(self, rows: Floats) -> Generator[Floats, Scores, Scores]:
         """The probes for the best plans so far ride along with the search's own calls."""
         doubtful = self._doubtful(leaders(self.archive, self.archive.valid))

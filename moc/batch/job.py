@@ -1,14 +1,17 @@
 """One request, checked and ready to be run on any rows, in this process or another."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from moc.advice.consultation import Brief, Consultation
 from moc.common import limits
+from moc.common.arrays import TINY
 from moc.data.decoder import Original
 from moc.models.adapter import as_original
 from moc.problem.cost import Cost
@@ -17,6 +20,9 @@ from moc.problem.scorer import Scorer
 from moc.problem.task import Task
 from moc.results.collect import failure, result_of
 from moc.results.result import Plans, Question, Reasons, Result
+from moc.solvers.inside.atlas import Atlas
+from moc.solvers.inside.climb import Climb
+from moc.solvers.inside.rehearsal import MisreadError, Rehearsal
 from moc.solvers.lockstep import run_together
 from moc.solvers.run import SOLVERS, Run, SolverKind
 from moc.solvers.settings import Search, as_recorded
@@ -38,6 +44,7 @@ class Job:
     seed: int
     solvers: Sequence[SolverKind] = SOLVERS
     brief: Brief | None = None  # for advice
+    atlas: Atlas | None = None  # if a stand-in may take the models' place
 
     def __post_init__(self) -> None:
         cells = self.search.max_evaluations * len(self.constraints.schema.features)
@@ -67,12 +74,22 @@ class Job:
         plans = Plans.unchecked(np.arange(0), len(nobody.x), self.brief.caution)
         return replace(result, plans=replace(plans, reasons=Reasons.none(result.error)))
 
-    def start(self, row: Any) -> Run | Consultation | Exception:
+    def start(self, row: Any) -> Run | Consultation | Rehearsal | Exception:
         try:
-            parts = self.task(row), self.search, self.seed, self.solvers
-            return Consultation(*parts, self.brief) if self.brief else Run(*parts)
+            task, solvers = self.task(row), self.solvers
+            if stand_in := self.atlas and self.atlas.stand_in(task.space):
+                solvers = solvers if self.brief else [*solvers, partial(Climb, stand_in=stand_in)]
+            parts = task, self.search, self.seed, solvers
+            search = Consultation(*parts, self.brief) if self.brief else Run(*parts)
+            return Rehearsal(search, stand_in) if stand_in else search
         except Exception as error:
             return error
+
+    def after(self, seconds: float) -> "Job":
+        """With what is left of its time."""
+        if (limit := self.search.time_limit) is None:
+            return self
+        return replace(self, search=replace(self.search, time_limit=max(limit - seconds, TINY)))
 
 
 def job_for(jobs: Sequence[Job], position: int) -> Job:
@@ -81,7 +98,30 @@ def job_for(jobs: Sequence[Job], position: int) -> Job:
 
 
 def solve_together(jobs: Sequence[Job], rows: Sequence[Any]) -> list[Result | Exception]:
-    """Search for all the rows in step, each with its job. A row that raises gives its error."""
+    """Search for all the rows in step, each with its job. A row that raises gives its error.
+
+    If a rehearsal fails in any way, the row begins again: on a new stand-in if the models were
+    refitted, and otherwise on the models themselves.
+    """
+    start, outcomes = time.monotonic(), _attempt(jobs, rows)
+    atlas, causes = jobs[0].atlas, [o.__cause__ for o in outcomes if isinstance(o, _RetryError)]
+    is_stale = atlas and any(isinstance(c, MisreadError) for c in causes) and atlas.refresh()
+    for source in (atlas, None) if is_stale else (None,):
+        again = [i for i, outcome in enumerate(outcomes) if isinstance(outcome, _RetryError)]
+        own = [replace(jobs[i], atlas=source).after(time.monotonic() - start) for i in again]
+        for i, outcome in zip(again, _attempt(own, [rows[i] for i in again]), strict=True):
+            if isinstance(outcome, Result):
+                question = replace(outcome.question, search=as_recorded(jobs[i].search))
+                outcome = replace(outcome, question=question)
+            outcomes[i] = outcome
+    return outcomes
+
+
+class _RetryError(Exception):
+    """Its cause ended a rehearsal."""
+
+
+def _attempt(jobs: Sequence[Job], rows: Sequence[Any]) -> list[Result | Exception]:
     started = [job.start(row) for job, row in zip(jobs, rows, strict=True)]
     alike = defaultdict(list)  # a row with a level of its own has other dtypes than the rest
     for run in (run for run in started if not isinstance(run, Exception)):
@@ -97,9 +137,17 @@ def solve_together(jobs: Sequence[Job], rows: Sequence[Any]) -> list[Result | Ex
     ]
 
 
-def _outcome(job: Job, run: Run | Consultation, error: Exception | None) -> Result | Exception:
+def _outcome(
+    job: Job, run: Run | Consultation | Rehearsal, error: Exception | None
+) -> Result | Exception:
+    if isinstance(run, Rehearsal):
+        if error is None:
+            return replace(_result(run.search), was_read=True)
+        retry = _RetryError()
+        retry.__cause__ = error
+        return retry
     if error is None:
-        return result_of(run) if isinstance(run, Run) else run.result()
+        return _result(run)
     try:
         job.constraints.schema.conform_one(run.task.space.original.frame)
     except ValueError as new_level:  # the likely cause, which the model may not name
@@ -107,3 +155,7 @@ def _outcome(job: Job, run: Run | Consultation, error: Exception | None) -> Resu
         named.__cause__ = error
         return named
     return error
+
+
+def _result(search: Any) -> Result:
+    return result_of(search) if isinstance(search, Run) else search.result()

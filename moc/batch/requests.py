@@ -28,7 +28,6 @@ from moc.problem.targets import Target, as_target
 from moc.problem.task import Task
 from moc.results.result import Reasons
 from moc.solvers.inside.atlas import Atlas
-from moc.solvers.inside.climb import Climb
 from moc.solvers.inside.exact import Exact, refuse_the_unprovable
 from moc.solvers.lockstep import run_together
 from moc.solvers.run import SOLVERS, SolverKind
@@ -49,11 +48,12 @@ class Requests:
         mechanism: Mechanism,
         weights: Floats,
         sample: pd.DataFrame,
+        atlas: Atlas,
     ) -> None:
         self._models, self._schema, self._reference = models, schema, reference
         self._mechanism, self._weights, self._sample = mechanism, weights, sample
         self._readings = Readings(models, schema, sample)
-        self._atlas = Atlas(models, schema, sample)
+        self._atlas = atlas
 
     @cached_property
     def _survey(self) -> Survey:
@@ -85,14 +85,16 @@ class Requests:
         cost = partial(GowerCost, weights=self._weights)
         search, seed = as_search(search), as_seed(random_state)
         questions = _side_by_side(scorers, encoded)
-        solvers: list[SolverKind] = [*SOLVERS, partial(Climb, atlas=self._atlas)]
+        solvers: list[SolverKind] = list(SOLVERS)
         if search.exact:
             replica = self._atlas.replica()
             for judge, limits in questions:
                 refuse_the_unprovable(replica, judge.target, limits, self._mechanism)
-            solvers[-1] = partial(Exact, atlas=self._atlas, replica=replica)
+            solvers.append(partial(Exact, atlas=self._atlas, replica=replica))
+        # A proof learns from the rows that the models themselves refuse.
+        how: dict[str, Any] = {"solvers": solvers, "atlas": None if search.exact else self._atlas}
         return [
-            Job(self._reference, self._mechanism, limits, cost, judge, search, seed, solvers)
+            Job(self._reference, self._mechanism, limits, cost, judge, search, seed, **how)
             for judge, limits in questions
         ]
 
@@ -113,7 +115,7 @@ class Requests:
             _ = standard.has_trend  # fitted here once, and not in every worker
             cost = partial(EffortCost, percentiles=survey.percentiles, factors=factors)
             brief = Brief(survey, factors, standard, k, caution)
-            advising.append(replace(job, cost=cost, brief=brief, solvers=SOLVERS))
+            advising.append(replace(job, cost=cost, brief=brief))
         return advising
 
     def reasons(self, task: Task, job: Job, k: Any) -> Reasons:

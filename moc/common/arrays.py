@@ -22,16 +22,18 @@ TINY = 1e-100
 """Stands in for 0 under a division or a logarithm."""
 
 
-def row_keys(matrix: Floats) -> list[bytes]:
-    """One hashable key per row; equal rows get equal keys."""
-    normalised = np.ascontiguousarray(matrix + 0.0)  # adding zero turns -0.0 into 0.0
-    return list(normalised.view(f"V{8 * matrix.shape[1]}").ravel().tolist())
-
-
 def digest(matrix: Floats) -> str:
     return hashlib.sha256(matrix.data).hexdigest()
 
 
-def first_of_each(labels: NDArray[Any], axis: int | None = None) -> Ints:
+def first_of_each(labels: NDArray[Any]) -> Ints:
     """Positions of the first occurrence of each label, in their original order."""
-    return np.sort(np.unique(labels, return_index=True, axis=axis)[1])
+    return np.sort(first_by_label(labels))
+
+
+def first_by_label(labels: NDArray[Any]) -> Ints:
+    """The same in the order of the labels. Unlike ``np.unique``, it needs no slow stable sort."""
+    order = labels.argsort()
+    is_new = np.ones(len(labels), dtype=bool)
+    is_new[1:] = labels[order[1:]] != labels[order[:-1]]
+    return np.minimum.reduceat(order, is_new.nonzero()[0])

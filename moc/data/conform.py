@@ -34,6 +34,8 @@ def as_frame(rows: Any, columns: pd.Index, what: str) -> pd.DataFrame:
 def select_columns(rows: Any, columns: pd.Index, what: str) -> pd.DataFrame:
     """``rows`` as a frame with just these columns."""
     frame = as_frame(rows, columns, what)
+    if frame.columns.identical(columns):
+        return frame
     if absent := [name for name in columns if name not in frame.columns]:
         unused = [name for name in frame.columns if name not in columns]
         hint = f" It has {listing(unused)}, which the data does not." if unused else ""

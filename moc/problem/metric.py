@@ -2,15 +2,18 @@
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
 from moc.common.arrays import MISSING, Floats, Ints, Mask
 from moc.common.checks import whole_number
+from moc.common.compiled import kernel
 from moc.data.decoder import Original
 from moc.data.gower import differences, scale_of, tidy
 
 NEARBY = 2000  # the rows that lend their values; further ones lead away from the original
 _BLOCK = 256  # rows scanned at once; their columns fit the processor's cache
+_SHELL_CELLS = 2**16  # of the data, laid out by column at a time
+KEPT_CELLS = 2**19
+"""Of those, for the next query: the nearest, which nearly every query needs."""
 _COPY_ROUNDING = 1e-4  # a continuous move is rounded to five digits
 
 
@@ -38,9 +41,16 @@ class Metric:
     def __init__(self, data: Floats, original: Original, k: int) -> None:
         self.data, self.scale = data, scale_of(original)
         self._x, self._k = original.x, k
-        totals = _totals(data, self._x, self.scale)
-        self.order: Ints = np.argsort(totals, kind="stable").astype(np.int32)
+        totals = np.empty(len(data))
+        _sum_differences(data, self._x, self.scale, totals)
+        # With a row's position in place of its last bits, a plain sort is stable, and far faster.
+        last_bits = (1 << len(data).bit_length()) - 1
+        keys = np.sort(totals.view(np.int64) & ~last_bits | np.arange(len(data)))
+        self.order: Ints = (keys & last_bits).astype(np.int32)
         self._from_x = totals[self.order]
+        self._floors = (keys[::_BLOCK] & ~last_bits).view(float)  # no later row is nearer to x
+        self._blocks_per_shell = max(_SHELL_CELLS // (_BLOCK * len(self._x)), 1)
+        self._shells: dict[int, Floats] = {}
 
     def nearby(self, n: int = NEARBY) -> Floats:
         """The rows of the data that are nearest the original, nearest first."""
@@ -49,10 +59,19 @@ class Metric:
     def query(self, rows: Floats) -> tuple[Floats, Ints]:
         """Each row's mean distance to its k nearest data rows, and which row is nearest."""
         rows = np.ascontiguousarray(rows)
-        distance, nearest = _scan(
-            rows, self.data, self.order, self._from_x, self._x, self.scale, self._k
-        )
-        return tidy(distance), nearest
+        reach = np.empty(len(rows))
+        _sum_differences(rows, self._x, self.scale, reach)
+        best = np.full((len(rows), self._k), np.inf)
+        ranks, totals = np.zeros(best.shape, dtype=np.intp), np.empty(_BLOCK)
+        for block in range(0, len(self._floors), self._blocks_per_shell):
+            if not (self._floors[block] - reach < best[:, -1]).any():
+                break
+            shell, floors, first = self._shell(block), self._floors[block:], block * _BLOCK
+            _scan(rows, reach, self._x, self.scale, shell, floors, first, best, ranks, totals)
+        nearest = self.order[ranks]
+        # Summed afresh, free of the corrections' rounding.
+        apart = sum(differences(rows, self.data[each], self.scale) for each in nearest.T)
+        return tidy(np.sum(apart, axis=1) / (self._k * len(self._x))), nearest[:, 0]
 
     def copies_a_record(self, rows: Floats, nearest: Ints) -> Mask:
         """Whether each row is a row of the data, up to the rounding of continuous moves."""
@@ -64,79 +83,66 @@ class Metric:
         known = self.data[self.data[:, j] != MISSING, j]
         return float(np.quantile(known, 0.5, method="lower")) if len(known) else 0.0
 
-
-@njit(cache=True, inline="always")
-def _difference(a: float, b: float, scale: float) -> float:
-    return min(abs(a - b) * scale, 1.0)
-
-
-@njit(cache=True, nogil=True)
-def _total(a: Floats, b: Floats, scale: Floats) -> float:
-    total = 0.0
-    for j in range(len(a)):
-        total += _difference(a[j], b[j], scale[j])
-    return total
-
-
-@njit(cache=True, nogil=True)
-def _totals(data: Floats, x: Floats, scale: Floats) -> Floats:
-    totals = np.empty(len(data))
-    for t in range(len(data)):
-        totals[t] = _total(data[t], x, scale)
-    return totals
+    def _shell(self, block: int) -> Floats:
+        """Some blocks from this one on, each by column, and with its distances from x below."""
+        if block in self._shells:
+            return self._shells[block]
+        part = slice(block * _BLOCK, (block + self._blocks_per_shell) * _BLOCK)
+        n_blocks = len(self._floors[block : block + self._blocks_per_shell])
+        rows = self.data.take(np.resize(self.order[part], (n_blocks, _BLOCK)), axis=0)
+        from_x = np.full((n_blocks, _BLOCK), np.inf)  # the last block may be short
+        from_x.flat[: len(self.order[part])] = self._from_x[part]
+        shell = np.empty((n_blocks, len(self._x) + 1, _BLOCK))
+        shell[:, :-1], shell[:, -1] = rows.swapaxes(1, 2), from_x
+        if part.start * len(self._x) < KEPT_CELLS:
+            self._shells[block] = shell
+        return shell
 
 
-@njit(cache=True, nogil=True)
+@kernel
+def _sum_differences(rows: Floats, x: Floats, scale: Floats, totals: Floats) -> None:
+    for i in range(len(rows)):
+        total = 0.0
+        for j in range(len(x)):
+            total += min(abs(rows[i, j] - x[j]) * scale[j], 1.0)
+        totals[i] = total
+
+
+@kernel
 def _scan(
-    rows: Floats, data: Floats, order: Ints, from_x: Floats, x: Floats, scale: Floats, k: int
-) -> tuple[Floats, Ints]:
-    """One block of the data at a time, held by column, which suits the cache and SIMD."""
-    best = np.full((len(rows), k), np.inf)  # ascending
-    best_rows = np.zeros((len(rows), k), dtype=np.int64)
-    reach = _totals(rows, x, scale)
-    owners, changed = np.nonzero(rows != x)
-    starts = np.searchsorted(owners, np.arange(len(rows) + 1))
-    used = np.unique(changed)
-    values, apart = np.zeros((len(x), _BLOCK)), np.zeros((len(x), _BLOCK))
-    known, totals = np.empty(_BLOCK), np.empty(_BLOCK)
-    active = np.arange(len(rows))
-    for first in range(0, len(order), _BLOCK):
-        active = active[from_x[first] - reach[active] < best[active, k - 1]]
-        if not len(active):
-            break
-        block = order[first : first + _BLOCK]
-        known[:] = np.inf  # the last block may be short
-        for t in range(len(block)):
-            known[t] = from_x[first + t]
-            for j in used:
-                values[j, t] = data[block[t], j]
-                apart[j, t] = _difference(x[j], values[j, t], scale[j])
-        for i in active:
+    rows: Floats,
+    reach: Floats,
+    x: Floats,
+    scale: Floats,
+    shell: Floats,
+    floors: Floats,
+    first: int,
+    best: Floats,
+    ranks: Ints,
+    totals: Floats,
+) -> None:
+    """Improves each row's ``best`` totals, which ascend, and their ``ranks`` in the order."""
+    last = best.shape[1] - 1
+    for block in range(len(shell)):
+        for i in range(len(rows)):
+            if floors[block] - reach[i] >= best[i, last]:
+                continue
             for t in range(_BLOCK):
-                totals[t] = known[t]
-            for c in range(starts[i], starts[i + 1]):  # only these differ from d(x, t)
-                j = changed[c]
-                own, factor = rows[i, j], scale[j]
-                for t in range(_BLOCK):
-                    totals[t] += _difference(own, values[j, t], factor) - apart[j, t]
-            worst, n_nearer = best[i, k - 1], 0
+                totals[t] = shell[block, len(x), t]
+            for j in range(len(x)):
+                new, old, factor = rows[i, j], x[j], scale[j]
+                if new != old:  # only these differ from d(x, t)
+                    for t in range(_BLOCK):
+                        after = abs(new - shell[block, j, t]) * factor
+                        before = abs(old - shell[block, j, t]) * factor
+                        totals[t] += min(after, 1.0) - min(before, 1.0)
+            worst, n_nearer = best[i, last], 0
             for t in range(_BLOCK):
                 n_nearer += totals[t] < worst
-            if n_nearer:
-                _keep_nearest(totals, block, best[i], best_rows[i])
-    distance = np.zeros(len(rows))
-    for i in range(len(rows)):
-        for winner in best_rows[i]:  # summed afresh, free of the corrections' rounding
-            distance[i] += _total(rows[i], data[winner], scale) / (k * len(x))
-    return distance, best_rows[:, 0].copy()
-
-
-@njit(cache=True, nogil=True)
-def _keep_nearest(totals: Floats, block: Ints, best: Floats, best_rows: Ints) -> None:
-    for t in range(len(block)):
-        slot = len(best) - 1
-        if totals[t] < best[slot]:
-            while slot > 0 and best[slot - 1] > totals[t]:
-                best[slot], best_rows[slot] = best[slot - 1], best_rows[slot - 1]
-                slot -= 1
-            best[slot], best_rows[slot] = totals[t], block[t]
+            for t in range(_BLOCK if n_nearer else 0):
+                if totals[t] < best[i, last]:
+                    slot = last
+                    while slot and best[i, slot - 1] > totals[t]:
+                        best[i, slot], ranks[i, slot] = best[i, slot - 1], ranks[i, slot - 1]
+                        slot -= 1
+                    best[i, slot], ranks[i, slot] = totals[t], first + block * _BLOCK + t

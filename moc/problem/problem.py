@@ -85,14 +85,11 @@ class CounterfactualProblem(Problem):
         proposed = np.where(space.consequences.acted_on(rows), rows, space.x)
         return self._pack(space.nearest(proposed, np.ones(rows.shape)))
 
-    def _pack(self, proposed: Floats, firmness: Floats | None = None) -> Floats:
-        """Actions as variables. The firmer a cell, the further its switch lies from the middle."""
+    def _pack(self, proposed: Floats) -> Floats:
+        """Actions as variables."""
         values = proposed[:, self._features]
         is_on = (values != self._task.space.x[self._features]) & (values != MISSING)
-        lean = _ON if firmness is None else _ON * firmness[:, self._features]
-        return np.hstack(
-            [np.where(is_on, values, self._resting), _ON + np.where(is_on, lean, -lean)]
-        )
+        return np.hstack([np.where(is_on, values, self._resting), is_on])
 
     def _unpack(self, X: Floats) -> tuple[Floats, Floats]:
         """The actions that the variables propose, and the firmness of each cell."""

@@ -22,9 +22,11 @@ class Scorer:
             self.target._check(model)
 
     def __call__(self, frame: pd.DataFrame) -> Scores:
-        if frame.empty:
+        if not len(frame):
             return Scores.blank(0)
         each = [self.target._score(model, frame) for model in self.models]
+        if len(each) == 1:
+            return each[0]
         return replace(
             each[0],
             gap=np.max([scores.gap for scores in each], axis=0),

@@ -36,7 +36,8 @@ class Task:
     def measure(self, rows: Floats, acted: Mask) -> tuple[Floats, Ints]:
         """The objectives, of which the gap awaits the model, and each nearest row of the data."""
         objectives = np.full((len(rows), len(OBJECTIVES)), np.nan)
-        objectives[:, DISTANCE] = self.cost.distance(np.where(acted, rows, self.space.x))
+        actions = np.where(acted, rows, self.space.x) if self.space.mechanism.links else rows
+        objectives[:, DISTANCE] = self.cost.distance(actions)
         objectives[:, N_CHANGES] = acted.sum(axis=1)
         objectives[:, DATA_DISTANCE], nearest = self.metric.query(rows)
         return objectives, nearest

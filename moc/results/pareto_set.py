@@ -60,6 +60,17 @@ class ParetoSet(Counterfactuals):
         return self._choices.status
 
     @property
+    def was_read(self) -> bool:
+        """Whether the search ran on moc's copy of the model: see ``Explainer.reading``.
+
+        Examples
+        --------
+        >>> front.was_read
+        False
+        """
+        return self._choices.was_read
+
+    @property
     def history(self) -> pd.DataFrame:
         """A frame with the state of the front after each call to the model, and at the end.
 

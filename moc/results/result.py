@@ -140,6 +140,7 @@ class Result:
     decisive: Mask  # per strategy and feature: the target is lost if that action is undone
     plans: Plans | None = None  # only in a whole result, and only for advice
     proof: Proof | None = None
+    was_read: bool = False  # the search ran on a stand-in for the models
 
     def __len__(self) -> int:
         return len(self.kinds)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moc.common.arrays import Ints, first_of_each
+from moc.common.arrays import Ints
 from moc.common.checks import as_dict, non_negative, require_known, whole_number
 from moc.problem.objectives import DISTANCE, OBJECTIVES
 from moc.results.result import Result
@@ -17,7 +17,7 @@ def strategies(result: Result) -> Ints:
     positions = np.concatenate([result.strategies, valid])
     positions = positions[np.argsort(result.objectives[positions, DISTANCE], kind="stable")]
     positions = positions[np.isin(positions, result.strategies) | (np.arange(len(positions)) == 0)]
-    return positions[first_of_each(result.directions[positions], axis=0)]
+    return positions[np.sort(np.unique(result.directions[positions], return_index=True, axis=0)[1])]
 
 
 def most_different(result: Result, k: int) -> Ints:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import moocore
 import numpy as np
 
-from moc.common.arrays import Floats, Ints, Mask, row_keys
+from moc.common.arrays import Floats, Ints, Mask
+from moc.common.row_index import RowIndex
 from moc.problem.margin import held_to
 from moc.problem.objectives import (
     DATA_DISTANCE,
@@ -63,8 +64,7 @@ class Archive:
         self.is_valid = np.zeros(capacity, dtype=bool)
         self.front: Ints = np.empty(0, dtype=np.intp)
         self.history: list[Progress] = []
-        self._entry_of: dict[bytes, int] = {}
-        self._salt = np.random.default_rng(0).integers(2**63, size=len(task.space.x))
+        self._index = RowIndex(len(task.space.x))
 
     def candidates(self, actions: Floats) -> Candidates:
         """Those of the actions that are allowed and new, ready to be scored."""
@@ -74,12 +74,8 @@ class Archive:
     def sift(self, actions: Floats) -> tuple[Floats, Floats, Ints]:
         """The actions that are allowed and new, their final rows, and their positions."""
         actions, rows, allowed = self.task.space.settle(actions)
-        first: dict[bytes, int] = {}
-        positions = np.flatnonzero(allowed).tolist()
-        for position, key in zip(positions, row_keys(actions[allowed]), strict=True):
-            if key not in self._entry_of:
-                first.setdefault(key, position)
-        kept = np.fromiter(first.values(), dtype=np.intp)
+        kept = np.flatnonzero(allowed)
+        kept = kept[self._index.new_among(actions[kept])]
         return actions[kept], rows[kept], kept
 
     def measure(self, actions: Floats, rows: Floats) -> Candidates:
@@ -87,11 +83,11 @@ class Archive:
 
     def find(self, actions: Floats) -> Ints:
         """The entry of each row of settled actions; -1 if it has not been scored."""
-        return np.array([self._entry_of.get(key, -1) for key in row_keys(actions)], dtype=np.intp)
+        return self._index.find(actions)
 
     def strategy_of(self, actions: Floats) -> Ints:
         """A hash of the features that each row acts on, and of their directions."""
-        return self.task.space.original.directions(actions) @ self._salt
+        return self.task.space.original.directions(actions) @ self._index.salt
 
     def in_order(self, entries: Ints) -> Ints:
         """Sorted as results are: by gap, distance and changes, and then the smaller move first."""
@@ -102,6 +98,12 @@ class Archive:
     @property
     def valid(self) -> Ints:
         return np.flatnonzero(self.is_valid[: self.size])
+
+    def among(self, entries: Ints, others: Ints) -> Mask:
+        """As ``np.isin``, without its sorting."""
+        is_other = np.zeros(self.size, dtype=bool)
+        is_other[others] = True
+        return is_other[entries]
 
     @property
     def valid_front(self) -> Ints:
@@ -124,7 +126,7 @@ class Archive:
         self.objectives[entries], self.nearest[entries] = candidates.objectives, candidates.nearest
         self.extent[entries] = self.task.extent(actions)
         self.strategy[entries] = self.strategy_of(actions)
-        self._entry_of.update(zip(row_keys(actions), entries.tolist(), strict=True))
+        self._index.append(actions)
         self._record(entries, scores)
         self._find_front(np.concatenate([self.front, entries[entries != ORIGINAL]]))
 

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from moc.common.arrays import Floats
+from moc.common.arrays import Floats, Ints
 from moc.problem.targets import Scores
 from moc.problem.task import Task
 from moc.solvers.archive import ORIGINAL, Archive, Candidates
@@ -51,6 +51,14 @@ class Run:
     def spent(self) -> int:
         """The rows that the model has been given."""
         return self.budget.spent
+
+    @property
+    def final(self) -> "Run":
+        return self
+
+    def kept(self) -> Ints:
+        """The entries that the result will hold, and the original."""
+        return np.union1d([ORIGINAL, *self.finish.strategies()], self.archive.front)
 
     def _finish(self) -> Steps:
         yield from self._follow(self.finish.polish(self.is_exhaustive), calls_to_come=1)

@@ -88,21 +88,23 @@ class Grid:
 
     def snap(self, proposed: Floats) -> Floats:
         """Move each cell to the nearest allowed value, which may be the original's."""
-        i, j = np.nonzero(proposed != self.x)
-        wanted, x = proposed[i, j], self.x[j]
+        cells = (proposed != self.x).ravel().nonzero()[0]
+        j = cells % len(self.x)
+        wanted, x = proposed.take(cells), self.x[j]
         blank = ~(np.abs(wanted) < FROM_MISSING)
         value = self.nearest_action(np.where(blank, self.low[j], wanted), j)
         keep = blank | ~self.movable[j]
         keep |= np.where(self._ordered[j], abs(wanted - x) < abs(wanted - value), value != wanted)
-        snapped = np.tile(np.where(self.forced, self.start, self.x), (len(proposed), 1))
-        snapped[i[~keep], j[~keep]] = value[~keep]
+        unmoved = np.where(self.forced, self.start, self.x)
+        snapped = unmoved[None].repeat(len(proposed), axis=0)
+        snapped.put(cells, np.where(keep, unmoved[j], value))
         return snapped
 
     def shorten(self, proposed: Floats) -> Floats:
         """Round continuous moves. Bounds, and values copied from the data, stay exact."""
-        i, j = np.nonzero((proposed != self.x) & (self.step == 0))
-        if not len(i):
+        if self.step.all():
             return proposed
+        i, j = np.nonzero((proposed != self.x) & (self.step == 0))
         wanted, x = proposed[i, j], self.x[j]
         move = np.where(x == MISSING, self.high[j] - self.low[j], abs(wanted - x))
         decimals = _decimals(move)
@@ -121,7 +123,8 @@ class Grid:
             inside[:, j] &= np.isin(rows[:, j], allowed)
         for j, codes in self._sentinels.items():
             inside[:, j] &= ~np.isin(rows[:, j], codes)
-        return np.asarray(np.where(rows == self.x, self._keepable, inside).all(axis=1))
+        is_own = rows == self.x
+        return np.asarray(((is_own & self._keepable) | (inside & ~is_own)).all(axis=1))
 
     def allows(self, values: Floats, j: int) -> Mask:
         """Whether feature ``j`` may be left at, or set to, each value."""

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from moc.common.arrays import Floats, Ints, Mask, row_keys
+from moc.common.arrays import Floats, Ints, Mask
+from moc.common.row_index import RowIndex
 from moc.data.gower import differences
 from moc.space.grid import Grid
 
@@ -23,14 +24,13 @@ class Group:
         self._own = grid.x[positions]
         self._scale = scale[positions]
         combinations = np.vstack([self._own, seen[(seen != self._own).any(axis=1)]])
-        self._keys = set(row_keys(combinations))
+        self._index = RowIndex(len(positions))
+        self._index.append(combinations)
         allowed = [grid.allows(combinations[:, k], int(j)) for k, j in enumerate(positions)]
         self.reachable = combinations[np.all(allowed, axis=0)]
 
     def admits(self, rows: Floats) -> Mask:
-        return np.array(
-            [key in self._keys for key in row_keys(rows[:, self.positions])], dtype=bool
-        )
+        return self._index.find(rows[:, self.positions]) >= 0
 
     def mend(self, actions: Floats, firmness: Floats) -> None:
         """Replace unseen combinations in place, keeping the firmest cells where possible."""

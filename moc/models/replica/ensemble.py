@@ -89,6 +89,13 @@ class Splits:
     def on(self, column: int) -> Ints:
         return np.arange(*np.searchsorted(self.column, [column, column + 1]))
 
+    def ranks(self, column: int, values: Floats) -> Floats:
+        """How many thresholds each value lies above; -1 if it is missing. A code stands alone."""
+        splits = self.on(column)
+        is_code = self.is_category[splits].any()
+        ranks = values if is_code else np.searchsorted(self.threshold[splits], values)
+        return np.where(np.isnan(values), -1, ranks)
+
     def go_left(self, splits: Ints, values: Floats) -> Mask:
         """The two broadcast."""
         left = values <= self.threshold[splits]
@@ -150,6 +157,12 @@ class Ensemble:
         distinct[split] = tests
         self.splits, self.split = Splits(distinct, codes), np.full(n_nodes, LEAF, dtype=np.intp)
         self.split[is_inner] = split
+
+    @cached_property
+    def nodes(self) -> Ints:
+        """Each one's split and children side by side, for fast walks. A leaf has zeros."""
+        table = np.column_stack([self.split, self.children]) * (self.split != LEAF)[:, None]
+        return table.astype(np.uint32)
 
     @cached_property
     def is_linear(self) -> Mask:

@@ -13,7 +13,11 @@ Kind = Literal["identity", "exp", "logistic", "softmax", "order"]
 
 
 class UnreadableError(ValueError):
-    """Names what keeps a question from being proved."""
+    """Names what keeps a model from being read, or a question from being proved, and a remedy."""
+
+    @property
+    def cause(self) -> str:
+        return str(self.args[0]).partition(". ")[0]
 
     def __str__(self) -> str:
         return f"Search(exact=True) cannot prove this: {self.args[0]}, or search without exact."

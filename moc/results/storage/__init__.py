@@ -34,7 +34,7 @@ _VERSION_1 = (
     "status error target constraints seed search versions original changes objectives predictions "
     "probabilities dominated data_rows strategies decisive history schema"
 )
-_OPTIONAL = ("clauses", "grid", "models", "plans", "proof", "reasons", "scope")
+_OPTIONAL = ("clauses", "grid", "models", "plans", "proof", "read", "reasons", "scope")
 """Sections that are written only when they have content. The format grows by adding to these."""
 _SCOPE = ("considered", "held", "reserves")
 _OPTIONAL_FIELDS = ("sentinels", "source")
@@ -65,6 +65,7 @@ def dump_result(result: Result) -> dict[str, Any]:
             "agreeing": result.n_agreeing.tolist(),
         },
         "proof": result.proof and _dump_proof(result.proof),
+        "read": result.was_read,
         **(_dump_advice(result.plans, question) if result.plans else {}),
     }
     return {
@@ -131,6 +132,7 @@ def load_result(stored: dict[str, Any], schema: Schema) -> Result:
         decisive=decisive,
         plans=_load_advice(stored, len(schema.features)) if "plans" in stored else None,
         proof=_load_proof(stored["proof"]) if "proof" in stored else None,
+        was_read="read" in stored,
     )
 
 

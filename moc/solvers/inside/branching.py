@@ -12,8 +12,9 @@ import numpy as np
 from moc.common.arrays import TINY, Floats, Ints, Mask
 from moc.models.replica.links import Demand
 from moc.solvers.inside.dual import Box, Findings, Multipliers, descend
+from moc.solvers.inside.sides import NONE, Sides
 from moc.solvers.inside.terrain import Solution, Terrain
-from moc.solvers.inside.walks import NONE, STAYS, Sides
+from moc.solvers.inside.walks import STAYS
 
 _LARGEST_LEAF = 2.0  # sets how fast the shares move; a tenth of it is many times slower
 _CLOSER = 1 - 1e-10  # than the closest so far
@@ -35,9 +36,7 @@ class Branching:
     def __init__(self, terrain: Terrain, ruled_out: Floats) -> None:
         self._terrain, self._pieces = terrain, terrain.pieces
         self._ruled_out = terrain.leaves(terrain.locate(ruled_out))
-        self._flipped = np.repeat(
-            np.arange(len(terrain.sides.first)), np.diff(terrain.sides.starts)
-        )
+        self._flipped = terrain.sides.flipped
 
     def solve(self, demands: Sequence[Demand], error: int, seconds: float) -> Solution:
         """Trees have no ``error``."""

@@ -1,15 +1,20 @@
 """What each feature's allowed values become on their way through the model's steps."""
 
 from collections.abc import Mapping
+from copy import copy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from moc.common import limits
 from moc.common.arrays import MISSING, Floats, Ints, Mask
 from moc.common.checks import listing
+from moc.data.decoder import Original
 from moc.models.replica import Replica
 from moc.models.replica.links import UnreadableError
+from moc.solvers.inside.sides import Sides, crossed_between, sides_of
 from moc.space.space import Space
 
 _NOBODY = -1
@@ -33,18 +38,19 @@ class Chart:
     that feature's samples. So one table can sample all features at once.
     """
 
-    def __init__(self, replica: Replica, space: Space, owner: Ints | None = None) -> None:
+    def __init__(self, replica: Replica, space: Space, most_cells: int | None = None) -> None:
+        self._most_cells = most_cells or limits.READ_CELLS
         self.replica, self.space, self._splits = replica, space, replica.ensemble.splits
         self._is_used = replica.ensemble.is_linear.copy()
         self._is_used[self._splits.column] = True
-        self.owner: Ints = np.full(len(self._is_used), _NOBODY) if owner is None else owner.copy()
+        self.owner: Ints = np.full(len(self._is_used), _NOBODY)
         self.values = list(space.x[:, None])
         self.columns: dict[int, Floats] = {}
         self.base: Floats  # the columns of the original
 
-    def explore(self, data: Floats) -> None:
+    def explore(self, data: Floats, features: list[int] | None = None) -> None:
         """Sample until each split lies between two allowed values with no other between them."""
-        movable = np.flatnonzero(self.space.grid.movable).tolist()
+        movable = features or np.flatnonzero(self.space.grid.movable).tolist()
         self.add({j: self._first_samples(j, data[:, j]) for j in movable})
         if self.replica.unknown_steps:
             self._refuse_mixing(data)
@@ -56,10 +62,10 @@ class Chart:
         """They must be allowed values."""
         new = {j: np.setdiff1d(values, self.values[j]) for j, values in samples.items()}
         n_rows = 1 + max(map(len, new.values()), default=0)
-        if (n_rows + max(map(len, self.values))) * len(self.owner) > limits.READ_CELLS:
+        if (n_rows + max(map(len, self.values))) * len(self.owner) > self._most_cells:
             raise UnreadableError(
                 f"the features' values times the model's columns are above the limit of "
-                f"{limits.READ_CELLS:,}. Allow fewer levels or coarser steps"
+                f"{self._most_cells:,}. Allow fewer levels or coarser steps"
             )
         rows = np.tile(self.space.x, (n_rows, 1))
         for j, values in new.items():
@@ -68,12 +74,47 @@ class Chart:
         self.base = table[0].copy()
         self._find_owners(rows, table)
         for j in range(len(self.values)):
-            values = np.append(self.values[j], new.get(j, []))
-            order, n_new = np.argsort(values), len(values) - len(self.values[j])
-            for c in self.owned_by(j):
-                known = self.columns.get(c, np.full(len(self.values[j]), self.base[c]))
-                self.columns[c] = np.append(known, table[1 : 1 + n_new, c])[order]
-            self.values[j] = values[order]
+            values = new.get(j, np.empty(0))
+            self._insert(j, values, table[1 : 1 + len(values)])
+
+    def copy(self, space: Space) -> "Chart":
+        """To be explored further, in a space with the same original."""
+        chart = copy(self)
+        chart.space, chart.owner = space, self.owner.copy()
+        chart.values, chart.columns = list(self.values), dict(self.columns)
+        return chart
+
+    def with_cells_of(self, row: Original, features: Ints) -> "Chart":
+        """For another row: with its own cells of these features, and its cells of no feature."""
+        chart = self.copy(self.space)
+        variants = self.space.original.with_cells_of(row.frame, features, 0 * features)
+        table = self._columns_of(pd.concat([row.frame, variants], ignore_index=True))
+        for j, cells in zip(features.tolist(), table[1:], strict=True):
+            chart.owner[_differ(cells, self.base) & self._is_used & (chart.owner < 0)] = j
+            chart._insert(j, row.x[[j]], cells[None])
+        chart.base = np.where(chart.owner < 0, table[0], self.base)
+        chart._forget()
+        return chart
+
+    def misses_columns_of(self, frame: pd.DataFrame) -> bool:
+        """Whether these rows differ in a column that follows no feature."""
+        differs = _differ(self.replica.columns(frame), self.base)
+        return bool(differs[:, self._is_used & (self.owner < 0)].any())
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Of each feature's samples, if all are numbered in one sequence; and the end."""
+        return np.cumsum([0, *map(len, self.values)])
+
+    @cached_property
+    def sides(self) -> Sides:
+        return sides_of(self._splits, self.base, self.columns, self.owner, self.starts)
+
+    @property
+    def offset(self) -> Floats:
+        """The raw scores of the original, apart from the trees."""
+        ensemble, linear = self.replica.ensemble, self.replica.ensemble.is_linear
+        return ensemble.intercept + self.base[linear] @ ensemble.slopes[linear]
 
     def owned_by(self, j: int) -> list[int]:
         return np.flatnonzero(self.owner == j).tolist()
@@ -92,17 +133,10 @@ class Chart:
         """Between which neighbouring samples some split lies, or a linear term jumps."""
         cuts = np.zeros(len(self.values[j]) - 1, dtype=bool)
         for c in self.owned_by(j):
-            cuts |= np.diff(self.ranks(c, self.columns[c])) != 0
+            cuts |= np.diff(self._splits.ranks(c, self.columns[c])) != 0
             if self.replica.ensemble.is_linear[c] and _is_binned(self.columns[c]):
                 cuts |= np.diff(self.columns[c]) != 0
         return cuts
-
-    def ranks(self, c: int, column: Floats) -> Floats:
-        """How many thresholds each cell lies above; -1 if it is missing. A code stands alone."""
-        splits = self._splits.on(c)
-        is_code = self._splits.is_category[splits].any()
-        ranks = column if is_code else np.searchsorted(self._splits.threshold[splits], column)
-        return np.where(np.isnan(column), -1, ranks)
 
     def around(self, j: int, values: Any) -> Floats:
         """The allowed values nearest these, and those on both sides."""
@@ -159,14 +193,30 @@ class Chart:
             return values[:0]
         is_finite = np.isfinite(column)
         gaps, crossed = crossed_between(
-            self.ranks(c, column), is_open & is_finite[1:] & is_finite[:-1]
+            self._splits.ranks(c, column), is_open & is_finite[1:] & is_finite[:-1]
         )
         rise = column[gaps + 1] - column[gaps]
         share = (self._splits.threshold[splits[crossed]] - column[gaps]) / rise
         return values[gaps] + share * np.diff(values)[gaps]
 
+    def _insert(self, j: int, values: Floats, table: Floats) -> None:
+        """Samples of one feature with their columns, in place of any equal ones."""
+        n_known = len(self.values[j])
+        self.values[j], order = np.unique(np.append(values, self.values[j]), return_index=True)
+        for c in self.owned_by(j):
+            known = self.columns.get(c, np.full(n_known, self.base[c]))
+            self.columns[c] = np.append(table[:, c], known)[order]
+        self._forget()
+
+    def _forget(self) -> None:
+        for name in ("starts", "sides"):
+            vars(self).pop(name, None)
+
     def _transform(self, rows: Floats) -> Floats:
-        table = self.replica.columns(self.space.decoder.decode(rows))
+        return self._columns_of(self.space.decoder.decode(rows))
+
+    def _columns_of(self, frame: pd.DataFrame) -> Floats:
+        table = self.replica.columns(frame)
         if not np.isfinite(table[:, self.replica.ensemble.is_linear]).all():
             raise UnreadableError(
                 "its steps turn an allowed value into NaN or infinity. Narrow the ranges"
@@ -201,14 +251,6 @@ class Chart:
                 f"{'the step' if len(names) == 1 else 'one of the steps'} {listing(names)} does "
                 "not treat each column alone. Take it out of the model"
             )
-
-
-def crossed_between(ranks: Floats, counts: Mask) -> tuple[Ints, Ints]:
-    """Each pair of a gap between neighbours that counts, and a threshold that lies in it."""
-    n_crossed = (abs(np.diff(ranks)) * counts).astype(np.intp)
-    gaps = np.repeat(np.arange(len(n_crossed)), n_crossed)
-    within = np.arange(len(gaps)) - (np.cumsum(n_crossed) - n_crossed)[gaps]
-    return gaps, np.minimum(ranks[gaps], ranks[gaps + 1]).astype(np.intp) + within
 
 
 def _landmarks(column: Floats) -> Floats:

@@ -9,10 +9,11 @@ Subgradient steps lower that sum, and once it is below 0 no row meets the demand
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from moc.common.arrays import Floats, Ints, Mask
-from moc.solvers.inside.walks import NONE, Sides, Woods
+from moc.common.compiled import compiled
+from moc.solvers.inside.sides import NONE, Sides
+from moc.solvers.inside.walks import Woods
 
 # Branching makes up for a bound that has not converged, so little depends on these.
 _STEPS, _STRIDE, _MOMENTUM, _OVERSHOOT = 50, 0.7, 0.7, 0.1
@@ -41,7 +42,7 @@ class Findings(NamedTuple):
     point: Ints  # the cheapest pick that met the demands; empty if none did
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def descend(
     woods: Woods, inner: Ints, sides: Sides, values: Floats, box: Box, best: Multipliers
 ) -> Findings:
@@ -105,7 +106,7 @@ def descend(
     return Findings(is_hopeless, usage, dispute, found)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _pick_leaves(
     woods: Woods, inner: Ints, values: Floats, shares: Floats, tolls: Floats, way: Ints
 ) -> float:
@@ -122,7 +123,7 @@ def _pick_leaves(
     return best[: woods.n_trees].sum()
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _earnings(
     woods: Woods, inner: Ints, sides: Sides, tolls: Floats, box: Box, tax: float
 ) -> Floats:
@@ -143,7 +144,7 @@ def _earnings(
     return worth
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _pick_pieces(worth: Floats, box: Box) -> tuple[Ints, Floats, float]:
     """The best pieces within the cap, the least that any other loses on them, and their sum."""
     point, gain = np.empty(len(box.own), np.intp), np.zeros(len(box.own))
@@ -169,7 +170,7 @@ def _pick_pieces(worth: Floats, box: Box) -> tuple[Ints, Floats, float]:
     return point, regret, total
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _sides_taken(sides: Sides, point: Ints) -> Ints:
     taken = sides.first.copy()
     for split, j in enumerate(sides.feature):
@@ -178,7 +179,7 @@ def _sides_taken(sides: Sides, point: Ints) -> Ints:
     return taken
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _meets(woods: Woods, values: Floats, taken: Ints) -> bool:
     for demand in range(values.shape[1]):
         surplus = 0.0
@@ -191,7 +192,7 @@ def _meets(woods: Woods, values: Floats, taken: Ints) -> bool:
     return True
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _pull_shares(values: Floats, is_on: Mask, shares: Floats, pull: Floats) -> float:
     """Towards the demands that the trees' picks serve worst. Returns the squared length."""
     surplus, level, norm = np.zeros(len(shares)), 0.0, 0.0
@@ -206,13 +207,13 @@ def _pull_shares(values: Floats, is_on: Mask, shares: Floats, pull: Floats) -> f
     return norm
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _step(multipliers: Floats, pull: Floats, stride: float) -> None:
     for i in range(len(multipliers)):
         multipliers[i] = max(multipliers[i] - stride * pull[i], 0.0)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _copy(source: Floats, target: Floats) -> None:
     """Assigning to a slice would add seconds to the compilation."""
     for i in range(len(source)):

@@ -21,8 +21,8 @@ from moc.solvers.inside.climb import climbed
 from moc.solvers.inside.pieces import stated
 from moc.solvers.inside.program import Program
 from moc.solvers.inside.relaxation import Relaxation
+from moc.solvers.inside.sides import NONE
 from moc.solvers.inside.terrain import Terrain
-from moc.solvers.inside.walks import NONE
 from moc.space.consequences import Mechanism
 from moc.space.encoded import EncodedConstraints
 

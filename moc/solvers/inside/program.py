@@ -9,8 +9,8 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 from moc.common.arrays import TINY, Floats, Ints
 from moc.models.replica.links import Demand
+from moc.solvers.inside.sides import NONE
 from moc.solvers.inside.terrain import Solution, Terrain
-from moc.solvers.inside.walks import NONE
 
 _SIZE = 1e3  # of the costs, so that HiGHS' absolute 1e-6 is a relative 1e-9
 _GAP = 1e-9
@@ -120,7 +120,7 @@ class Program:
         keys, row = np.unique(tree[leaf] * n_ways + way, return_inverse=True)
         split, side = np.divmod(keys % n_ways, 2)
 
-        flipped = np.repeat(np.arange(len(sides.first)), np.diff(sides.starts))
+        flipped = sides.flipped
         turn = np.arange(len(flipped)) - sides.starts[flipped]
         shape = len(sides.first), starts[-1]
         turned = sparse.csr_matrix((1.0 - 2 * (turn % 2), (flipped, sides.flips)), shape)

@@ -8,9 +8,10 @@ import numpy as np
 from moc.common.arrays import Floats, Ints
 from moc.data.gower import ROUNDING
 from moc.solvers.inside import walks
-from moc.solvers.inside.chart import Chart, crossed_between
+from moc.solvers.inside.chart import Chart
 from moc.solvers.inside.pieces import Pieces
-from moc.solvers.inside.walks import NONE, STAYS, Sides, Woods
+from moc.solvers.inside.sides import NONE, Sides
+from moc.solvers.inside.walks import STAYS, Woods
 
 _NO_VALUES = np.empty(0)
 
@@ -34,14 +35,14 @@ class Terrain:
         least = np.minimum.reduceat(pieces.cost, np.searchsorted(pieces.feature, features[:-1]))
         self.pieces = pieces[pieces.cost <= np.maximum(self.reach, least[pieces.feature])]
         self.starts: Ints = np.searchsorted(self.pieces.feature, features)
-        self.sides = self._sides()
+        near = chart.starts[self.pieces.feature] + self.pieces.samples[:, 0]
+        self.sides = chart.sides.among(near, self.starts)
         self._lay_out_runs()
         prices = self._least(np.where(self.pieces.is_own, STAYS, self.pieces.cost))
         trees = ensemble.roots, ensemble.children, ensemble.split
         self.woods = walks.within_reach(*trees, self.sides, prices, self.reach, cap)
         self.values: Floats = ensemble.values[self.woods.origin]
-        linear = ensemble.is_linear
-        self.offset: Floats = ensemble.intercept + chart.base[linear] @ ensemble.slopes[linear]
+        self.offset = chart.offset
 
     def narrowed(self, prices: Floats, radius: float) -> tuple[Sides, Woods]:
         """At these prices of the pieces. The nodes originate in this terrain's, or are NONE."""
@@ -72,27 +73,6 @@ class Terrain:
         """The raw scores, apart from what linear terms gain on the original."""
         start = np.tile(self.offset, (len(points), 1))
         return sum((self.values[leaves] for leaves in self.leaves(points).T), start)
-
-    def _sides(self) -> Sides:
-        chart, splits = self.chart, self.chart.replica.ensemble.splits
-        at_first, flips = chart.base.copy(), [np.empty((2, 0), dtype=np.intp)]
-        for c, column in chart.columns.items():
-            start, end = self.starts[chart.owner[c] :][:2]
-            column, own = column[self.pieces.samples[start:end, 0]], splits.on(c)
-            at_first[c], ranks = column[0], chart.ranks(c, column)
-            is_plain = (ranks[1:] >= 0) & (ranks[:-1] >= 0) & ~splits.is_category[own].any()
-            gaps, crossed = crossed_between(ranks, is_plain)
-            flips.append(np.array([own[crossed], start + gaps + 1]))
-            if len(others := np.flatnonzero(~is_plain)):
-                before, after = (splits.go_left(own[:, None], column[others + k]) for k in (0, 1))
-                crossed, gaps = np.nonzero(before != after)
-                flips.append(np.array([own[crossed], start + others[gaps] + 1]))
-        split, piece = np.hstack(flips)
-        order, every = np.lexsort((piece, split)), np.arange(len(splits.column))
-        starts = np.searchsorted(split[order], np.append(every, len(every)))
-        first = (~splits.go_left(every, at_first[splits.column])).astype(np.intp)
-        feature = np.where(np.diff(starts) > 0, chart.owner[splits.column], NONE)
-        return Sides(feature, first, starts, piece[order])
 
     def _lay_out_runs(self) -> None:
         """A run is a stretch of pieces on one side of one split."""

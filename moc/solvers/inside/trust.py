@@ -1,9 +1,12 @@
-"""Hold what was read against the user's own models, before anything is proved from it."""
+"""Hold what was read against the user's own models, before anything rests on it."""
 
 import numpy as np
+import pandas as pd
 
-from moc.common.arrays import Floats, Ints
+from moc.common.arrays import MISSING, Floats, Ints
+from moc.models.replica import Replica
 from moc.models.replica.links import UnreadableError
+from moc.solvers.inside.stand_in import StandIn
 from moc.solvers.inside.terrain import Terrain
 
 _ROWS, _CELLS = (256, 2048), 2_000_000  # the least and most rows; fewer for a wide model
@@ -22,15 +25,38 @@ def checked_noise(terrain: Terrain) -> Floats:
     for j in range(points.shape[1]):
         raw += pieces.gains[points[:, j], end[:, j]]
     noise = chart.replica.noise(chart.table(samples))
-    frame = chart.space.decoder.decode(chart.rows(samples))
-    for part in chart.replica.parts:
+    _refuse_a_difference(chart.replica, chart.space.decoder.decode(chart.rows(samples)), raw, noise)
+    return noise
+
+
+def check_stand_in(stand_in: StandIn) -> None:
+    """The same, on probes that lie beside the splits or anywhere between two samples."""
+    chart, rng = stand_in.chart, np.random.default_rng(0)
+    x, n = chart.space.x, int(np.clip(_CELLS // len(chart.base), *_ROWS)) // 2
+    samples, rows = np.empty((n, len(x)), dtype=np.intp), np.tile(x, (n, 1))
+    is_changed = rng.random(rows.shape) < np.linspace(0, 2, n)[:, None]
+    for j, values in enumerate(chart.values):
+        cuts = np.pad(chart.cuts(j), 1, constant_values=True)
+        samples[:, j] = rng.choice(np.flatnonzero(cuts[:-1] | cuts[1:]), n)
+        if chart.space.grid.movable[j]:
+            beside, known = values[samples[:, j]], values[values != MISSING]
+            anywhere = chart.allowed(j, np.quantile(known, rng.random(n)))
+            cells = np.where(rng.random(n) < 1 / 4, anywhere, beside)
+            is_changed[:, j] &= stand_in.locate(np.full(n, j), cells)[1]
+            rows[:, j] = np.where(is_changed[:, j], cells, x[j])
+    raw, noise = stand_in.raw_scores(rows, x), chart.replica.noise(chart.table(samples))
+    assert raw is not None
+    _refuse_a_difference(chart.replica, chart.space.decoder.decode(rows), raw, noise)
+
+
+def _refuse_a_difference(replica: Replica, frame: pd.DataFrame, raw: Floats, noise: Floats) -> None:
+    for part in replica.parts:
         if not (agrees := part.agrees(frame, raw, noise)).all():
             raise UnreadableError(
                 f"what was read of the {part.name} differs from its own answer on "
                 f"{(~agrees).sum():,} of {len(agrees):,} probe rows. It may have a threshold, an "
                 "objective or a transformed output that is not read. Fit it without"
             )
-    return noise
 
 
 def _probes(terrain: Terrain, rng: np.random.Generator) -> Ints:

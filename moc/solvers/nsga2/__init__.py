@@ -19,9 +19,15 @@ from moc.solvers.nsga2.survival import RankAndCrowding
 from moc.solvers.settings import generation_size
 
 _THINNEST = 0.25  # of a generation; a call for fewer rows is not worth its cost
+_LEAST_STRATEGIES = 10
 
 
 class _NSGA2(NSGA2):
+    def _initialize_infill(self) -> Offspring:
+        """The sampling repairs its rows itself."""
+        sampling = self.initialization.sampling
+        return sampling.do(self.problem, self.pop_size, random_state=self.random_state)
+
     def _set_optimum(self, **_: Any) -> None:
         """The archive holds the front of everything scored, so the population's is not needed."""
 
@@ -33,7 +39,8 @@ class Nsga2(Solver):
         archive, budget = self.archive, self.budget
         if not self.task.space.grid.movable.any() or not budget.room():
             return
-        size, guide = generation_size(budget.search), Guide(archive, self.rng)
+        size = generation_size(budget.search)
+        guide = Guide(archive, self.rng, n_strategies=max(size // 5, _LEAST_STRATEGIES))
         algorithm = _NSGA2(
             pop_size=size,
             sampling=SweepAndNearRows(archive, budget.room(keep=finish.SHARE) or budget.room()),
@@ -52,8 +59,6 @@ class Nsga2(Solver):
             if offspring is None or not len(offspring):
                 return
             yield offspring.candidates
-            for member in offspring.tolist():
-                member.F = archive.objectives[member.entry]
             guide.update()
             algorithm.tell(infills=offspring)
             algorithm.n_offsprings = min(size, budget.room(keep=finish.SHARE))

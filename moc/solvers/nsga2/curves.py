@@ -1,10 +1,13 @@
 """What each feature does alone, used as an additive guess at what several do together."""
 
 import numpy as np
-from numba import njit
 
 from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask
+from moc.common.compiled import kernel
 from moc.problem.task import Task
+
+_VALUE, _GAIN, _COST, _PREFERENCE = range(4)
+_NEAR, _FAR = range(2)
 
 
 class Curves:
@@ -24,128 +27,110 @@ class Curves:
         self._starts = np.searchsorted(self.feature, np.arange(p + 1))
         self._ordered = space.original.schema.is_ordered
         self.cost = task.cost.of_moves(self.feature, self.value)
-        own = np.flatnonzero(order < p)
-        self.moves, self.inner = _helpful_moves(
-            self.gain, self._starts, own, self._ordered & (space.start != MISSING)
-        )
+        self.moves, self.inner = self._helpful_moves()
+        stretches = np.column_stack([self.inner, self.moves])
+        self._stretches = np.stack([self.value, self.gain, self.cost], axis=1)[stretches]
 
     def effects(self, actions: Floats) -> Floats:
         """The margin that each cell would gain on its own."""
-        return _effects(
-            actions, self._task.space.start, self.value, self.gain, self._starts, self._ordered
-        )
+        effects, start = np.zeros(actions.shape), self._task.space.start
+        _effects(actions, start, self.value, self.gain, self._starts, self._ordered, effects)
+        return effects
 
-    def land(self, actions: Floats, need: Floats, preference: Floats, penalty: Floats) -> Floats:
+    def land(
+        self, actions: Floats, effects: Floats, need: Floats, preference: Floats, penalty: Floats
+    ) -> None:
         """Add the cheapest moves to each row until it has gained what it needs, and no more.
 
         ``preference`` favours some features per row, or bars them with 0. ``penalty`` is the cost
-        of touching a feature that has not changed yet.
+        of touching a feature that has not changed yet. The actions are altered in place.
         """
-        space, actions = self._task.space, actions.copy()
-        stretches = np.column_stack([self.inner, self.moves])
-        _land(
-            actions,
-            self.effects(actions),
-            self._task.cost.of_cells(actions),
-            need,
-            preference,
-            penalty,
-            self.feature[self.moves],
-            self.value[stretches],
-            self.gain[stretches],
-            self.cost[stretches],
-            space.x,
-            space.grid.step,
-            space.constraints.max_changes,
-        )
-        return actions
+        space, spent = self._task.space, self._task.cost.of_cells(actions)
+        room = space.constraints.max_changes - (actions != space.x).sum(axis=1)
+        cells = np.stack([actions, effects, spent, preference], axis=1)
+        moves = self.feature[self.moves], self._stretches
+        _land(cells, need, penalty, room, *moves, space.x, space.grid.step)
+        actions[:] = cells[:, _VALUE]
+
+    def _helpful_moves(self) -> tuple[Ints, Ints]:
+        """The points that gain more than any nearer one, each with its nearer neighbour."""
+        start = self._task.space.start[self.feature]
+        outward = np.sign(self.value - start).astype(np.intp)
+        outward *= self._ordered[self.feature] & (start != MISSING)
+        points = np.flatnonzero(self.gain > 0)
+        # Complex numbers are ordered by their real part first. Each level is a side of its own.
+        side = np.where(outward, 2 * self.feature + (outward < 0), -1 - np.arange(len(start)))
+        points = points[np.lexsort((points * outward[points], side[points]))]
+        gains = side[points] + 1j * self.gain[points]
+        is_record = np.ones(len(points), dtype=bool)
+        is_record[1:] = gains[1:] > np.maximum.accumulate(gains)[:-1]
+        moves = points[is_record]
+        return moves, moves - outward[moves]
 
 
-@njit(cache=True, nogil=True)
-def _helpful_moves(gain: Floats, starts: Ints, own: Ints, ordered: Mask) -> tuple[Ints, Ints]:
-    """The points that gain more than any nearer one, each with its neighbour on the near side."""
-    moves, inner = np.empty(len(gain), dtype=np.int64), np.empty(len(gain), dtype=np.int64)
-    count = 0
-    for j in range(len(own)):
-        for outward, end in ((1, starts[j + 1]), (-1, starts[j] - 1)):
-            best = 0.0
-            for point in range(own[j] + outward, end, outward):
-                if gain[point] > best:
-                    moves[count], inner[count] = point, point - outward if ordered[j] else point
-                    best = gain[point] if ordered[j] else 0.0
-                    count += 1
-    return moves[:count], inner[:count]
-
-
-@njit(cache=True, nogil=True)
+@kernel
 def _effects(
-    actions: Floats, start: Floats, value: Floats, gain: Floats, starts: Ints, ordered: Mask
-) -> Floats:
-    effects = np.zeros(actions.shape)
-    for i in range(actions.shape[0]):
-        for j in range(actions.shape[1]):
+    actions: Floats,
+    start: Floats,
+    value: Floats,
+    gain: Floats,
+    starts: Ints,
+    ordered: Mask,
+    effects: Floats,
+) -> None:
+    for j in range(actions.shape[1]):
+        for i in range(actions.shape[0]):
             wanted = actions[i, j]
             if wanted == start[j]:
                 continue
-            point, last = starts[j], starts[j + 1] - 1
-            while point < last and value[point] < wanted:
-                point += 1
+            point, n = starts[j], starts[j + 1] - starts[j]
+            while n > 1:  # to the first point that is no lower, or else the last
+                point += n // 2 * (value[point + n // 2 - 1] < wanted)
+                n -= n // 2
             if ordered[j] and point > starts[j] and value[point] > wanted:
                 share = (wanted - value[point - 1]) / (value[point] - value[point - 1])
                 effects[i, j] = gain[point - 1] + share * (gain[point] - gain[point - 1])
             elif ordered[j] or value[point] == wanted:
                 effects[i, j] = gain[point]
-    return effects
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _land(
-    actions: Floats,
-    effects: Floats,
-    spent: Floats,
+    cells: Floats,
     need: Floats,
-    preference: Floats,
     penalty: Floats,
+    room: Ints,
     feature: Ints,
-    value: Floats,
-    gain: Floats,
-    cost: Floats,
+    moves: Floats,
     x: Floats,
     step: Floats,
-    max_changes: int,
 ) -> None:
-    """A greedy knapsack. Each move is a stretch of curve; column 0 is its near end, 1 its far."""
-    for i in range(len(actions)):
-        missing = need[i]
-        n_changes = 0
-        for j in range(len(x)):
-            n_changes += actions[i, j] != x[j]
-        while missing > 0:
+    """A greedy knapsack. Each move is a stretch of curve, from its near end to its far one."""
+    for i in range(len(cells)):
+        while need[i] > 0:
             best, best_rate, best_share = -1, 0.0, 1.0
             for move in range(len(feature)):
                 j = feature[move]
-                extra = gain[move, 1] - effects[i, j]
-                is_new = actions[i, j] == x[j]
-                if extra <= 0 or preference[i, j] == 0 or (is_new and n_changes >= max_changes):
+                extra = moves[move, _FAR, _GAIN] - cells[i, _GAIN, j]
+                is_new = cells[i, _VALUE, j] == x[j]
+                if (extra <= 0) | (cells[i, _PREFERENCE, j] == 0) | (is_new & (room[i] <= 0)):
                     continue
-                share = 1.0
-                if extra > missing and gain[move, 1] > gain[move, 0]:
-                    share = 1 - (extra - missing) / (gain[move, 1] - gain[move, 0])
-                    if share <= 0:
-                        continue
-                price = cost[move, 0] + share * (cost[move, 1] - cost[move, 0]) - spent[i, j]
+                share, rise = 1.0, moves[move, _FAR, _GAIN] - moves[move, _NEAR, _GAIN]
+                if (extra > need[i]) & (rise > 0):
+                    share -= (extra - need[i]) / rise
+                near = moves[move, _NEAR, _COST]
+                price = near + share * (moves[move, _FAR, _COST] - near) - cells[i, _COST, j]
                 price = max(price + is_new * penalty[i], TINY)
-                rate = min(extra, missing) * preference[i, j] / price
-                if rate > best_rate:
+                rate = min(extra, need[i]) * cells[i, _PREFERENCE, j] / price
+                if (share > 0) & (rate > best_rate):
                     best, best_rate, best_share = move, rate, share
             if best < 0:
                 break
             j = feature[best]
-            n_changes += actions[i, j] == x[j]
-            stretch = value[best, 1] - value[best, 0]
+            room[i] -= cells[i, _VALUE, j] == x[j]
+            need[i] -= moves[best, _FAR, _GAIN] - cells[i, _GAIN, j]
+            for part in range(_PREFERENCE):
+                cells[i, part, j] = moves[best, _FAR, part]
+            spare = (1 - best_share) * (moves[best, _FAR, _VALUE] - moves[best, _NEAR, _VALUE])
             # Stop short by whole steps only, so that rounding cannot undo the last of the gain.
-            spare = (1 - best_share) * abs(stretch)
-            spare = np.floor(spare / step[j]) * step[j] if step[j] else spare
-            actions[i, j] = value[best, 1] - np.sign(stretch) * spare
-            missing -= gain[best, 1] - effects[i, j]
-            effects[i, j], spent[i, j] = gain[best, 1], cost[best, 1]
+            cells[i, _VALUE, j] -= np.trunc(spare / step[j]) * step[j] if step[j] else spare

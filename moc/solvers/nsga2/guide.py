@@ -17,7 +17,7 @@ _UNSEEN_THRESHOLD = 0.5  # in log odds: how far past the best miss an unknown th
 class Guide:
     """The archive, read as one signed ``surplus`` per entry: how far past the decision it lies."""
 
-    def __init__(self, archive: Archive, rng: np.random.Generator) -> None:
+    def __init__(self, archive: Archive, rng: np.random.Generator, n_strategies: int) -> None:
         self.archive, self.task, self.rng = archive, archive.task, rng
         space = archive.task.space
         self.grid, self.x, self.start = space.grid, space.x, space.start
@@ -26,7 +26,7 @@ class Guide:
         for group in space.free_groups:
             self._unit[group.positions] = self._unit[group.positions[0]]
         self._probes: Ints = np.empty(0, dtype=np.intp)
-        self._n_read = 1
+        self._n_read, self._n_strategies, self.leaders = 1, n_strategies, self._probes
 
     def update(self) -> None:
         """Read the archive's new entries."""
@@ -34,8 +34,15 @@ class Guide:
         self.base = max(int(self.archive.find(self.start[None])[0]), ORIGINAL)
         self.shortfall = max(abs(float(self.surplus[self.base])), TINY)
         self.closest_distance = self.archive.closest_distance
-        self.curves = self._curves()
-        self.leaders = leaders(self.archive, self.archive.valid)
+        self.has_scores = bool(
+            ((self.surplus > self.surplus.min()) & (self.surplus < self.surplus.max())).any()
+        )
+        archive, new = self.archive, np.arange(self._n_read, self.archive.size)
+        self._n_read, self.curves = archive.size, self._curves(new)
+        # Unless a leader was taken back, only a new row can take its place.
+        rivals = np.concatenate([self.leaders, new[archive.is_valid[new]]])
+        self.leaders = leaders(archive, rivals if archive.is_valid[rivals].all() else archive.valid)
+        self.best_leaders = shortlist(archive, self.leaders, self._n_strategies)
 
     def closest(self, entries: Ints) -> Ints:
         """The front of gap and distance alone, from the closest answer back to the original."""
@@ -52,8 +59,7 @@ class Guide:
 
     def strategies(self, entries: Ints, n: int) -> Ints:
         """The leaders of the best strategies among the entries."""
-        archive = self.archive
-        return shortlist(archive, leaders(archive, entries[archive.is_valid[entries]]), n)
+        return self.best_leaders[self.archive.among(self.best_leaders, entries)][:n]
 
     def log_uniform(self, low: float, high: float, n: int) -> Floats:
         return np.exp(self.rng.uniform(np.log(low), np.log(high), n))
@@ -66,24 +72,27 @@ class Guide:
         """Which children, or which of their cells, take a move's less usual branch."""
         return self.rng.random((n, n_features)) < _RARELY
 
-    def change_in_effects(self, children: Floats, parents: Ints) -> Floats:
-        """Per cell, the surplus that the curves expect a child to gain on its parent."""
-        return self.curves.effects(children) - self.curves.effects(self.archive.actions[parents])
+    def effects_of(self, entries: Ints) -> Floats:
+        """Per cell, the surplus that the curves ascribe to it. Parents repeat often."""
+        is_wanted = np.zeros(self.archive.size, dtype=bool)
+        is_wanted[entries] = True
+        return self.curves.effects(self.archive.actions[: len(is_wanted)][is_wanted])[
+            is_wanted.cumsum()[entries] - 1
+        ]
 
-    def land(
-        self, children: Floats, parents: Ints, allowed: Mask | bool = True, sparing: bool = False
-    ) -> Floats:
+    def land(self, children: Floats, parents: Ints, allowed: Mask, is_sparing: Mask) -> Floats:
         """Bring children that seem to fall short up to just past the decision.
 
-        Some are charged for each new feature, which keeps them short; with ``sparing``, most.
+        Some are charged for each new feature, which keeps them short; of the sparing ones, most.
         """
-        rng, n = self.rng, len(children)
-        surplus = self.surplus[parents] + self.change_in_effects(children, parents).sum(axis=1)
+        rng, n, effects = self.rng, len(children), self.curves.effects(children)
+        surplus = self.surplus[parents] + (effects - self.effects_of(parents)).sum(axis=1)
         need = self.shortfall * self.log_uniform(*_OVERSHOOT, n) - surplus
         favour = _MOST_FAVOUR * rng.random((n, 1)) * rng.random(children.shape) ** 2
         typical = min(self.closest_distance, 1 / len(self.x))
-        penalty = typical * rng.random(n) * (self.rarely(n)[:, 0] != sparing)
-        return self.curves.land(children, need, allowed * (1 + favour), penalty)
+        penalty = typical * rng.random(n) * (self.rarely(n)[:, 0] != is_sparing)
+        self.curves.land(children, effects, need, allowed * (1 + favour), penalty)
+        return children
 
     def _surplus(self) -> Floats:
         margins = self.archive.scores.margins[: self.archive.size]
@@ -102,10 +111,8 @@ class Guide:
             return margin - (highest_miss + lowest_hit) / 2
         return margin - lowest_hit
 
-    def _curves(self) -> Curves:
+    def _curves(self, new: Ints) -> Curves:
         archive = self.archive
-        new = np.arange(self._n_read, archive.size)
-        self._n_read = archive.size
         differs = archive.actions[new] != self.start
         elsewhere = differs & (self._unit != self._unit[differs.argmax(axis=1), None])
         self._probes = np.concatenate([self._probes, new[differs.any(1) & ~elsewhere.any(1)]])

@@ -52,7 +52,8 @@ class ScreenedMating(InfillCriterion):
             Aim.FRONT: lambda entries: entries,  # survival has sorted them
         }
         self._selections = {aim: Tournament(rankings[aim], _ENTRANTS[aim]) for aim in Aim}
-        self._mutations = {aim: Moves(guide, BROOD[aim]) for aim in Aim}
+        self._moves = list(dict.fromkeys(move for aim in Aim for move in BROOD[aim]))
+        self._mutation = Moves(guide, self._moves)
         self._neighbours, self._blend = Neighbours(guide), Blend()
 
     def do(
@@ -70,16 +71,23 @@ class ScreenedMating(InfillCriterion):
     ) -> tuple[Floats, Ints, Ints]:
         """The children's actions, with each one's first parent and its aim.
 
-        The operators' ``do`` would build an individual for each child, so they get the matrix.
+        The operators' ``do`` would build variables and an individual for each child, to no use.
         """
-        rng, X = self._guide.rng, np.array([member.X for member in pop.tolist()])
+        guide, entries = self._guide, entries_of(pop)
+        rng, actions = guide.rng, guide.archive.actions
         select = {"problem": problem, "pop": pop, "to_pop": False, "random_state": rng}
         pairs = self._neighbours.do(n_select=int(BLENDS * places), n_parents=2, **select)
-        parents, children = [pairs[:, 0]], [*self._blend._do(problem, X[pairs.T], random_state=rng)]
+        parents, chosen = [], []
         for aim in Aim:
-            n = int(sum(BROOD[aim].values()) * places)
-            parents.append(self._selections[aim].do(n_select=n, n_parents=1, **select)[:, 0])
-            children.append(self._mutations[aim]._do(problem, X[parents[-1]]))
-        aims = np.repeat([Aim.FRONT, *Aim], [len(litter) for litter in parents])
-        actions = self._guide.task.space.repair(*problem._unpack(np.vstack(children)))
-        return actions, entries_of(pop)[np.concatenate(parents)], aims
+            sizes = [round(share * places) for share in BROOD[aim].values()]
+            parents.append(self._selections[aim].do(n_select=sum(sizes), n_parents=1, **select))
+            chosen.append(np.repeat([self._moves.index(move) for move in BROOD[aim]], sizes))
+        first, second, mutated = *entries[pairs.T], entries[np.concatenate(parents)[:, 0]]
+        blends = self._blend.children(problem, actions[first], actions[second], rng)
+        children = np.vstack([blends, self._mutation.children(mutated, np.concatenate(chosen))])
+        aims = np.repeat([Aim.FRONT, *Aim], [len(litter) for litter in (pairs, *parents)])
+        entries, space = np.concatenate([first, mutated]), guide.task.space
+        firmness = np.broadcast_to(1.0, children.shape)
+        if space.is_choosy:  # then what a move changed comes before what it inherited
+            firmness = (1 - rng.random(children.shape) + (children != actions[entries])) / 2
+        return space.repair(children, firmness), entries, aims

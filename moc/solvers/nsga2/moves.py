@@ -3,6 +3,8 @@
 ``docs/method.md`` says why each exists, and the benchmark's ablation what it adds.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask
@@ -18,17 +20,24 @@ _SMALLEST_REACH = 0.01  # of a feature's range; shorter moves are left to landin
 _FEW = 3  # the numbers that a blind guess moves; with more it would hardly ever hit
 
 
-def compose(guide: Guide, parents: Ints) -> Floats:
+class Litter(NamedTuple):
+    """Children that are still to be landed, with those of all other moves at once."""
+
+    children: Floats
+    lands_by: Mask | bool = False  # the cells that landing may change
+    is_new: bool = False  # built on the original and not on its parent, and from few features
+
+
+def compose(guide: Guide, parents: Ints) -> Litter:
     """Build a new answer from the curves, without some of the features that parents use."""
     rng, n = guide.rng, len(parents)
     used = guide.archive.actions[parents] != guide.start
     used |= np.roll(used, 1, axis=0) & guide.coin(n)
     barred = used & (rng.random(used.shape) ** 2 < rng.random((n, 1)))
-    children = np.tile(guide.start, (n, 1))
-    return guide.land(children, np.full(n, guide.base), ~barred, sparing=True)
+    return Litter(guide.start, ~barred, is_new=True)
 
 
-def refine(guide: Guide, parents: Ints) -> Floats:
+def refine(guide: Guide, parents: Ints) -> Litter:
     """Probe a curve where it rises, to find just where a tree model's split lies."""
     curves = guide.curves
     moves, inner = curves.moves, curves.inner
@@ -41,10 +50,10 @@ def refine(guide: Guide, parents: Ints) -> Floats:
     children = np.tile(guide.start, (len(parents), 1))
     middle = (curves.value[moves] + curves.value[inner]) / 2
     children[np.arange(len(chosen)), curves.feature[moves[chosen]]] = middle[chosen]
-    return children
+    return Litter(children)
 
 
-def rescale(guide: Guide, parents: Ints) -> Floats:
+def rescale(guide: Guide, parents: Ints) -> Litter:
     """Scale the whole change to where the prediction should just cross the target."""
     actions, rng, n = guide.archive.actions[parents], guide.rng, len(parents)
     gained = guide.surplus[parents] - guide.surplus[guide.base]
@@ -52,10 +61,10 @@ def rescale(guide: Guide, parents: Ints) -> Floats:
     guess = 1 + (secant[:, None] - 1) * rng.lognormal(0, _JITTER, (n, 1))
     blind = 1 - rng.random((n, 1)) ** 2 / 2  # for steps, where the slope says nothing
     factor = np.where(guide.rarely(n), blind, guess) + _JUST_PAST
-    return np.where(guide.can_slide, guide.start + (actions - guide.start) * factor, actions)
+    return Litter(np.where(guide.can_slide, _between(guide.start, actions, factor), actions))
 
 
-def exchange(guide: Guide, parents: Ints) -> Floats:
+def exchange(guide: Guide, parents: Ints) -> Litter:
     """Undo or shrink one change, and make up for it with the others or with new ones."""
     actions, n = guide.archive.actions[parents], len(parents)
     chosen = _pick_one(guide, actions != guide.start)
@@ -64,10 +73,10 @@ def exchange(guide: Guide, parents: Ints) -> Floats:
         chosen, np.where(kept, _between(guide.start, actions, kept), guide.start), actions
     )
     allowed = ~chosen & ((children != guide.x) | guide.coin(n)) & ~guide.rarely(n)
-    return guide.land(children, parents, allowed)
+    return Litter(children, allowed)
 
 
-def mutate(guide: Guide, parents: Ints) -> Floats:
+def mutate(guide: Guide, parents: Ints) -> Litter:
     """Give one feature a new value: any level, or a number at any scale from the original."""
     children, rng, n = guide.archive.actions[parents], guide.rng, len(parents)
     j = rng.choice(np.flatnonzero(guide.grid.movable), n)
@@ -76,10 +85,10 @@ def mutate(guide: Guide, parents: Ints) -> Floats:
     shift = (values - guide.start[j]) * reach
     nearer = guide.start[j] + np.sign(shift) * np.maximum(abs(shift), guide.grid.step[j])
     children[np.arange(n), j] = np.where(guide.can_slide[j], nearer, values)
-    return children
+    return Litter(children)
 
 
-def scatter(guide: Guide, parents: Ints) -> Floats:
+def scatter(guide: Guide, parents: Ints) -> Litter:
     """Move a few numbers at random, by less in all than the closest answer, ignoring the curves."""
     rng, n, grid = guide.rng, len(parents), guide.grid
     slides = guide.can_slide & grid.movable
@@ -89,10 +98,10 @@ def scatter(guide: Guide, parents: Ints) -> Floats:
     ends = np.where(rng.random(chosen.shape) < 1 / 2, grid.low, grid.high)
     price = guide.task.cost.of_cells(np.where(chosen, ends, guide.x)).clip(TINY)
     reach = (shares * min(guide.closest_distance, 1) / price).clip(max=1)
-    return np.where(chosen, _between(guide.start, ends, reach), guide.start)
+    return Litter(np.where(chosen, _between(guide.start, ends, reach), guide.start))
 
 
-def approach(guide: Guide, parents: Ints) -> Floats:
+def approach(guide: Guide, parents: Ints) -> Litter:
     """Move one feature to, or towards, its value in the parent's nearest row of the data."""
     actions, metric, n = guide.archive.actions[parents], guide.task.metric, len(parents)
     nearest = metric.data[guide.archive.nearest[parents]]
@@ -100,20 +109,20 @@ def approach(guide: Guide, parents: Ints) -> Floats:
         guide, np.sqrt(differences(actions, nearest, metric.scale)) * guide.grid.movable
     )
     short_by = guide.rng.random((n, 1)) * guide.rarely(n) * guide.can_slide
-    return np.where(chosen, _between(nearest, actions, short_by), actions)
+    return Litter(np.where(chosen, _between(nearest, actions, short_by), actions))
 
 
-def project(guide: Guide, parents: Ints) -> Floats:
+def project(guide: Guide, parents: Ints) -> Litter:
     """Approach the nearest row, give up some of what leads away from it, and land again."""
-    children = approach(guide, parents)
+    children = approach(guide, parents).children
     nearest = guide.task.metric.data[guide.archive.nearest[parents]]
     inside = children.clip(np.minimum(nearest, guide.start), np.maximum(nearest, guide.start))
     given_up = guide.can_slide & (nearest != MISSING) & ~guide.rarely(*children.shape)
     children = np.where(given_up, inside, children)
-    return guide.land(children, parents, (children != guide.start) | guide.rarely(len(parents)))
+    return Litter(children, (children != guide.start) | guide.rarely(len(parents)))
 
 
-def borrow(guide: Guide, parents: Ints) -> Floats:
+def borrow(guide: Guide, parents: Ints) -> Litter:
     """Copy from a near row of the data the few features in which it differs most, and land."""
     metric, rng, n = guide.task.metric, guide.rng, len(parents)
     rank = guide.log_uniform(1, min(len(metric.order), NEARBY), n).astype(int) - 1
@@ -126,12 +135,12 @@ def borrow(guide: Guide, parents: Ints) -> Floats:
     place = np.argsort(np.where(apart > 0, -appeal, np.inf), kind="stable").argsort(axis=1)
     n_copied = (apart > 0).sum(axis=1, keepdims=True) * rng.random((n, 1))
     children = np.where(place < n_copied, values, guide.start)
-    return guide.land(children, parents, (children != guide.start) | guide.coin(n))
+    return Litter(children, (children != guide.start) | guide.coin(n))
 
 
-def mend(guide: Guide, parents: Ints) -> Floats:
+def mend(guide: Guide, parents: Ints) -> Litter:
     """Push a miss, which often lies near the data, just across the decision."""
-    return guide.land(guide.archive.actions[parents], parents)
+    return Litter(guide.archive.actions[parents], lands_by=True)
 
 
 def _pick_one(guide: Guide, weights: Floats | Mask) -> Mask:

@@ -1,6 +1,6 @@
 """Selection, mutation and crossover as pymoo operators on the counterfactual problem."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,9 +13,10 @@ from moc.common.arrays import Floats, Ints
 from moc.problem.objectives import DISTANCE, N_CHANGES
 from moc.problem.problem import CounterfactualProblem
 from moc.solvers.nsga2.guide import Guide
+from moc.solvers.nsga2.moves import Litter
 from moc.solvers.nsga2.population import entries_of
 
-Move: TypeAlias = Callable[[Guide, Ints], Floats]
+Move: TypeAlias = Callable[[Guide, Ints], Litter]
 
 
 class Tournament(Selection):
@@ -31,8 +32,9 @@ class Tournament(Selection):
         entries = entries_of(pop)
         pool = ranked if len(ranked := self._ranking(entries)) else entries
         entrants = random_state.integers(len(pool), size=(self._n_entrants, n_select, n_parents))
-        by_entry = np.argsort(entries, kind="stable")
-        return by_entry[np.searchsorted(entries[by_entry], pool[entrants.min(axis=0)])]
+        position = np.empty(entries.max() + 1, dtype=np.intp)
+        position[entries] = np.arange(len(entries))
+        return position[pool[entrants.min(axis=0)]]
 
 
 class Neighbours(Selection):
@@ -48,7 +50,7 @@ class Neighbours(Selection):
         entries = entries_of(pop)
         objectives = self._archive.objectives[entries]
         order = np.lexsort((objectives[:, DISTANCE], objectives[:, N_CHANGES]))
-        order = order[np.isin(entries[order], self._archive.valid_front)]
+        order = order[self._archive.among(entries[order], self._archive.valid_front)]
         pairs = np.column_stack([order[:-1], order[1:]])
         pairs = pairs[np.diff(objectives[order, N_CHANGES]) == 0]
         return pairs[random_state.integers(len(pairs), size=n_select)] if len(pairs) else pairs
@@ -57,18 +59,25 @@ class Neighbours(Selection):
 class Moves(Mutation):
     """One of the moves for each individual, which must be in the archive."""
 
-    def __init__(self, guide: Guide, shares: Mapping[Move, float]) -> None:
+    def __init__(self, guide: Guide, moves: Sequence[Move]) -> None:
         super().__init__()
-        self._guide, self._shares = guide, shares
+        self._guide, self._moves = guide, moves
 
     def _do(self, problem: CounterfactualProblem, X: Floats, **_: Any) -> Floats:
-        guide, before = self._guide, problem._unpack(X)[0]
-        ends = np.cumsum(list(self._shares.values()))
-        litters = np.split(guide.archive.find(before), (len(X) * ends[:-1] / ends[-1]).astype(int))
-        after = np.vstack([move(guide, of) for move, of in zip(self._shares, litters, strict=True)])
-        # Under a cap on the changes, what the move changed comes before what it inherited.
-        firmness = (1 - guide.rng.random(after.shape) + (after != before)) / 2
-        return problem._pack(after, firmness)
+        parents = self._guide.archive.find(problem._unpack(X)[0])
+        return problem._pack(self.children(parents, np.arange(len(X)) % len(self._moves)))
+
+    def children(self, parents: Ints, chosen: Ints) -> Floats:
+        """The actions, from the parents' entries and the position of each one's move."""
+        guide, after = self._guide, np.empty((len(parents), len(self._guide.x)))
+        lands_by, is_new = np.empty(after.shape, dtype=bool), np.empty(len(after), dtype=bool)
+        for position, move in enumerate(self._moves):
+            its = (chosen == position).nonzero()[0]
+            after[its], lands_by[its], is_new[its] = move(guide, parents[its])
+        lands = lands_by.any(axis=1).nonzero()[0]
+        origins = np.where(is_new, guide.base, parents)[lands]
+        after[lands] = guide.land(after[lands], origins, lands_by[lands], is_new[lands])
+        return after
 
 
 class Blend(Crossover):
@@ -81,7 +90,13 @@ class Blend(Crossover):
         self, problem: CounterfactualProblem, X: Floats, *, random_state: Any, **_: Any
     ) -> Floats:
         first, second = (problem._unpack(parents)[0] for parents in X)
-        share = random_state.random((len(first), 1))
+        return problem._pack(self.children(problem, first, second, random_state))[None]
+
+    def children(
+        self, problem: CounterfactualProblem, first: Floats, second: Floats, rng: Any
+    ) -> Floats:
+        """The actions, from those of the parents."""
+        share = rng.random((len(first), 1))
         slides = problem._task.space.original.has_direction
         nearer = np.where(share < 0.5, first, second)
-        return problem._pack(np.where(slides, first + share * (second - first), nearer))[None]
+        return np.where(slides, first + share * (second - first), nearer)

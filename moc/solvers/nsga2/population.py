@@ -1,6 +1,8 @@
 """pymoo's individuals and populations, tied to the archive."""
 
+from functools import partial
 from itertools import count
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -13,13 +15,18 @@ from moc.solvers.archive import Archive, Candidates
 
 
 class Member(Individual):
-    """A search makes thousands, so it leaves out the base class's gradients and constraints."""
+    """A search makes thousands, so each only points to its entry in the archive."""
 
-    evaluated: frozenset[str] = frozenset()
+    def __init__(self, problem: CounterfactualProblem, archive: Archive, entry: int) -> None:
+        self._problem, self._archive, self.entry = problem, archive, entry
 
-    def __init__(self, variables: Floats, entry: int) -> None:
-        self.X, self.entry = variables, entry
-        self.data: dict[str, Any] = {}
+    @property
+    def X(self) -> Floats:
+        return self._problem._pack(self._archive.actions[[self.entry]])[0]
+
+    @property
+    def F(self) -> Floats:
+        return self._archive.objectives[self.entry]
 
 
 class Offspring(Population):
@@ -27,15 +34,26 @@ class Offspring(Population):
 
     candidates: Candidates
 
+    def set(self, *_: Any, **__: Any) -> None:
+        """pymoo would stamp each with its generation, which the archive's order already tells."""
+
 
 def offspring_of(
     candidates: Candidates, problem: CounterfactualProblem, archive: Archive
 ) -> Offspring:
-    members = map(Member, problem._pack(candidates.actions), count(archive.size))
+    members = map(partial(Member, problem, archive), count(archive.size))
     offspring: Any = np.fromiter(members, dtype=object, count=len(candidates)).view(Offspring)
     offspring.candidates = candidates
     return offspring
 
 
+class Survivors(Population):
+    """With their entries at hand, which every selection reads."""
+
+    entries: Ints
+
+
 def entries_of(population: Population) -> Ints:
-    return np.array([member.entry for member in population.tolist()], dtype=np.intp)
+    if hasattr(population, "entries"):
+        return population.entries
+    return np.fromiter(map(attrgetter("entry"), population.tolist()), np.intp, len(population))

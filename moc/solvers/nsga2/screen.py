@@ -6,11 +6,11 @@ Three of a child's objectives are known without the model, and the curves guess 
 from enum import IntEnum
 
 import numpy as np
-from numba import njit
 from scipy.special import expit
 
 from moc.common.arrays import TINY, Floats, Ints
-from moc.problem.objectives import DISTANCE
+from moc.common.compiled import kernel
+from moc.problem.objectives import DATA_DISTANCE, DISTANCE, N_CHANGES
 from moc.solvers.archive import Candidates
 from moc.solvers.nsga2.guide import Guide
 from moc.solvers.strategies import distances_to_beat
@@ -31,20 +31,20 @@ class Aim(IntEnum):
 def screen(guide: Guide, children: Floats, parents: Ints, aims: Ints) -> Candidates:
     """The children that are new, allowed and hopeful, the most promising first."""
     archive, rng = guide.archive, guide.rng
-    actions, rows, kept = archive.sift(children)
-    for_front, for_strategy = aims[kept] == Aim.FRONT, aims[kept] == Aim.STRATEGY
-    chance = _chance_of_being_valid(guide, actions, parents[kept])
-
-    to_beat = np.where(for_front, np.inf, guide.closest_distance)
-    strategies = archive.strategy_of(actions[for_strategy])
-    to_beat[for_strategy] = distances_to_beat(archive, strategies, guide.leaders)
+    to_beat = np.where(aims == Aim.FRONT, np.inf, guide.closest_distance)
+    strategies = archive.strategy_of(children[aims == Aim.STRATEGY])
+    to_beat[aims == Aim.STRATEGY] = distances_to_beat(archive, strategies, guide.leaders)
+    is_close = guide.task.cost.distance(children) <= to_beat
+    actions, rows, kept = archive.sift(children[is_close])
+    for_front = aims[is_close][kept] == Aim.FRONT
+    chance = _chance_of_being_valid(guide, actions, parents[is_close][kept])
     extends_a_curve = (actions != guide.start).sum(axis=1) == 1
     hopeful = for_front | extends_a_curve | (rng.random(len(actions)) < chance)
-    hopeful &= guide.task.cost.distance(actions) <= to_beat
     candidates, for_front = archive.measure(actions[hopeful], rows[hopeful]), for_front[hopeful]
 
-    valid = archive.objectives[archive.valid_front, DISTANCE:]
-    lead = _lead_over(valid, candidates.objectives[:, DISTANCE:].copy())
+    valid = archive.objectives[archive.valid_front]
+    lead = np.ones(len(candidates))
+    _lead_over(valid, candidates.objectives, lead)
     promise = np.where(for_front, lead * chance[hopeful], 1) * rng.random(len(candidates))
     # Once there is an answer, bettering it or its strategies comes before filling in the front.
     promise += ~for_front * bool(len(valid))
@@ -55,24 +55,22 @@ def screen(guide: Guide, children: Floats, parents: Ints, aims: Ints) -> Candida
 
 def _chance_of_being_valid(guide: Guide, actions: Floats, parents: Ints) -> Floats:
     # The curves say too little if they have led nowhere yet, or if the model gives labels alone.
-    if np.isinf(guide.closest_distance) or len(np.unique(guide.surplus)) <= 2:
+    if np.isinf(guide.closest_distance) or not guide.has_scores:
         return np.ones(len(actions))
-    change = guide.change_in_effects(actions, parents)
+    change = guide.curves.effects(actions) - guide.effects_of(parents)
     doubt = (_DOUBT * abs(change).sum(axis=1)).clip(TINY)
     return _LEAST_CHANCE + expit((guide.surplus[parents] + change.sum(axis=1)) / doubt)
 
 
-@njit(cache=True, nogil=True)
-def _lead_over(front: Floats, points: Floats) -> Floats:
-    """How much nearer the data each point is than any of the front that is as close and as short.
-
-    Columns are distance, n_changes and data_distance.
-    """
-    lead = np.ones(len(points))
+@kernel
+def _lead_over(front: Floats, points: Floats, lead: Floats) -> None:
+    """How much nearer the data each point is than any of the front that is as close and short."""
     for i in range(len(points)):
+        least = lead[i]
         for k in range(len(front)):
-            if (front[k, 0] <= points[i, 0]) & (front[k, 1] <= points[i, 1]):
-                lead[i] = min(lead[i], front[k, 2] - points[i, 2])
-                if lead[i] < 0:
+            is_as_close = front[k, DISTANCE] <= points[i, DISTANCE]
+            if is_as_close & (front[k, N_CHANGES] <= points[i, N_CHANGES]):
+                least = min(least, front[k, DATA_DISTANCE] - points[i, DATA_DISTANCE])
+                if least < 0:
                     break
-    return lead
+        lead[i] = least

@@ -5,7 +5,7 @@ import numpy as np
 from moc.common.arrays import Ints
 from moc.problem.objectives import DISTANCE
 from moc.solvers.nsga2.guide import Guide
-from moc.solvers.strategies import distances_to_beat, shortlist
+from moc.solvers.strategies import distances_to_beat
 
 # Generations to wait. Without an answer there is nothing else to spend the budget on.
 _PATIENCE, _PATIENCE_WITHOUT_ANSWER, _PATIENCE_FOR_STRATEGIES = 4, 30, 2
@@ -28,7 +28,7 @@ class Patience:
     def _strategies_improved(self) -> bool:
         archive, earlier = self._archive, self._leaders
         self._leaders = self._guide.leaders
-        best = shortlist(archive, self._leaders, _WATCHED_STRATEGIES)
+        best = self._guide.best_leaders[:_WATCHED_STRATEGIES]
         before = distances_to_beat(archive, archive.strategy[best], earlier)
         closer = archive.objectives[best, DISTANCE] < (1 - _CLOSER_STRATEGY) * before
         return bool((closer & np.isfinite(before)).any())

@@ -7,10 +7,10 @@ import numpy as np
 from pymoo.core.population import Population
 from pymoo.core.survival import Survival
 
-from moc.common.arrays import Floats, Ints
+from moc.common.arrays import Floats, Ints, Mask
 from moc.problem.objectives import DATA_DISTANCE, DISTANCE, GAP, N_CHANGES
 from moc.solvers.nsga2.guide import Guide
-from moc.solvers.nsga2.population import entries_of
+from moc.solvers.nsga2.population import Survivors, entries_of
 
 _SHARE_OF_MISSES = 0.3  # they are most of a four-objective front, and would crowd out the rest
 SHARE_OF_EDGES = 0.2  # for each of the two kinds
@@ -29,15 +29,22 @@ class RankAndCrowding(Survival):
 
     def _do(self, problem: Any, pop: Population, *, n_survive: int, **_: Any) -> Population:
         guide, entries = self._guide, entries_of(pop)
-        order = best_first(guide.archive.objectives[entries], n_survive)
+        archive = guide.archive
+        is_on_front = archive.among(entries, archive.front)
+        order = best_first(archive.objectives[entries], is_on_front, n_survive)
         most = int(np.ceil(SHARE_OF_EDGES * n_survive))
         edges = np.concatenate([guide.closest(entries)[:most], guide.strategies(entries, most)])
-        kept = np.argsort(~np.isin(entries[order], edges), kind="stable")[:n_survive]
-        return pop[order[np.sort(kept)]].view(Population)
+        kept = np.argsort(~archive.among(entries[order], edges), kind="stable")[:n_survive]
+        survivors = pop[chosen := order[np.sort(kept)]].view(Survivors)
+        survivors.entries = entries[chosen]
+        return survivors
 
 
-def best_first(objectives: Floats, n_survive: int) -> Ints:
-    rank = moocore.pareto_rank(objectives)
+def best_first(objectives: Floats, is_on_front: Mask, n_survive: int) -> Ints:
+    """The front of all that was scored is known, so only the others need ranking."""
+    rank = np.zeros(len(objectives), dtype=np.intp)
+    if not is_on_front.all():
+        rank[~is_on_front] = 1 + moocore.pareto_rank(objectives[~is_on_front])
     order = np.lexsort((-_crowding(objectives, rank), rank))
     is_miss = objectives[order, GAP] > 0
     is_surplus = is_miss & (np.cumsum(is_miss) > _SHARE_OF_MISSES * n_survive)
@@ -46,11 +53,13 @@ def best_first(objectives: Floats, n_survive: int) -> Ints:
 
 def _crowding(objectives: Floats, rank: Ints) -> Floats:
     """How far apart each point's two neighbours are, in its rank and at its number of changes."""
-    group = np.column_stack([rank, objectives[:, N_CHANGES], objectives[:, GAP] > 0])
-    order = np.lexsort((objectives[:, DISTANCE], *group.T))
+    n_changes, is_miss = objectives[:, N_CHANGES].astype(np.intp), objectives[:, GAP] > 0
+    group = 2 * (rank * (n_changes.max() + 1) + n_changes) + is_miss
+    order = np.lexsort((objectives[:, DISTANCE], group))
     before, after = order[:-2], order[2:]
-    points = objectives[:, [DISTANCE, DATA_DISTANCE]]
-    apart = abs(points[after] - points[before]).sum(axis=1)
+    apart = abs(objectives[after] - objectives[before])
     room = np.full(len(objectives), np.inf)
-    room[order[1:-1]] = np.where((group[before] == group[after]).all(axis=1), apart, np.inf)
+    room[order[1:-1]] = np.where(
+        group[before] == group[after], apart[:, DISTANCE] + apart[:, DATA_DISTANCE], np.inf
+    )
     return room
