@@ -12,7 +12,7 @@ import moocore
 import numpy as np
 import pandas as pd
 
-from benchmarks.methods import METHODS
+from benchmarks.methods import BLACK_BOX, IN_ITS_TIME, METHODS
 from benchmarks.models import Usage, metered
 from benchmarks.tasks import Task
 
@@ -32,18 +32,20 @@ def run_methods(names: Iterable[str], task: Task) -> list[dict[str, Any]]:
 
     A method that raises or runs out of time has failed on that row.
     """
-    records = []
+    records, seconds = [], {}
     set_up = cache(lambda name: METHODS[name](task))
     for position, name in product(range(len(task.rows)), names):
         row = task.rows.iloc[[position]]
         start, usage, error, answers = time.process_time(), Usage(), "", row.iloc[:0]
         try:
             method = set_up(name)  # not timed
+            limits = [seconds[BLACK_BOX]] if name.endswith(IN_ITS_TIME) else []
             start = time.process_time()
             with time_limit(), metered() as usage:
-                answers = method(row)
+                answers = method(row, *limits)
         except (Exception, OutOfTime) as problem:
             error = f"{type(problem).__name__}: {' '.join(str(problem).split())[:100]}"
+        seconds[name] = time.process_time() - start
         record = {
             "table": task.train.name,
             "model": task.kind,
@@ -51,7 +53,7 @@ def run_methods(names: Iterable[str], task: Task) -> list[dict[str, Any]]:
             "row": position,
             "method": name,
             "error": error,
-            "seconds": time.process_time() - start,
+            "seconds": seconds[name],
             "model_seconds": usage.seconds,
             "model_calls": usage.calls,
             "model_rows": usage.rows,

@@ -30,6 +30,8 @@ UNSEEN = {
     "unions": ("AER", "CPS1985", "union", []),
     "wells": ("carData", "Wells", "switch", []),
     "dementia": ("modeldata", "ad_data", "Class", []),
+    "votes": ("carData", "BEPS", "vote", []),
+    "insurance": ("Ecdat", "HI", "whi", ["wght"]),
 }
 WANTED = {
     "credit": ["good"],
@@ -39,7 +41,10 @@ WANTED = {
     "wives": ["yes"],
     "wells": ["yes"],
     "dementia": ["Control"],
+    "insurance": ["yes"],
 }
+REPORTED = ("juice", "colleges", "dementia", "votes", "insurance", "houses")
+"""Of the unseen: with two classes and three, a regression, 130 columns and 22,000 rows."""
 _MOST_CLASSES = 10
 
 

@@ -1,7 +1,7 @@
 """A model, held-out rows that it does not favour, and what may change."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
@@ -30,6 +30,14 @@ class Task:
     def explainer(self) -> moc.Explainer:
         return moc.Explainer(self.model, self.train.X, categorical=self.train.categories)
 
+    def hidden(self) -> "Task":
+        """With the model behind a function, which moc cannot read."""
+        if self.train.is_regression:
+            return replace(self, model=partial(_predict, self.model))
+        wanted = self.model.classes_ == self.target
+        beats_a_tie = moc.Value(at_least=1e-9)
+        return replace(self, model=partial(_lead, self.model, wanted), target=beats_a_tie)
+
     def constrained(self) -> "Task":
         """Every fourth feature is fixed, and the first free number may only increase."""
         fixed = tuple(self.train.X.columns[1::4])
@@ -44,6 +52,15 @@ class Task:
             for name in self.train.numbers
             if name not in self.fixed
         }
+
+
+def _predict(model: Any, frame: pd.DataFrame) -> Any:
+    return model.predict(frame)
+
+
+def _lead(model: Any, wanted: Any, frame: pd.DataFrame) -> Any:
+    chances = model.predict_proba(frame)
+    return chances[:, wanted].max(axis=1) - chances[:, ~wanted].max(axis=1)
 
 
 def split(table: Table) -> tuple[Table, pd.DataFrame]:

@@ -21,13 +21,27 @@ def ours(task: Task) -> Method:
     return explain
 
 
+def _baseline(search: baselines.Search, task: Task) -> Method:
+    return partial(baselines.run, search, task)
+
+
+BLACK_BOX, IN_ITS_TIME = "moc, black box", ", equal time"
+SEARCHES = {
+    "random search": baselines.random_search,
+    "stock NSGA-II": baselines.stock_nsga2,
+    "weighted sum": baselines.weighted_sums,
+}
 METHODS: dict[str, Callable[[Task], Method]] = {
     "moc": ours,
+    BLACK_BOX: lambda task: ours(task.hidden()),
     "DiCE random": partial(peers.dice, method="random"),
     "DiCE genetic": partial(peers.dice, method="genetic"),
     **({"NICE": peers.nice} if find_spec("nice") else {}),
     "nearest valid row": baselines.nearest_valid_row,
-    "random search": lambda task: partial(baselines.random_search, task),
-    "stock NSGA-II": lambda task: partial(baselines.stock_nsga2, task),
-    "weighted sum": lambda task: partial(baselines.weighted_sums, task),
+    **{
+        name + limit: partial(_baseline, search)
+        for limit in ("", IN_ITS_TIME)
+        for name, search in SEARCHES.items()
+    },
 }
+"""Those of equal time also take the seconds that moc needed for the row as a black box."""

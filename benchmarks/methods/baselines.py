@@ -1,23 +1,28 @@
-"""Simple searches on the same four objectives, at moc's default budget."""
+"""Simple searches on ``Explainer.problem``, which is set up once per row.
 
-from collections.abc import Callable
+A search is a generator of batches, so it can be stopped at moc's budget or at moc's time.
+"""
+
+import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import moocore
 import numpy as np
 import pandas as pd
-from pymoo.core.mixed import MixedVariableGA
-from pymoo.core.problem import Problem
-from pymoo.core.variable import Choice, Integer, Real
-from pymoo.operators.survival.rank_and_crowding import RankAndCrowding
+from pymoo.algorithms.moo.nsga2 import NSGA2
+from pymoo.core.termination import NoTermination
 
 import moc
 from benchmarks.tasks import Task
 
 BUDGET = moc.Search().max_evaluations
-POPULATION = 100
+POPULATION = 200
 # target_gap (over the row's own), distance, n_changes (over the features), data_distance
-WEIGHTINGS = [(10, 1, 0, 0), (10, 1, 1, 0), (10, 1, 0, 1), (10, 1, 1, 1)]
+WEIGHTINGS = np.array([(10, 1, 0, 0), (10, 1, 1, 0), (10, 1, 0, 1), (10, 1, 1, 1)])
+
+Batches = Iterator[tuple[Any, Any]]  # variables, and their objectives
+Search = Callable[[Any, Any, np.random.Generator], Batches]  # of a problem, and the row's variables
 
 
 def nearest_valid_row(task: Task) -> Callable[[pd.DataFrame], pd.DataFrame]:
@@ -39,75 +44,73 @@ def nearest_valid_row(task: Task) -> Callable[[pd.DataFrame], pd.DataFrame]:
     return explain
 
 
-def random_search(task: Task, row: pd.DataFrame) -> pd.DataFrame:
-    rng = np.random.default_rng(0)
-    rows = _mix(row.iloc[[0] * BUDGET], _uniform(task, row, BUDGET, rng), rng.random(BUDGET), rng)
-    return _front(rows, _objectives(task, row, rows))
+def run(search: Search, task: Task, row: pd.DataFrame, seconds: float | None = None) -> Any:
+    """The front of all that it scored within the budget; or, with no budget, within the time."""
+    start = time.process_time()
+    problem = task.explainer.problem(row, task.target, constraints=task.constraints)
+    batches = []
+    for batch in search(problem, problem.encode(row)[0], np.random.default_rng(0)):
+        batches.append(batch)
+        n_rows = sum(len(X) for X, _ in batches)
+        if n_rows >= BUDGET if seconds is None else time.process_time() - start >= seconds:
+            break
+    X, F = (np.vstack(parts) for parts in zip(*batches, strict=True))
+    X, F = X[is_changed := F[:, 2] > 0], F[is_changed]
+    return problem.decode(X[moocore.is_nondominated(F)])
 
 
-def stock_nsga2(task: Task, row: pd.DataFrame) -> pd.DataFrame:
-    """pymoo's mixed-variable operators with NSGA-II's survival; the front of all that it scored."""
-    X = task.train.X
-    variables: dict[str, Any] = {
-        name: (Integer if X[name].dtype.kind == "i" else Real)(bounds=bounds)
-        for name, bounds in task.bounds(row).items()
-    }
-    for name in set(task.train.categories) - set(task.fixed):
-        variables[name] = Choice(options=list(X[name].unique()))
-    tried, scores = [], []
-
-    class Counterfactual(Problem):
-        def _evaluate(self, x: Any, out: dict[str, Any]) -> None:
-            tried.append(pd.DataFrame(list(x)).assign(**row.iloc[0][list(task.fixed)]))
-            scores.append(_objectives(task, row, tried[-1]))
-            out["F"] = scores[-1]
-
-    algorithm = MixedVariableGA(POPULATION, survival=RankAndCrowding())
-    problem = Counterfactual(vars=dict(sorted(variables.items())), n_obj=4)
-    algorithm.setup(problem, termination=("n_eval", BUDGET), seed=0).run()
-    return _front(pd.concat(tried), np.vstack(scores))
+def random_search(problem: Any, own: Any, rng: np.random.Generator) -> Batches:
+    """Uniform values for a random few features. It needs no feedback, so its calls are large."""
+    while True:
+        X = _draw(problem, BUDGET // 2, rng)
+        yield X, problem.evaluate(X)
 
 
-def weighted_sums(task: Task, row: pd.DataFrame) -> pd.DataFrame:
-    """For each weighting, the winner of a genetic search that can also reset features."""
-    rng = np.random.default_rng(0)
-    own_gap = task.explainer.evaluate(row, row, task.target).target_gap.iloc[0]
-    originals, p = row.iloc[[0] * POPULATION], row.shape[1]
-    winners = []
-    for weighting in WEIGHTINGS:
-        weights = np.array(weighting) / [own_gap, 1, p, 1]
-        parents, losses = row.iloc[:0], np.empty(0)
-        children = _mix(
-            originals, _uniform(task, row, POPULATION, rng), rng.random(POPULATION), rng
-        )
-        for _generation in range(BUDGET // POPULATION // len(WEIGHTINGS)):
-            losses = np.concatenate([losses, _objectives(task, row, children) @ weights])
-            best = np.argsort(losses)[: POPULATION // 5]
-            parents, losses = pd.concat([parents, children]).iloc[best], losses[best]
-            mother, father = (parents.iloc[rng.integers(len(best), size=POPULATION)] for _ in "ab")
-            children = _mix(mother, father, 0.5, rng)
-            children = _mix(children, _uniform(task, row, POPULATION, rng), 1 / p, rng)
-            children = _mix(children, originals, 0.15, rng)
-        winners.append(parents.iloc[:1])
-    return pd.concat(winners)
+def stock_nsga2(problem: Any, own: Any, rng: np.random.Generator) -> Batches:
+    """pymoo's, with its default operators, from rows near the original."""
+    algorithm = NSGA2(POPULATION, sampling=_near(problem, own, POPULATION, rng))
+    algorithm.setup(problem, termination=NoTermination(), seed=0)
+    while (offspring := algorithm.ask()) is not None:
+        algorithm.evaluator.eval(problem, offspring)
+        yield offspring.get("X", "F")
+        algorithm.tell(infills=offspring)
 
 
-def _uniform(task: Task, row: pd.DataFrame, n: int, rng: np.random.Generator) -> pd.DataFrame:
-    X = task.train.X
-    values = {name: rng.choice(X[name].unique(), n) for name in task.train.categories}
-    for name, (low, high) in task.bounds(row).items():
-        is_whole = X[name].dtype.kind == "i"
-        values[name] = rng.integers(low, high + 1, n) if is_whole else rng.uniform(low, high, n)
-    return pd.DataFrame(values | {name: [row[name].iloc[0]] * n for name in task.fixed})
+def weighted_sums(problem: Any, own: Any, rng: np.random.Generator) -> Batches:
+    """A genetic search for each weighting, which can also reset features. They share each call."""
+    p, size = problem.n_var // 2, POPULATION // len(WEIGHTINGS)
+    weights = WEIGHTINGS / [problem.evaluate(own)[0], 1, p, 1]
+    X, F = np.empty((0, 2 * p)), np.empty((0, 4))
+    children = _near(problem, own, POPULATION, rng)
+    while True:
+        scores = problem.evaluate(children)
+        yield children, scores
+        X, F = np.vstack([X, children]), np.vstack([F, scores])
+        best = np.argsort(weights @ F.T, axis=1)[:, : size // 5]
+        mother, father = (X[np.concatenate([rng.choice(of, size) for of in best])] for _ in "ab")
+        children = _mix(mother, father, 0.5, rng)
+        fresh = _near(problem, own, POPULATION, rng)
+        fresh[:, p:] = 1
+        children = _mix(_mix(children, fresh, 1 / p, rng), own, 0.15, rng)
+        X, F = X[np.unique(best)], F[np.unique(best)]
 
 
-def _mix(a: pd.DataFrame, b: pd.DataFrame, share: Any, rng: np.random.Generator) -> pd.DataFrame:
-    return pd.DataFrame({n: np.where(rng.random(len(a)) < share, b[n], a[n]) for n in a})
+def _draw(problem: Any, n: int, rng: np.random.Generator) -> Any:
+    """Uniform values. The number that are switched on is uniform in its logarithm."""
+    X, p = rng.uniform(problem.xl, problem.xu, (n, problem.n_var)), problem.n_var // 2
+    place = rng.permuted(np.tile(np.arange(p), (n, 1)), axis=1)
+    is_on = place < ((p + 1) ** rng.random((n, 1))).astype(int)
+    X[:, p:] = (X[:, p:] + is_on) / 2
+    return X
 
 
-def _objectives(task: Task, row: pd.DataFrame, rows: pd.DataFrame) -> Any:
-    return task.explainer.evaluate(row, rows, task.target).to_numpy(float)
+def _near(problem: Any, own: Any, n: int, rng: np.random.Generator) -> Any:
+    """Such rows, of which half go only part of the way."""
+    X, p = _draw(problem, n, rng), problem.n_var // 2
+    X[: n // 2, :p] += (own[:p] - X[: n // 2, :p]) * rng.random((n // 2, 1))
+    return X
 
 
-def _front(rows: pd.DataFrame, objectives: Any) -> pd.DataFrame:
-    return rows[moocore.is_nondominated(objectives, keep_weakly=True)]
+def _mix(a: Any, b: Any, share: float, rng: np.random.Generator) -> Any:
+    """Each feature, with its switch, comes from ``b`` by that chance."""
+    return np.where(np.tile(rng.random((len(a), a.shape[1] // 2)) < share, 2), b, a)

@@ -27,7 +27,7 @@ _RATIOS = ["closest", "other_strategy", "valid_hypervolume", "shortfall"]
 
 def cases(options: Options) -> list[Case]:
     return [
-        partial(_run, table, kind, options.n_rows(6))
+        partial(_run, table, kind, options.n_rows(10))
         for table in options.tables("attrition", "colleges", "houses", "juice", "schools")
         for kind in options.kinds("boosted", "net", "labels only", "rare rule")
     ]

@@ -1,21 +1,30 @@
-"""Every method on every table and model, with and without constraints."""
+"""Every method on every table and model, with and without constraints. Intervals are 95%."""
 
 from functools import partial
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
+from benchmarks.intervals import with_interval
 from benchmarks.methods import METHODS
 from benchmarks.options import Case, Options, Records
 from benchmarks.scorer import MEASURES, run_methods
-from benchmarks.tables import SOURCES, Table
+from benchmarks.tables import REPORTED, Table
 from benchmarks.tasks import make_task
+
+_WITH_INTERVALS = [
+    ("success", pd.Series.mean, 2),
+    ("hypervolume", pd.Series.mean, 3),
+    ("over_moc", lambda ratios: ratios.dropna().median(), 2),
+    ("seconds", pd.Series.mean, 2),
+]
 
 
 def cases(options: Options) -> list[Case]:
     return [
-        partial(_run, table, kind, options.n_rows(2))
-        for table in options.tables(*SOURCES)
+        partial(_run, table, kind, options.n_rows(10))
+        for table in options.tables(*REPORTED)
         for kind in options.kinds()
     ]
 
@@ -33,8 +42,15 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
     summary = groups[MEASURES].mean().drop(columns="model_seconds")
     summary.insert(0, "rows", groups.size())
     summary.insert(1, "errors", groups.errors.sum())
-    summary.insert(6, "over_moc", groups.over_moc.median())
+    summary.insert(6, "over_moc", "")
+    for column, statistic, digits in _WITH_INTERVALS:
+        of_rows = partial(_of_column, column, statistic)
+        summary[column] = [with_interval(rows, of_rows, digits) for _, rows in groups]
     return summary.reset_index()
+
+
+def _of_column(column: str, statistic: Any, rows: pd.DataFrame) -> float:
+    return statistic(rows[column])
 
 
 def plot(results: pd.DataFrame, figure: Figure) -> None:

@@ -18,7 +18,7 @@ _ROWS_FOR_DICE = 20
 def cases(options: Options) -> list[Case]:
     return [
         partial(_run, table, kind, options.n_rows(128, quick=4))
-        for table in options.tables("credit", "wages")
+        for table in options.tables("juice", "insurance")
         for kind in options.kinds("boosted", "forest")
     ]
 

@@ -23,6 +23,7 @@ class Finish:
     def __init__(self, task: Task, archive: Archive, budget: Budget) -> None:
         self._space, self._archive, self._budget = task.space, archive, budget
         self._state = np.zeros(len(archive.objectives), dtype=np.int8)
+        self._rivals = self._their_leaders = archive.valid
 
     def polish(self, is_exhaustive: bool) -> Iterator[Candidates]:
         """Proposes rows, as a solver does."""
@@ -61,23 +62,24 @@ class Finish:
 
     def _leaders(self) -> Ints:
         valid = self._archive.valid
-        return leaders(self._archive, valid[self._state[valid] != _REDUNDANT])
+        if not np.array_equal(rivals := valid[self._state[valid] != _REDUNDANT], self._rivals):
+            self._rivals, self._their_leaders = rivals, leaders(self._archive, rivals)
+        return self._their_leaders
 
     def _best(self, n: int) -> Ints:
         return shortlist(self._archive, self._leaders(), n)
 
     def _tighten(self) -> Iterator[Candidates]:
         archive, tightening = self._archive, Tightening(self._archive)
-        # A strategy with a needless change gives way to a shorter one, which needs tightening too.
-        undone = self._judge(self._best(PROVEN_STRATEGIES))
         while room := self._budget.room() // 2:  # the proofs come after
+            # A strategy with a needless change gives way to a shorter one, which needs tightening.
+            undone = self._judge(self._best(PROVEN_STRATEGIES))
             best = self._best(_KEPT_STRATEGIES)
             needs_no_proof = archive.objectives[best, N_CHANGES] == 1
             best = best[needs_no_proof | (np.arange(len(best)) < PROVEN_STRATEGIES)]
             if (trials := tightening.trials(best, room - len(undone))) is None:
                 return
             yield archive.candidates(np.vstack([undone, trials]))[:room]
-            undone = undone[:0]
 
     def _prove_minimal(self, is_exhaustive: bool) -> Iterator[Candidates]:
         """Score the best strategies with each change undone, until they are minimal or replaced."""
