@@ -246,7 +246,7 @@ class Explainer:
         """
         job = self._job(target, constraints, search, random_state)
         if job.search.exact:
-            _compile_for_proofs()
+            compile_for_proofs()
         return ParetoSet(job.solve(row))
 
     def explain_many(
@@ -623,18 +623,19 @@ class Explainer:
         frame = select_columns(rows, self._schema.template.columns, "rows")
         folder = None
         if jobs and jobs[0].search.exact:
-            _compile_for_proofs()
+            compile_for_proofs()
         if checkpoint is not None and jobs:
             folder = Checkpoint(checkpoint, jobs, frame, self._probes, self._weights)
         return explain_all(jobs, frame, n_jobs, progress, folder)
 
 
 @cache
-def _compile_for_proofs() -> None:
-    """By a toy proof, since a first row would otherwise spend its time limit on the compiler."""
+def compile_for_proofs() -> Explainer:
+    """By a toy proof, since a real one would spend its time limit on that. Returns the toy."""
     from sklearn.tree import DecisionTreeRegressor
 
     data = pd.DataFrame({"a": [0, 300, 0, 300], "b": [0, 0, 300, 300]})
     toy = Explainer(DecisionTreeRegressor(random_state=0).fit(data, [0, 1, 1, 2]), data)
-    search = Search(max_evaluations=400, population=100, time_limit=math.inf, exact=True)
+    search = Search(max_evaluations=800, population=50, time_limit=math.inf, exact=True)
     toy._job(Value(at_least=2), None, search).solve(data[:1])
+    return toy

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import moc
+from moc.common.row_index import RowIndex
 from moc.problem.cost import Cost
 from moc.problem.targets import Scores, Target
 from moc.solvers.base import Solver
@@ -163,3 +164,16 @@ def test_a_new_target_is_searched_worded_drawn_and_stored(tmp_path):
     assert front.select(1).to_text().startswith("If a had been 300 instead of 10")
     assert "wanted: 300 or more from zero" in repr(moc.ParetoSet.from_json(front.to_json()))
     assert explainer.plot_surface(front, "a", "b").get_xlabel() == "a"
+
+
+def test_the_index_finds_the_rows_that_a_dict_finds():
+    rng, index, known = np.random.default_rng(0), RowIndex(4), {}
+    for _ in range(20):
+        rows = rng.choice([0.0, -0.0, 1, 2, 4, -1, 0.5, 1e150, 1 + 2e-16], (500, 4))
+        keys, n_before = list(map(tuple, rows)), len(known)
+        assert index.find(rows).tolist() == [known.get(key, -1) for key in keys]
+        for key in keys:
+            known.setdefault(key, len(known))
+        new = rows[index.new_among(rows)]
+        assert list(map(tuple, new)) == list(known)[n_before:]
+        index.append(new)

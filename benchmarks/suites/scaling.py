@@ -28,7 +28,7 @@ SIZES = {
 
 
 def cases(options: Options) -> list[Case]:
-    table = options.tables("credit")[0]
+    table = options.tables("insurance")[0]
     return [
         partial(_in_new_process, table, axis, size, options.n_rows(5))
         for axis, sizes in SIZES.items()

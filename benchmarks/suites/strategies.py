@@ -5,14 +5,14 @@ from functools import partial
 import pandas as pd
 
 from benchmarks.options import Case, Options, Records
-from benchmarks.tables import SOURCES, Table
+from benchmarks.tables import REPORTED, Table
 from benchmarks.tasks import make_task
 
 
 def cases(options: Options) -> list[Case]:
     return [
-        partial(_run, table, kind, options.n_rows(5))
-        for table in options.tables(*SOURCES)
+        partial(_run, table, kind, options.n_rows(10))
+        for table in options.tables(*REPORTED)
         for kind in options.kinds()
     ]
 

@@ -17,6 +17,7 @@ from moc.batch.backends import NoWorkersError, WorkerLostError, spread
 from moc.batch.checkpoint import Checkpoint
 from moc.batch.job import Job, job_for, solve_together
 from moc.batch.parcel import pack, unpack
+from moc.problem.metric import KEPT_CELLS
 from moc.results.result import Result
 from moc.solvers.settings import seconds_for
 
@@ -124,6 +125,7 @@ def _chunk_size(job: Job) -> int:
     n_rows, n_features = job.reference.data.shape
     per_entry = _BYTES_PER_CELL * n_features + _BYTES_PER_ENTRY
     bytes_per_row = _BYTES_PER_DATA_ROW * n_rows + job.search.max_evaluations * per_entry
+    bytes_per_row += job.reference.data.itemsize * min(job.reference.data.size, KEPT_CELLS)
     return int(np.clip(_BYTES_PER_CHUNK // bytes_per_row, 1, _MOST_ROWS_IN_STEP))
 
 

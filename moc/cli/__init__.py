@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import moc
-from moc.cli import advise, demo, explain
+from moc.cli import advise, compiling, demo, explain
 from moc.cli.arguments import add_advise, add_explain
 from moc.common.checks import suggestion
 
@@ -24,6 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     demo.add_to(commands)
     add_explain(commands).set_defaults(run=explain.run)
     add_advise(commands).set_defaults(run=advise.run)
+    compiling.add_to(commands)
     options, unknown = parser.parse_known_args(arguments)
     if unknown:
         command = commands.choices[options.command]

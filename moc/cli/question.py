@@ -33,6 +33,7 @@ def feature_options(options: argparse.Namespace, data: pd.DataFrame) -> dict[str
         "ordinal": _lists(options.ordinal, data, "--ordinal"),
         "steps": numbers(options.step, "--step"),
         "sentinels": options.sentinels,
+        "read_model": not options.black_box,
     }
 
 

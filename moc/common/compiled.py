@@ -26,6 +26,16 @@ def compiled(function: Function, **options: Any) -> Function:
     return dispatcher
 
 
+def can_cache() -> bool:
+    return _writable_cache(can_cache) is not None
+
+
+def _writable_cache(function: Callable[..., Any]) -> FunctionCache | None:
+    with suppress(RuntimeError):
+        return FunctionCache(function)
+    return None
+
+
 class _EvenIfReadOnly(CompileResultCacheImpl):
     _locator_classes = tuple(
         type(locator.__name__, (locator,), {"ensure_cache_path": lambda _: None})
@@ -40,9 +50,7 @@ class _Cache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._writable = NullCache()
-        with suppress(RuntimeError):
-            self._writable = FunctionCache(function)
+        self._writable = _writable_cache(function) or NullCache()
 
     def load_overload(self, *key: Any) -> Any:
         with suppress(OSError):

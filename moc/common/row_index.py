@@ -13,7 +13,7 @@ class RowIndex:
     def __init__(self, width: int) -> None:
         self.salt: Ints = np.random.default_rng(0).integers(2**63, size=width) | 1
         # A last key that no row precedes, so that every search ends on one.
-        self._keys = np.array([np.iinfo(np.uint64).max], dtype=np.uint64)
+        self._keys: Ints = np.array([np.iinfo(np.uint64).max], dtype=np.uint64)
         self._positions = np.array([-1])
 
     def append(self, rows: Floats) -> None:

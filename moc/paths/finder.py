@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from moc.common.arrays import MISSING, Floats, Ints
 from moc.common.checks import non_negative
+from moc.common.compiled import compiled
 from moc.data.gower import differences, scale_of
 from moc.problem.metric import Metric
 from moc.space.consequences import Consequences
@@ -121,7 +121,7 @@ class PathFinder:
         return nodes[chain[::-1]]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _short_steps(
     columns: Floats, scale: Floats, allowance: Floats, one_way: Floats, reach: float
 ) -> tuple[Ints, Ints, Floats]:
@@ -165,7 +165,7 @@ def _short_steps(
     return starts, ends[: starts[n]], lengths[: starts[n]]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _step_length(
     a: Floats, b: Floats, scale: Floats, allowance: Floats, one_way: Floats, reach: float
 ) -> float:

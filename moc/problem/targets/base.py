@@ -46,7 +46,7 @@ class Scores:
     @classmethod
     def of(cls, gap: Floats, margins: Floats, prediction: Any, probability: Any) -> "Scores":
         """From one model."""
-        chances = np.broadcast_to(probability, gap.shape)
+        chances = np.zeros(len(gap)) + probability
         return cls(gap, margins, prediction, chances, (gap == 0).astype(np.int32))
 
     @classmethod

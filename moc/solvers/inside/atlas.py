@@ -25,7 +25,7 @@ from moc.space.encoded import EncodedConstraints
 from moc.space.space import Space
 
 _QUICKLY_READ = 5_000_000  # nodes times outputs, which take about a second
-_QUICKLY_CHARTED = 10_000_000  # values times columns, the same
+_QUICKLY_CHARTED = 5_000_000  # values times columns, the same
 _HELD_ROWS = 256  # of the data, which show whether the models use a column that is no feature
 
 

@@ -15,6 +15,7 @@ from moc.solvers.inside.terrain import Terrain
 _BANDS = (8, 32)  # of cost; the two best of each go on, so cheap starts are not crowded out
 _LEAPS_PER_BAND, _DRAWS_PER_LEAP = 6, 4  # some gains need two features to move at once
 _WORK, _WORK_PER_TREE = 600_000, 100  # pieces looked at per band and round; fewer bands beyond it
+_BANDS_PER_FEATURE = 3  # that can move within the radius; a few have few ways to combine
 _ROUNDS, _PATIENCE = 30, 8
 _REMEMBERED = 2**18  # a row whose hash collides is taken for seen, which does little harm
 _CLOSER, _TIE = 1 - 1e-9, 1e-12
@@ -36,7 +37,9 @@ class Beam:
         self._nodes = walks.packed(terrain.woods, terrain.sides)
         self._cost, self._salt = pieces.cost.copy(), rng.integers(2**62, size=len(pieces))
         work = (len(pieces) + _WORK_PER_TREE * terrain.woods.n_trees) * len(floors)
-        self._n_bands = int(np.clip(_WORK // work, *_BANDS))
+        n_free = int((np.diff(terrain.starts) > 1).sum())
+        self._n_bands = int(np.clip(min(_WORK // work, _BANDS_PER_FEATURE * n_free), *_BANDS))
+        self._patience = min(_PATIENCE, n_free + 1)
         self._is_seen = np.zeros(_REMEMBERED, dtype=bool)
         self._radius = terrain.reach * _CLOSER
 
@@ -55,7 +58,7 @@ class Beam:
                 found, idle = np.vstack([hits[np.argsort(cost[hits].sum(axis=1))], found]), 0
                 self._radius = cost[found[0]].sum() * _CLOSER
                 points = np.vstack([points[cost[points].sum(axis=1) < self._radius], found[0]])
-            if idle >= _PATIENCE or not self._radius or time.monotonic() > deadline:
+            if idle >= self._patience or not self._radius or time.monotonic() > deadline:
                 break
             points = np.vstack([points, self._leaps(np.vstack([points, seeds]), leaves, appeal)])
         return found

@@ -36,7 +36,7 @@ class Sides(NamedTuple):
         keys = (split * len(kept) + place)[is_inside]
         runs = np.flatnonzero(np.diff(keys, prepend=-1, append=-1))
         odd = keys[runs[:-1][np.diff(runs) % 2 == 1]]  # two flips at one place undo each other
-        return _of_flips(*np.divmod(odd, len(kept)), self.feature, first)
+        return _of_flips(odd // len(kept), odd % len(kept), self.feature, first)
 
 
 def sides_of(

@@ -23,7 +23,7 @@ class StandIn:
     def __init__(self, chart: Chart) -> None:
         self.chart, self.replica = chart, chart.replica
         self.models = [ReadModel(chart.replica, part) for part in chart.replica.parts]
-        ensemble, features = chart.replica.ensemble, np.arange(len(chart.values))
+        ensemble, features = chart.replica.ensemble, range(len(chart.values))
         self.values: Floats = np.concatenate(chart.values)
         self.feature: Ints = np.repeat(features, np.diff(chart.starts))
         # Complex numbers sort by their real part first, so one search serves all features.

@@ -11,15 +11,14 @@ from moc.solvers import finish
 from moc.solvers.archive import Candidates
 from moc.solvers.base import Solver
 from moc.solvers.nsga2.guide import Guide
-from moc.solvers.nsga2.mating import ScreenedMating
+from moc.solvers.nsga2.mating import BRED_STRATEGIES, ScreenedMating
 from moc.solvers.nsga2.population import Offspring
 from moc.solvers.nsga2.sampling import SweepAndNearRows
 from moc.solvers.nsga2.stopping import Patience
-from moc.solvers.nsga2.survival import RankAndCrowding
+from moc.solvers.nsga2.survival import RankAndCrowding, n_edges
 from moc.solvers.settings import generation_size
 
 _THINNEST = 0.25  # of a generation; a call for fewer rows is not worth its cost
-_LEAST_STRATEGIES = 10
 
 
 class _NSGA2(NSGA2):
@@ -40,7 +39,7 @@ class Nsga2(Solver):
         if not self.task.space.grid.movable.any() or not budget.room():
             return
         size = generation_size(budget.search)
-        guide = Guide(archive, self.rng, n_strategies=max(size // 5, _LEAST_STRATEGIES))
+        guide = Guide(archive, self.rng, n_strategies=max(n_edges(size), BRED_STRATEGIES))
         algorithm = _NSGA2(
             pop_size=size,
             sampling=SweepAndNearRows(archive, budget.room(keep=finish.SHARE) or budget.room()),

@@ -26,7 +26,8 @@ class Guide:
         for group in space.free_groups:
             self._unit[group.positions] = self._unit[group.positions[0]]
         self._probes: Ints = np.empty(0, dtype=np.intp)
-        self._n_read, self._n_strategies, self.leaders = 1, n_strategies, self._probes
+        self.leaders: Ints = self._probes
+        self._n_read, self._n_strategies = 1, n_strategies
 
     def update(self) -> None:
         """Read the archive's new entries."""

@@ -15,6 +15,7 @@ from moc.solvers.nsga2.guide import Guide
 from moc.solvers.nsga2.operators import Blend, Move, Moves, Neighbours, Tournament
 from moc.solvers.nsga2.population import Offspring, entries_of, offspring_of
 from moc.solvers.nsga2.screen import Aim, screen
+from moc.solvers.nsga2.stopping import closest_rests
 
 BROOD: dict[Aim, dict[Move, float]] = {
     Aim.CLOSEST: {
@@ -26,18 +27,18 @@ BROOD: dict[Aim, dict[Move, float]] = {
     },
     Aim.STRATEGY: {moves.compose: 0.35, moves.rescale: 0.15, moves.exchange: 0.2},
     Aim.FRONT: {
-        moves.approach: 0.4,
-        moves.project: 0.4,
+        moves.approach: 0.55,
+        moves.project: 0.55,
         moves.borrow: 0.4,
-        moves.exchange: 0.25,
-        moves.mend: 0.25,
+        moves.exchange: 0.3,
+        moves.mend: 0.2,
     },
 }
 """Children per place in the generation. They make more than 1, since the screen drops most."""
-BLENDS = 0.4  # the same, for the crossover
+BLENDS = 0.55  # the same, for the crossover
 # The closest answer is bettered from the few rows beside it; every strategy gets its turn.
 _ENTRANTS = {Aim.CLOSEST: 4, Aim.STRATEGY: 1, Aim.FRONT: 2}  # per tournament
-_STRATEGIES = 10  # that are bred from at once
+BRED_STRATEGIES = 10  # at once
 _SMALLEST_BROOD = 40  # places, so that a small population still uses every move
 _ENOUGH, _RETRIES = 10, 4  # rules may reject nearly every child; then the brood doubles
 
@@ -48,7 +49,7 @@ class ScreenedMating(InfillCriterion):
         self._guide = guide
         rankings: dict[Aim, Callable[[Ints], Ints]] = {
             Aim.CLOSEST: guide.closest,
-            Aim.STRATEGY: partial(guide.strategies, n=_STRATEGIES),
+            Aim.STRATEGY: partial(guide.strategies, n=BRED_STRATEGIES),
             Aim.FRONT: lambda entries: entries,  # survival has sorted them
         }
         self._selections = {aim: Tournament(rankings[aim], _ENTRANTS[aim]) for aim in Aim}
@@ -77,17 +78,18 @@ class ScreenedMating(InfillCriterion):
         rng, actions = guide.rng, guide.archive.actions
         select = {"problem": problem, "pop": pop, "to_pop": False, "random_state": rng}
         pairs = self._neighbours.do(n_select=int(BLENDS * places), n_parents=2, **select)
-        parents, chosen = [], []
-        for aim in Aim:
+        rests = guide.has_scores and closest_rests(guide.archive.history)
+        parents, chosen, aims = [], [], [aim for aim in Aim if aim != Aim.CLOSEST or not rests]
+        for aim in aims:
             sizes = [round(share * places) for share in BROOD[aim].values()]
             parents.append(self._selections[aim].do(n_select=sum(sizes), n_parents=1, **select))
             chosen.append(np.repeat([self._moves.index(move) for move in BROOD[aim]], sizes))
-        first, second, mutated = *entries[pairs.T], entries[np.concatenate(parents)[:, 0]]
+        (first, second), mutated = entries[pairs.T], entries[np.concatenate(parents)[:, 0]]
         blends = self._blend.children(problem, actions[first], actions[second], rng)
         children = np.vstack([blends, self._mutation.children(mutated, np.concatenate(chosen))])
-        aims = np.repeat([Aim.FRONT, *Aim], [len(litter) for litter in (pairs, *parents)])
+        bred_for = np.repeat([Aim.FRONT, *aims], [len(litter) for litter in (pairs, *parents)])
         entries, space = np.concatenate([first, mutated]), guide.task.space
         firmness = np.broadcast_to(1.0, children.shape)
         if space.is_choosy:  # then what a move changed comes before what it inherited
             firmness = (1 - rng.random(children.shape) + (children != actions[entries])) / 2
-        return space.repair(children, firmness), entries, aims
+        return space.repair(children, firmness), entries, bred_for

@@ -72,9 +72,9 @@ class Moves(Mutation):
         guide, after = self._guide, np.empty((len(parents), len(self._guide.x)))
         lands_by, is_new = np.empty(after.shape, dtype=bool), np.empty(len(after), dtype=bool)
         for position, move in enumerate(self._moves):
-            its = (chosen == position).nonzero()[0]
-            after[its], lands_by[its], is_new[its] = move(guide, parents[its])
-        lands = lands_by.any(axis=1).nonzero()[0]
+            if len(its := (chosen == position).nonzero()[0]):
+                after[its], lands_by[its], is_new[its] = move(guide, parents[its])
+        lands = np.flatnonzero(lands_by.any(axis=1))
         origins = np.where(is_new, guide.base, parents)[lands]
         after[lands] = guide.land(after[lands], origins, lands_by[lands], is_new[lands])
         return after

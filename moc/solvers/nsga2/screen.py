@@ -31,15 +31,16 @@ class Aim(IntEnum):
 def screen(guide: Guide, children: Floats, parents: Ints, aims: Ints) -> Candidates:
     """The children that are new, allowed and hopeful, the most promising first."""
     archive, rng = guide.archive, guide.rng
-    to_beat = np.where(aims == Aim.FRONT, np.inf, guide.closest_distance)
-    strategies = archive.strategy_of(children[aims == Aim.STRATEGY])
-    to_beat[aims == Aim.STRATEGY] = distances_to_beat(archive, strategies, guide.leaders)
-    is_close = guide.task.cost.distance(children) <= to_beat
-    actions, rows, kept = archive.sift(children[is_close])
-    for_front = aims[is_close][kept] == Aim.FRONT
-    chance = _chance_of_being_valid(guide, actions, parents[is_close][kept])
+    actions, rows, kept = archive.sift(children)
+    for_front, for_strategy = aims[kept] == Aim.FRONT, aims[kept] == Aim.STRATEGY
+    chance = _chance_of_being_valid(guide, actions, parents[kept])
+
+    to_beat = np.where(for_front, np.inf, guide.closest_distance)
+    strategies = archive.strategy_of(actions[for_strategy])
+    to_beat[for_strategy] = distances_to_beat(archive, strategies, guide.leaders)
     extends_a_curve = (actions != guide.start).sum(axis=1) == 1
     hopeful = for_front | extends_a_curve | (rng.random(len(actions)) < chance)
+    hopeful[~for_front] &= guide.task.cost.distance(actions[~for_front]) <= to_beat[~for_front]
     candidates, for_front = archive.measure(actions[hopeful], rows[hopeful]), for_front[hopeful]
 
     valid = archive.objectives[archive.valid_front]

@@ -1,17 +1,22 @@
 """Tell when the search has stopped improving."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from moc.common.arrays import Ints
 from moc.problem.objectives import DISTANCE
+from moc.solvers.archive import Progress
 from moc.solvers.nsga2.guide import Guide
 from moc.solvers.strategies import distances_to_beat
 
 # Generations to wait. Without an answer there is nothing else to spend the budget on.
-_PATIENCE, _PATIENCE_WITHOUT_ANSWER, _PATIENCE_FOR_STRATEGIES = 4, 30, 2
+_PATIENCE, _PATIENCE_WITHOUT_ANSWER, _PATIENCE_FOR_STRATEGIES = 3, 30, 2
 # The least gains that count: in the closest distance, the hypervolume and a strategy's distance.
 _CLOSER, _FULLER, _CLOSER_STRATEGY = 0.002, 0.003, 0.02
 _WATCHED_STRATEGIES = 5  # a few more than users pick
+_LATEST = 0.4  # of all generations; a search that took long to improve gets longer to do so again
+_REST = 3  # once the closest answer has stood for two generations, one in so many is bred for it
 
 
 class Patience:
@@ -34,10 +39,11 @@ class Patience:
         return bool((closer & np.isfinite(before)).any())
 
     def _front_has_stalled(self) -> bool:
-        """Whether the last few generations, and the last half of them, brought next to nothing."""
+        """Whether the latest generations, few or a share of all, brought next to nothing."""
         history = self._archive.history
         now = history[-1]
-        lookback = max(_PATIENCE if now.n_valid else _PATIENCE_WITHOUT_ANSWER, len(history) // 2)
+        patience = _PATIENCE if now.n_valid else _PATIENCE_WITHOUT_ANSWER
+        lookback = max(patience, int(_LATEST * len(history)))
         if len(history) <= lookback:
             return False
         then = history[-1 - lookback]
@@ -47,3 +53,10 @@ class Patience:
             now.closest_distance >= then.closest_distance * (1 - _CLOSER)
             and now.hypervolume - then.hypervolume <= _FULLER * left
         )
+
+
+def closest_rests(history: Sequence[Progress]) -> bool:
+    """Whether the next generation is better spent on the rest of the front."""
+    closest = history[-1].closest_distance
+    idle = sum(closest >= then.closest_distance * (1 - _CLOSER) for then in history[:-1])
+    return bool(np.isfinite(closest)) and idle >= 2 and idle % _REST != 1

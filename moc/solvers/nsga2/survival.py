@@ -32,7 +32,7 @@ class RankAndCrowding(Survival):
         archive = guide.archive
         is_on_front = archive.among(entries, archive.front)
         order = best_first(archive.objectives[entries], is_on_front, n_survive)
-        most = int(np.ceil(SHARE_OF_EDGES * n_survive))
+        most = n_edges(n_survive)
         edges = np.concatenate([guide.closest(entries)[:most], guide.strategies(entries, most)])
         kept = np.argsort(~archive.among(entries[order], edges), kind="stable")[:n_survive]
         survivors = pop[chosen := order[np.sort(kept)]].view(Survivors)
@@ -40,13 +40,20 @@ class RankAndCrowding(Survival):
         return survivors
 
 
+def n_edges(n_survive: int) -> int:
+    return int(np.ceil(SHARE_OF_EDGES * n_survive))
+
+
 def best_first(objectives: Floats, is_on_front: Mask, n_survive: int) -> Ints:
     """The front of all that was scored is known, so only the others need ranking."""
     rank = np.zeros(len(objectives), dtype=np.intp)
-    if not is_on_front.all():
-        rank[~is_on_front] = 1 + moocore.pareto_rank(objectives[~is_on_front])
+    is_valid = objectives[:, GAP] == 0
+    # Misses have their own places, and valid rows differ in three objectives, which is quicker.
+    for part, first in ((~is_on_front & is_valid, DISTANCE), (~is_on_front & ~is_valid, GAP)):
+        if part.any():
+            rank[part] = 1 + moocore.pareto_rank(objectives[part, first:])
     order = np.lexsort((-_crowding(objectives, rank), rank))
-    is_miss = objectives[order, GAP] > 0
+    is_miss = ~is_valid[order]
     is_surplus = is_miss & (np.cumsum(is_miss) > _SHARE_OF_MISSES * n_survive)
     return order[np.argsort(is_surplus, kind="stable")]
 
