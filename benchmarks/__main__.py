@@ -23,6 +23,7 @@ SUITES = [
     "reasons",
     "compare",
     "speed",
+    "start",
     "paper",
     "optimum",
     "strategies",

@@ -22,7 +22,7 @@ from moc.results.collect import failure, result_of
 from moc.results.result import Plans, Question, Reasons, Result
 from moc.solvers.inside.atlas import Atlas
 from moc.solvers.inside.climb import Climb
-from moc.solvers.inside.rehearsal import MisreadError, Rehearsal
+from moc.solvers.inside.rehearsal import MisreadError, Rehearsal, RehearsalError
 from moc.solvers.lockstep import run_together
 from moc.solvers.run import SOLVERS, Run, SolverKind
 from moc.solvers.settings import Search, as_recorded
@@ -103,11 +103,10 @@ def solve_together(jobs: Sequence[Job], rows: Sequence[Any]) -> list[Result | Ex
     If a rehearsal fails in any way, the row begins again: on a new stand-in if the models were
     refitted, and otherwise on the models themselves.
     """
-    start, outcomes = time.monotonic(), _attempt(jobs, rows)
-    atlas, causes = jobs[0].atlas, [o.__cause__ for o in outcomes if isinstance(o, _RetryError)]
-    is_stale = atlas and any(isinstance(c, MisreadError) for c in causes) and atlas.refresh()
+    start, outcomes, atlas = time.monotonic(), _attempt(jobs, rows), jobs[0].atlas
+    is_stale = atlas and any(isinstance(o, MisreadError) for o in outcomes) and atlas.refresh()
     for source in (atlas, None) if is_stale else (None,):
-        again = [i for i, outcome in enumerate(outcomes) if isinstance(outcome, _RetryError)]
+        again = [i for i, outcome in enumerate(outcomes) if isinstance(outcome, RehearsalError)]
         own = [replace(jobs[i], atlas=source).after(time.monotonic() - start) for i in again]
         for i, outcome in zip(again, _attempt(own, [rows[i] for i in again]), strict=True):
             if isinstance(outcome, Result):
@@ -115,10 +114,6 @@ def solve_together(jobs: Sequence[Job], rows: Sequence[Any]) -> list[Result | Ex
                 outcome = replace(outcome, question=question)
             outcomes[i] = outcome
     return outcomes
-
-
-class _RetryError(Exception):
-    """Its cause ended a rehearsal."""
 
 
 def _attempt(jobs: Sequence[Job], rows: Sequence[Any]) -> list[Result | Exception]:
@@ -141,11 +136,7 @@ def _outcome(
     job: Job, run: Run | Consultation | Rehearsal, error: Exception | None
 ) -> Result | Exception:
     if isinstance(run, Rehearsal):
-        if error is None:
-            return replace(_result(run.search), was_read=True)
-        retry = _RetryError()
-        retry.__cause__ = error
-        return retry
+        return error or replace(_result(run.search), was_read=True)
     if error is None:
         return _result(run)
     try:

@@ -72,7 +72,7 @@ class ParetoSet(Counterfactuals):
 
     @property
     def history(self) -> pd.DataFrame:
-        """A frame with the state of the front after each call to the model, and at the end.
+        """A frame with the state of the front after each batch of scored rows, and at the end.
 
         Examples
         --------

@@ -17,12 +17,12 @@ from moc.solvers.run import Run
 _NOISE = 1e-3  # of the largest margin: far above single precision, and far below another model
 
 
-class MisreadError(Exception):
+class RehearsalError(Exception):
+    """The search must begin again. An error that the user should see will then come again too."""
+
+
+class MisreadError(RehearsalError):
     """The user's models score a row otherwise than the stand-in."""
-
-
-class UnprovenError(Exception):
-    """That no allowed row meets the target is for the user's models to say."""
 
 
 class Searching(Stepwise, Protocol):
@@ -39,21 +39,28 @@ class Rehearsal:
         self._scorer = Scorer(stand_in.models, search.task.scorer.target)
 
     def steps(self) -> Generator[Request, Scores, None]:
+        try:
+            yield from self._rehearse()
+            run = self.search.final
+            archive, entries = run.archive, run.kept()
+            if run.is_exhaustive and not len(archive.valid):
+                raise RehearsalError("That none exists is for the models themselves to say.")
+            rows = archive.rows[entries]
+            _, theirs = held_to(run.task.bars, rows, (yield rows))
+        except Exception as error:
+            raise RehearsalError from error
+        if not _agree(archive.scores[entries], theirs):
+            raise MisreadError
+        archive.scores[entries] = theirs
+
+    def _rehearse(self) -> Generator[Request, Scores, None]:
+        """Passes on only tables, and rows with a value that the chart lacks."""
         steps = self.search.steps()
         with suppress(StopIteration):
             request = next(steps)
             while True:
                 raw = self._raw_scores(request)
                 request = steps.send((yield request) if raw is None else self._scorer(raw))
-        run = self.search.final
-        archive, entries = run.archive, run.kept()
-        rows = archive.rows[entries]
-        _, theirs = held_to(run.task.bars, rows, (yield rows))
-        if not _agree(archive.scores[entries], theirs):
-            raise MisreadError
-        if run.is_exhaustive and not len(archive.valid):
-            raise UnprovenError
-        archive.scores[entries] = theirs
 
     def _raw_scores(self, request: Request) -> Floats | None:
         if not isinstance(request, np.ndarray):
