@@ -91,7 +91,7 @@ class Explainer:
         ``{column: codes}``. They count as missing, and are never proposed.
     read_model
         Read trees and linear models, so that a search need not call them: see ``reading``.
-        False keeps any model a black box.
+        False keeps any model a black box, though a proof still reads it.
 
     Examples
     --------
@@ -193,6 +193,7 @@ class Explainer:
         >>> explainer.reading
         'black box: a function is not read'
         """
+        self._atlas.refresh()
         return f"black box: {self._atlas.obstacle}" if self._atlas.obstacle else "read"
 
     @property

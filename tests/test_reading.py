@@ -1,6 +1,7 @@
 """A search on moc's copy of a model, against the model itself."""
 
 import pickle
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 
 import moc
+from moc.solvers.inside.atlas import Atlas
 from moc.solvers.inside.stand_in import StandIn
 from tests.tables import QUICK
 from tests.zoo import CLASSIFIERS, REGRESSORS, SCALE, applicants, encoded, fitted, meets
@@ -156,7 +158,7 @@ def test_a_model_that_differs_on_the_probes_is_a_black_box():
 
 
 @pytest.mark.core
-def test_a_difference_that_no_probe_met_sends_the_row_to_the_model(forest, monkeypatch):
+def test_a_difference_that_no_probe_met_sends_the_row_to_the_model(forest, calls, monkeypatch):
     explainer, row = moc.Explainer(forest, X), rejected(forest, X, [1])[:1]
     search = moc.Search(max_evaluations=300, time_limit=600)
     closest = explainer.explain(row, 1, search=search).valid.rows[:1].to_numpy(str)
@@ -167,8 +169,10 @@ def test_a_difference_that_no_probe_met_sends_the_row_to_the_model(forest, monke
         return np.where(is_refused, [1, 0], predict_proba.__get__(self, Pipeline)(table))
 
     monkeypatch.setattr(Pipeline, "predict_proba", with_an_exception)
+    calls.clear()
     front = explainer.explain(row, 1, search=search)
     assert (front.status, front.was_read) == ("found", False)
+    assert sum(calls) <= search.max_evaluations
     assert (forest.predict_proba(front.valid.rows)[:, 1] > 0.5).all()
     assert '"time_limit":600.0' in front.to_json()
 
@@ -183,7 +187,45 @@ def test_a_model_that_is_refitted_is_read_again():
     assert front.rows.equals(moc.Explainer(model, X).explain(row, 1, search=SMALL).rows)
 
 
-def test_only_the_model_says_that_none_exists(forest, calls):
+def test_a_refit_is_noticed_even_if_it_changes_no_returned_row():
+    table = pd.DataFrame(np.random.default_rng(0).integers(0, 1000, (600, 2)), columns=["a", "b"])
+    model = tree.DecisionTreeClassifier(random_state=0).fit(table, table.a > 800)
+    explainer = moc.Explainer(model, table)
+    model.fit(table, (table.a > 800) | (table.b.between(200, 260) & (table.a < 300)))
+    for each in (pickle.loads(pickle.dumps(explainer)), explainer):
+        assert each.explain([100, 100], True, search=SMALL).valid.rows.a[0] == 100
+
+
+@pytest.mark.parametrize("name", ["histograms", "xgboost", "lightgbm", "catboost", "logistic"])
+def test_a_model_is_read_once_for_each_fit(name, monkeypatch):
+    model = fitted(CLASSIFIERS[name], X, LABEL)
+    explainer, readings, read = moc.Explainer(model, X), [], Atlas.read
+    monkeypatch.setattr(Atlas, "read", lambda atlas: readings.append(read(atlas)))
+    for each in (explainer, explainer, pickle.loads(pickle.dumps(explainer))):
+        each.explain(X[:1], 1, search=SMALL)
+    assert not readings
+    model.fit(X, 1 - LABEL)
+    assert (explainer.reading, explainer.reading, len(readings)) == ("read", "read", 1)
+
+
+def test_a_row_that_rounding_decides_goes_to_the_model():
+    table = pd.DataFrame(np.random.default_rng(0).integers(0, 99, (200, 3)), columns=list("abc"))
+    exact = linear_model.LinearRegression().fit(table, table.a + 2 * table.b - table.c)
+    coarse = fitted(REGRESSORS["xgboost"], table, 1e5 + table.sum(axis=1) / 50)
+    for model, bound in ((exact, 200), (coarse, 1e5 + 3.5)):
+        target, explainer = moc.Value(at_least=bound), moc.Explainer(model, table)
+        for _, row in rejected(model, table, target)[:4].iterrows():
+            assert_read_and_true(explainer, model, row, target)
+
+
+def test_an_error_in_a_rule_is_not_hidden(forest):
+    n_calls = count()
+    rules = moc.Constraints(require=lambda d: d.a > 1 / (next(n_calls) - 3))
+    with pytest.raises(ValueError, match="ZeroDivisionError"):
+        moc.Explainer(forest, X).explain(rejected(forest, X, [1])[:1], 1, constraints=rules)
+
+
+def test_only_the_model_says_that_none_exists(forest):
     explainer, rules = moc.Explainer(forest, X), moc.Constraints(only=["home"])
     row = X.iloc[[forest.predict_proba(X)[:, 1].argmin()]]
     front = explainer.explain(row, moc.Probability(1, at_least=1), constraints=rules)

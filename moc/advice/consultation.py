@@ -25,7 +25,7 @@ from moc.results.result import Plans, Reasons, Result
 from moc.solvers.archive import ORIGINAL, Candidates
 from moc.solvers.base import Solver
 from moc.solvers.run import Run, SolverKind, Steps
-from moc.solvers.settings import Search, as_recorded, generation_size
+from moc.solvers.settings import Search, generation_size
 from moc.space.clauses import Clause
 from moc.space.grounds import grounds_of
 from moc.space.space import Space
@@ -121,8 +121,7 @@ class Consultation:
         )
         result = result_of(run, plans)
         grounds = () if len(entries) else tuple(self._grounds())
-        question = replace(result.question, search=as_recorded(self._search), grid=grounds)
-        return replace(result, question=question)
+        return replace(result, question=replace(result.question, grid=grounds))
 
     @property
     def final(self) -> Planning:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -22,13 +22,15 @@ from moc.results.collect import failure, result_of
 from moc.results.result import Plans, Question, Reasons, Result
 from moc.solvers.inside.atlas import Atlas
 from moc.solvers.inside.climb import Climb
-from moc.solvers.inside.rehearsal import MisreadError, Rehearsal, RehearsalError
+from moc.solvers.inside.rehearsal import Rehearsal
 from moc.solvers.lockstep import run_together
 from moc.solvers.run import SOLVERS, Run, SolverKind
 from moc.solvers.settings import Search, as_recorded
 from moc.space.consequences import Mechanism
 from moc.space.encoded import EncodedConstraints
 from moc.space.space import Space
+
+Searching: TypeAlias = Run | Consultation | Rehearsal
 
 
 @dataclass(frozen=True)
@@ -74,22 +76,16 @@ class Job:
         plans = Plans.unchecked(np.arange(0), len(nobody.x), self.brief.caution)
         return replace(result, plans=replace(plans, reasons=Reasons.none(result.error)))
 
-    def start(self, row: Any) -> Run | Consultation | Rehearsal | Exception:
+    def start(self, row: Any) -> Searching | Exception:
         try:
-            task, solvers = self.task(row), self.solvers
+            task, solvers, start = self.task(row), self.solvers, time.monotonic()
             if stand_in := self.atlas and self.atlas.stand_in(task.space):
                 solvers = solvers if self.brief else [*solvers, partial(Climb, stand_in=stand_in)]
-            parts = task, self.search, self.seed, solvers
+            parts = task, _less(self.search, time.monotonic() - start), self.seed, solvers
             search = Consultation(*parts, self.brief) if self.brief else Run(*parts)
             return Rehearsal(search, stand_in) if stand_in else search
         except Exception as error:
             return error
-
-    def after(self, seconds: float) -> "Job":
-        """With what is left of its time."""
-        if (limit := self.search.time_limit) is None:
-            return self
-        return replace(self, search=replace(self.search, time_limit=max(limit - seconds, TINY)))
 
 
 def job_for(jobs: Sequence[Job], position: int) -> Job:
@@ -100,47 +96,45 @@ def job_for(jobs: Sequence[Job], position: int) -> Job:
 def solve_together(jobs: Sequence[Job], rows: Sequence[Any]) -> list[Result | Exception]:
     """Search for all the rows in step, each with its job. A row that raises gives its error.
 
-    If a rehearsal fails in any way, the row begins again: on a new stand-in if the models were
-    refitted, and otherwise on the models themselves.
+    If the models do not confirm a rehearsal, the row begins again on them, with what is left.
     """
-    start, outcomes, atlas = time.monotonic(), _attempt(jobs, rows), jobs[0].atlas
-    is_stale = atlas and any(isinstance(o, MisreadError) for o in outcomes) and atlas.refresh()
-    for source in (atlas, None) if is_stale else (None,):
-        again = [i for i, outcome in enumerate(outcomes) if isinstance(outcome, RehearsalError)]
-        own = [replace(jobs[i], atlas=source).after(time.monotonic() - start) for i in again]
-        for i, outcome in zip(again, _attempt(own, [rows[i] for i in again]), strict=True):
-            if isinstance(outcome, Result):
-                question = replace(outcome.question, search=as_recorded(jobs[i].search))
-                outcome = replace(outcome, question=question)
-            outcomes[i] = outcome
-    return outcomes
-
-
-def _attempt(jobs: Sequence[Job], rows: Sequence[Any]) -> list[Result | Exception]:
-    started = [job.start(row) for job, row in zip(jobs, rows, strict=True)]
-    alike = defaultdict(list)  # a row with a level of its own has other dtypes than the rest
-    for run in (run for run in started if not isinstance(run, Exception)):
-        alike[run.task.space.original.schema].append(run)
-    errors = {
-        id(run): error
-        for runs in alike.values()
-        for run, error in zip(runs, run_together(runs), strict=True)
+    start, outcomes = time.monotonic(), _attempt(jobs, rows)
+    seconds = time.monotonic() - start
+    again = {
+        i: replace(jobs[i], atlas=None, search=_less(jobs[i].search, seconds, outcome.spent))
+        for i, outcome in enumerate(outcomes)
+        if isinstance(outcome, Rehearsal) and not outcome.is_confirmed
     }
+    retried = _attempt([*again.values()], [rows[i] for i in again])
+    for i, outcome in zip(again, retried, strict=True):
+        outcomes[i] = outcome
     return [
-        run if isinstance(run, Exception) else _outcome(job, run, errors[id(run)])
-        for job, run in zip(jobs, started, strict=True)
+        outcome if isinstance(outcome, Exception) else _result(outcome, job.search)
+        for job, outcome in zip(jobs, outcomes, strict=True)
     ]
 
 
-def _outcome(
-    job: Job, run: Run | Consultation | Rehearsal, error: Exception | None
-) -> Result | Exception:
-    if isinstance(run, Rehearsal):
-        return error or replace(_result(run.search), was_read=True)
-    if error is None:
-        return _result(run)
+def _attempt(jobs: Sequence[Job], rows: Sequence[Any]) -> list[Searching | Exception]:
+    started = [job.start(row) for job, row in zip(jobs, rows, strict=True)]
+    alike = defaultdict(list)  # a row with a level of its own has other dtypes than the rest
+    for i, run in enumerate(started):
+        if not isinstance(run, Exception):
+            alike[run.task.space.original.schema].append((i, run))
+    for group in alike.values():
+        for (i, run), error in zip(group, run_together([run for _, run in group]), strict=True):
+            started[i] = run if error is None else _named(error, jobs[i], run.task)
+    return started
+
+
+def _less(search: Search, seconds: float, n_rows: int = 0) -> Search:
+    limit = search.time_limit and max(search.time_limit - seconds, TINY)
+    n_left = max(search.max_evaluations - n_rows, 1)
+    return replace(search, time_limit=limit, max_evaluations=n_left)
+
+
+def _named(error: Exception, job: Job, task: Task) -> Exception:
     try:
-        job.constraints.schema.conform_one(run.task.space.original.frame)
+        job.constraints.schema.conform_one(task.space.original.frame)
     except ValueError as new_level:  # the likely cause, which the model may not name
         named = ValueError(f"{new_level} The model failed on this row ({type(error).__name__}).")
         named.__cause__ = error
@@ -148,5 +142,8 @@ def _outcome(
     return error
 
 
-def _result(search: Any) -> Result:
-    return result_of(search) if isinstance(search, Run) else search.result()
+def _result(run: Any, asked: Search) -> Result:
+    if isinstance(run, Rehearsal):
+        return replace(_result(run.search, asked), was_read=True)
+    result = result_of(run) if isinstance(run, Run) else run.result()
+    return replace(result, question=replace(result.question, search=as_recorded(asked)))

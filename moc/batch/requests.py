@@ -85,6 +85,7 @@ class Requests:
         cost = partial(GowerCost, weights=self._weights)
         search, seed = as_search(search), as_seed(random_state)
         questions = _side_by_side(scorers, encoded)
+        self._atlas.refresh()
         solvers: list[SolverKind] = list(SOLVERS)
         if search.exact:
             replica = self._atlas.replica()

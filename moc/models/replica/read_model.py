@@ -28,6 +28,13 @@ class ReadModel(Model):
             largest = replica.ensemble.magnitude[part.outputs].max(initial=TINY)
             self._decimals = _DIGITS - int(np.ceil(np.log10(largest)))
 
+    def noise(self, raw: Floats, of_raw: Floats) -> float:
+        """How far rounding may take a margin from the model's. A forest's ties come out exact."""
+        if self._decimals is not None and self._link.epsilon != SINGLE:
+            return 0.0
+        slope = np.exp(raw[:, self._outputs].max(initial=0)) if self._link.kind == "exp" else 1
+        return float(2 * slope * of_raw[self._outputs].max())
+
     def predict(self, frame: Floats) -> NDArray[Any]:
         output = self.probabilities(frame)
         return self.likeliest(output) if self.classes else output.reshape(len(frame))

@@ -16,6 +16,7 @@ from moc.data.schema import Schema
 from moc.models.adapter import Model
 from moc.models.replica import Replica
 from moc.models.replica.links import Demand, UnreadableError
+from moc.models.replica.stamp import Stamp
 from moc.problem.targets import Target
 from moc.solvers.inside.chart import Chart, MixingError
 from moc.solvers.inside.stand_in import StandIn
@@ -33,6 +34,7 @@ class Atlas:
     def __init__(self, models: Sequence[Model], schema: Schema, sample: pd.DataFrame) -> None:
         self._models, self._schema, self._sample = models, schema, sample
         self._stand_in: StandIn | None = None
+        self._stamp, self._uses_held_columns = Stamp([]), False
         self.obstacle = "read_model is False"
         """Why the models are a black box; empty if they are not."""
 
@@ -61,14 +63,10 @@ class Atlas:
         except Exception as error:
             self._stand_in, self.obstacle = None, f"reading raised {type(error).__name__}: {error}"
 
-    def refresh(self) -> bool:
-        """Read the models again if they have been refitted. Returns whether they were."""
-        with suppress(Exception):
-            if self._stand_in is not None:
-                check_stand_in(self._stand_in)
-            return False
-        self.read()
-        return True
+    def refresh(self) -> None:
+        """Read the models again if they have been refitted."""
+        if self._stand_in is not None and not self._stamp.is_current:
+            self.read()
 
     def stand_in(self, space: Space) -> StandIn | None:
         """One that knows the row's own cells, and its ranges where they exceed the data's."""
@@ -104,6 +102,7 @@ class Atlas:
         check_stand_in(stand_in := StandIn(chart))
         rows = self._sample[:_HELD_ROWS]
         self._uses_held_columns = bool(self._schema.held) and chart.misses_columns_of(rows)
+        self._stamp = Stamp([model.given for model in self._models])
         return stand_in
 
     def _chart(self, replica: Replica, schema: Schema, most_cells: int) -> Chart:

@@ -6,7 +6,6 @@ from typing import Protocol
 
 import numpy as np
 
-from moc.common.arrays import Floats
 from moc.problem.margin import held_to
 from moc.problem.scorer import Scorer
 from moc.problem.targets import Scores
@@ -14,18 +13,10 @@ from moc.solvers.inside.stand_in import StandIn
 from moc.solvers.lockstep import Request, Stepwise
 from moc.solvers.run import Run
 
-_NOISE = 1e-3  # of the largest margin: far above single precision, and far below another model
+_LINK_NOISE = 1e-3  # of the largest margin: log odds magnify the last bits of a chance near 1
 
 
-class RehearsalError(Exception):
-    """The search must begin again. An error that the user should see will then come again too."""
-
-
-class MisreadError(RehearsalError):
-    """The user's models score a row otherwise than the stand-in."""
-
-
-class Searching(Stepwise, Protocol):
+class Rehearsable(Stepwise, Protocol):
     @property
     def final(self) -> Run:
         """The run whose rows are returned."""
@@ -34,42 +25,55 @@ class Searching(Stepwise, Protocol):
 class Rehearsal:
     """Its ``steps()`` are what is left for the user's models: mostly a single call, at the end."""
 
-    def __init__(self, search: Searching, stand_in: StandIn) -> None:
+    def __init__(self, search: Rehearsable, stand_in: StandIn) -> None:
         self.task, self.search, self._stand_in = search.task, search, stand_in
         self._scorer = Scorer(stand_in.models, search.task.scorer.target)
+        self.spent, self.is_confirmed = 0, False  # by the user's models
+        self._noise = 0.0
 
     def steps(self) -> Generator[Request, Scores, None]:
-        try:
-            yield from self._rehearse()
-            run = self.search.final
-            archive, entries = run.archive, run.kept()
-            if run.is_exhaustive and not len(archive.valid):
-                raise RehearsalError("That none exists is for the models themselves to say.")
-            rows = archive.rows[entries]
-            _, theirs = held_to(run.task.bars, rows, (yield rows))
-        except Exception as error:
-            raise RehearsalError from error
-        if not _agree(archive.scores[entries], theirs):
-            raise MisreadError
+        yield from self._rehearse()
+        run = self.search.final
+        archive, entries = run.archive, run.kept()
+        if run.is_exhaustive and not len(archive.valid):
+            return  # that none exists is for the models themselves to say
+        rows = archive.rows[entries]
+        _, theirs = held_to(run.task.bars, rows, (yield from self._ask(rows)))
+        self.is_confirmed = self._agree(archive.scores[entries], theirs)
         archive.scores[entries] = theirs
 
     def _rehearse(self) -> Generator[Request, Scores, None]:
-        """Passes on only tables, and rows with a value that the chart lacks."""
         steps = self.search.steps()
         with suppress(StopIteration):
             request = next(steps)
             while True:
-                raw = self._raw_scores(request)
-                request = steps.send((yield request) if raw is None else self._scorer(raw))
+                try:
+                    scores = self._score(request) or (yield from self._ask(request))
+                except Exception as error:
+                    request = steps.throw(error)
+                else:
+                    request = steps.send(scores)
 
-    def _raw_scores(self, request: Request) -> Floats | None:
-        if not isinstance(request, np.ndarray):
+    def _ask(self, request: Request) -> Generator[Request, Scores, Scores]:
+        self.spent += len(request)
+        return (yield request)
+
+    def _score(self, request: Request) -> Scores | None:
+        """None for a table, a value that the chart lacks, or a row that rounding may decide."""
+        stand_in, x = self._stand_in, self.task.space.x
+        if not isinstance(request, np.ndarray) or (raw := stand_in.raw_scores(request, x)) is None:
             return None
-        return self._stand_in.raw_scores(request, self.task.space.x)
+        try:
+            scores = self._scorer(raw)
+        except (ValueError, FloatingPointError):  # the models' own error says more
+            return None
+        noise = max(model.noise(raw, stand_in.noise) for model in stand_in.models)
+        self._noise = max(self._noise, noise)
+        return None if (abs(scores.margins) < noise).any() else scores
 
-
-def _agree(ours: Scores, theirs: Scores) -> bool:
-    is_finite = np.isfinite(theirs.margins)
-    margins = theirs.margins[is_finite]
-    is_close = abs(ours.margins[is_finite] - margins) <= _NOISE * abs(margins).max(initial=0)
-    return bool(is_close.all() and np.array_equal(ours.n_agreeing, theirs.n_agreeing))
+    def _agree(self, ours: Scores, theirs: Scores) -> bool:
+        is_finite = np.isfinite(theirs.margins)
+        margins = theirs.margins[is_finite]
+        room = _LINK_NOISE * abs(margins).max(initial=0) + self._noise
+        is_close = abs(ours.margins[is_finite] - margins) <= room
+        return bool(is_close.all() and np.array_equal(ours.n_agreeing, theirs.n_agreeing))

@@ -32,6 +32,10 @@ class StandIn:
         self.ends_a_cell |= ~chart.space.original.schema.is_number[self.feature]
         self.ends_a_cell[:-1] |= self.values[1:] == MISSING
         self._tests, self._flips = _tests_of(chart.sides), chart.sides.flips.astype(np.uint32)
+        largest = abs(chart.base)
+        for c, column in chart.columns.items():
+            largest[c] = abs(column).max()
+        self.noise = chart.replica.noise(largest[None])
         self._offset, self._curve = chart.offset, None
         if ensemble.is_linear.any():
             self._curve = np.vstack([curve_of(chart, j) for j in features])

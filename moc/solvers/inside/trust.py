@@ -33,20 +33,23 @@ def check_stand_in(stand_in: StandIn) -> None:
     """The same, on probes that lie beside the splits or anywhere between two samples."""
     chart, rng = stand_in.chart, np.random.default_rng(0)
     x, n = chart.space.x, int(np.clip(_CELLS // len(chart.base), *_ROWS)) // 2
-    samples, rows = np.empty((n, len(x)), dtype=np.intp), np.tile(x, (n, 1))
+    rows = np.tile(x, (n, 1))
     is_changed = rng.random(rows.shape) < np.linspace(0, 2, n)[:, None]
     for j, values in enumerate(chart.values):
-        cuts = np.pad(chart.cuts(j), 1, constant_values=True)
-        samples[:, j] = rng.choice(np.flatnonzero(cuts[:-1] | cuts[1:]), n)
         if chart.space.grid.movable[j]:
-            beside, known = values[samples[:, j]], values[values != MISSING]
+            cuts = np.pad(chart.cuts(j), 1, constant_values=True)
+            beside, known = rng.choice(values[cuts[:-1] | cuts[1:]], n), values[values != MISSING]
             anywhere = chart.allowed(j, np.quantile(known, rng.random(n)))
             cells = np.where(rng.random(n) < 1 / 4, anywhere, beside)
             is_changed[:, j] &= stand_in.locate(np.full(n, j), cells)[1]
             rows[:, j] = np.where(is_changed[:, j], cells, x[j])
-    raw, noise = stand_in.raw_scores(rows, x), chart.replica.noise(chart.table(samples))
+    raw, replica = stand_in.raw_scores(rows, x), chart.replica
     assert raw is not None
-    _refuse_a_difference(chart.replica, chart.space.decoder.decode(rows), raw, noise)
+    try:
+        _refuse_a_difference(replica, chart.space.decoder.decode(rows), raw, stand_in.noise)
+    except UnreadableError as error:
+        guess = ", perhaps since a step bends a column" * bool(replica.ensemble.is_linear.any())
+        raise UnreadableError(error.cause + guess) from error
 
 
 def _refuse_a_difference(replica: Replica, frame: pd.DataFrame, raw: Floats, noise: Floats) -> None:
