@@ -14,7 +14,9 @@ class Stamp:
 
     @property
     def is_current(self) -> bool:
-        return [*map(id, _attributes(self._models))] == [*map(id, self._held)]
+        now = _attributes(self._models)
+        pairs = zip(self._held, now, strict=False)  # what was None may be a cache, filled since
+        return len(now) == len(self._held) and all(old is new or old is None for old, new in pairs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Stamp, (self._models, self.is_current)  # a copy has other objects
