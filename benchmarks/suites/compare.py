@@ -43,6 +43,7 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
     summary.insert(0, "rows", groups.size())
     summary.insert(1, "errors", groups.errors.sum())
     summary.insert(6, "over_moc", "")
+    summary.insert(7, "over_moc_ninth_decile", groups.over_moc.quantile(0.9))
     for column, statistic, digits in _WITH_INTERVALS:
         of_rows = partial(_of_column, column, statistic)
         summary[column] = [with_interval(rows, of_rows, digits) for _, rows in groups]
