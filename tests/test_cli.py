@@ -95,6 +95,13 @@ def test_picks_are_valid_and_formulas_are_text(folder):
     assert len(list((folder / "out/html").iterdir())) == 3
 
 
+@pytest.mark.parametrize(("flag", "was_read"), [("", True), ("--black-box", False)])
+def test_the_reading_can_be_turned_off(folder, flag, was_read):
+    assert run(f"--target good --json {flag}") == 0
+    stored = (folder / "out/json/row-2.json").read_bytes()
+    assert moc.ParetoSet.from_json(stored).was_read == was_read
+
+
 def test_probability_and_value_targets():
     assert run("--target good --at-least 0.9 --levels job=café,office") == 0
     assert MODEL.predict_proba(picks()[DATA.columns])[:, 1].min() >= 0.9
