@@ -193,10 +193,10 @@ def test_points_keep_apart_and_needless_changes_are_marked(visit, loan_front):
 
 @pytest.fixture(scope="module")
 def advice():
-    """Any one of five will do."""
+    """Any one of five will do. Which reserves pass depends on the seed; with this one, c does."""
     data = pd.DataFrame(np.random.default_rng(0).integers(0, 101, (900, 5)), columns=list("abcde"))
     explainer = moc.Explainer(lambda d: d.max(axis=1) >= 70, data)
-    return explainer.advise([55, 45, 35, 25, 15], True, k=2)
+    return explainer.advise([55, 45, 35, 25, 15], True, k=2, random_state=1)
 
 
 NAMES = {name: f"your {name * 3}" for name in "abcde"}
