@@ -44,21 +44,29 @@ def test_each_generation_is_one_call_and_has_the_public_problems_objectives(monk
 
 
 def test_every_parent_is_a_survivor(monkeypatch):
-    populations, strangers = [], []
+    populations, strangers, n_parents = [], [], []
 
-    def note_parents(_operator, problem, X, **_):
+    def note_parents(actions):
         survivors = set(map(tuple, populations[-1]))
-        strangers.extend(x for x in map(tuple, X.reshape(-1, problem.n_var)) if x not in survivors)
+        strangers.extend(x for x in map(tuple, actions) if x not in survivors)
+        n_parents.append(len(actions))
 
-    def note_population(_mating, _problem, pop, *_, **__):
-        populations.append(pop.get("X"))
+    def note_population(_mating, problem, pop, *_, **__):
+        populations.append(problem._unpack(pop.get("X"))[0])
+
+    def note_mutated(moves, entries, _chosen):
+        note_parents(moves._guide.archive.actions[entries])
+
+    def note_blended(_blend, _problem, first, second, _rng):
+        note_parents(np.vstack([first, second]))
 
     watch(monkeypatch, mating.ScreenedMating, "do", note_population)
-    watch(monkeypatch, Moves, "_do", note_parents)
-    watch(monkeypatch, Blend, "_do", note_parents)
+    watch(monkeypatch, Moves, "children", note_mutated)
+    watch(monkeypatch, Blend, "children", note_blended)
     search = moc.Search(max_evaluations=600, population=30)
     moc.Explainer(score, DATA).explain(*QUESTION, search=search)
     assert [len(population) for population in populations[1:4]] == [30, 30, 30]
+    assert sum(n_parents) > 30 * len(populations)
     assert strangers == []
 
 
