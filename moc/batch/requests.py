@@ -93,11 +93,9 @@ class Requests:
                 refuse_the_unprovable(replica, judge.target, limits, self._mechanism)
             solvers.append(partial(Exact, atlas=self._atlas, replica=replica))
         # A proof learns from the rows that the models themselves refuse.
-        how: dict[str, Any] = {"solvers": solvers, "atlas": None if search.exact else self._atlas}
-        return [
-            Job(self._reference, self._mechanism, limits, cost, judge, search, seed, **how)
-            for judge, limits in questions
-        ]
+        atlas = None if search.exact else self._atlas
+        job = partial(Job, self._reference, self._mechanism, solvers=solvers, atlas=atlas)
+        return [job(limits, cost, judge, search, seed) for judge, limits in questions]
 
     def to_advise(
         self, rows: pd.DataFrame | None, jobs: list[Job], effort: Any, k: Any, caution: Any

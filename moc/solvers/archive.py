@@ -100,7 +100,7 @@ class Archive:
         return np.flatnonzero(self.is_valid[: self.size])
 
     def among(self, entries: Ints, others: Ints) -> Mask:
-        """As ``np.isin``, without its sorting."""
+        """As ``np.isin``, whose checks of its input take longer than this look-up."""
         is_other = np.zeros(self.size, dtype=bool)
         is_other[others] = True
         return is_other[entries]
