@@ -1,4 +1,4 @@
-"""numba's cache: filled by one command, and used where it cannot be written to."""
+"""numba's cache: filled by one command, used where it cannot be written to, and never stale."""
 
 import os
 import subprocess
@@ -23,21 +23,46 @@ def refuse(*_, **__):
 
 tempfile.TemporaryFile = refuse  # numba's test of a folder; for root, a mode would not fail it
 """
+FULL_DISK = """
+import resource
+
+resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))  # room for an index, but for no code
+"""
+OTHER_NUMBA = "import numba; numba.__version__ += '.other'; "
 CALL = "from some import twice; print(twice(2), len(twice.stats.cache_hits))"
 
 
-def test_a_read_only_install_works_and_uses_a_cache_that_was_filled(tmp_path):
+@pytest.fixture
+def run(tmp_path):
     (tmp_path / "some.py").write_text(MODULE)
     environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"}
 
     def run(program):
-        command = [sys.executable, "-c", program]
+        command = [sys.executable, "-B", "-c", program]
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
 
+    return run
+
+
+def test_a_read_only_install_works_and_uses_a_cache_that_was_filled(run, tmp_path):
     assert run(READ_ONLY + CALL) == ["4", "0"]
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.nb?"))
     assert run(CALL) == ["4", "0"]
     assert run(READ_ONLY + CALL) == ["4", "1"]
+
+
+def test_code_of_an_older_source_is_never_loaded_though_the_new_was_not_saved(run, tmp_path):
+    assert run(CALL) == ["4", "0"]
+    (tmp_path / "some.py").write_text(MODULE.replace("2 * number", "20 * number"))
+    assert run(FULL_DISK + CALL) == ["40", "0"]
+    assert run(CALL) == ["40", "0"]
+
+
+def test_each_version_of_numba_loads_its_own_code_alone(run):
+    assert run(CALL) == ["4", "0"]
+    assert run(FULL_DISK + OTHER_NUMBA + CALL) == ["4", "0"]
+    assert run(OTHER_NUMBA + CALL) == ["4", "0"]
+    assert run(CALL) == ["4", "1"]
 
 
 COMPILE = """

@@ -2,14 +2,18 @@
 
 Every first call after installing waits for the compiler. So a search's kernels are plain loops
 over arrays that their caller made: one ``np.unique`` inside would add two seconds.
+
+The cache sees a change to a kernel's own file alone. So a kernel calls no code of another file,
+and whoever changes a constant that it imports must change its file too.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
+from hashlib import sha256
 from typing import Any, TypeVar
 
 from numba import njit
-from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile, NullCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,9 +34,36 @@ def can_cache() -> bool:
     return _writable_cache(can_cache) is not None
 
 
+class _NamedFiles(IndexDataCacheFile):
+    """A file for each entry, named after all that its code depends on, and no index.
+
+    numba's own points the index at a numbered file before it writes that file. In between, or if
+    the writing fails, others load what an older numba or an older source left there.
+    """
+
+    def save(self, key: Any, code: Any) -> None:
+        self._save_data(self._name_of(key), code)
+
+    def load(self, key: Any) -> Any:
+        with suppress(OSError):
+            return self._load_data(self._name_of(key))
+        return None
+
+    def _name_of(self, key: Any) -> str:
+        origin = repr((self._version, self._source_stamp, key)).encode()
+        return self._index_name.removesuffix("nbi") + f"{sha256(origin).hexdigest()[:16]}.nbc"
+
+
+class _NamedCache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _NamedFiles(self.cache_path, self._impl.filename_base, stamp)
+
+
 def _writable_cache(function: Callable[..., Any]) -> FunctionCache | None:
     with suppress(RuntimeError):
-        return FunctionCache(function)
+        return _NamedCache(function)
     return None
 
 
@@ -43,7 +74,7 @@ class _EvenIfReadOnly(CompileResultCacheImpl):
     )
 
 
-class _Cache(FunctionCache):
+class _Cache(_NamedCache):
     """numba's own ignores a folder that it cannot write to, and raises if there is no other."""
 
     _impl_class = _EvenIfReadOnly
@@ -53,10 +84,7 @@ class _Cache(FunctionCache):
         self._writable = _writable_cache(function) or NullCache()
 
     def load_overload(self, *key: Any) -> Any:
-        with suppress(OSError):
-            if (found := super().load_overload(*key)) is not None:
-                return found
-        return self._writable.load_overload(*key)
+        return super().load_overload(*key) or self._writable.load_overload(*key)
 
     def save_overload(self, *entry: Any) -> None:
         with suppress(OSError):  # a full disk costs the next process its time, and no more
