@@ -59,7 +59,7 @@ def _independent_units(space: Space, room: int) -> list[tuple[Ints, Floats]] | N
     counts = [grid.count(j) for j in positions]
     if sum(counts) - len(counts) > room:
         return None
-    if space.constraints.max_changes >= len(space.x) and math.prod(counts) > room:
+    if not space.is_capped and math.prod(counts) > room:
         return None
     for j in positions:
         own = [] if grid.forced[j] else [space.x[j]]

@@ -53,14 +53,19 @@ class Space:
         return self.original.decoder()
 
     @property
+    def is_capped(self) -> bool:
+        """Whether ``max_changes`` can rule out any row."""
+        return self.constraints.max_changes < len(self.x)
+
+    @property
     def is_choosy(self) -> bool:
         """Whether firmness matters."""
-        return self.constraints.max_changes < len(self.x) or bool(self.free_groups)
+        return self.is_capped or bool(self.free_groups)
 
     def nearest(self, proposed: Floats, firmness: Floats) -> Floats:
         """The nearest actions that lie on the grid and keep the cap on changes."""
         actions, most = self.grid.snap(proposed), self.constraints.max_changes
-        if most >= len(self.x):
+        if not self.is_capped:
             return actions
         changed = actions != self.x
         if len(over := np.flatnonzero(changed.sum(axis=1) > most)):
@@ -79,7 +84,7 @@ class Space:
     def settle(self, actions: Floats) -> tuple[Floats, Floats, Mask]:
         """The actions less any that have no effect, their final rows, and which are allowed."""
         actions, rows = self.consequences.apply(actions)
-        if self.constraints.max_changes >= len(self.x):
+        if not self.is_capped:
             return actions, rows, self.admits(rows)
         allowed = (actions != self.x).sum(axis=1) <= self.constraints.max_changes
         allowed[allowed] = self.admits(rows[allowed])
