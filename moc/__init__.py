@@ -3,10 +3,12 @@
 from importlib.metadata import version
 
 from moc import datasets
+from moc.aggregation.prototypes import prototypes
 from moc.batch.per_row import PerRow
 from moc.explainer import Explainer
 from moc.models.retraining import refit
 from moc.paths.path import Path
+from moc.portfolio.shared_actions import SharedActions
 from moc.problem.targets import Probability, Value
 from moc.results.advice import Advice
 from moc.results.counterfactuals import Counterfactuals
@@ -29,7 +31,9 @@ __all__ = [
     "PerRow",
     "Probability",
     "Search",
+    "SharedActions",
     "Value",
     "datasets",
+    "prototypes",
     "refit",
 ]

@@ -13,22 +13,26 @@ import pandas as pd
 
 from moc.advice.inquiry import N_REASONS
 from moc.advice.survey import sample_of
+from moc.aggregation.sources import as_source
 from moc.batch.checkpoint import Checkpoint, was_begun_as_declared
 from moc.batch.dispatch import explain_all
 from moc.batch.fingerprint import probes_of
 from moc.batch.job import Job
 from moc.batch.per_row import PerRow
 from moc.batch.requests import Requests
-from moc.common.checks import as_tuple, spellchecked
+from moc.common import limits
+from moc.common.checks import as_seed, as_tuple, spellchecked, whole_number
 from moc.common.examples import EXPLAINER, examples_start_with
 from moc.data.conform import as_frame, select_columns
-from moc.data.containers import read_data
 from moc.data.inference import infer_schema
+from moc.data.profile import Source
 from moc.data.schema import Schema
 from moc.models.adapter import as_models, as_original, listed
 from moc.models.encodings import encodings_of
 from moc.paths.finder import PathFinder
 from moc.paths.path import Path
+from moc.portfolio.mandate import Mandate, find_front
+from moc.portfolio.shared_actions import SharedActions
 from moc.problem.cost import feature_weights
 from moc.problem.metric import Reference
 from moc.problem.problem import CounterfactualProblem
@@ -66,7 +70,8 @@ class Explainer:
         row; or a list of these, all of which must meet the target.
     data : of shape (n_rows, n_columns)
         The training features, as a pandas or polars frame or an array. The model gets tables of
-        the same kind, columns and dtypes.
+        the same kind, columns and dtypes. To hold no records, pass their ``prototypes``, or a
+        dict of ranges and levels such as ``{"age": (18, 90), "job": ["a", "b"]}``.
     categorical
         Columns whose values are unordered levels, whatever their dtype. Those that the model
         takes as categories need no mention; ``[]`` turns that reading off.
@@ -118,11 +123,10 @@ class Explainer:
     ) -> None:
         if read_model not in (True, False):
             raise TypeError(f"read_model must be True or False, not {read_model!r}.")
-        frame, container = read_data(data)
+        source = as_source(data)
         infer = partial(
             infer_schema,
-            frame,
-            container,
+            source,
             categorical=categorical,
             ordinal=ordinal,
             steps=steps,
@@ -130,10 +134,11 @@ class Explainer:
             as_they_are=columns_with_equations(causal, derived),
         )
         reads = categorical is None or as_tuple(categorical)
-        encodings = encodings_of(listed(model), frame, container) if reads else {}
+        frame = source.made_up() if source.profile else source.rows
+        encodings = encodings_of(listed(model), frame, source.container) if reads else {}
         encoded_by = {name: (each.source, each.levels) for name, each in encodings.items()}
         schema = infer(one_hot=one_hot, encoded_by=encoded_by)
-        parts = model, frame, weights, neighbors, causal, derived, read_model
+        parts = model, source, weights, neighbors, causal, derived, read_model
         self._set_up(schema, *parts)
         declared = partial(infer, one_hot=one_hot or {}, encoded_by={})
         self._without_inference = (declared, parts) if schema.inferred else None
@@ -142,7 +147,7 @@ class Explainer:
         self,
         schema: Schema,
         model: Any,
-        frame: pd.DataFrame,
+        source: Source,
         weights: Any,
         neighbors: int,
         causal: Causal | None,
@@ -151,13 +156,16 @@ class Explainer:
     ) -> None:
         self._schema, self._models = schema, as_models(model, schema)
         self._weights = feature_weights(schema, weights)
-        self._reference = Reference(schema.encode(frame), neighbors)
-        self._mechanism, self._equations = build_mechanism(schema, frame, causal, derived)
+        rows = sample_of(source.rows)
+        sample = source.made_up(schema) if source.profile else rows
+        frame = source.rows if len(rows) else sample
+        self._reference = Reference(schema.encode(frame), neighbors, is_made_up=rows.empty)
+        self._mechanism, self._equations = build_mechanism(schema, source, causal, derived)
         self._probes = probes_of(frame)
-        self._atlas = Atlas(self._models, schema, sample := sample_of(frame))
+        self._atlas = Atlas(self._models, schema, sample)
         if read_model:
             self._atlas.read()
-        parts = self._reference, self._mechanism, self._weights, sample, self._atlas
+        parts = self._reference, self._mechanism, self._weights, sample, rows, self._atlas
         self._requests = Requests(self._models, schema, *parts)
 
     def __repr__(self) -> str:
@@ -377,6 +385,48 @@ class Explainer:
         advice = [Advice(result) for result in results]
         return Explanations(advice, rows, asked._schema, are_advice=True)
 
+    def shared_actions(
+        self,
+        rows: Any,
+        target: Any,
+        *,
+        constraints: Constraints | PerRow | None = None,
+        effort: Mapping[Any, Any] | PerRow | None = None,
+        k: int = 4,
+        random_state: int | None = 0,
+    ) -> SharedActions:
+        """Find a few actions that between them bring most of the rows to the target.
+
+        An action shifts features or takes them to a level: three at most, or ``max_changes``.
+
+        Parameters
+        ----------
+        rows
+            As for ``explain_many``. Those that already meet the target are left out.
+        target, constraints, effort, random_state
+            As for ``advise``. The first three may be a ``PerRow``.
+        k
+            The most actions to give.
+
+        Returns
+        -------
+        SharedActions
+            Of the sets on its ``front`` that serve the most rows, the one of least effort.
+
+        Examples
+        --------
+        >>> explainer.shared_actions(data, target, k=1).apply(data).income.tolist()
+        [10, 42, 30, 70]
+        """
+        limits.enforce(whole_number(k, "k"), limits.SHARED_ACTIONS, "actions", "Use advise_many.")
+        rows = as_frame(rows, self._schema.template.columns, "rows").copy()
+        if not len(rows):
+            raise ValueError("rows is empty, so there is nobody to find actions for.")
+        options = {"target": target, "constraints": constraints, "effort": effort}
+        mandate = Mandate(self._requests, self._schema, rows, options, as_seed(random_state))
+        front = find_front(mandate.people(rows), k)
+        return SharedActions(mandate, front, front.default)
+
     def reasons(
         self, row: Any, target: Any, *, constraints: Constraints | None = None, k: int = N_REASONS
     ) -> pd.DataFrame:
@@ -506,7 +556,8 @@ class Explainer:
         """
         if isinstance(counterfactual, Counterfactuals):
             counterfactual = counterfactual.rows
-        original, data = as_original(row, self._schema, self._models), self._reference.data
+        original = as_original(row, self._schema, self._models)
+        data = self._reference.rows_for("find a path")
         goal = original.schema.conform_one(counterfactual, "counterfactual")
         space = Space(
             original, self._requests.constraints(constraints)[0], self._mechanism, data[:0]
@@ -597,7 +648,7 @@ class Explainer:
         if across == up:
             raise ValueError(f"plot_surface needs two different features, not {x!r} twice.")
         scorer = Scorer(self._models, result.question.target)
-        data = self._reference.data
+        data = self._reference.data[: 0 if self._reference.is_made_up else None]
         return plot_surface(
             compute_surface(result, (across, up), data, self._mechanism, scorer), ax
         )

@@ -45,4 +45,8 @@ def last_resorts(archive: Archive, plans: Ints) -> Ints:
 
 def _burden(archive: Archive, entries: Ints) -> Floats:
     effort, n_changes = archive.objectives[entries][:, [DISTANCE, N_CHANGES]].T
+    return burden_of(effort, n_changes)
+
+
+def burden_of(effort: Floats, n_changes: Floats | Ints) -> Floats:
     return np.asarray((effort + TINY) * (1 + _PER_CHANGE * (n_changes - 1)))

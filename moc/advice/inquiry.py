@@ -10,6 +10,8 @@ from moc.advice.responsiveness import Responsiveness
 from moc.advice.standard import Standard
 from moc.common.arrays import MISSING, Floats, Ints
 from moc.common.numerals import rounded
+from moc.data.profile import no_rows_for
+from moc.problem.metric import NoRecords
 from moc.problem.targets import Scores
 from moc.problem.targets.base import sharpened
 from moc.problem.task import Task
@@ -56,6 +58,8 @@ class Inquiry:
         self.reasons = Reasons.none()
 
     def steps(self) -> Asking[None]:
+        if isinstance(self.task.metric, NoRecords):
+            raise no_rows_for("find reasons, which compare with those who only just pass")
         affordable = int(_TO_SCREEN * (self._n_rows - 1 - 2 * self._k)) // self._n_features
         n_values = min(max(_SCREEN_ROWS // self._n_features, _LEAST_VALUES), _VALUES, affordable)
         if n_values < 1:

@@ -21,9 +21,10 @@ def sample_of(data: pd.DataFrame) -> pd.DataFrame:
 
 
 class Survey:
-    def __init__(self, schema: Schema, sample: Floats) -> None:
+    def __init__(self, schema: Schema, sample: Floats, rows: Floats) -> None:
+        """Each column of the ``sample`` is spread as the data's. Only ``rows`` show pairs."""
         self._features, self.digest = schema.features, digest(sample)
-        self.percentiles, self.pairs = Percentiles(sample), Pairs(schema, sample)
+        self.percentiles, self.pairs = Percentiles(sample), Pairs(schema, rows)
         self._rungs: dict[int, Rungs] = {}
 
     def rungs(self, j: int, low: float, high: float) -> Rungs:

@@ -1,7 +1,6 @@
 """One request, checked and ready to be run on any rows, in this process or another."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +14,7 @@ from moc.common.arrays import TINY
 from moc.data.decoder import Original
 from moc.models.adapter import as_original
 from moc.problem.cost import Cost
-from moc.problem.metric import Metric, Reference
+from moc.problem.metric import Reference
 from moc.problem.scorer import Scorer
 from moc.problem.task import Task
 from moc.results.collect import failure, result_of
@@ -54,8 +53,10 @@ class Job:
         limits.enforce(cells, limits.EVALUATED_CELLS, what, "Lower max_evaluations.")
 
     def task(self, row: Any) -> Task:
-        original = as_original(row, self.constraints.schema, self.scorer.models)
-        metric = Metric(self.reference.data, original, self.reference.neighbors)
+        return self.task_of(as_original(row, self.constraints.schema, self.scorer.models))
+
+    def task_of(self, original: Original) -> Task:
+        metric = self.reference.metric(original)
         space = Space(original, self.constraints, self.mechanism, metric.nearby())
         return Task(space, self.cost(original), metric, self.scorer)
 
@@ -116,13 +117,9 @@ def solve_together(jobs: Sequence[Job], rows: Sequence[Any]) -> list[Result | Ex
 
 def _attempt(jobs: Sequence[Job], rows: Sequence[Any]) -> list[Searching | Exception]:
     started = [job.start(row) for job, row in zip(jobs, rows, strict=True)]
-    alike = defaultdict(list)  # a row with a level of its own has other dtypes than the rest
-    for i, run in enumerate(started):
-        if not isinstance(run, Exception):
-            alike[run.task.space.original.schema].append((i, run))
-    for group in alike.values():
-        for (i, run), error in zip(group, run_together([run for _, run in group]), strict=True):
-            started[i] = run if error is None else _named(error, jobs[i], run.task)
+    runs = {i: run for i, run in enumerate(started) if not isinstance(run, Exception)}
+    for (i, run), error in zip(runs.items(), run_together([*runs.values()]), strict=True):
+        started[i] = run if error is None else _named(error, jobs[i], run.task)
     return started
 
 

@@ -55,7 +55,10 @@ def for_each_row(
         with _errors_with(after=f" For one per row, pass {where}."):
             return [check(given)]
     if rows is None:
-        raise TypeError(f"{where} is for explain_many and advise_many. Give this row's own value.")
+        raise TypeError(
+            f"{where} is for explain_many and advise_many, and for shared_actions. "
+            "Give this row's own value."
+        )
     checked: dict[int, T] = {}  # by identity, so that rows which share a value share the work
     values = _values(given._values, rows, where)
     for label, value in zip(rows.index, values, strict=True):
@@ -63,6 +66,21 @@ def for_each_row(
             with _errors_with(before=f"{where}, row {label!r}: "):
                 checked[id(value)] = check(value)
     return [checked[id(value)] for value in values]
+
+
+def carried_over(given: PerRow, made_for: pd.DataFrame, rows: pd.DataFrame, option: str) -> PerRow:
+    """For other rows. Values that were matched by position belong to those very rows."""
+    values = given._values
+    if callable(values) or isinstance(values, pd.Series) or rows.equals(made_for):
+        return given
+    if made_for.index.is_unique:
+        positions = made_for.index.get_indexer(rows.index)
+        if (positions >= 0).all() and rows.equals(made_for.iloc[positions]):
+            return PerRow([values[position] for position in positions])
+    raise ValueError(
+        f"The actions were made with {option}=PerRow(...) as a list, which says nothing of other "
+        f"rows. Pass {option}= for these, or make it a function of the row."
+    )
 
 
 def refuse_a_label_per_row(target: Any, rows: pd.DataFrame, classes: Sequence[Any] | None) -> None:

@@ -48,19 +48,24 @@ class Requests:
         mechanism: Mechanism,
         weights: Floats,
         sample: pd.DataFrame,
+        rows: pd.DataFrame,
         atlas: Atlas,
     ) -> None:
+        """The ``sample`` is some of the records, and then ``rows`` are the same; or made up."""
         self._models, self._schema, self._reference = models, schema, reference
         self._mechanism, self._weights, self._sample = mechanism, weights, sample
-        self._readings = Readings(models, schema, sample)
-        self._atlas = atlas
+        self._rows, self._atlas = rows, atlas
+        self._readings = Readings(models, schema, rows if len(rows) else sample)
 
     @cached_property
     def _survey(self) -> Survey:
-        return Survey(self._schema, self._schema.encode(self._sample))
+        return Survey(self._schema, *map(self._schema.encode, (self._sample, self._rows)))
 
     def constraints(self, given: Any, rows: pd.DataFrame | None = None) -> list[EncodedConstraints]:
-        combinations = cache(partial(combinations_in, self._reference.data))
+        @cache
+        def combinations(positions: tuple[int, ...]) -> Floats:
+            return combinations_in(self._reference.rows_for("know what goes together"), positions)
+
         encode = partial(
             EncodedConstraints,
             schema=self._schema,

@@ -14,6 +14,7 @@ EXPLAINER = (
 FRONT = (*EXPLAINER, "front = explainer.explain(row, target)")
 ADVICE = (*EXPLAINER, "advice = explainer.advise(row, target)")
 BATCH = (*EXPLAINER, "batch = explainer.explain_many(data, target)")
+SHARED = (*EXPLAINER, "shared = explainer.shared_actions(data, target, k=1)")
 PATH = (*EXPLAINER, 'path = explainer.path(row, {"income": 30, "debt": 5}, max_step=0.15)')
 PROBLEM = (*EXPLAINER, "problem = explainer.problem(row, target)")
 

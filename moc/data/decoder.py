@@ -60,13 +60,19 @@ def _concatenate(first: Any, second: Any) -> Any:
 class Original:
     """The row to be explained, both as a frame and as the vector ``x``."""
 
-    def __init__(self, schema: Schema, frame: pd.DataFrame) -> None:
-        self.schema = schema
-        self.frame = frame
-        # The frame is empty only in the result for a row that failed.
-        self.x: Floats = (
-            schema.encode(frame)[0] if len(frame) else np.full(len(schema.names), MISSING)
-        )
+    def __init__(self, schema: Schema, frame: pd.DataFrame, x: Floats | None = None) -> None:
+        self.schema, self.frame = schema, frame
+        if x is None:  # the frame is empty only in the result for a row that failed
+            x = schema.encode(frame)[0] if len(frame) else np.full(len(schema.names), MISSING)
+        self.x: Floats = x
+
+    @classmethod
+    def each_of(cls, schema: Schema, frame: pd.DataFrame) -> list["Original"]:
+        """As one by one, but faster."""
+        rows = schema.encode(frame)
+        new_level = [np.inf if f.is_number else len(f.levels) for f in schema.features]
+        rows = np.where(rows == MISSING, rows, np.minimum(rows, new_level))
+        return [cls(schema, frame.iloc[i : i + 1], x) for i, x in enumerate(rows)]
 
     def decoder(self) -> Decoder:
         return Decoder(self.schema, self.frame, self.x[None])

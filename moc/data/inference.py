@@ -13,14 +13,15 @@ from pandas.api import types
 from moc.common import limits
 from moc.common.arrays import MISSING, Ints
 from moc.common.checks import as_dict, as_tuple, listing, non_negative, require_known
-from moc.data.containers import Container
 from moc.data.dummies import dummy_groups
 from moc.data.features import NO_DUMMY, Feature, Kind, encode_dummies, encode_numbers
+from moc.data.profile import Column, Profile, Source
 from moc.data.schema import Schema
 from moc.data.sentinels import sentinels_by_column
 from moc.data.steps import precision_of
 
 MOST_LEVELS_OF_ANY_TEXT = 20  # with more, text that hardly repeats is an identifier
+IDENTIFIER, NESTED = "identifier or free text", "nested values"
 _DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d{4}|\d\d))([ T]\d\d?:.*)?")
 _AMOUNTS_AS_TEXT = (
     'numbers stored as text: convert them with pd.to_numeric(..., errors="coerce") before the model'
@@ -33,22 +34,21 @@ _NUMBERS = {"integer", "floating", "mixed-integer-float"}
 
 
 def infer_schema(
-    data: pd.DataFrame,
-    container: Container,
+    source: Source,
     *,
-    categorical: Any,
-    ordinal: Any,
-    steps: Any,
-    one_hot: Any,
-    sentinels: Any,
+    categorical: Any = None,
+    ordinal: Any = None,
+    steps: Any = None,
+    one_hot: Any = None,
+    sentinels: Any = (),
     encoded_by: Mapping[Hashable, tuple[str, tuple[Any, ...]]],
-    as_they_are: Collection[Hashable],
+    as_they_are: Collection[Hashable] = (),
 ) -> Schema:
     """``encoded_by`` names the part of the model that takes a column as a category, and its levels.
 
     Columns ``as_they_are``, and those with a step, become neither a category nor part of a group.
     """
-    finds_groups = one_hot is None
+    data, profile, finds_groups = source.rows, source.profile, one_hot is None
     steps = as_dict(steps, "steps", '{"amount": 50}')
     as_they_are = {*as_they_are, *steps}
     categorical = as_tuple(categorical)
@@ -58,16 +58,21 @@ def infer_schema(
     _check_hints(data, categorical, ordinal, groups)
     group_of = {column: name for name, columns in groups.items() for column in columns}
     declared = sentinels_by_column(sentinels, data, group_of)
+    encoded_by = {name: each for name, each in encoded_by.items() if name not in as_they_are}
+    if profile:
+        _check_levels_are_known(profile, [*categorical, *ordinal], encoded_by)
 
     features: dict[Hashable, Feature] = {}
     held: dict[Hashable, str] = {}
     for name, column in data.items():
         if name in group_of:
             group = group_of[name]
-            features[group] = features.get(group) or _one_hot(group, groups[group], data)
+            features[group] = features.get(group) or _one_hot(group, groups[group], source)
             continue
-        if (distinct := _distinct_values(column)) is None:
-            held[name] = "nested values"
+        known = profile.columns.get(name) if profile else None
+        distinct = known.values if known else None if profile else _distinct_values(column)
+        if distinct is None:
+            held[name] = profile.held[name] if profile else NESTED
             continue
         if codes := declared.get(name, ()):
             distinct = distinct[[value not in codes for value in distinct.tolist()]]
@@ -75,12 +80,12 @@ def infer_schema(
             feature = _levelled(name, "ordinal", distinct, as_tuple(ordinal[name]))
         elif name in categorical and len(distinct):
             feature = _levelled(name, "categorical", distinct)
-        elif reason := _reason_to_hold(distinct, column):
+        elif (not known or distinct.empty) and (reason := _reason_to_hold(distinct, column)):
             held[name] = reason
             continue
         else:
-            feature = _infer(name, distinct)
-            if name in encoded_by and name not in as_they_are:
+            feature = _infer(name, distinct, known)
+            if name in encoded_by:
                 feature = _as_encoded(feature, distinct, *encoded_by[name])
         features[name] = replace(feature, sentinels=codes)
     if not features:
@@ -89,11 +94,10 @@ def infer_schema(
             "to have their values treated as levels."
         )
     if finds_groups:
-        features = _with_dummies_grouped(features, data, {*as_they_are, *categorical, *ordinal})
+        features = _with_dummies_grouped(features, source, {*as_they_are, *categorical, *ordinal})
 
-    schema = Schema(
-        data.iloc[:0].reset_index(drop=True).copy(), tuple(features.values()), held, container
-    )
+    template = data.iloc[:0].reset_index(drop=True).copy()
+    schema = Schema(template, tuple(features.values()), held, source.container)
     for name, step in steps.items():
         feature = schema.features[schema.position(name, "steps")]
         features[name] = _with_step(feature, non_negative(step, f"steps[{name!r}]"))
@@ -123,6 +127,19 @@ def _check_hints(
             )
 
 
+def _check_levels_are_known(
+    profile: Profile, named: list[Hashable], encoded: Collection[Hashable]
+) -> None:
+    partial = [name for name, column in profile.columns.items() if not column.is_complete]
+    if unknown := [n for n in (*partial, *profile.held) if n in named] + [
+        name for name in partial if name in encoded and name not in named
+    ]:
+        raise ValueError(
+            f"{listing(unknown)} is a category to you or to the model, but data does not have all "
+            "its levels. List them in a dict, or give it a category dtype before prototypes()."
+        )
+
+
 def _distinct_values(column: pd.Series) -> pd.Series | None:
     """All that inference needs of a column, in one pass over it."""
     try:
@@ -145,22 +162,22 @@ def _reason_to_hold(distinct: pd.Series, column: pd.Series) -> str | None:
         return "date or time"
     if len(distinct) > MOST_LEVELS_OF_ANY_TEXT and len(distinct) > column.count() / 2:
         looks = [bool(_AMOUNT.fullmatch(str(value).strip())) for value in distinct[:_GLANCE]]
-        return _AMOUNTS_AS_TEXT if np.mean(looks) > _MOSTLY else "identifier or free text"
+        return _AMOUNTS_AS_TEXT if np.mean(looks) > _MOSTLY else IDENTIFIER
     return None
 
 
-def _infer(name: Hashable, distinct: pd.Series) -> Feature:
+def _infer(name: Hashable, distinct: pd.Series, known: Column | None) -> Feature:
     if isinstance(distinct.dtype, pd.CategoricalDtype):
         return _levelled(name, "ordinal" if distinct.dtype.ordered else "categorical", distinct)
     content = types.infer_dtype(distinct)
     if content == "boolean":
         return _levelled(name, "boolean", distinct, (False, True))
-    if content not in _NUMBERS:
+    if content not in _NUMBERS or (known and known.step is None):
         return _levelled(name, "categorical", distinct)
     dtype = np.dtype(getattr(distinct.dtype, "numpy_dtype", distinct.dtype))
     storage = dtype.name if dtype.kind in "iuf" else "int64" if content == "integer" else "float64"
     values = encode_numbers(distinct, name)
-    step = precision_of(values, storage)
+    step = known.step or 0.0 if known else precision_of(values, storage)
     return Feature(
         name,
         "integer" if step == 1 else "real",
@@ -208,9 +225,13 @@ def _levelled(
     return Feature(name, kind, (name,), levels, unseen, high=len(levels) - 1.0)
 
 
-def _one_hot(name: Hashable, columns: tuple[Hashable, ...], data: pd.DataFrame) -> Feature:
-    codes = encode_dummies(data, columns, name)
+def _one_hot(name: Hashable, columns: tuple[Hashable, ...], source: Source) -> Feature:
+    codes = encode_dummies(source.rows, columns, name)
     counts = np.bincount(codes[codes != MISSING].astype(int), minlength=len(columns) + 1)
+    if profile := source.profile:  # a rare level may be in no prototype
+        known = [profile.columns.get(column) for column in columns]
+        counts[:-1] += [bool(each and 1 in each.values.tolist()) for each in known]
+        counts[-1] += sum(d.counts[-1] for d in profile.dummies if {*d.columns} == {*columns})
     return _group(name, columns, counts)
 
 
@@ -220,12 +241,13 @@ def _group(name: Hashable, columns: tuple[Hashable, ...], counts: Ints) -> Featu
 
 
 def _with_dummies_grouped(
-    features: dict[Hashable, Feature], data: pd.DataFrame, declared: set[Hashable]
+    features: dict[Hashable, Feature], source: Source, declared: set[Hashable]
 ) -> dict[Hashable, Feature]:
+    data, profile = source.rows, source.profile
     flags = [name for name, f in features.items() if _is_flag(f) and not data[name].hasnans]
     group_of: dict[Hashable, Feature] = {}
-    for name, columns, counts in dummy_groups(data, flags):
-        if declared.isdisjoint(columns):
+    for name, columns, counts in profile.dummies if profile else dummy_groups(data, flags):
+        if declared.isdisjoint(columns) and features.keys() >= {*columns}:
             group = _group(name, columns, np.array(counts))
             group_of |= dict.fromkeys(columns, replace(group, source=_NEVER_TWO))
     grouped = (group_of.get(name, feature) for name, feature in features.items())

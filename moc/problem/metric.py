@@ -8,6 +8,7 @@ from moc.common.checks import whole_number
 from moc.common.compiled import kernel
 from moc.data.decoder import Original
 from moc.data.gower import differences, scale_of, tidy
+from moc.data.profile import no_rows_for
 
 NEARBY = 2000  # the rows that lend their values; further ones lead away from the original
 _BLOCK = 256  # rows scanned at once; their columns fit the processor's cache
@@ -18,10 +19,13 @@ _COPY_ROUNDING = 1e-4  # a continuous move is rounded to five digits
 
 
 class Reference:
-    """The encoded data, and how many of its rows ``data_distance`` is the mean over."""
+    """The encoded data, and how many of its rows ``data_distance`` is the mean over.
 
-    def __init__(self, data: Floats, neighbors: int) -> None:
-        self.neighbors = whole_number(neighbors, "neighbors")
+    Rows that are made up only lend their values to a search.
+    """
+
+    def __init__(self, data: Floats, neighbors: int, is_made_up: bool = False) -> None:
+        self.neighbors, self.is_made_up = whole_number(neighbors, "neighbors"), is_made_up
         if self.neighbors > len(data):
             raise ValueError(
                 f"neighbors is {neighbors}, but the data has only {len(data)} rows. Lower it."
@@ -29,6 +33,14 @@ class Reference:
         if self.neighbors == 1:  # a repeated row can never be nearer than its twin
             data = data[~pd.DataFrame(data, copy=False).duplicated().to_numpy()]
         self.data = np.ascontiguousarray(data)
+
+    def rows_for(self, purpose: str) -> Floats:
+        if self.is_made_up:
+            raise no_rows_for(purpose)
+        return self.data
+
+    def metric(self, original: Original) -> "Metric":
+        return (NoRecords if self.is_made_up else Metric)(self.data, original, self.neighbors)
 
 
 class Metric:
@@ -97,6 +109,16 @@ class Metric:
         if part.start * len(self._x) < KEPT_CELLS:
             self._shells[block] = shell
         return shell
+
+
+class NoRecords(Metric):
+    """With no real rows, nothing is far from them."""
+
+    def query(self, rows: Floats) -> tuple[Floats, Ints]:
+        return np.zeros(len(rows)), np.full(len(rows), self.order[0])
+
+    def copies_a_record(self, rows: Floats, nearest: Ints) -> Mask:
+        return np.zeros(len(rows), dtype=bool)
 
 
 @kernel

@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moc.common.arrays import MISSING, Floats, Mask
+from moc.common.arrays import MISSING, Mask
 from moc.common.checks import as_dict, require_known
 from moc.data.schema import Schema
 from moc.problem.objectives import DISTANCE, N_CHANGES
+from moc.results import groups as grouping
 from moc.results.result import ACTION, Result
 
-MEASURES = ("share_need", "share_found", "distance", "n_changes")
 _SIGNS = {"increase": 1, "decrease": -1}
-_RESAMPLES = 2000  # so that 50 of them lie beyond each end of a 95% interval
-_RESAMPLES_AT_ONCE = 100  # bounds the memory
 
 
 def summary(results: Sequence[Result]) -> pd.DataFrame:
@@ -38,14 +36,7 @@ def summary(results: Sequence[Result]) -> pd.DataFrame:
 
 
 def denominators(results: Sequence[Result]) -> dict[str, int]:
-    """A row that failed counts as needing a change, and as having no strategy."""
-    statuses = [result.status for result in results]
-    return {
-        "n_rows": len(statuses),
-        "n_need": len(statuses) - statuses.count("already_met"),
-        "n_found": statuses.count("found"),
-        "n_failed": statuses.count("failed"),
-    }
+    return grouping.denominators([result.status for result in results])
 
 
 def feature_counts(results: Sequence[Result], schema: Schema) -> pd.DataFrame:
@@ -87,45 +78,13 @@ def _fills(result: Result) -> Mask:
 def by_group(
     results: Sequence[Result], groups: pd.Series, confidence: float, seed: int
 ) -> pd.DataFrame:
-    if not 0 < confidence < 1:
-        raise ValueError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence}.")
-    rng = np.random.default_rng(seed)
-    people = summary(results)
-    codes, labels = pd.factorize(groups, sort=True, use_na_sentinel=False)
-    fills = np.array([_fills(result)[:1].any() for result in results], dtype=bool)
-    records = []
-    for code in range(len(labels)):
-        members = people[codes == code]
-        need, found = members.status != "already_met", members.status == "found"
-        record: dict[str, Any] = denominators([results[i] for i in members.index])
-        samples = (need, found[need], members.distance[found], members.n_changes[found])
-        for name, sample in zip(MEASURES, samples, strict=True):
-            estimate = _mean_with_interval(sample.to_numpy(float), confidence, rng)
-            record |= dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
-        filled = fills[members.index]
-        unfilled = members.distance[found & ~filled].mean()
-        record |= {"n_filled": int(filled.sum()), "distance_unfilled": unfilled}
-        records.append(record | {"n_none_exists": int((members.status == "none_exists").sum())})
-    columns = [*denominators([]), *(m + end for m in MEASURES for end in ("", "_low", "_high"))]
-    columns += ["n_filled", "distance_unfilled", "n_none_exists"]
-    return pd.DataFrame(records, pd.Index(labels, name="group", tupleize_cols=False), columns)
-
-
-def _mean_with_interval(sample: Floats, confidence: float, rng: np.random.Generator) -> list[float]:
-    from scipy.stats import bootstrap
-
-    if len(sample) < 2:
-        return [sample[0] if len(sample) else np.nan, np.nan, np.nan]
-    interval = bootstrap(
-        (sample,),
-        np.mean,
-        n_resamples=_RESAMPLES,
-        batch=_RESAMPLES_AT_ONCE,
-        confidence_level=confidence,
-        method="percentile",
-        random_state=rng,
-    ).confidence_interval
-    return [sample.mean(), interval.low, interval.high]
+    people = summary(results).assign(fills=[_fills(result)[:1].any() for result in results])
+    parts = grouping.members_of(people, groups)[1]
+    return grouping.means(people, groups, confidence, seed).assign(
+        n_filled=[int(part.fills.sum()) for part in parts],
+        distance_unfilled=[p.distance[(p.status == "found") & ~p.fills].mean() for p in parts],
+        n_none_exists=[int((part.status == "none_exists").sum()) for part in parts],
+    )
 
 
 def expected_signs(expected: Any, schema: Schema) -> dict[Hashable, str]:

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from moc.common.arrays import Mask
-from moc.common.checks import as_positions, as_seed, require_known, spellchecked
+from moc.common.checks import as_positions, as_seed, spellchecked
 from moc.common.examples import BATCH, examples_start_with
 from moc.data.schema import Schema
 from moc.results import audits
 from moc.results.advice import Advice
 from moc.results.counterfactuals import Counterfactuals
+from moc.results.groups import as_groups
 from moc.views.plots import audits as plots
 
 if TYPE_CHECKING:
@@ -155,8 +156,8 @@ class Explanations(Sequence[Item]):
         >>> batch.by_group(["a", "a", "a", "b"]).n_need.tolist()
         [1, 1]
         """
-        seed = as_seed(random_state)
-        return audits.by_group(self._results, self._as_groups(groups), confidence, seed)
+        labels = as_groups(groups, self._rows, self._schema)
+        return audits.by_group(self._results, labels, confidence, as_seed(random_state))
 
     def surprises(self, expected: Mapping[Any, str]) -> pd.DataFrame:
         """Strategies that reach the target by moving a feature against its expected direction.
@@ -221,6 +222,7 @@ class Explanations(Sequence[Item]):
         --------
         >>> ax = batch.plot_by_group(["a", "a", "b", "b"], "distance")
         """
+        measure = measure or (None if ax is None else "distance")
         return plots.plot_by_group(self.by_group(groups), measure, ax)
 
     def plot_surprises(self, expected: Mapping[Any, str], *, ax: Axes | None = None) -> Axes:
@@ -247,25 +249,3 @@ class Explanations(Sequence[Item]):
     def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
         table.insert(0, "row", self._rows.index.to_flat_index()[table["position"]])
         return table
-
-    def _as_groups(self, groups: Any) -> pd.Series:
-        index = self._rows.index
-        one_hot = {f.name: f for f in self._schema.features if f.kind == "one-hot"}
-        names = [*one_hot, *self._rows.columns]
-        if np.isscalar(groups) or (isinstance(groups, tuple) and groups in names):
-            require_known(groups, names, "column", "groups")
-            if feature := one_hot.get(groups):
-                return pd.Series(map(feature.value, feature.encode(self._rows)))
-            return self._rows[groups]
-        if isinstance(groups, pd.Series) and not groups.index.equals(index):
-            if not (groups.index.is_unique and index.isin(groups.index).all()):
-                raise ValueError(
-                    "groups has an index that does not match the rows'. "
-                    "To match by position, pass groups.to_numpy()."
-                )
-            return groups.loc[index]
-        if len(groups) != len(self):
-            raise ValueError(
-                f"groups has {len(groups)} labels for {len(self)} rows. Give one each."
-            )
-        return pd.Series(groups)

@@ -25,8 +25,16 @@ class Stepwise(Protocol):
 
 def run_together(runs: Sequence[Stepwise]) -> list[Exception | None]:
     """Finish the runs. Returns, for each, the error that ended it, if any."""
-    if not runs:
-        return []
+    alike = defaultdict(list)  # a row with a level of its own has other dtypes than the rest
+    for position, run in enumerate(runs):
+        alike[run.task.space.original.schema].append(position)
+    errors: dict[int, Exception | None] = {}
+    for positions in alike.values():
+        errors |= zip(positions, _in_step([runs[i] for i in positions]), strict=True)
+    return [errors[position] for position in range(len(runs))]
+
+
+def _in_step(runs: Sequence[Stepwise]) -> list[Exception | None]:
     originals = [run.task.space.original for run in runs]
     decoder = Decoder(
         originals[0].schema,

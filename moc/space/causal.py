@@ -9,6 +9,7 @@ import pandas as pd
 
 from moc.common.arrays import MISSING
 from moc.common.checks import as_dict, as_tuple, require_known, spellchecked
+from moc.data.profile import Source, no_rows_for
 from moc.data.schema import Schema
 from moc.space.consequences import Link, Mechanism
 from moc.space.constraints import Names
@@ -64,13 +65,14 @@ def columns_with_equations(causal: Any, derived: Any) -> list[Hashable]:
 
 
 def build_mechanism(
-    schema: Schema, data: pd.DataFrame, causal: Causal | None, derived: Any
+    schema: Schema, source: Source, causal: Causal | None, derived: Any
 ) -> tuple[Mechanism, pd.DataFrame]:
     """The links of the graph and the derived columns together, and a report on each."""
     if not isinstance(causal, Causal | None):
         raise TypeError(f"causal must be a moc.Causal(parents), not {type(causal).__name__}.")
     causal = causal or Causal({})
     formulas = as_dict(derived, "derived", '{"rate": lambda d: d.amount / d.months}')
+    data = source.rows
     if len(data) > _MOST_ROWS and (causal.parents or formulas):
         data = data.sample(_MOST_ROWS, random_state=0)
 
@@ -84,8 +86,10 @@ def build_mechanism(
         if parents.get(name):
             raise ValueError(f"{name!r} is both derived and a child in causal. Keep one.")
         equations[name] = GivenEquation(formula, feature, "derived")
-        _check_against_data(equations[name], data)
-        parents[name] = _inputs_of(equations[name], schema, data[:_PROBE_ROWS])
+        if source.profile is None:  # a formula need not hold for averages
+            _check_against_data(equations[name], data)
+        probe = data if len(data) else source.made_up(schema)
+        parents[name] = _inputs_of(equations[name], schema, probe[:_PROBE_ROWS])
 
     links, report = [], []
     for name in _in_causal_order(parents):
@@ -95,13 +99,16 @@ def build_mechanism(
         feature, equation = schema.features[child], equations.get(name)
         causes = tuple(schema.names.index(c) for c in parents[name] if c not in schema.held)
         if equation is None or hasattr(equation, "fit"):
+            if data.empty:
+                raise no_rows_for(f"fit an equation for {name!r}, unless Causal gives it")
             inputs = [schema.features[schema.position(c, "causal")] for c in parents[name]]
             equation, method, score = fit_equation(feature, inputs, data, equation)
         else:
             if name not in formulas:
                 equation = GivenEquation(equation, feature, "equations")
             method = "derived" if name in formulas else "given"
-            score = quality(feature, feature.encode(data), equation(data.copy()))
+            computed = equation(data.copy()) if len(data) else np.empty(0)
+            score = quality(feature, feature.encode(data), computed)
         links.append(Link(child, causes, equation, noisy=name not in formulas))
         metric = "r2" if feature.is_number or feature.kind == "ordinal" else "accuracy"
         report.append((name, parents[name], method, metric, score))

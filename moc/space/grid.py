@@ -126,14 +126,13 @@ class Grid:
         is_own = rows == self.x
         return np.asarray(((is_own & self._keepable) | (inside & ~is_own)).all(axis=1))
 
-    def allows(self, values: Floats, j: int) -> Mask:
-        """Whether feature ``j`` may be left at, or set to, each value."""
+    def allows(self, values: Floats, features: Ints | int) -> Mask:
+        """Whether each feature may be left at, or set to, its value."""
+        j = np.broadcast_to(features, values.shape)
         settable = self.movable[j] & (values >= self.low[j]) & (values <= self.high[j])
-        if self.step[j] or j in self.choices:
-            candidates = values[settable]
-            nearest = self.nearest_action(candidates, np.full(len(candidates), j))
-            settable[settable] = np.isclose(nearest, candidates, rtol=_LAST_BITS, atol=0)
-        return np.where(values == self.x[j], not self.forced[j], settable)
+        nearest = self.nearest_action(values[settable], j[settable])
+        settable[settable] = np.isclose(nearest, values[settable], rtol=_LAST_BITS, atol=0)
+        return np.where(values == self.x[j], ~self.forced[j], settable)
 
     def count(self, j: int) -> float:
         """How many values an action on feature ``j`` can set, perhaps with its own among them."""

@@ -61,6 +61,11 @@ class PlainWording(Wording):
         """A figure that need not be exact, and is a figure even if it has a word."""
         return replace(self._style(self._features[j].name), levels={}).roughly(number)
 
+    def size(self, j: int, shift: float) -> str:
+        """Of a move, exactly."""
+        feature = self._features[j]
+        return replace(self._style(feature.name), levels={}).exactly(feature.value(shift))
+
     def has_word(self, j: int, value: Any) -> bool:
         return value in self._style(self._features[j].name).levels
 

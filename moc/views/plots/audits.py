@@ -32,21 +32,30 @@ def plot_feature_counts(table: pd.DataFrame, max_features: int, ax: Axes | None)
     return ax
 
 
-def plot_by_group(table: pd.DataFrame, measure: str | None, ax: Axes | None) -> Any:
+def plot_by_group(
+    table: pd.DataFrame,
+    measure: str | None,
+    ax: Axes | None,
+    measures: Mapping[str, tuple[str, str]] = _MEASURES,
+) -> Any:
+    """``measures`` gives each one's title, and the column with its denominator."""
     height = style.height_for(len(table), each=0.4)
-    if measure is not None or ax is not None:
-        require_known(measure or "distance", _MEASURES, "measure", "plot_by_group")
-        return _draw_measure(table, measure or "distance", style.axes(ax, height=height))
+    if measure is not None:
+        require_known(measure, measures, "measure", "plot_by_group")
+        return _draw_measure(table, measure, *measures[measure], style.axes(ax, height=height))
     import matplotlib.pyplot as plt
 
-    panels = plt.subplots(2, 2, figsize=(11, 2 * height - 1), layout="constrained")[1]
-    for panel, name in zip(panels.flat, _MEASURES, strict=True):
-        _draw_measure(table, name, style.axes(panel))
+    n_rows = len(measures) // 2
+    size = 11, n_rows * (height - 1) + 1
+    panels = plt.subplots(n_rows, 2, figsize=size, layout="constrained")[1]
+    for panel, name in zip(panels.flat, measures, strict=True):
+        _draw_measure(table, name, *measures[name], style.axes(panel))
     return panels
 
 
-def _draw_measure(table: pd.DataFrame, measure: str, ax: Axes) -> Axes:
-    title, denominator = _MEASURES[measure]
+def _draw_measure(
+    table: pd.DataFrame, measure: str, title: str, denominator: str, ax: Axes
+) -> Axes:
     ax.set_xlabel(f"{title}, with its interval")
     if table.empty:
         return style.say_empty(ax, "no rows")
@@ -55,8 +64,8 @@ def _draw_measure(table: pd.DataFrame, measure: str, ax: Axes) -> Axes:
     ax.plot(table[measure], rows, "o", color=style.BLUE, clip_on=False)
     names = ["missing" if pd.isna(group) is True else group for group in table.index]
     style.label_rows(ax, names, [f" (n = {count:,})" for count in table[denominator]])
-    ax.set_xlim(0, 1 if measure.startswith("share") else None)
-    if measure.startswith("share"):
+    ax.set_xlim(0, 1 if title.startswith("share") else None)
+    if title.startswith("share"):
         style.as_percent(ax)
     return ax
 

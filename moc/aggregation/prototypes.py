@@ -1,0 +1,133 @@
+"""A small table that takes the place of the records."""
+
+from collections.abc import Hashable
+from itertools import cycle, islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from moc.aggregation.groups import groups_of
+from moc.aggregation.sources import with_profile
+from moc.aggregation.tally import Tally
+from moc.common.arrays import Floats, Ints, Mask
+from moc.common.checks import as_seed, whole_number
+from moc.data.conform import assemble, values_of
+from moc.data.containers import read_data
+from moc.data.dummies import Dummies
+from moc.data.inference import IDENTIFIER, NESTED, infer_schema
+from moc.data.profile import Profile, Source
+from moc.data.words import is_text
+
+_MOST_ROWS = 2000  # more would hardly change an answer
+_TRIES = 30  # to alter a copy of a rare record from within its group, and as many from anywhere
+
+
+def prototypes(data: Any, *, min_size: int = 10, random_state: int | None = 0) -> pd.DataFrame:
+    """A small table to use as an explainer's ``data``, so that it holds no records.
+
+    Each row is the typical one of a group of similar records, and equals none that occurs fewer
+    than ``min_size`` times. The frame's ``attrs`` keep each column's range, step, levels and
+    percentiles. This is aggregation, not differential privacy: it guarantees nothing against
+    inference, and the two ends of a range are some record's values.
+
+    Parameters
+    ----------
+    data
+        The training features, as for ``Explainer``.
+    min_size
+        The fewest records that a row stands for. In a large table they are more.
+    random_state
+        The same seed gives the same table.
+
+    Returns
+    -------
+    DataFrame of at most 2,000 rows, with the columns and dtypes of the data
+        Save it by pickle or as Parquet, which keep ``attrs``. It is a pandas frame even if the
+        data was not; the model still gets tables of the data's kind.
+
+    Examples
+    --------
+    >>> import moc
+    >>> X, y = moc.datasets.load_credit()
+    >>> few = moc.prototypes(X, min_size=20)
+    >>> len(few) <= len(X) / 20 and few.dtypes.equals(X.dtypes)
+    True
+    """
+    min_size = whole_number(min_size, "min_size", at_least=2)
+    rng, (frame, container) = np.random.default_rng(as_seed(random_state)), read_data(data)
+    if len(frame) < min_size:
+        raise ValueError(
+            f"data has {len(frame)} rows, fewer than min_size ({min_size}). Lower it, or give the "
+            "explainer a dict of ranges and levels as data."
+        )
+    schema = infer_schema(Source(frame, container), encoded_by={})
+    records = schema.encode(frame)
+    size = max(min_size, -(-len(frame) // _MOST_ROWS))
+    groups = list(groups_of(records, schema.is_ordered, size, rng))
+    group_of = np.empty(len(frame), dtype=np.int64)
+    group_of[np.concatenate(groups)] = np.repeat(range(len(groups)), [len(g) for g in groups])
+
+    tallies = [Tally(f, records[:, j], min_size) for j, f in enumerate(schema.features)]
+    typical = np.column_stack([tally.typical(group_of) for tally in tallies])
+    rows, is_copy = _unlike_rare_records(typical, records, groups, tallies, min_size, rng)
+    if is_copy.all():
+        raise ValueError(
+            f"Every typical row equals a record that occurs fewer than min_size ({min_size}) "
+            "times. Lower it, or give the explainer a dict of ranges and levels as data."
+        )
+
+    cells = {name: _held(frame[name], why, group_of)[~is_copy] for name, why in schema.held.items()}
+    profile, dummies = {}, []
+    for j, (feature, tally) in enumerate(zip(schema.features, tallies, strict=True)):
+        for name in feature.columns:
+            cells[name] = tally.cells(frame[name], rows[~is_copy, j])
+            profile[name] = tally.profile(frame[name])
+        if feature.kind == "one-hot":
+            counts = np.bincount(records[:, j].astype(int), minlength=len(feature.levels))
+            dummies.append(Dummies(str(feature.name), feature.columns, counts.tolist()))
+    table = assemble([cells[name] for name in frame.columns], frame.columns)
+    return with_profile(table, container, Profile(profile, schema.held, tuple(dummies)))
+
+
+def _unlike_rare_records(
+    typical: Floats,
+    records: Floats,
+    groups: list[Ints],
+    tallies: list[Tally],
+    min_size: int,
+    rng: np.random.Generator,
+) -> tuple[Floats, Mask]:
+    """The rows, each copy with a cell of another record; and which are copies even so."""
+    hashes, counts = np.unique(_hashes(records), return_counts=True)
+    rare = pd.Index(hashes[counts < min_size])
+    rows, is_copy = typical.copy(), rare.get_indexer(_hashes(typical)) >= 0
+    finest_first = np.argsort([-len(tally.values) for tally in tallies], kind="stable")
+    for attempt, j in enumerate(islice(cycle(np.repeat(finest_first, 3)), 2 * _TRIES)):
+        if not len(copies := np.flatnonzero(is_copy)):
+            break
+        members = np.array(
+            [rng.choice(groups[i] if attempt < _TRIES else len(records)) for i in copies]
+        )
+        rows[copies] = typical[copies]
+        rows[copies, j] = np.where(
+            tallies[j].may_show(members), records[members, j], typical[copies, j]
+        )
+        is_copy[copies] = rare.get_indexer(_hashes(rows[copies])) >= 0
+    return rows, is_copy
+
+
+def _hashes(rows: Floats) -> Any:
+    unsigned_zeros = pd.DataFrame(rows + 0.0, copy=False)
+    return pd.util.hash_pandas_object(unsigned_zeros, index=False).to_numpy()
+
+
+def _held(column: pd.Series, reason: Hashable, group_of: Ints) -> Any:
+    """Nothing that names a person, yet something that the model can take."""
+    if column.dtype.kind in "mM" and column.notna().any():
+        return values_of(column.groupby(group_of).mean().astype(column.dtype))
+    if reason in (IDENTIFIER, NESTED) or column.isna().all():
+        filler = "" if reason == IDENTIFIER and is_text(column) else None
+    else:
+        filler = column.value_counts().index[0]
+    return values_of(pd.Series([filler] * (group_of.max() + 1), dtype=column.dtype))

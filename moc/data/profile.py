@@ -1,0 +1,124 @@
+"""What is known of each column where the records are not at hand."""
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from moc.common import limits
+from moc.common.arrays import Ints
+from moc.common.checks import as_tuple, listing
+from moc.data.conform import assemble, values_of
+from moc.data.containers import Container
+from moc.data.dummies import Dummies
+from moc.data.schema import Schema
+
+N_MADE_UP = 1000  # rows; they give each percentile to a tenth of a point
+_FORMS = 'Give a range such as (18, 90), or a list of levels such as ["rent", "own"].'
+
+
+class Column(NamedTuple):
+    values: pd.Series  # distinct, in the column's dtype; a number's ascend, and include both ends
+    counts: Ints  # the records that each stands for
+    step: float | None = None  # of a number
+    is_complete: bool = True  # whether the column has no other values
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    columns: dict[Hashable, Column]
+    held: dict[Hashable, str]
+    dummies: tuple[Dummies, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The explainer's ``data``: records; or prototypes, or no rows at all, with a profile."""
+
+    rows: pd.DataFrame
+    container: Container
+    profile: Profile | None = None
+
+    def made_up(self, schema: Schema | None = None) -> pd.DataFrame:
+        """Rows of nobody, whose columns are independent and each spread as the profile says.
+
+        With a schema, no two dummies of a group are on together.
+        """
+        assert self.profile is not None
+        rng, cells = np.random.default_rng(0), {}
+        for name, own in self.rows.items():
+            if (column := self.profile.columns.get(name)) is None:
+                cells[name] = values_of(own).take(np.arange(N_MADE_UP) % len(own))
+            else:
+                cells[name] = values_of(column.values).take(rng.permutation(_draws(column.counts)))
+        if schema is not None:
+            for group in (feature for feature in schema.features if feature.kind == "one-hot"):
+                codes = rng.choice(np.delete(range(len(group.levels)), group.unseen), N_MADE_UP)
+                cells |= {name: schema.level_cells[name].take(codes) for name in group.columns}
+        return assemble(list(cells.values()), self.rows.columns)
+
+
+def no_rows_for(purpose: str) -> ValueError:
+    return ValueError(
+        f"The explainer's data is a dict with no rows, and it takes rows to {purpose}. Pass the "
+        "training table as data, or moc.prototypes() of it."
+    )
+
+
+def _draws(counts: Ints) -> Ints:
+    middles = (np.arange(N_MADE_UP) + 0.5) * counts.sum() / N_MADE_UP
+    return np.searchsorted(np.cumsum(counts), middles)
+
+
+def declared(given: Mapping[Hashable, Any]) -> Source:
+    """From ``{column: (low, high) or [levels]}``."""
+    if not given:
+        raise ValueError(f"data is an empty dict, but needs an entry for each column. {_FORMS}")
+    limits.enforce(len(given), limits.COLUMNS, "columns", "Explain a model with fewer features.")
+    columns = {name: _declared(each, f"data[{name!r}]") for name, each in given.items()}
+    no_cells = [values_of(column.values)[:0] for column in columns.values()]
+    template = assemble(no_cells, pd.Index(list(columns)))
+    return Source(template, Container("pandas"), Profile(columns, held={}))
+
+
+def _declared(given: Any, where: str) -> Column:
+    if isinstance(given, tuple) and any(_is_amount(end) or end is None for end in given):
+        return _range(given, where)
+    if isinstance(given, pd.CategoricalDtype) and given.categories is not None:
+        given = pd.Categorical(given.categories, dtype=given)
+    if not pd.api.types.is_list_like(given) or isinstance(given, Mapping) or not len(given):
+        raise ValueError(f"{where} is {given!r}. {_FORMS}")
+    limits.enforce(len(given), limits.LEVELS, f"levels in {where}", "Merge the rare ones.")
+    levels = pd.Series(given if hasattr(given, "dtype") else as_tuple(given))
+    if levels.hasnans or not all(isinstance(level, Hashable) for level in levels):
+        raise ValueError(f"{where} has a missing or nested value, which is no level. {_FORMS}")
+    if len(twice := levels[levels.duplicated()].unique()):
+        raise ValueError(
+            f"{where} repeats {listing(twice.tolist())}. A dict lists each column's range or "
+            "levels; if these are rows, pass pd.DataFrame(data)."
+        )
+    return Column(levels.reset_index(drop=True), np.ones(len(levels), dtype=np.int64))
+
+
+def _is_amount(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _range(ends: tuple[Any, ...], where: str) -> Column:
+    is_whole = all(isinstance(end, Integral) for end in ends)
+    most = 2**53 if is_whole else limits.MAGNITUDE
+    if len(ends) != 2 or not all(_is_amount(end) and abs(end) <= most for end in ends):
+        raise ValueError(f"{where} is {ends!r}, but a range has two finite ends. {_FORMS}")
+    low, high = map(float, ends)
+    if low > high:
+        raise ValueError(f"{where} is {ends!r}. Put the lower end first.")
+    # Short numbers, since a search may propose them as they are.
+    decimals = 0 if is_whole else -math.floor(math.log10((high - low or 1) / N_MADE_UP))
+    even = np.linspace(low, high, N_MADE_UP).round(decimals).clip(low, high)
+    values = pd.Series(np.union1d(even, [low, high]), dtype="int64" if is_whole else "float64")
+    is_complete = is_whole and len(values) > high - low
+    return Column(values, np.ones(len(values), dtype=np.int64), float(is_whole), is_complete)

@@ -1,0 +1,1 @@
+"""A few actions that serve many people at once."""

@@ -1,0 +1,119 @@
+"""New actions: from one person's plan, and from another action."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from moc.advice.survey import Survey
+from moc.common.arrays import MISSING, Floats
+from moc.portfolio.actions import Action, Move
+from moc.results.result import ACTION, Result
+from moc.space.rungs import Rungs
+from moc.space.space import Space
+
+_LONG_STRIDES, _SHORT_STRIDES, _OTHER_LEVELS = (-1, 1, -4, 4), (-1, 1, -3, 3), 6
+_LEAST_SHIFT = 0.06  # of the differences between two people, which is some three percentile points
+
+
+def is_short(number: float) -> bool:
+    """Whether it has two significant digits, or a 5 for a third."""
+    return f"{number:.4e}".partition("e")[0].endswith(("000", "500"))
+
+
+class _Scale(NamedTuple):
+    rungs: Floats
+    fine: Floats  # one value must do for many people, so it pays to place it well
+
+    @classmethod
+    def of(cls, rungs: Rungs, low: float, high: float) -> "_Scale":
+        ladder, values = rungs.ladder(low, low, high, density=1), rungs.between(low, high)
+        return cls(ladder, np.array([value for value in values if is_short(value)]))
+
+
+class Variation:
+    def __init__(self, spaces: Sequence[Space], survey: Survey, rng: np.random.Generator) -> None:
+        self._features, self._survey, self._rng = spaces[0].original.schema.features, survey, rng
+        self._own = np.array([space.x for space in spaces])
+        self._low = np.min([space.grid.low for space in spaces], axis=0)
+        self._high = np.max([space.grid.high for space in spaces], axis=0)
+        self._scale = cache(self._new_scale)
+
+    def from_plans(self, advice: Result) -> list[Action]:
+        """Each plan and reserve, best first: as levels to reach, and as shifts."""
+        assert advice.plans is not None
+        found = advice.take(np.array([*advice.plans.positions, *advice.plans.reserves], dtype=int))
+        x, actions = advice.original.x, []
+        for row, is_acted_on in zip(found.matrix, found.kinds == ACTION, strict=True):
+            levels = [self._level(j, x[j], row[j]) for j in np.flatnonzero(is_acted_on).tolist()]
+            actions += [tuple(levels), tuple(self._in_other_form(m, x[m.feature]) for m in levels)]
+        return actions
+
+    def nearby(self, action: Action) -> Iterator[Action]:
+        """With one move dropped, or made longer or shorter, or put in its other form."""
+        for place, move in enumerate(action):
+            before, after = action[:place], action[place + 1 :]
+            yield before + after
+            starts = self._rng.choice(self._own[:, move.feature], 2)
+            others = *self._resized(move), *(self._in_other_form(move, own) for own in starts)
+            yield from ((*before, other, *after) for other in others)
+
+    def crossed(self, action: Action, other: Action, most_moves: int) -> Action:
+        """With a move of the other, as one more or in the place of one."""
+        new = other[self._rng.integers(len(other))]
+        kept = [move for move in action if move.feature != new.feature]
+        if kept and (len(kept) >= most_moves or self._rng.random() < 1 / 3):
+            del kept[self._rng.integers(len(kept))]
+        return tuple(sorted([*kept, new]))
+
+    def _level(self, j: int, own: float, new: float) -> Move:
+        feature = self._features[j]
+        is_flag = feature.high - feature.low == feature.step and feature.low <= new <= feature.high
+        if not feature.is_ordered or is_flag or own == MISSING:
+            return Move(j, "level", float(new))
+        return Move(j, "at_least" if new > own else "at_most", float(new))
+
+    def _in_other_form(self, move: Move, own: float) -> Move:
+        """A shift for a level or the reverse, which goes as far for someone who starts there."""
+        j, kind, amount = move
+        if not self._features[j].is_number or kind == "level" or own == MISSING:
+            return move
+        way = np.sign(amount) if kind == "shift" else 1 if kind == "at_least" else -1
+        wanted = own + amount if kind == "shift" else amount - own
+        ladder = self._scale(j, kind != "shift").rungs
+        far_enough = ladder[
+            ((ladder - wanted) * way >= 0) & ((ladder * way > 0) | (kind == "shift"))
+        ]
+        if not len(far_enough):
+            return move
+        new = float(far_enough[0 if way > 0 else -1])
+        return Move(j, "shift" if kind != "shift" else "at_least" if way > 0 else "at_most", new)
+
+    def _resized(self, move: Move) -> list[Move]:
+        j, kind, amount = move
+        if not self._features[j].is_ordered:
+            others = self._rng.permutation(self._scale(j, False).rungs)[:_OTHER_LEVELS].tolist()
+        else:
+            scale, others = self._scale(j, kind == "shift"), []
+            for values, strides in ((scale.rungs, _LONG_STRIDES), (scale.fine, _SHORT_STRIDES)):
+                values = np.union1d(values[(values * amount > 0) | (kind != "shift")], amount)
+                others += values.take(
+                    np.add(strides, values.searchsorted(amount)), mode="clip"
+                ).tolist()
+        return [move._replace(amount=other) for other in others]
+
+    def _new_scale(self, j: int, of_shifts: bool) -> _Scale:
+        feature, low, high = self._features[j], float(self._low[j]), float(self._high[j])
+        if not feature.is_number:
+            codes = np.arange(len(feature.levels), dtype=float)
+            return _Scale(codes, codes)
+        if not of_shifts:
+            return _Scale.of(self._survey.rungs(j, low, high), low, high)
+        # Shifts are spaced as the differences between people are.
+        percentiles = self._survey.percentiles
+        apart = np.sort(abs(percentiles.column(j) - self._rng.permutation(percentiles.column(j))))
+        span = max(high, feature.high) - min(low, feature.low)
+        rungs = Rungs(feature, apart, float(percentiles.spread[j]), 0, span)
+        sizes = _Scale.of(rungs, float(np.quantile(apart, _LEAST_SHIFT)), span)
+        return _Scale(*(np.union1d(-each, each) for each in sizes))
