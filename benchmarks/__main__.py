@@ -21,6 +21,9 @@ from moc.common.checks import require_known
 SUITES = [
     "advice",
     "reasons",
+    "shared",
+    "prototypes",
+    "service",
     "compare",
     "speed",
     "start",

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from moc.common.checks import listing, require_known
@@ -100,3 +101,11 @@ def _table(name: str, frame: pd.DataFrame, label: str, wanted: list[str]) -> Tab
             X[column] = values.astype("int64")
     y = frame[label]
     return Table(name, X, y, next((value for value in y.unique() if str(value) in wanted), None))
+
+
+def lengthened(table: Table, n: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Resampled rows, with half of their numbers taken from other rows so that few repeat."""
+    X = table.X.iloc[rng.integers(len(table.X), size=n)].reset_index(drop=True)
+    for name in table.numbers:
+        X[name] = X[name].where(rng.random(n) < 0.5, rng.choice(table.X[name], n))
+    return X

@@ -30,6 +30,14 @@ class Task:
     def explainer(self) -> moc.Explainer:
         return moc.Explainer(self.model, self.train.X, categorical=self.train.categories)
 
+    def misses(self, rows: pd.DataFrame) -> Any:
+        predicted = self.model.predict(rows)
+        return (
+            predicted < self.target.at_least
+            if self.train.is_regression
+            else predicted != self.target
+        )
+
     def hidden(self) -> "Task":
         """With the model behind a function, which moc cannot read."""
         if self.train.is_regression:
@@ -72,13 +80,12 @@ def make_task(table: Table, kind: str, n_rows: int) -> Task:
     """Unless the table says, the target is the runner-up label or the top quarter of values."""
     train, held_out = split(table)
     model = models.fit(kind, train)
-    usual, predicted = pd.Series(model.predict(train.X)), model.predict(held_out)
+    usual = pd.Series(model.predict(train.X))
     target: Any
     if table.is_regression:
         target = moc.Value(at_least=usual.quantile(0.75))
-        unfavoured = predicted < target.at_least
     else:
         counts = usual.value_counts().reindex(model.classes_, fill_value=0)
         target = counts.nlargest(2).index[1] if table.wanted is None else table.wanted
-        unfavoured = predicted != target
-    return Task(train, kind, model, held_out[unfavoured][:n_rows], target)
+    task = Task(train, kind, model, held_out, target)
+    return replace(task, rows=held_out[task.misses(held_out)][:n_rows])

@@ -18,7 +18,8 @@ from moc.cli import main
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODELS = ROOT / "docs" / "tables-and-models.md"
-RESULTS = ("Advice", "Counterfactuals", "Explanations", "ParetoSet", "Path")  # never constructed
+# Never constructed:
+RESULTS = ("Advice", "Counterfactuals", "Explanations", "ParetoSet", "Path", "SharedActions")
 
 
 def blocks(page):

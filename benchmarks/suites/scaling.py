@@ -1,13 +1,8 @@
 """Time and peak memory as rows, columns and budget grow, each case in a process of its own."""
 
-import resource
-import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
-from multiprocessing import get_context
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +11,8 @@ from threadpoolctl import threadpool_limits
 
 import moc
 from benchmarks.options import Case, Options, Records
-from benchmarks.tables import Table
+from benchmarks.processes import in_new_process, peak_megabytes
+from benchmarks.tables import Table, lengthened
 from benchmarks.tasks import make_task
 
 NEEDS_EVERY_CORE = True
@@ -30,15 +26,10 @@ SIZES = {
 def cases(options: Options) -> list[Case]:
     table = options.tables("insurance")[0]
     return [
-        partial(_in_new_process, table, axis, size, options.n_rows(5))
+        partial(in_new_process, _run, table, axis, size, options.n_rows(5))
         for axis, sizes in SIZES.items()
         for size in sizes[: 1 if options.quick else None]
     ]
-
-
-def _in_new_process(*arguments: Any) -> Records:
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_run, *arguments).result()
 
 
 def _run(table: Table, axis: str, size: int, n_rows: int) -> Records:
@@ -47,7 +38,7 @@ def _run(table: Table, axis: str, size: int, n_rows: int) -> Records:
         task = make_task(
             _widened(table, size, rng) if axis == "columns" else table, "boosted", n_rows
         )
-        data = _lengthened(task.train, size, rng) if axis == "rows" else task.train.X
+        data = lengthened(task.train, size, rng) if axis == "rows" else task.train.X
         search = moc.Search(max_evaluations=size) if axis == "budget" else None
         task.explainer.explain(task.rows.iloc[[0]], task.target)  # loads the compiled kernels
 
@@ -58,7 +49,6 @@ def _run(table: Table, axis: str, size: int, n_rows: int) -> Records:
             explainer.explain(row, task.target, search=search) for _, row in task.rows.iterrows()
         ]
         seconds = (time.process_time() - ready) / len(fronts)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return [
         {
             "axis": axis,
@@ -67,17 +57,9 @@ def _run(table: Table, axis: str, size: int, n_rows: int) -> Records:
             "seconds_per_row": seconds,
             "evaluations": round(np.mean([front.history.evaluations.max() for front in fronts])),
             "success": np.mean([front.status == "found" for front in fronts]),
-            "peak_megabytes": peak // (2**20 if sys.platform == "darwin" else 2**10),
+            "peak_megabytes": peak_megabytes(),
         }
     ]
-
-
-def _lengthened(table: Table, n: int, rng: np.random.Generator) -> pd.DataFrame:
-    """Resampled rows, with half of their numbers taken from other rows so that few repeat."""
-    X = table.X.iloc[rng.integers(len(table.X), size=n)].reset_index(drop=True)
-    for name in table.numbers:
-        X[name] = X[name].where(rng.random(n) < 0.5, rng.choice(table.X[name], n))
-    return X
 
 
 def _widened(table: Table, p: int, rng: np.random.Generator) -> Table:

@@ -2,9 +2,7 @@
 
 import os
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
@@ -12,6 +10,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.options import Case, Options, Records
+from benchmarks.processes import in_new_process
 from benchmarks.tables import Table
 from benchmarks.tasks import Task, make_task
 
@@ -25,8 +24,7 @@ def _run(table: Table, kind: str) -> Records:
     task, record = make_task(table, kind, n_rows=1), {"table": table.name, "model": kind}
     with TemporaryDirectory() as folder, patch.dict(os.environ, NUMBA_CACHE_DIR=folder):
         for cache in ("empty", "filled"):
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                record[cache] = pool.submit(_first_call, task).result()
+            record[cache] = in_new_process(_first_call, task)
     return [record]
 
 
