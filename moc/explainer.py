@@ -416,7 +416,7 @@ class Explainer:
         Examples
         --------
         >>> explainer.shared_actions(data, target, k=1).apply(data).income.tolist()
-        [10, 42, 30, 70]
+        [10, 24, 30, 50]
         """
         limits.enforce(whole_number(k, "k"), limits.SHARED_ACTIONS, "actions", "Use advise_many.")
         rows = as_frame(rows, self._schema.template.columns, "rows").copy()

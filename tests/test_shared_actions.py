@@ -171,7 +171,7 @@ def test_each_row_keeps_its_own_question():
     after = shared.apply(rows)
     assert (after.a + after.b == rows.a + 35).all()
     assert (after.a == rows.a).tolist() == (rows.bound == "a").tolist()
-    assert shared.to_text().startswith("2 actions would meet the target in 20 of 20 cases")
+    assert shared.to_text().startswith("2 actions would meet the target in all 20 cases")
     pd.testing.assert_frame_equal(shared.apply(rows[::-3]), after[::-3])
     with pytest.raises(ValueError, match=r"says nothing of other rows. Pass constraints="):
         shared.apply(rows.assign(b=6))

@@ -40,10 +40,9 @@ class SharedActions:
 
     Examples
     --------
-    >>> shared
-    1 action would make the prediction at least 10 in 2 of 2 cases (100%):
-    1. Raise income by 20: 2 cases (100%).
-    ...
+    >>> print(*shared.to_text().splitlines()[:2], sep="\\n")
+    1 action would make the prediction at least 10 in all 2 cases:
+    1. Raise income to at least 24 and lower debt to at most 20: 2 cases (100%).
     """
 
     def __init__(self, mandate: Mandate, front: Front, position: int) -> None:
@@ -123,8 +122,9 @@ class SharedActions:
         Examples
         --------
         >>> shared.changes()
-           action feature   kind value
-        0       0  income  shift    20
+           action feature      kind value
+        0       0  income  at_least    24
+        1       0    debt   at_most    20
         """
         features = self._mandate.schema.features
         lines = [
@@ -155,9 +155,9 @@ class SharedActions:
 
         Examples
         --------
-        >>> shared.apply({"income": 20, "debt": 8})
+        >>> shared.apply({"income": 15, "debt": 6})
            income  debt
-        0      40     8
+        0      24     6
         """
         rows = as_frame(rows, self._mandate.schema.template.columns, "rows").copy()
         after = self._assign(rows, target=target, constraints=constraints, effort=effort).rows
@@ -244,7 +244,7 @@ class SharedActions:
         Examples
         --------
         >>> shared.to_text(units={"income": "euros"}).splitlines()[1]
-        '1. Raise income by 20 euros: 2 cases (100%).'
+        '1. Raise income to at least 24 euros and lower debt to at most 20: 2 cases (100%).'
         """
         return self._slide(names, units, formats, levels).as_text()
 

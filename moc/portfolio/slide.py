@@ -24,7 +24,7 @@ _VERBS = {
     "up": "raise {} by {}",
     "down": "lower {} by {}",
 }
-_LABEL_WIDTH, _LABEL_LINES = 44, 4
+_LABEL_WIDTH, _TITLE_WIDTH, _MOST_LINES = 52, 68, 3
 _MARKERS = "osD^v<>p"
 
 
@@ -37,7 +37,8 @@ class Slide:
         has_one_target: bool,
     ) -> None:
         self._wording, self._has_one_target = wording, has_one_target
-        self._said = [capitalised(wording.listed([*map(self._move, each)])) for each in actions]
+        self._moves = [[*map(self._move, action)] for action in actions]
+        self._said = [capitalised(wording.listed(moves)) for moves in self._moves]
         self._served = summary[summary.status == "found"]
         self._takers = [self._served[self._served.action == i] for i in range(len(actions))]
         self._n_met, self._n_failed = (
@@ -67,14 +68,17 @@ class Slide:
         return "\n".join(filter(None, lines))
 
     def plot(self, ax: Axes | None) -> Axes:
-        labels = [_wrapped(said) for said in self._said]
+        labels = [
+            _wrapped(capitalised(first), *(f"and {move}" for move in rest))
+            for first, *rest in self._moves
+        ]
         counts = [len(takers) for takers in self._takers]
         notes = [f"{self._tally(len(t))}, effort {t.effort.mean():.2f}" for t in self._takers]
         if n_left := self._n_need - len(self._served):
             labels, counts = [*labels, "No action works"], [*counts, n_left]
             notes.append(self._tally(n_left))
         n_lines = max(label.count("\n") + 1 for label in labels)
-        ax = style.axes(ax, 10, style.height_for(len(labels), each=0.3 + 0.2 * n_lines))
+        ax = style.axes(ax, 11, style.height_for(len(labels), each=0.3 + 0.2 * n_lines))
         colours = [style.BLUE] * len(self._said) + [style.GREY] * bool(n_left)
         shares = np.divide(counts, self._n_need)
         ax.bar_label(ax.barh(range(len(labels)), shares, 0.6, color=colours), notes, padding=4)
@@ -82,7 +86,7 @@ class Slide:
         ax.set(xlim=(0, 1.7 * shares.max()), ylim=(len(labels) - 0.4, -0.6), xticks=[])
         ax.set_xlabel("each case counts under the easiest action that works for it", loc="left")
         ax.spines["bottom"].set_visible(False)
-        ax.set_title(_wrapped(self._headline(), 64), loc="left")
+        ax.set_title(_wrapped(self._headline(), width=_TITLE_WIDTH), loc="left")
         return ax
 
     def _headline(self) -> str:
@@ -93,6 +97,8 @@ class Slide:
         if not n_actions:
             return f"No action was found that would {effect} in any of {cases}"
         actions, served = _count(n_actions, "action"), len(self._served)
+        if served == self._n_need:
+            return f"{actions} would {effect} in {'all ' * (served > 1)}{cases}"
         return f"{actions} would {effect} in {served:,} of {cases} ({self._share(served)})"
 
     def _move(self, move: Move) -> str:
@@ -132,6 +138,6 @@ def _count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
-def _wrapped(text: str, width: int = _LABEL_WIDTH) -> str:
-    lines = textwrap.wrap(text, width, max_lines=_LABEL_LINES, placeholder=" …")
-    return "\n".join(style.literal(line, width) for line in lines)
+def _wrapped(*texts: str, width: int = _LABEL_WIDTH) -> str:
+    wrapper = textwrap.TextWrapper(width, max_lines=_MOST_LINES, placeholder=" …")
+    return "\n".join(style.literal(line, width) for text in texts for line in wrapper.wrap(text))
