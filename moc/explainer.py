@@ -28,10 +28,11 @@ from moc.data.inference import infer_schema
 from moc.data.profile import Source
 from moc.data.schema import Schema
 from moc.models.adapter import as_models, as_original, listed
-from moc.models.encodings import encodings_of
+from moc.models.encodings import encodings_of, require_categories
 from moc.paths.finder import PathFinder
 from moc.paths.path import Path
-from moc.portfolio.mandate import Mandate, find_front
+from moc.portfolio.front import find_front
+from moc.portfolio.mandate import Mandate
 from moc.portfolio.shared_actions import SharedActions
 from moc.problem.cost import feature_weights
 from moc.problem.metric import Reference
@@ -136,6 +137,8 @@ class Explainer:
         reads = categorical is None or as_tuple(categorical)
         frame = source.made_up() if source.profile else source.rows
         encodings = encodings_of(listed(model), frame, source.container) if reads else {}
+        if source.rows.empty:
+            require_categories(listed(model), encodings, frame)
         encoded_by = {name: (each.source, each.levels) for name, each in encodings.items()}
         schema = infer(one_hot=one_hot, encoded_by=encoded_by)
         parts = model, source, weights, neighbors, causal, derived, read_model

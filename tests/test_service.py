@@ -31,6 +31,7 @@ def test_the_service_answers_many_at_once_and_names_mistakes(tmp_path):
         mistakes = {
             "lacks the column(s) 'Seniority'": {"Age": 30},
             "cannot hold 'a lot'": rows[0] | {"Amount": "a lot"},
+            "'Job' must hold a single value": rows[0] | {"Job": ["fixed"]},
             "valid dictionary": [1, 2],
         }
         for message, row in mistakes.items():

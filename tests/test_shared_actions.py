@@ -267,6 +267,15 @@ def test_the_plots_show_the_counts_and_keep_text_as_text(planted):
     np.testing.assert_array_equal(drawn, planted.front[["coverage", "effort"]])
 
 
+def test_a_group_too_small_for_the_panel_is_served(monkeypatch):
+    monkeypatch.setattr("moc.portfolio.front._PANEL", 5)
+    values = {"a": range(100), "owns": [False, True] * 50, "rare": [0] * 99 + [1]}
+    explainer = line(lambda d: 1.0 * np.where(d.rare, d.owns, d.a >= 90), values)
+    rows = pd.DataFrame({"a": range(60), "owns": False, "rare": [1] + [0] * 59})
+    shared = explainer.shared_actions(rows, YES, constraints=moc.Constraints(fixed="rare"), k=2)
+    assert shared.coverage == 1
+
+
 def test_the_seed_decides():
     explainer = line(lambda d: d.a + 2 * d.b, {"a": range(100), "b": range(100)})
     rows, target = pd.DataFrame({"a": range(12), "b": range(24, 0, -2)}), moc.Value(at_least=150)
@@ -279,7 +288,7 @@ def test_the_seed_decides():
     ("rows", "options", "message"),
     [
         (LEAVERS[:0], {}, "rows is empty"),
-        (DATA[stays(DATA) == 1][:5], {}, "All 5 rows already meet the target"),
+        (DATA[stays(DATA) == 1][:5], {}, "All rows already meet the target"),
         (LEAVERS.drop(columns="fee"), {}, "lacks the column"),
         (LEAVERS, {"k": 0}, "k must be a whole number"),
         (LEAVERS, {"k": 21}, "above the limit of 20"),

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from lightgbm import LGBMRegressor
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
@@ -100,6 +101,32 @@ def test_a_pickle_holds_no_record_and_no_name():
     pd.testing.assert_frame_equal(features(few), features(people))
 
 
+def test_no_row_has_a_rare_level_of_its_own():
+    table = make_table(["real", "text"], 600).assign(mail=[f"p{i % 250}" for i in range(600)])
+    with pytest.warns(UserWarning, match="'mail' has levels that few records share"):
+        assert moc.prototypes(table).mail.nunique() == 1
+
+
+@pytest.mark.parametrize("code", [-999, 9999])
+def test_a_rare_sentinel_is_never_averaged_in_silence(code):
+    table = make_table(["real"], 600).assign(s=[code] * 4 + [*np.linspace(100, 900, 596).round(1)])
+    few = moc.prototypes(table, sentinels=[code])
+    assert few.s.between(100, 900).all()
+    pd.testing.assert_frame_equal(*(features(data, sentinels=[code]) for data in (few, table)))
+    with pytest.raises(ValueError, match=r"Pass sentinels= to prototypes\(\) too"):
+        features(moc.prototypes(table), sentinels=[code])
+
+
+def test_a_dict_names_what_may_be_meant_otherwise():
+    with pytest.warns(UserWarning, match=r"For a range write \(18, 90\)"):
+        assert features({"a": [18, 90]}).equals(features({"a": {18, 90}}))
+    table = make_table(["count", "category"], 200).dropna()
+    model = LGBMRegressor(n_estimators=2, verbose=-1).fit(table, table.count_0)
+    with pytest.raises(ValueError, match="needs 'category_1' as a category dtype"):
+        features({"count_0": (0, 999), "category_1": ["ash", "birch", "cedar"]}, model)
+    assert len(features({"count_0": (0, 999), "category_1": table.category_1.dtype}, model)) == 2
+
+
 def test_answers_are_as_good_as_from_the_records(both, loans):
     (full, few, _), (model, _, rejected) = both, loans
     closest = [e.explain_many(rejected[:6], "good").summary().distance for e in (full, few)]
@@ -170,7 +197,11 @@ def test_prototypes_survive_parquet_and_a_choice_of_columns(tmp_path):
     moc.prototypes(table).to_parquet(tmp_path / "few.parquet")
     few, names = pd.read_parquet(tmp_path / "few.parquet"), ["category_2", "cents_0"]
     pd.testing.assert_frame_equal(features(few[names]), features(table[names]))
-    for altered in (few.assign(count_1=few.count_1 * 9), few.assign(new=1)):
+    for altered in (
+        few.assign(count_1=few.count_1 * 9),
+        few.assign(new=1),
+        few.astype({"count_1": "category"}),
+    ):
         with pytest.raises(ValueError, match="has been added or altered"):
             features(altered)
 
@@ -194,6 +225,9 @@ def test_stored_prototypes_of_version_1_open():
             lambda: features(moc.prototypes(make_table(["real"])), categorical="real_0"),
             "its levels",
         ),
+        (lambda: moc.prototypes(moc.prototypes(make_table(["real"], 200))), "prototypes already"),
+        (lambda: moc.prototypes(pd.DataFrame({"a": pd.arrays.SparseArray([0, 1])})), "is sparse"),
+        (lambda: features({"a": ("18", "90")}), "two finite ends that are numbers"),
         (lambda: features({}), "empty dict"),
         (lambda: features({"a": (9, 1)}), "lower end first"),
         (lambda: features({"a": (0, np.inf)}), "two finite ends"),

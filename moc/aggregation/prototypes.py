@@ -1,6 +1,7 @@
 """A small table that takes the place of the records."""
 
-from collections.abc import Hashable
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import cycle, islice
 from typing import Any
 
@@ -8,22 +9,29 @@ import numpy as np
 import pandas as pd
 
 from moc.aggregation.groups import groups_of
-from moc.aggregation.sources import with_profile
+from moc.aggregation.sources import FORMAT, with_profile
 from moc.aggregation.tally import Tally
 from moc.common.arrays import Floats, Ints, Mask
-from moc.common.checks import as_seed, whole_number
+from moc.common.checks import as_seed, listing, whole_number
 from moc.data.conform import assemble, values_of
 from moc.data.containers import read_data
 from moc.data.dummies import Dummies
 from moc.data.inference import IDENTIFIER, NESTED, infer_schema
 from moc.data.profile import Profile, Source
+from moc.data.sentinels import sentinels_by_column
 from moc.data.words import is_text
 
 _MOST_ROWS = 2000  # more would hardly change an answer
 _TRIES = 30  # to alter a copy of a rare record from within its group, and as many from anywhere
 
 
-def prototypes(data: Any, *, min_size: int = 10, random_state: int | None = 0) -> pd.DataFrame:
+def prototypes(
+    data: Any,
+    *,
+    min_size: int = 10,
+    sentinels: Sequence[float] | Mapping[Any, Any] = (),
+    random_state: int | None = 0,
+) -> pd.DataFrame:
     """A small table to use as an explainer's ``data``, so that it holds no records.
 
     Each row is the typical one of a group of similar records, and equals none that occurs fewer
@@ -34,9 +42,11 @@ def prototypes(data: Any, *, min_size: int = 10, random_state: int | None = 0) -
     Parameters
     ----------
     data
-        The training features, as for ``Explainer``.
+        The training features, as a pandas or polars frame or an array.
     min_size
         The fewest records that a row stands for. In a large table they are more.
+    sentinels
+        As for ``Explainer``, which needs them too. They are kept out of the means.
     random_state
         The same seed gives the same table.
 
@@ -56,6 +66,8 @@ def prototypes(data: Any, *, min_size: int = 10, random_state: int | None = 0) -
     """
     min_size = whole_number(min_size, "min_size", at_least=2)
     rng, (frame, container) = np.random.default_rng(as_seed(random_state)), read_data(data)
+    if FORMAT in getattr(data, "attrs", ()):
+        raise ValueError("data is prototypes already. Pass the records.")
     if len(frame) < min_size:
         raise ValueError(
             f"data has {len(frame)} rows, fewer than min_size ({min_size}). Lower it, or give the "
@@ -68,7 +80,19 @@ def prototypes(data: Any, *, min_size: int = 10, random_state: int | None = 0) -
     group_of = np.empty(len(frame), dtype=np.int64)
     group_of[np.concatenate(groups)] = np.repeat(range(len(groups)), [len(g) for g in groups])
 
-    tallies = [Tally(f, records[:, j], min_size) for j, f in enumerate(schema.features)]
+    codes = sentinels_by_column(sentinels, frame, dummies=())
+    tallies = [
+        Tally(f, records[:, j], min_size, codes.get(f.name, ()))
+        for j, f in enumerate(schema.features)
+    ]
+    if telling := [
+        name for name, t in zip(schema.names, tallies, strict=True) if t.may_name_people
+    ]:
+        warnings.warn(
+            f"{listing(telling)} has levels that few records share, and the prototypes list all "
+            "levels. If they name people, merge or blank them first.",
+            stacklevel=2,
+        )
     typical = np.column_stack([tally.typical(group_of) for tally in tallies])
     rows, is_copy = _unlike_rare_records(typical, records, groups, tallies, min_size, rng)
     if is_copy.all():
@@ -111,7 +135,7 @@ def _unlike_rare_records(
         )
         rows[copies] = typical[copies]
         rows[copies, j] = np.where(
-            tallies[j].may_show(members), records[members, j], typical[copies, j]
+            tallies[j].is_shared(members), records[members, j], typical[copies, j]
         )
         is_copy[copies] = rare.get_indexer(_hashes(rows[copies])) >= 0
     return rows, is_copy
@@ -123,7 +147,7 @@ def _hashes(rows: Floats) -> Any:
 
 
 def _held(column: pd.Series, reason: Hashable, group_of: Ints) -> Any:
-    """Nothing that names a person, yet something that the model can take."""
+    """Nothing that is linked to a person, yet something that the model can take."""
     if column.dtype.kind in "mM" and column.notna().any():
         return values_of(column.groupby(group_of).mean().astype(column.dtype))
     if reason in (IDENTIFIER, NESTED) or column.isna().all():

@@ -44,6 +44,7 @@ def with_profile(table: pd.DataFrame, container: Container, profile: Profile) ->
                 "counts": column.counts.tolist(),
                 "step": column.step,
                 "is_complete": column.is_complete,
+                "averaged": list(column.averaged),
             }
             for name, column in profile.columns.items()
         ],
@@ -56,13 +57,21 @@ def with_profile(table: pd.DataFrame, container: Container, profile: Profile) ->
 
 def _column(stored: dict[str, Any] | None, cells: pd.Series) -> Column:
     """pandas hands ``attrs`` on to any frame that is made from the prototypes."""
-    if stored is not None:
-        values = pd.Series(load_cells(stored["values"]), dtype=object)
-        values = pd.Series(cast(values, cells.dtype, cells.name), dtype=cells.dtype)
-        own, is_complete = cells.dropna(), stored["is_complete"]
-        if (own.isin(values) if is_complete else own.between(values.min(), values.max())).all():
-            return Column(values, np.array(stored["counts"]), stored["step"], is_complete)
-    raise ValueError(
+    altered = ValueError(
         f"data comes from prototypes(), but its column {cells.name!r} has been added or altered "
         "since. Alter the records, and call prototypes() again."
     )
+    if stored is None:
+        raise altered
+    values, own = pd.Series(load_cells(stored["values"]), dtype=object), cells.dropna()
+    try:
+        values = pd.Series(cast(values, cells.dtype, cells.name), dtype=cells.dtype)
+        fits = (
+            own.isin(values) if stored["is_complete"] else own.between(values.min(), values.max())
+        )
+    except (ValueError, TypeError) as error:
+        raise altered from error
+    if not fits.all():
+        raise altered
+    counts, averaged = np.array(stored["counts"]), tuple(stored["averaged"])
+    return Column(values, counts, stored["step"], stored["is_complete"], averaged)

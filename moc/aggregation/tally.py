@@ -1,5 +1,6 @@
 """One feature's values, and the typical one of a group of records."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,16 @@ from moc.data.profile import N_MADE_UP, Column
 
 _LEVEL_LIKE = 20  # values; a number with no more takes its commonest, as a level does
 _MOST_CODES = 1000  # whole numbers that mostly repeat may be codes, and a mean of codes is none
+_RECORDS_PER_PERSON = 5  # levels with fewer each may be names or addresses
 _OUTERMOST = 10  # shared values at each end, so that the range is known without any sentinels
 
 
 class Tally:
-    """A value may be shown as it is if it is a level, or if enough records share it."""
+    """A value is *shared* if enough records have it, or if it is missing or a sentinel."""
 
-    def __init__(self, feature: Feature, column: Floats, min_size: int) -> None:
+    def __init__(
+        self, feature: Feature, column: Floats, min_size: int, sentinels: Sequence[Any]
+    ) -> None:
         self._feature, self._min_size = feature, min_size
         self.values, ranks, self._counts = np.unique(
             column, return_inverse=True, return_counts=True
@@ -29,7 +33,14 @@ class Tally:
         self._donors[ranks] = np.arange(len(ranks))
         most = min(_MOST_CODES if feature.step == 1 else _LEVEL_LIKE, len(column) / 2)
         self._is_complete = not feature.is_number or len(self.values) <= most
-        self._may_show = (self._counts >= min_size) | (self.values == MISSING) | self._is_complete
+        codes = [MISSING, *sentinels] if feature.is_number else [MISSING]
+        self._is_shared = (self._counts >= min_size) | np.isin(self.values, codes)
+        self._is_averaged = ~self._is_shared & (not self._is_complete)
+
+    @property
+    def may_name_people(self) -> bool:
+        n_levels = 0 if self._feature.is_number else len(self.values)
+        return n_levels > max(_LEVEL_LIKE, len(self._ranks) / _RECORDS_PER_PERSON)
 
     def typical(self, groups: Ints) -> Floats:
         """Given each record's group."""
@@ -37,8 +48,8 @@ class Tally:
             return self._commonest(groups)
         return self._middle(groups, self._ranks)
 
-    def may_show(self, records: Ints) -> Mask:
-        return self._may_show[self._ranks[records]]
+    def is_shared(self, records: Ints) -> Mask:
+        return self._is_shared[self._ranks[records]]
 
     def cells(self, column: pd.Series, codes: Floats) -> Any:
         """In the column's dtype. A value that a record has is copied, so it stays exact."""
@@ -52,6 +63,7 @@ class Tally:
         """All levels; or a number's two ends, and its percentiles as those of groups."""
         feature, is_known = self._feature, self.values != MISSING
         values, counts = self.values[is_known], self._counts[is_known]
+        rare = values[self._is_averaged[is_known]]
         if feature.kind == "one-hot":
             tally = column.value_counts(sort=False)
             return Column(pd.Series(tally.index, dtype=column.dtype), tally.to_numpy(int), 1.0)
@@ -59,30 +71,35 @@ class Tally:
             ranks = np.repeat(np.arange(len(values)), counts)
             n_groups = int(np.clip(len(ranks) // self._min_size, 1, N_MADE_UP))
             middles = self._middle(np.arange(len(ranks)) * n_groups // len(ranks), ranks)
-            shared, rare = values[self._may_show[is_known]], values[~self._may_show[is_known]]
+            shared = values[self._is_shared[is_known]]
             ends = rare[:1], rare[-1:], shared[:_OUTERMOST], shared[-_OUTERMOST:]
             values = np.unique(np.concatenate([middles, *ends]))
             counts = np.bincount(np.searchsorted(values, middles), minlength=len(values))
         cells = pd.Series(self.cells(column, values), dtype=column.dtype)
-        return Column(cells, counts, feature.step if feature.is_number else None, self._is_complete)
+        step, averaged = feature.step if feature.is_number else None, (*rare[:1], *rare[-1:])
+        return Column(cells, counts, step, self._is_complete, tuple(map(float, averaged)))
 
     def _commonest(self, groups: Ints) -> Floats:
-        """Ties go to the first record, so that two columns which state one fact still agree."""
+        """Of the shared values, or else of the whole column.
+
+        Ties go to the first record, so that two columns which state one fact still agree.
+        """
         pairs, distinct = pd.factorize(groups * len(self.values) + self._ranks)
         group, rank = np.divmod(distinct, len(self.values))
-        order = np.lexsort((-np.bincount(pairs), group))
-        return self.values[rank[order[np.unique(group[order], return_index=True)[1]]]]
+        order = np.lexsort((-np.bincount(pairs) * self._is_shared[rank], group))
+        best = rank[order[np.unique(group[order], return_index=True)[1]]]
+        return self.values[np.where(self._is_shared[best], best, self._counts.argmax())]
 
     def _middle(self, groups: Ints, ranks: Ints) -> Floats:
-        """The median if it may be shown. Else the mean of the rare values, which holds no code."""
+        """The median if it is shared or may be a code, or else the mean of the rare values."""
         feature, values = self._feature, self.values[ranks]
         sizes, n_known = np.bincount(groups), np.bincount(groups, values != MISSING).astype(int)
         place = np.where(2 * n_known >= sizes, (n_known - 1) // 2, sizes - 1)
         in_order = np.sort(groups * len(self.values) + ranks)
         median = in_order[np.cumsum(sizes) - sizes + place] % len(self.values)
-        is_rare = ~self._may_show[ranks]
+        is_rare = self._is_averaged[ranks]
         mean = np.bincount(groups, values * is_rare) / np.bincount(groups, is_rare).clip(1)
         if feature.step:
             mean = steps.round_to(mean, *steps.as_fraction(feature.step))
         mean = steps.stored(mean, feature.storage).clip(feature.low, feature.high)
-        return np.where(self._may_show[median], self.values[median], mean)
+        return np.where(self._is_averaged[median], mean, self.values[median])

@@ -48,7 +48,8 @@ def read_data(data: Any) -> tuple[pd.DataFrame, Container]:
     else:
         raise TypeError(
             "data must be a pandas or polars DataFrame or a two-dimensional NumPy array, "
-            f"not {type(data).__name__} of shape {getattr(data, 'shape', 'unknown')}."
+            f"not {type(data).__name__}"
+            + (f" of shape {data.shape}." if hasattr(data, "shape") else ".")
         )
     n_rows, n_columns = data.shape
     if n_rows == 0 or n_columns == 0:
@@ -59,6 +60,8 @@ def read_data(data: Any) -> tuple[pd.DataFrame, Container]:
     limits.enforce(n_rows * n_columns, limits.CELLS, "cells of data", sample)
     frame = pd.DataFrame(data, dtype=data.dtype) if container.kind == "numpy" else to_pandas(data)
     require_unique_columns(frame, "data")
+    if sparse := [n for n, dtype in frame.dtypes.items() if isinstance(dtype, pd.SparseDtype)]:
+        raise ValueError(f"{listing(sparse)} is sparse. Make it dense with .sparse.to_dense().")
     return frame, container
 
 

@@ -75,6 +75,11 @@ def infer_schema(
             held[name] = profile.held[name] if profile else NESTED
             continue
         if codes := declared.get(name, ()):
+            if known and (mixed := [code for code in codes if code in known.averaged]):
+                raise ValueError(
+                    f"sentinels: {mixed[0]} is so rare in {name!r} that prototypes() averaged it "
+                    "as an amount. Pass sentinels= to prototypes() too."
+                )
             distinct = distinct[[value not in codes for value in distinct.tolist()]]
         if name in ordinal:
             feature = _levelled(name, "ordinal", distinct, as_tuple(ordinal[name]))

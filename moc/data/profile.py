@@ -1,6 +1,7 @@
 """What is known of each column where the records are not at hand."""
 
 import math
+import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -16,6 +17,7 @@ from moc.data.conform import assemble, values_of
 from moc.data.containers import Container
 from moc.data.dummies import Dummies
 from moc.data.schema import Schema
+from moc.data.words import parse
 
 N_MADE_UP = 1000  # rows; they give each percentile to a tenth of a point
 _FORMS = 'Give a range such as (18, 90), or a list of levels such as ["rent", "own"].'
@@ -26,6 +28,7 @@ class Column(NamedTuple):
     counts: Ints  # the records that each stands for
     step: float | None = None  # of a number
     is_complete: bool = True  # whether the column has no other values
+    averaged: tuple[float, ...] = ()  # the least and the greatest value that went into a mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +89,7 @@ def declared(given: Mapping[Hashable, Any]) -> Source:
 
 
 def _declared(given: Any, where: str) -> Column:
-    if isinstance(given, tuple) and any(_is_amount(end) or end is None for end in given):
+    if isinstance(given, tuple) and not all(map(_is_word, given)):
         return _range(given, where)
     if isinstance(given, pd.CategoricalDtype) and given.categories is not None:
         given = pd.Categorical(given.categories, dtype=given)
@@ -101,7 +104,22 @@ def _declared(given: Any, where: str) -> Column:
             f"{where} repeats {listing(twice.tolist())}. A dict lists each column's range or "
             "levels; if these are rows, pass pd.DataFrame(data)."
         )
+    if (
+        isinstance(given, list)
+        and len(given) == 2
+        and all(map(_is_amount, given))
+        and np.ptp(given) > 1
+    ):
+        warnings.warn(
+            f"{where} is {given}, which is taken as two levels. For a range write {tuple(given)}; "
+            "for the two levels and no warning, a set.",
+            stacklevel=2,
+        )
     return Column(levels.reset_index(drop=True), np.ones(len(levels), dtype=np.int64))
+
+
+def _is_word(value: Any) -> bool:
+    return isinstance(value, bool) or (isinstance(value, str) and isinstance(parse(value), str))
 
 
 def _is_amount(value: Any) -> bool:
@@ -112,7 +130,9 @@ def _range(ends: tuple[Any, ...], where: str) -> Column:
     is_whole = all(isinstance(end, Integral) for end in ends)
     most = 2**53 if is_whole else limits.MAGNITUDE
     if len(ends) != 2 or not all(_is_amount(end) and abs(end) <= most for end in ends):
-        raise ValueError(f"{where} is {ends!r}, but a range has two finite ends. {_FORMS}")
+        raise ValueError(
+            f"{where} is {ends!r}, but a range has two finite ends that are numbers. {_FORMS}"
+        )
     low, high = map(float, ends)
     if low > high:
         raise ValueError(f"{where} is {ends!r}. Put the lower end first.")

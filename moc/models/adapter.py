@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from moc.common.arrays import Floats
 from moc.common.checks import listing
+from moc.data.conform import select_columns
 from moc.data.containers import is_polars, to_pandas
 from moc.data.decoder import Original
 from moc.data.schema import Schema
@@ -168,6 +169,10 @@ def as_models(model: Any, schema: Schema) -> list[Model]:
 
 def as_original(row: Any, schema: Schema, models: Sequence[Model]) -> Original:
     """It may have a level that a category dtype lacks, unless a model would take it for another."""
+    row = select_columns(row, schema.template.columns, "row")
+    for name, cell in zip(row.columns, row[:1].to_numpy(object).ravel(), strict=False):
+        if not isinstance(cell, Hashable) and name not in schema.held:
+            raise ValueError(f"Column {name!r} must hold a single value, not {cell!r}.")
     if not any(model.misreads_new_levels for model in models):
         schema = schema.with_levels_of(row)
     return Original(schema, schema.conform_one(row))

@@ -7,13 +7,14 @@ values reach the encoder as they are. So an imputer or a cast is seen through, a
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from moc.common.checks import listing
 from moc.data.containers import Container, to_pandas
 from moc.data.words import is_text
 from moc.models.categories import Encoding, categories_of, has_categories
@@ -59,6 +60,20 @@ def encodings_of(
                         is_cast = is_text(received.iloc[:, position]) and not is_text(sample[name])
                         found.setdefault(name, Encoding(encoding.source) if is_cast else encoding)
     return found
+
+
+def require_categories(
+    models: Iterable[Any], encodings: Mapping[Hashable, Encoding], data: pd.DataFrame
+) -> None:
+    """For a declared schema. A pipeline may cast the columns itself."""
+    names = [
+        n for n, each in encodings.items() if each.needs_category and data[n].dtype != "category"
+    ]
+    if names and not any(map(steps_of, models)):
+        raise ValueError(
+            f"The model needs {listing(names)} as a category dtype. In data, give each as "
+            "pd.CategoricalDtype([its levels, in the order of the training table])."
+        )
 
 
 def signature(column: pd.Series) -> Hashable:

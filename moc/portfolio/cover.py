@@ -9,6 +9,7 @@ import numpy as np
 
 from moc.common.arrays import Floats
 
+_WIDEST = -1  # the band of the one set that serves the most
 _SAVING = 0.03  # of the mean cost; a further action that serves nobody new must save this much
 
 
@@ -44,7 +45,9 @@ def covers(costs: Floats, k: int, most: int) -> list[Cover]:
             total -= n_left * left_out
             for band, cover in _best_by_band(base, n_people - n_left, total, n_people, n_bands):
                 key = len(cover.actions), band
-                best[key] = min(best.get(key, cover), cover, key=_width if band < 0 else _price)
+                best[key] = min(
+                    best.get(key, cover), cover, key=_width if band == _WIDEST else _price
+                )
         front = nondominated(list(dict.fromkeys(best.values())))
         bases = [base for base in _bases(front, k) if base not in tried]
         tried.update(bases)
@@ -67,13 +70,13 @@ def widest(front: list[Cover]) -> Cover:
 def _best_by_band(
     base: tuple[int, ...], n_served: Floats, total: Floats, n_people: int, n_bands: int
 ) -> Iterator[tuple[int, Cover]]:
-    """Among the base with one more action. The band of the widest is -1."""
+    """Among the base with one more action."""
     added = np.setdiff1d(np.flatnonzero(n_served), base).astype(np.intp)
     n_served, cost = n_served[added], (total[added] / n_served[added]).round(9)
     bands = (n_served * n_bands // n_people).astype(int)
     order = np.lexsort((-n_served, cost, bands))
     picks = dict(zip(bands[order[::-1]].tolist(), order[::-1].tolist(), strict=True))
-    for band, i in [*picks.items(), *((-1, i) for i in np.lexsort((cost, -n_served))[:1])]:
+    for band, i in [*picks.items(), *((_WIDEST, i) for i in np.lexsort((cost, -n_served))[:1])]:
         yield band, Cover(tuple(sorted((*base, int(added[i])))), int(n_served[i]), float(cost[i]))
 
 

@@ -33,17 +33,17 @@ class Trial:
 
     def steps(self) -> Generator[Floats, Scores, None]:
         space = self.task.space
-        proposed, allowed = self._actions.taken_in(space)
-        actions, rows, kept = space.settle(proposed[allowed])
-        scores = yield np.vstack([space.x, rows[kept]])
-        self.is_met = bool(scores.gap[0] == 0)
-        kept[kept] = (scores.gap[1:] == 0) & (not self.is_met)
-        working = np.flatnonzero(allowed)[kept]
-        self.effort[working] = self.task.cost.distance(actions[kept])
-        if len(working):
-            easiest = np.flatnonzero(kept)[self.effort[working].argmin()]
-            self.n_changes = int((actions[easiest] != space.x).sum())
+        proposed, is_possible = self._actions.taken_in(space)
+        new_values, rows, is_allowed = space.settle(proposed[is_possible])
+        tried = np.flatnonzero(is_possible)[is_allowed]
+        new_values, rows = new_values[is_allowed], rows[is_allowed]
+        scores = yield np.vstack([space.x, rows])
+        self.is_met, works = bool(scores.gap[0] == 0), scores.gap[1:] == 0
+        if works.any() and not self.is_met:
+            self.effort[tried[works]] = self.task.cost.distance(new_values[works])
+            easiest = self.effort[tried].argmin()
             self.row = rows[easiest].copy()
+            self.n_changes = int((new_values[easiest] != space.x).sum())
 
 
 def try_out(tasks: Sequence[Task], actions: Sequence[Action]) -> list[Trial]:

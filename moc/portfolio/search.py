@@ -1,9 +1,9 @@
 """Find the actions that are worth trying on everybody, by evolving them on a panel of people."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from itertools import chain, islice, repeat, zip_longest
+from itertools import chain, islice, zip_longest
 
 import numpy as np
 
@@ -19,11 +19,8 @@ from moc.problem.task import Task
 from moc.solvers.settings import Search
 
 MOST_MOVES = 3  # in an action, unless max_changes says otherwise; more is no short instruction
-PANEL = 300  # people; an action that would serve one in fifty is all but sure to meet one
 ADVICE = Search(max_evaluations=2000)  # its plans are only where the search starts
-POINTS = 100  # of the front, at most
-_ADVISED = (24, 8, 0, 8)  # people in the first rounds, the worst served first
-_ROUNDS, _PATIENCE = 12, 3  # the search ends early if so many leave the widest set as it is
+_PATIENCE = 3  # rounds; the search ends early if so many leave the widest set as it is
 _PER_LONG_NUMBER = 0.04  # of the effort, so that 1,200 is preferred to 1,210
 _ACTIONS_PER_ROUND, _POINTS_PER_ROUND = 200, 32
 
@@ -41,17 +38,18 @@ class ActionSearch:
         self._actions: list[Action] = []
         self._burdens: Floats = np.empty((len(panel), 0))
 
-    def run(self) -> list[Action]:
+    def run(self, advised_by_round: Sequence[int], n_points: int) -> list[Action]:
+        """The actions of a front with up to so many points."""
         front: list[Cover] = []
         leaders: list[Cover | None] = []
-        for n_advised in islice(chain(_ADVISED, repeat(0)), _ROUNDS):
+        for n_advised in advised_by_round:
             if len(leaders) > _PATIENCE and len(set(leaders[-1 - _PATIENCE :])) == 1:
                 break
             self._try(self._from_advice(self._neediest(front)[:n_advised]))
             self._try(self._offspring(front) if front else ())
             front = covers(self._burdens, self._k, _POINTS_PER_ROUND)
             leaders.append(widest(front) if front else None)
-        front = covers(self._burdens, self._k, POINTS)
+        front = covers(self._burdens, self._k, n_points)
         return [self._actions[i] for i in sorted({i for cover in front for i in cover.actions})]
 
     def _neediest(self, front: list[Cover]) -> Ints:

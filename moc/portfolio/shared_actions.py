@@ -15,7 +15,8 @@ from moc.common.examples import SHARED, examples_start_with
 from moc.common.numerals import Format
 from moc.data.conform import as_frame, select_columns
 from moc.portfolio.assignment import Assignment, assign
-from moc.portfolio.mandate import Front, Mandate
+from moc.portfolio.front import Front
+from moc.portfolio.mandate import Mandate
 from moc.portfolio.slide import Slide, plot_front
 from moc.results import groups as grouping
 from moc.results.result import Question
@@ -59,6 +60,8 @@ class SharedActions:
     @property
     def coverage(self) -> float:
         """Of the given rows that miss the target, the share that meet it after ``apply``.
+
+        A row that raises counts as one that misses it.
 
         Examples
         --------

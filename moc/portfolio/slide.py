@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _VERBS = {
     "at_least": "raise {} to at least {}",
     "at_most": "lower {} to at most {}",
+    "top": "raise {} to {}",
+    "bottom": "lower {} to {}",
     "level": "change {} to {}",
     "up": "raise {} by {}",
     "down": "lower {} by {}",
@@ -45,6 +47,7 @@ class Slide:
             int((summary.status == s).sum()) for s in ("already_met", "failed")
         )
         self._n_need = len(summary) - self._n_met
+        self._n_left = self._n_need - len(self._served) - self._n_failed
 
     def as_text(self) -> str:
         lines = [self._headline() + (":" if self._said else ".")]
@@ -57,10 +60,9 @@ class Slide:
                 f"{changes} change{'s' * (changes != '1')} on average."
             )
         else:
-            lines.append("Allow more changes with Constraints(max_changes=...), or loosen a limit.")
-        n_left = self._n_need - len(self._served) - self._n_failed
+            lines.append("Loosen a constraint, or allow longer actions with max_changes.")
         others = {
-            "No action works for {}.": n_left * bool(self._said),
+            "No action works for {}.": self._n_left * bool(self._said),
             "{} could not be assessed.": self._n_failed,
             "Left out: {} that already met the target.": self._n_met,
         }
@@ -74,12 +76,12 @@ class Slide:
         ]
         counts = [len(takers) for takers in self._takers]
         notes = [f"{self._tally(len(t))}, effort {t.effort.mean():.2f}" for t in self._takers]
-        if n_left := self._n_need - len(self._served):
-            labels, counts = [*labels, "No action works"], [*counts, n_left]
-            notes.append(self._tally(n_left))
+        for label, n in {"No action works": self._n_left, "Not assessed": self._n_failed}.items():
+            if n:
+                labels, counts, notes = [*labels, label], [*counts, n], [*notes, self._tally(n)]
         n_lines = max(label.count("\n") + 1 for label in labels)
         ax = style.axes(ax, 11, style.height_for(len(labels), each=0.3 + 0.2 * n_lines))
-        colours = [style.BLUE] * len(self._said) + [style.GREY] * bool(n_left)
+        colours = [style.BLUE] * len(self._said) + [style.GREY] * (len(labels) - len(self._said))
         shares = np.divide(counts, self._n_need)
         ax.bar_label(ax.barh(range(len(labels)), shares, 0.6, color=colours), notes, padding=4)
         ax.set_yticks(range(len(labels)), labels)
@@ -107,7 +109,10 @@ class Slide:
         if kind == "shift":
             verb = _VERBS["up" if amount > 0 else "down"]
             return verb.format(name, self._wording.size(j, abs(amount)))
-        return _VERBS[kind].format(name, self._wording.exactly(j, amount))
+        feature = self._wording.question.original.schema.features[j]
+        ends = {("at_most", feature.low): "bottom", ("at_least", feature.high): "top"}
+        verb = _VERBS[ends.get((kind, amount), kind)]
+        return verb.format(name, self._wording.exactly(j, amount))
 
     def _tally(self, n: int) -> str:
         return f"{_count(n, 'case')} ({self._share(n)})"

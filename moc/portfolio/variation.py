@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moc.advice.survey import Survey
-from moc.common.arrays import MISSING, Floats
+from moc.common.arrays import MISSING, TINY, Floats
 from moc.portfolio.actions import Action, Move
 from moc.results.result import ACTION, Result
 from moc.space.rungs import Rungs
@@ -79,28 +79,24 @@ class Variation:
         j, kind, amount = move
         if not self._features[j].is_number or kind == "level" or own == MISSING:
             return move
-        way = np.sign(amount) if kind == "shift" else 1 if kind == "at_least" else -1
-        wanted = own + amount if kind == "shift" else amount - own
-        ladder = self._scale(j, kind != "shift").rungs
-        far_enough = ladder[
-            ((ladder - wanted) * way >= 0) & ((ladder * way > 0) | (kind == "shift"))
-        ]
-        if not len(far_enough):
-            return move
-        new = float(far_enough[0 if way > 0 else -1])
-        return Move(j, "shift" if kind != "shift" else "at_least" if way > 0 else "at_most", new)
+        if kind == "shift":
+            levels = _from(own + amount, self._scale(j, of_shifts=False).rungs, rises=amount > 0)
+            return Move(j, "at_least" if amount > 0 else "at_most", levels[0]) if levels else move
+        rises = kind == "at_least"
+        least = max(amount - own, TINY) if rises else min(amount - own, -TINY)
+        shifts = _from(least, self._scale(j, of_shifts=True).rungs, rises)
+        return Move(j, "shift", shifts[0]) if shifts else move
 
     def _resized(self, move: Move) -> list[Move]:
         j, kind, amount = move
+        scale, others = self._scale(j, of_shifts=kind == "shift"), []
         if not self._features[j].is_ordered:
-            others = self._rng.permutation(self._scale(j, False).rungs)[:_OTHER_LEVELS].tolist()
+            others = self._rng.permutation(scale.rungs)[:_OTHER_LEVELS].tolist()
         else:
-            scale, others = self._scale(j, kind == "shift"), []
             for values, strides in ((scale.rungs, _LONG_STRIDES), (scale.fine, _SHORT_STRIDES)):
                 values = np.union1d(values[(values * amount > 0) | (kind != "shift")], amount)
-                others += values.take(
-                    np.add(strides, values.searchsorted(amount)), mode="clip"
-                ).tolist()
+                places = np.add(strides, values.searchsorted(amount))
+                others += values.take(places, mode="clip").tolist()
         return [move._replace(amount=other) for other in others]
 
     def _new_scale(self, j: int, of_shifts: bool) -> _Scale:
@@ -117,3 +113,8 @@ class Variation:
         rungs = Rungs(feature, apart, float(percentiles.spread[j]), 0, span)
         sizes = _Scale.of(rungs, float(np.quantile(apart, _LEAST_SHIFT)), span)
         return _Scale(*(np.union1d(-each, each) for each in sizes))
+
+
+def _from(start: float, values: Floats, rises: bool) -> list[float]:
+    """Those that lie there or further that way, the nearest first."""
+    return (values[values >= start] if rises else values[values <= start][::-1]).tolist()
