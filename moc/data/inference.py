@@ -15,7 +15,7 @@ from moc.common.arrays import MISSING, Ints
 from moc.common.checks import as_dict, as_tuple, listing, non_negative, require_known
 from moc.data.dummies import dummy_groups
 from moc.data.features import NO_DUMMY, Feature, Kind, encode_dummies, encode_numbers
-from moc.data.profile import Column, Profile, Source
+from moc.data.profile import Column, Source
 from moc.data.schema import Schema
 from moc.data.sentinels import sentinels_by_column
 from moc.data.steps import precision_of
@@ -60,7 +60,8 @@ def infer_schema(
     declared = sentinels_by_column(sentinels, data, group_of)
     encoded_by = {name: each for name, each in encoded_by.items() if name not in as_they_are}
     if profile:
-        _check_levels_are_known(profile, [*categorical, *ordinal], encoded_by)
+        profile.check_levels([*categorical, *ordinal], encoded_by)
+        profile.check_sentinels(declared)
 
     features: dict[Hashable, Feature] = {}
     held: dict[Hashable, str] = {}
@@ -69,17 +70,14 @@ def infer_schema(
             group = group_of[name]
             features[group] = features.get(group) or _one_hot(group, groups[group], source)
             continue
-        known = profile.columns.get(name) if profile else None
-        distinct = known.values if known else None if profile else _distinct_values(column)
-        if distinct is None:
-            held[name] = profile.held[name] if profile else NESTED
+        if profile and name in profile.held:
+            held[name] = profile.held[name]
+            continue
+        known = profile.columns[name] if profile else None
+        if (distinct := known.values if known else _distinct_values(column)) is None:
+            held[name] = NESTED
             continue
         if codes := declared.get(name, ()):
-            if known and (mixed := [code for code in codes if code in known.averaged]):
-                raise ValueError(
-                    f"sentinels: {mixed[0]} is so rare in {name!r} that prototypes() averaged it "
-                    "as an amount. Pass sentinels= to prototypes() too."
-                )
             distinct = distinct[[value not in codes for value in distinct.tolist()]]
         if name in ordinal:
             feature = _levelled(name, "ordinal", distinct, as_tuple(ordinal[name]))
@@ -132,19 +130,6 @@ def _check_hints(
             )
 
 
-def _check_levels_are_known(
-    profile: Profile, named: list[Hashable], encoded: Collection[Hashable]
-) -> None:
-    partial = [name for name, column in profile.columns.items() if not column.is_complete]
-    if unknown := [n for n in (*partial, *profile.held) if n in named] + [
-        name for name in partial if name in encoded and name not in named
-    ]:
-        raise ValueError(
-            f"{listing(unknown)} is a category to you or to the model, but data does not have all "
-            "its levels. List them in a dict, or give it a category dtype before prototypes()."
-        )
-
-
 def _distinct_values(column: pd.Series) -> pd.Series | None:
     """All that inference needs of a column, in one pass over it."""
     try:
@@ -177,12 +162,13 @@ def _infer(name: Hashable, distinct: pd.Series, known: Column | None) -> Feature
     content = types.infer_dtype(distinct)
     if content == "boolean":
         return _levelled(name, "boolean", distinct, (False, True))
-    if content not in _NUMBERS or (known and known.step is None):
+    step = known.step if known else None
+    if content not in _NUMBERS or (known and step is None):  # a dict may list numbers as levels
         return _levelled(name, "categorical", distinct)
     dtype = np.dtype(getattr(distinct.dtype, "numpy_dtype", distinct.dtype))
     storage = dtype.name if dtype.kind in "iuf" else "int64" if content == "integer" else "float64"
     values = encode_numbers(distinct, name)
-    step = known.step or 0.0 if known else precision_of(values, storage)
+    step = precision_of(values, storage) if step is None else step
     return Feature(
         name,
         "integer" if step == 1 else "real",

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -36,6 +36,24 @@ class Profile:
     columns: dict[Hashable, Column]
     held: dict[Hashable, str]
     dummies: tuple[Dummies, ...] = ()
+
+    def check_levels(self, named: Collection[Hashable], encoded: Collection[Hashable]) -> None:
+        """Of the columns that the user names as categories, and that the model encodes."""
+        numbers = [name for name, column in self.columns.items() if not column.is_complete]
+        unknown = [name for name in numbers if name in named or name in encoded]
+        if unknown := unknown + [name for name in self.held if name in named]:
+            raise ValueError(
+                f"{listing(unknown)} is a category to you or to the model, but data lacks some of "
+                "its levels. List them in a dict, or give it a category dtype before prototypes()."
+            )
+
+    def check_sentinels(self, codes: Mapping[Hashable, tuple[Any, ...]]) -> None:
+        for name, column in self.columns.items():
+            if mixed := [code for code in codes.get(name, ()) if code in column.averaged]:
+                raise ValueError(
+                    f"sentinels: {mixed[0]} is so rare in {name!r} that prototypes() averaged it "
+                    "as an amount. Pass sentinels= to prototypes() too."
+                )
 
 
 @dataclass(frozen=True, eq=False)

@@ -171,7 +171,7 @@ def as_original(row: Any, schema: Schema, models: Sequence[Model]) -> Original:
     """It may have a level that a category dtype lacks, unless a model would take it for another."""
     row = select_columns(row, schema.template.columns, "row")
     for name, cell in zip(row.columns, row[:1].to_numpy(object).ravel(), strict=False):
-        if not isinstance(cell, Hashable) and name not in schema.held:
+        if name in schema.level_cells and isinstance(cell, list | dict | set):
             raise ValueError(f"Column {name!r} must hold a single value, not {cell!r}.")
     if not any(model.misreads_new_levels for model in models):
         schema = schema.with_levels_of(row)
