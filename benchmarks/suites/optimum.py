@@ -1,6 +1,5 @@
 """Proofs against treecf's and the closed form, and the plain search against the proofs."""
 
-import resource
 import time
 import warnings
 from functools import partial
@@ -13,6 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 import moc
 from benchmarks import models
 from benchmarks.options import Case, Options, Records
+from benchmarks.processes import peak_megabytes
 from benchmarks.tables import Table
 from benchmarks.tasks import split
 
@@ -97,7 +97,7 @@ def _ours(table: Table, model: str, explainer: moc.Explainer, row: pd.Series) ->
         "proved": is_proved.iloc[-1],
         "all_lines": is_proved.all(),
         "seconds": seconds,
-        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "peak_mb": peak_megabytes(),
         "plain": plain.min() if len(plain) else np.inf,
     }
 

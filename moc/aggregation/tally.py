@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moc.common.arrays import MISSING, Floats, Ints, Mask
+from moc.common.arrays import MISSING, Floats, Ints, Mask, first_by_label
 from moc.data import steps
 from moc.data.conform import values_of
 from moc.data.features import Feature
@@ -87,7 +87,7 @@ class Tally:
         pairs, distinct = pd.factorize(groups * len(self.values) + self._ranks)
         group, rank = np.divmod(distinct, len(self.values))
         order = np.lexsort((-np.bincount(pairs) * self._is_shared[rank], group))
-        best = rank[order[np.unique(group[order], return_index=True)[1]]]
+        best = rank[order[first_by_label(group[order])]]
         return self.values[np.where(self._is_shared[best], best, self._counts.argmax())]
 
     def _middle(self, groups: Ints, ranks: Ints) -> Floats:

@@ -59,7 +59,9 @@ class Requests:
 
     @cached_property
     def _survey(self) -> Survey:
-        return Survey(self._schema, *map(self._schema.encode, (self._sample, self._rows)))
+        sample = self._schema.encode(self._sample)
+        rows = sample if self._rows is self._sample else self._schema.encode(self._rows)
+        return Survey(self._schema, sample, rows)
 
     def constraints(self, given: Any, rows: pd.DataFrame | None = None) -> list[EncodedConstraints]:
         @cache

@@ -55,6 +55,10 @@ class Feature:
         return is_inferred and all(isinstance(level, Real) for level in self.levels)
 
     @property
+    def seen_codes(self) -> Floats:
+        return np.delete(np.arange(len(self.levels), dtype=float), self.unseen)
+
+    @property
     def looks_like_years(self) -> bool:
         return self.kind == "integer" and self.low >= _FIRST_YEAR and self.high <= _LAST_YEAR
 

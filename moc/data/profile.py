@@ -78,7 +78,7 @@ class Source:
                 cells[name] = values_of(column.values).take(rng.permutation(_draws(column.counts)))
         if schema is not None:
             for group in (feature for feature in schema.features if feature.kind == "one-hot"):
-                codes = rng.choice(np.delete(range(len(group.levels)), group.unseen), N_MADE_UP)
+                codes = rng.choice(group.seen_codes, N_MADE_UP).astype(np.intp)
                 cells |= {name: schema.level_cells[name].take(codes) for name in group.columns}
         return assemble(list(cells.values()), self.rows.columns)
 

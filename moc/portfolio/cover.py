@@ -7,7 +7,7 @@ from typing import NamedTuple
 import moocore
 import numpy as np
 
-from moc.common.arrays import Floats
+from moc.common.arrays import Floats, first_by_label
 
 _WIDEST = -1  # the band of the one set that serves the most
 _SAVING = 0.03  # of the mean cost; a further action that serves nobody new must save this much
@@ -75,8 +75,8 @@ def _best_by_band(
     n_served, cost = n_served[added], (total[added] / n_served[added]).round(9)
     bands = (n_served * n_bands // n_people).astype(int)
     order = np.lexsort((-n_served, cost, bands))
-    picks = dict(zip(bands[order[::-1]].tolist(), order[::-1].tolist(), strict=True))
-    for band, i in [*picks.items(), *((_WIDEST, i) for i in np.lexsort((cost, -n_served))[:1])]:
+    picks = [(int(bands[i]), i) for i in order[first_by_label(bands[order])][::-1]]
+    for band, i in [*picks, *((_WIDEST, i) for i in np.lexsort((cost, -n_served))[:1])]:
         yield band, Cover(tuple(sorted((*base, int(added[i])))), int(n_served[i]), float(cost[i]))
 
 

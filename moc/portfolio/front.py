@@ -46,8 +46,8 @@ def find_front(people: People, k: int) -> Front:
     efforts, is_met = _efforts(people, actions)
 
     is_left = ~is_met & np.isinf(efforts).all(axis=1)
-    if stragglers := _panel(people, order[is_left[order]], _SECOND_PANEL)[0]:
-        more = ActionSearch(people, stragglers, k).run(_SECOND_ROUNDS, k)
+    stragglers, _ = _panel(people, order[is_left[order]], _SECOND_PANEL)
+    if stragglers and (more := ActionSearch(people, stragglers, k).run(_SECOND_ROUNDS, k)):
         actions, efforts = actions + more, np.hstack([efforts, _efforts(people, more)[0]])
 
     found = covers(burdens(efforts, actions), k, _POINTS)

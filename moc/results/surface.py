@@ -62,8 +62,8 @@ def _ticks(feature: Feature, data: Floats, shown: Floats) -> Floats:
     data = data[data != MISSING]
     if not feature.is_number:
         levels, counts = np.unique(data, return_counts=True)
-        others = np.delete(np.arange(len(feature.levels), dtype=float), feature.unseen)
-        wanted = [*shown, *levels[np.argsort(-counts, kind="stable")], *others[:_MOST_LEVELS]]
+        others = feature.seen_codes[:_MOST_LEVELS]
+        wanted = [*shown, *levels[np.argsort(-counts, kind="stable")], *others]
         return np.sort(list(dict.fromkeys(wanted))[:_MOST_LEVELS])
     data = data if len(data) else np.array([feature.low, feature.high])
     bulk = np.quantile(data, _BULK, method="nearest")

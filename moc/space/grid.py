@@ -191,10 +191,7 @@ class Grid:
         return steps.inner_bounds(bounds.low, bounds.high, feature.step, feature.storage)
 
     def _levels(self, j: int) -> Floats:
-        if j in self._listed:
-            return self._listed[j]
-        feature = self._features[j]
-        return np.delete(np.arange(len(feature.levels), dtype=float), feature.unseen)
+        return self._listed[j] if j in self._listed else self._features[j].seen_codes
 
     def _choices(self, j: int) -> Floats:
         choices = self._levels(j)
