@@ -3,8 +3,9 @@
 from importlib.metadata import version
 
 from moc import datasets
-from moc.aggregation.prototypes import prototypes
 from moc.batch.per_row import PerRow
+from moc.data.causal import Causal
+from moc.data.prototypes import prototypes
 from moc.explainer import Explainer
 from moc.models.retraining import refit
 from moc.paths.path import Path
@@ -14,8 +15,7 @@ from moc.results.advice import Advice
 from moc.results.counterfactuals import Counterfactuals
 from moc.results.explanations import Explanations
 from moc.results.pareto_set import ParetoSet
-from moc.solvers.settings import Search
-from moc.space.causal import Causal
+from moc.search.budget import Search
 from moc.space.constraints import Constraints
 
 __version__ = version("moc-counterfactuals")

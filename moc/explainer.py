@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from moc.advice.inquiry import N_REASONS
+from moc.advice.reasons import N_REASONS
 from moc.advice.survey import sample_of
-from moc.aggregation.sources import as_source
 from moc.batch.checkpoint import Checkpoint, was_begun_as_declared
 from moc.batch.dispatch import explain_all
 from moc.batch.fingerprint import probes_of
@@ -21,21 +20,23 @@ from moc.batch.job import Job
 from moc.batch.per_row import PerRow
 from moc.batch.requests import Requests
 from moc.common import limits
-from moc.common.checks import as_seed, as_tuple, spellchecked, whole_number
+from moc.common.checks import Names, as_seed, as_tuple, spellchecked, whole_number
 from moc.common.examples import EXPLAINER, examples_start_with
-from moc.data.conform import as_frame, select_columns
+from moc.data.causal import Causal, build_mechanism, columns_with_equations
+from moc.data.gower import Reference
 from moc.data.inference import infer_schema
-from moc.data.profile import Source
 from moc.data.schema import Schema
-from moc.models.adapter import as_models, as_original, listed
+from moc.data.source import Source, as_source
+from moc.data.tables import as_frame, select_columns
+from moc.exact.atlas import Atlas
 from moc.models.encodings import encodings_of, require_categories
+from moc.models.model import as_models, as_original, listed
 from moc.paths.finder import PathFinder
 from moc.paths.path import Path
 from moc.portfolio.front import find_front
 from moc.portfolio.mandate import Mandate
 from moc.portfolio.shared_actions import SharedActions
-from moc.problem.cost import feature_weights
-from moc.problem.metric import Reference
+from moc.problem.costs import feature_weights
 from moc.problem.problem import CounterfactualProblem
 from moc.problem.scorer import Scorer
 from moc.problem.targets import Value
@@ -46,14 +47,11 @@ from moc.results.explanations import Explanations
 from moc.results.pareto_set import ParetoSet
 from moc.results.reasons import reasons_frame
 from moc.results.result import Result
-from moc.results.surface import compute_surface
-from moc.solvers.inside.atlas import Atlas
-from moc.solvers.settings import Search
-from moc.space.causal import Causal, build_mechanism, columns_with_equations
+from moc.search.budget import Search
 from moc.space.changes import carry_out
-from moc.space.constraints import Constraints, Names
+from moc.space.constraints import Constraints
 from moc.space.space import Space
-from moc.views.plots.surface import plot_surface
+from moc.views.plots.surface import compute_surface, plot_surface
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

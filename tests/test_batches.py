@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info
 
 import moc
 from moc.batch import dispatch
-from moc.batch.backends import NoWorkersError, WorkerLostError
+from moc.batch.workers import NoWorkersError, WorkerLostError
 from tests.tables import Spy
 
 DATA = pd.DataFrame({"a": np.arange(200) * 7 % 101, "b": np.arange(200) * 13 % 97})

@@ -9,7 +9,7 @@ import pytest
 pytestmark = pytest.mark.core
 
 MODULE = """
-from moc.common.compiled import kernel
+from moc.common.jit import kernel
 
 @kernel
 def twice(number):

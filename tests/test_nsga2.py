@@ -7,8 +7,8 @@ from pymoo.algorithms.moo.nsga2 import NSGA2
 from pymoo.core.population import Population
 
 import moc
-from moc.solvers.nsga2 import mating, survival
-from moc.solvers.nsga2.operators import Blend, Moves
+from moc.search.nsga2 import mating, survival
+from moc.search.nsga2.operators import Blend, Moves
 from tests.tables import QUICK, Spy
 
 pytestmark = pytest.mark.core

@@ -21,7 +21,7 @@ from xgboost import XGBRegressor
 import moc
 from moc import cli
 from moc.common import limits
-from moc.solvers.inside import branching, exact
+from moc.exact import branch_and_bound, prover
 
 pytestmark = pytest.mark.core
 
@@ -166,13 +166,13 @@ def forest():
 def test_out_of_time_the_gap_is_honest(forest, monkeypatch):
     """The clock runs out after one branch, except within a small radius."""
     explainer, whole = forest
-    solve = branching.Branching.solve
+    solve = branch_and_bound.BranchAndBound.solve
 
     def hurried(self, demands, error, seconds):
         is_small = self._terrain.reach < 0.55 * whole.proof.distance.min()
         return solve(self, demands, error, seconds if is_small else 0)
 
-    monkeypatch.setattr(branching.Branching, "solve", hurried)
+    monkeypatch.setattr(branch_and_bound.BranchAndBound, "solve", hurried)
     front = explainer.explain(ROW, True, search=EXACT)
     assert front.proof.lower_bound.between(0.01, whole.proof.distance.min() * 0.55).all()
     assert (front.proof.distance >= whole.proof.distance).all()
@@ -192,7 +192,9 @@ def test_no_budget_gives_a_false_bound(forest, search):
 
 
 def test_a_solver_that_overlooks_a_valid_row_is_not_believed(forest, monkeypatch):
-    monkeypatch.setattr(exact.Branching, "solve", lambda *_: branching.Solution(np.inf, True))
+    monkeypatch.setattr(
+        prover.BranchAndBound, "solve", lambda *_: branch_and_bound.Solution(np.inf, True)
+    )
     assert not forest[0].explain(ROW, True, search=EXACT).proof.lower_bound.iloc[-1]
 
 

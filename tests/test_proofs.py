@@ -13,7 +13,7 @@ from sklearn.impute import SimpleImputer
 from xgboost import XGBClassifier
 
 import moc
-from moc.solvers.inside import chart, exact
+from moc.exact import bin_table, prover
 from tests import truth
 from tests.zoo import (
     CLASSIFIERS,
@@ -58,10 +58,10 @@ def question(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     monkeypatch.undo()
     if rng.random() < 0.5:
-        monkeypatch.setattr(chart, "_EVERY_VALUE", 2)
-        monkeypatch.setattr(chart, "_EVEN_SAMPLES", 2)
+        monkeypatch.setattr(bin_table, "_EVERY_VALUE", 2)
+        monkeypatch.setattr(bin_table, "_EVEN_SAMPLES", 2)
     if rng.random() < 0.5:
-        monkeypatch.setattr(exact, "climbed", lambda solver, *_: solver.archive.actions[:0])
+        monkeypatch.setattr(prover, "climbed", lambda solver, *_: solver.archive.actions[:0])
     return rng, RULES[rng.integers(len(RULES))], WEIGHTS[rng.integers(len(WEIGHTS))]
 
 
@@ -283,8 +283,8 @@ def test_branching_agrees_with_highs_where_brute_force_cannot_go(seed, monkeypat
     model.fit(X, y == "good")
     explainer, row = moc.Explainer(model, X), X[model.predict(X) == 0].iloc[seed]
     target = moc.Probability(1, at_least=0.8)
-    monkeypatch.setattr(exact, "climbed", lambda solver, *_: solver.archive.actions[:0])
+    monkeypatch.setattr(prover, "climbed", lambda solver, *_: solver.archive.actions[:0])
     ours = explainer.explain(row, target, search=BARELY).proof
-    monkeypatch.setattr(exact, "Branching", exact.Program)
+    monkeypatch.setattr(prover, "BranchAndBound", prover.IntegerProgram)
     pd.testing.assert_frame_equal(ours, explainer.explain(row, target, search=BARELY).proof)
     assert ours.distance.equals(ours.lower_bound)

@@ -12,8 +12,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 
 import moc
-from moc.solvers.inside.atlas import Atlas
-from moc.solvers.inside.stand_in import StandIn
+from moc.exact.atlas import Atlas
+from moc.exact.compiled import CompiledModel
 from tests.tables import QUICK
 from tests.zoo import CLASSIFIERS, REGRESSORS, SCALE, applicants, encoded, fitted, meets
 
@@ -44,13 +44,13 @@ def with_and_without_a_gap(rows):
 @pytest.fixture
 def scored(monkeypatch):
     """Each matrix that a stand-in was given, with its raw scores."""
-    calls, raw_scores = [], StandIn.raw_scores
+    calls, raw_scores = [], CompiledModel.raw_scores
 
     def watched(self, rows, x):
         calls.append((self, rows, raw_scores(self, rows, x)))
         return calls[-1][-1]
 
-    monkeypatch.setattr(StandIn, "raw_scores", watched)
+    monkeypatch.setattr(CompiledModel, "raw_scores", watched)
     return calls
 
 

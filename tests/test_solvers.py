@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import moc
-from moc.common.row_index import RowIndex
-from moc.problem.cost import Cost
+from moc.common.arrays import RowIndex
+from moc.problem.costs import Cost
 from moc.problem.targets import Scores, Target
-from moc.solvers.base import Solver
-from moc.solvers.run import SOLVERS
+from moc.search.run import SOLVERS
+from moc.search.solver import Solver
 from tests import truth
 from tests.tables import SMALL_KINDS, Spy, problems, wiggly_score
 

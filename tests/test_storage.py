@@ -11,7 +11,7 @@ from dateutil import tz
 from hypothesis import given, settings
 
 import moc
-from moc.results.storage import envelope
+from moc.common import envelope
 from tests import stored
 from tests.tables import QUICK, Spy, problems, wiggly_score
 

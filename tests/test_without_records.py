@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import moc
-from moc.aggregation.groups import groups_of
+from moc.data.prototypes import groups_of
 from tests.tables import KINDS, QUICK, Spy, make_table, wiggly_score
 
 STORED = Path(__file__).parent / "stored" / "prototypes-1.json"

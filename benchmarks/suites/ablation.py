@@ -20,7 +20,7 @@ from benchmarks.models import ESTIMATORS
 from benchmarks.options import Case, Options, Records
 from benchmarks.tables import Table
 from benchmarks.tasks import Task, make_task
-from moc.solvers.nsga2 import mating, survival
+from moc.search.nsga2 import mating, survival
 
 _RATIOS = ["closest", "other_strategy", "valid_hypervolume", "shortfall"]
 

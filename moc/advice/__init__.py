@@ -1,1 +1,1 @@
-"""Advice: the tasks that it sets the solvers, and the checks that its plans must pass."""
+"""What to do about a decision: advice, its reasons, shared actions and paths."""

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from moc.advice.menus import Menus
-from moc.advice.standard import Standard
+from moc.advice.caution import Caution
+from moc.advice.round_grid import Menus
 from moc.advice.survey import Survey
 from moc.common.arrays import MISSING, Floats, Ints, Mask
-from moc.problem.cost import Cost
+from moc.problem.costs import Cost
 from moc.problem.task import Task
-from moc.solvers.archive import Archive
+from moc.search.archive import Archive
 from moc.space.bounds import within_shift
 from moc.space.clauses import Clause
 from moc.space.constraints import Constraints, clauses_of
@@ -38,7 +38,7 @@ class _Breaches(Cost):
         return _BREACH * breaks + _EFFORT * self._effort.of_moves(features, values)
 
 
-def unconstrained(task: Task, menus: Menus, survey: Survey, standard: Standard) -> Task:
+def unconstrained(task: Task, menus: Menus, survey: Survey, standard: Caution) -> Task:
     """Of the constraints, only ranges that reach beyond the data are kept, as they allow more."""
     space, wider = task.space, {}
     schema = space.original.schema

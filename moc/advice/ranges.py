@@ -6,10 +6,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from moc.advice.menus import Menus
-from moc.advice.plateau import OVERSHOOT
+from moc.advice.perturbation import OVERSHOOT
+from moc.advice.round_grid import Menus
 from moc.common.arrays import Floats, Ints, Mask
-from moc.problem.margin import Bar, held_to
+from moc.problem.margin import RequiredMargin, held_to
 from moc.problem.targets import Scores
 
 _MOST_POINTS = 160  # per number; half of them lie within the overshoot
@@ -49,7 +49,9 @@ class RangeCheck:
     Beyond the overshoot the points lie further apart, so there they must also clear ``bars``.
     """
 
-    def __init__(self, menus: Menus, bars: tuple[Bar, ...], plans: Floats, seed: int) -> None:
+    def __init__(
+        self, menus: Menus, bars: tuple[RequiredMargin, ...], plans: Floats, seed: int
+    ) -> None:
         self._menus, self._space, self._bars, self._plans = menus, menus.unrounded, bars, plans
         self._rng = np.random.default_rng(seed)
         self._bears = np.ones(len(plans), dtype=bool)

@@ -9,10 +9,10 @@ import pandas as pd
 
 from moc.common.arrays import Floats, Ints, Mask
 from moc.data.schema import Schema
-from moc.models.adapter import Model
+from moc.models.model import Model
+from moc.models.surrogate import AdditiveSurrogate, fit_surrogate
 from moc.problem.scorer import Scorer
 from moc.problem.targets import Scores, Target
-from moc.problem.trend import Trend, trend_of
 
 _ROWS = 5000  # more hardly change a trend
 _SMALLEST_PART = 40  # rows; a part this small on which the model raises is left out whole
@@ -49,8 +49,8 @@ class Reading:
         return float(self.margins.max(initial=-np.inf))
 
     @cached_property
-    def trend(self) -> Trend | None:
-        return trend_of(self.schema, self.rows, self.margins, self.are_log_odds)
+    def trend(self) -> AdditiveSurrogate | None:
+        return fit_surrogate(self.schema, self.rows, self.margins, self.are_log_odds)
 
 
 def n_witnesses(budget: int) -> int:

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from moc.common.arrays import Floats, digest
+from moc.data.pairs import Pairs
 from moc.data.percentiles import Percentiles
+from moc.data.round_values import RoundValues
 from moc.data.schema import Schema
-from moc.space.pairs import Pairs
-from moc.space.rungs import Rungs
 
 # 20,000 rows give a percentile to within half a point; a wide table makes do with fewer.
 _SAMPLE_ROWS, _SAMPLE_CELLS = (2_000, 20_000), 2_000_000
@@ -25,16 +25,16 @@ class Survey:
         """Each column of the ``sample`` is spread as the data's. Only ``rows`` show pairs."""
         self._features, self.digest = schema.features, digest(sample)
         self.percentiles, self.pairs = Percentiles(sample), Pairs(schema, rows)
-        self._rungs: dict[int, Rungs] = {}
+        self._rungs: dict[int, RoundValues] = {}
 
-    def rungs(self, j: int, low: float, high: float) -> Rungs:
+    def rungs(self, j: int, low: float, high: float) -> RoundValues:
         """Over the data's range, and as far beyond as these ends lie."""
         feature, percentiles = self._features[j], self.percentiles
         is_inside = feature.low <= low and high <= feature.high
         if is_inside and j in self._rungs:
             return self._rungs[j]
         ends = min(low, feature.low), max(high, feature.high)
-        rungs = Rungs(feature, percentiles.column(j), float(percentiles.spread[j]), *ends)
+        rungs = RoundValues(feature, percentiles.column(j), float(percentiles.spread[j]), *ends)
         if is_inside:
             self._rungs[j] = rungs
         return rungs

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from moc.batch import version1
+from moc.batch import checkpoint_v1
 from moc.batch.fingerprint import (
     INFERRED,
     differences,
@@ -17,10 +17,10 @@ from moc.batch.fingerprint import (
     second_thoughts,
 )
 from moc.batch.job import Job
+from moc.common import envelope
 from moc.common.arrays import Floats
 from moc.results import storage
 from moc.results.result import Result
-from moc.results.storage import envelope
 
 FORMAT, VERSION = "moc.checkpoint", 2
 
@@ -41,7 +41,7 @@ class Checkpoint:
             stored, version = self._read(manifest)
             if version == 1:
                 self._refuse(
-                    version1.differences(stored, jobs[0], *rest) + newer_than_version_1(jobs)
+                    checkpoint_v1.differences(stored, jobs[0], *rest) + newer_than_version_1(jobs)
                 )
             else:
                 self._refuse(differences(stored, fingerprint(jobs, *rest)))

@@ -13,13 +13,12 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from moc.batch.backends import NoWorkersError, WorkerLostError, spread
 from moc.batch.checkpoint import Checkpoint
 from moc.batch.job import Job, job_for, solve_together
-from moc.batch.parcel import pack, unpack
-from moc.problem.metric import KEPT_CELLS
+from moc.batch.workers import NoWorkersError, WorkerLostError, pack, spread, unpack
+from moc.data.gower import KEPT_CELLS
 from moc.results.result import Result
-from moc.solvers.settings import seconds_for
+from moc.search.budget import seconds_for
 
 _MOST_ROWS_IN_STEP = 32  # by then the cost of a call is spread thin
 _BYTES_PER_CHUNK = 300_000_000  # keeps a worker well under a gigabyte

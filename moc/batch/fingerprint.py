@@ -12,14 +12,14 @@ import pandas as pd
 
 from moc.batch.job import Job, job_for
 from moc.common.arrays import Floats, digest
-from moc.data.conform import assemble, values_of
+from moc.common.envelope import checksum
+from moc.common.json_cells import dump_cell
 from moc.data.gower import tidy
+from moc.data.tables import assemble, values_of
 from moc.problem.objectives import GAP
 from moc.problem.scorer import Scorer
 from moc.results.result import Result
-from moc.results.storage.cells import dump_cell
-from moc.results.storage.envelope import checksum
-from moc.solvers.settings import Search, generation_size
+from moc.search.budget import Search, generation_size
 from moc.space.encoded import EncodedConstraints
 from moc.space.space import apply_rule
 

@@ -8,24 +8,24 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from moc.advice.consultation import Brief, Consultation
+from moc.advice.advice import Brief, Consultation
 from moc.common import limits
 from moc.common.arrays import TINY
-from moc.data.decoder import Original
-from moc.models.adapter import as_original
-from moc.problem.cost import Cost
-from moc.problem.metric import Reference
+from moc.data.consequences import Mechanism
+from moc.data.gower import Reference
+from moc.data.original import Original
+from moc.exact.atlas import Atlas
+from moc.exact.beam import BeamSearch
+from moc.exact.rehearsal import Rehearsal
+from moc.models.model import as_original
+from moc.problem.costs import Cost
 from moc.problem.scorer import Scorer
 from moc.problem.task import Task
 from moc.results.collect import failure, result_of
 from moc.results.result import Plans, Question, Reasons, Result
-from moc.solvers.inside.atlas import Atlas
-from moc.solvers.inside.climb import Climb
-from moc.solvers.inside.rehearsal import Rehearsal
-from moc.solvers.lockstep import run_together
-from moc.solvers.run import SOLVERS, Run, SolverKind
-from moc.solvers.settings import Search, as_recorded
-from moc.space.consequences import Mechanism
+from moc.search.budget import Search, as_recorded
+from moc.search.lockstep import run_together
+from moc.search.run import SOLVERS, Run, SolverKind
 from moc.space.encoded import EncodedConstraints
 from moc.space.space import Space
 
@@ -80,11 +80,13 @@ class Job:
     def start(self, row: Any) -> Searching | Exception:
         try:
             task, solvers, start = self.task(row), self.solvers, time.monotonic()
-            if stand_in := self.atlas and self.atlas.stand_in(task.space):
-                solvers = solvers if self.brief else [*solvers, partial(Climb, stand_in=stand_in)]
+            if compiled := self.atlas and self.atlas.compiled(task.space):
+                solvers = (
+                    solvers if self.brief else [*solvers, partial(BeamSearch, compiled=compiled)]
+                )
             parts = task, _less(self.search, time.monotonic() - start), self.seed, solvers
             search = Consultation(*parts, self.brief) if self.brief else Run(*parts)
-            return Rehearsal(search, stand_in) if stand_in else search
+            return Rehearsal(search, compiled) if compiled else search
         except Exception as error:
             return error
 

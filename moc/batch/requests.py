@@ -8,33 +8,32 @@ from typing import Any
 
 import pandas as pd
 
-from moc.advice.consultation import Brief
-from moc.advice.inquiry import Inquiry
-from moc.advice.menus import Menus
+from moc.advice.advice import Brief
+from moc.advice.caution import Caution
 from moc.advice.readings import Reading, Readings, n_witnesses
-from moc.advice.standard import Standard
+from moc.advice.reasons import Inquiry
+from moc.advice.round_grid import Menus
 from moc.advice.survey import Survey
 from moc.batch.job import Job
 from moc.batch.per_row import for_each_row, refuse_a_label_per_row
 from moc.common.arrays import Floats
 from moc.common.checks import as_seed, non_negative, whole_number
+from moc.data.consequences import Mechanism
+from moc.data.gower import Reference
+from moc.data.pairs import combinations_in
 from moc.data.schema import Schema
-from moc.models.adapter import Model
-from moc.problem.cost import GowerCost
-from moc.problem.effort import EffortCost, effort_factors
-from moc.problem.metric import Reference
+from moc.exact.atlas import Atlas
+from moc.exact.prover import Prover, refuse_the_unprovable
+from moc.models.model import Model
+from moc.problem.costs import EffortCost, GowerCost, effort_factors
 from moc.problem.scorer import Scorer
 from moc.problem.targets import Target, as_target
 from moc.problem.task import Task
 from moc.results.result import Reasons
-from moc.solvers.inside.atlas import Atlas
-from moc.solvers.inside.exact import Exact, refuse_the_unprovable
-from moc.solvers.lockstep import run_together
-from moc.solvers.run import SOLVERS, SolverKind
-from moc.solvers.settings import as_search
-from moc.space.consequences import Mechanism
+from moc.search.budget import as_search
+from moc.search.lockstep import run_together
+from moc.search.run import SOLVERS, SolverKind
 from moc.space.encoded import EncodedConstraints
-from moc.space.together import combinations_in
 
 
 class Requests:
@@ -95,10 +94,10 @@ class Requests:
         self._atlas.refresh()
         solvers: list[SolverKind] = list(SOLVERS)
         if search.exact:
-            replica = self._atlas.replica()
+            parsed = self._atlas.parsed()
             for judge, limits in questions:
-                refuse_the_unprovable(replica, judge.target, limits, self._mechanism)
-            solvers.append(partial(Exact, atlas=self._atlas, replica=replica))
+                refuse_the_unprovable(parsed, judge.target, limits, self._mechanism)
+            solvers.append(partial(Prover, atlas=self._atlas, parsed=parsed))
         # A proof learns from the rows that the models themselves refuse.
         atlas = None if search.exact else self._atlas
         job = partial(Job, self._reference, self._mechanism, solvers=solvers, atlas=atlas)
@@ -133,9 +132,9 @@ class Requests:
         return inquiry.reasons
 
 
-def _standard(job: Job, reading: Callable[[Target, int, int], Reading]) -> Standard:
+def _standard(job: Job, reading: Callable[[Target, int, int], Reading]) -> Caution:
     edges, n = job.scorer.target._edges(), n_witnesses(job.search.max_evaluations)
-    return Standard(tuple(edges), tuple(reading(edge.scale, edge.side, n) for edge in edges))
+    return Caution(tuple(edges), tuple(reading(edge.scale, edge.side, n) for edge in edges))
 
 
 def _side_by_side(first: list[Any], second: list[Any]) -> list[tuple[Any, Any]]:

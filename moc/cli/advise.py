@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 import moc
-from moc.advice.inquiry import N_REASONS
+from moc.advice.reasons import N_REASONS
 from moc.cli import question, writing
 from moc.cli.batch import Request, report
 from moc.cli.wording import read_wording

@@ -10,12 +10,11 @@ from typing import Any
 import pandas as pd
 
 from moc.cli.reading import is_parquet
+from moc.cli.spellings import known_as_text
 from moc.common.checks import listing
-from moc.data import words
-from moc.data.containers import Container
-from moc.models.categories import Encoding
-from moc.models.encodings import encodings_of
-from moc.models.spellings import known_as_text
+from moc.data import text_cells as words
+from moc.data.tables import Container
+from moc.models.encodings import Encoding, encodings_of
 
 _MISSING_LIKE = {*map(words.folded, words.MISSING_WORDS), "?", "-"}
 _NUMBER_LIKE = r"(?!\d+[./-]\d+[./-]\d+$)[-+(\u2212]?[$€£]?\s*\d[\d.,'\s]*[%$€£)]?"  # but no date

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from moc.common.compiled import can_cache
+from moc.common.jit import can_cache
 from moc.explainer import compile_for_proofs
 
 

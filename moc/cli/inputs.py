@@ -10,9 +10,9 @@ import pandas as pd
 
 from moc.cli import cells, reading
 from moc.common.checks import listing, require_known
-from moc.data.words import parse
+from moc.data.text_cells import parse
 from moc.models import libraries
-from moc.models.adapter import listed
+from moc.models.model import listed
 
 
 class Tables(NamedTuple):

@@ -8,7 +8,7 @@ import pandas as pd
 
 import moc
 from moc.common.checks import suggestion
-from moc.data.words import parse
+from moc.data.text_cells import parse
 
 
 def target(options: argparse.Namespace, classes: list[Any] | None) -> Any:

@@ -12,7 +12,7 @@ import pandas as pd
 from pandas.io.common import get_handle
 
 from moc.common.checks import listing, suggestion
-from moc.data.words import folded
+from moc.data.text_cells import folded
 
 Names = Sequence[Hashable]
 

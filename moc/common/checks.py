@@ -6,13 +6,15 @@ import inspect
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from moc.common.arrays import Ints
 
 Class = TypeVar("Class", bound=type)
+Names: TypeAlias = Hashable | Iterable[Hashable]
+"""One column's name, or several."""
 
 
 def listing(items: Iterable[Any], most: int = 12) -> str:

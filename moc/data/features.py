@@ -13,7 +13,7 @@ import pandas as pd
 from moc.common import limits
 from moc.common.arrays import MISSING, Floats
 from moc.common.checks import listing, suggestion
-from moc.data.steps import as_typed
+from moc.data.rounding import as_typed
 
 Kind = Literal["real", "integer", "boolean", "ordinal", "categorical", "one-hot"]
 

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Container, Hashable, Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,9 @@ from moc.common.arrays import MISSING, Ints
 from moc.common.checks import as_dict, as_tuple, listing, non_negative, require_known
 from moc.data.dummies import dummy_groups
 from moc.data.features import NO_DUMMY, Feature, Kind, encode_dummies, encode_numbers
-from moc.data.profile import Column, Source
+from moc.data.rounding import as_stored, precision_of
 from moc.data.schema import Schema
-from moc.data.sentinels import sentinels_by_column
-from moc.data.steps import precision_of
+from moc.data.source import Column, Source
 
 MOST_LEVELS_OF_ANY_TEXT = 20  # with more, text that hardly repeats is an identifier
 IDENTIFIER, NESTED = "identifier or free text", "nested values"
@@ -264,3 +264,42 @@ def _with_step(feature: Feature, step: float) -> Feature:
     precision = min(step, feature.precision)
     kind: Kind = "integer" if precision == 1 and step.is_integer() else "real"
     return replace(feature, kind=kind, step=step, precision=precision)
+
+
+def sentinels_by_column(
+    given: Any, data: pd.DataFrame, dummies: Container[Hashable]
+) -> dict[Hashable, tuple[Any, ...]]:
+    """Each column's codes, as its dtype stores them. A list is for all but flags and dummies."""
+    if hasattr(given, "items"):
+        listed = dict(given.items())
+        for name in listed:
+            require_known(name, data.columns, "column", "sentinels")
+            if name in dummies:
+                raise ValueError(f"sentinels: {name!r} is a dummy, so it holds only 0 and 1.")
+    else:
+        codes = _checked(given, "sentinels", needs_numbers=True)
+        listed = {name: codes for name in data if not types.is_bool_dtype(data[name].dtype)}
+    return {
+        name: _as_held(codes, data[name].dtype, f"sentinels[{name!r}]")
+        for name, codes in listed.items()
+    }
+
+
+def _checked(given: Any, where: str, needs_numbers: bool) -> tuple[Any, ...]:
+    codes = [code.item() if isinstance(code, np.generic) else code for code in as_tuple(given)]
+    for code in codes:
+        is_number = isinstance(code, Real) and not pd.isna(code)
+        if not (is_number or (isinstance(code, str) and not needs_numbers)):
+            raise ValueError(
+                f"{where} must list numbers, not {code!r}. Give [-9] for all columns, or "
+                '{"months": [-9]} for one.'
+            )
+    return tuple(codes)
+
+
+def _as_held(given: Any, dtype: Any, where: str) -> tuple[Any, ...]:
+    codes = _checked(given, where, types.is_numeric_dtype(dtype))
+    if types.is_float_dtype(dtype):
+        storage = np.dtype(getattr(dtype, "numpy_dtype", dtype)).name
+        codes = tuple(as_stored(float(code), storage) for code in codes)
+    return tuple(sorted(set(codes), key=repr))

@@ -10,9 +10,8 @@ import pandas as pd
 
 from moc.common.arrays import Floats, Mask
 from moc.common.checks import listing, suggestion
-from moc.data.conform import cast, cast_frame, select_columns
-from moc.data.containers import Container
 from moc.data.features import Feature
+from moc.data.tables import Container, cast, cast_frame, select_columns
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,9 @@ from scipy.sparse.csgraph import dijkstra
 
 from moc.common.arrays import MISSING, Floats, Ints
 from moc.common.checks import non_negative
-from moc.common.compiled import compiled
-from moc.data.gower import differences, scale_of
-from moc.problem.metric import Metric
-from moc.space.consequences import Consequences
+from moc.common.jit import jit
+from moc.data.consequences import Consequences
+from moc.data.gower import Metric, differences, scale_of
 from moc.space.space import Space
 
 MOST_ROWS = 40_000  # the graph takes time in the square of its nodes
@@ -121,7 +120,7 @@ class PathFinder:
         return nodes[chain[::-1]]
 
 
-@compiled
+@jit
 def _short_steps(
     columns: Floats, scale: Floats, allowance: Floats, one_way: Floats, reach: float
 ) -> tuple[Ints, Ints, Floats]:
@@ -165,7 +164,7 @@ def _short_steps(
     return starts, ends[: starts[n]], lengths[: starts[n]]
 
 
-@compiled
+@jit
 def _step_length(
     a: Floats, b: Floats, scale: Floats, allowance: Floats, one_way: Floats, reach: float
 ) -> float:

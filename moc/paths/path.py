@@ -12,10 +12,9 @@ import pandas as pd
 from moc.common.checks import spellchecked
 from moc.common.examples import PATH, examples_start_with
 from moc.data.gower import differences
-from moc.models.adapter import Model
+from moc.models.model import Model
 from moc.paths.finder import PathFinder
-from moc.paths.ground import survey
-from moc.paths.plot import plot_path
+from moc.paths.plot import plot_path, survey
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

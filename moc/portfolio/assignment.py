@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from moc.common.arrays import Floats
-from moc.data.decoder import Decoder
+from moc.data.original import Decoder
 from moc.data.schema import Schema
 from moc.portfolio.actions import Action
 from moc.portfolio.people import People

@@ -8,8 +8,8 @@ import pandas as pd
 
 from moc.batch.per_row import PerRow, carried_over
 from moc.batch.requests import Requests
-from moc.data.conform import select_columns
 from moc.data.schema import Schema
+from moc.data.tables import select_columns
 from moc.portfolio.people import People
 from moc.portfolio.search import ADVICE
 

@@ -7,15 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from moc.advice.menus import Menus
+from moc.advice.round_grid import Menus
 from moc.batch.job import Job, job_for
 from moc.common.arrays import Floats, Ints
-from moc.data.decoder import Original
+from moc.data.gower import Reference
+from moc.data.original import Original
 from moc.portfolio.actions import Action, Actions
-from moc.problem.metric import Reference
 from moc.problem.targets import Scores
 from moc.problem.task import Task
-from moc.solvers.lockstep import run_together
+from moc.search.lockstep import run_together
 
 _CELLS_PER_CALL = 2_000_000  # bounds the memory
 _AT_ONCE = 250  # people, who take some 50 kB each

@@ -7,7 +7,7 @@ from itertools import chain, islice, zip_longest
 
 import numpy as np
 
-from moc.advice.choice import burden_of
+from moc.advice.plan_search import burden_of
 from moc.batch.dispatch import explain_all
 from moc.batch.job import Job, job_for
 from moc.common.arrays import Floats, Ints
@@ -16,7 +16,7 @@ from moc.portfolio.cover import Cover, covers, widest
 from moc.portfolio.people import People, try_out
 from moc.portfolio.variation import Variation, is_short
 from moc.problem.task import Task
-from moc.solvers.settings import Search
+from moc.search.budget import Search
 
 MOST_MOVES = 3  # in an action, unless max_changes says otherwise; more is no short instruction
 ADVICE = Search(max_evaluations=2000)  # its plans are only where the search starts

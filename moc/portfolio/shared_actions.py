@@ -13,12 +13,12 @@ from moc.batch.per_row import PerRow
 from moc.common.checks import as_seed, spellchecked, whole_number
 from moc.common.examples import SHARED, examples_start_with
 from moc.common.numerals import Format
-from moc.data.conform import as_frame, select_columns
+from moc.data.tables import as_frame, select_columns
 from moc.portfolio.assignment import Assignment, assign
 from moc.portfolio.front import Front
 from moc.portfolio.mandate import Mandate
 from moc.portfolio.slide import Slide, plot_front
-from moc.results import groups as grouping
+from moc.results import audits
 from moc.results.result import Question
 from moc.views.letter.plain import PlainWording
 from moc.views.plots.audits import plot_by_group
@@ -216,9 +216,9 @@ class SharedActions:
         >>> shared.by_group(["a", "a", "b", "b"]).coverage.tolist()
         [1.0, 1.0]
         """
-        labels = grouping.as_groups(groups, self._mandate.rows, self._mandate.schema)
+        labels = audits.as_groups(groups, self._mandate.rows, self._mandate.schema)
         people = self._summary.rename(columns={"effort": "distance"})
-        table = grouping.means(people, labels, confidence, as_seed(random_state))
+        table = audits.group_means(people, labels, confidence, as_seed(random_state))
         return table.rename(
             columns=lambda name: name.replace("share_found", "coverage").replace(
                 "distance", "effort"

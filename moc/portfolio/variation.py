@@ -8,9 +8,9 @@ import numpy as np
 
 from moc.advice.survey import Survey
 from moc.common.arrays import MISSING, TINY, Floats
+from moc.data.round_values import RoundValues
 from moc.portfolio.actions import Action, Move
 from moc.results.result import ACTION, Result
-from moc.space.rungs import Rungs
 from moc.space.space import Space
 
 _LONG_STRIDES, _SHORT_STRIDES, _OTHER_LEVELS = (-1, 1, -4, 4), (-1, 1, -3, 3), 6
@@ -27,7 +27,7 @@ class _Scale(NamedTuple):
     fine: Floats  # one value must do for many people, so it pays to place it well
 
     @classmethod
-    def of(cls, rungs: Rungs, low: float, high: float) -> "_Scale":
+    def of(cls, rungs: RoundValues, low: float, high: float) -> "_Scale":
         ladder, values = rungs.ladder(low, low, high, density=1), rungs.between(low, high)
         return cls(ladder, np.array([value for value in values if is_short(value)]))
 
@@ -110,7 +110,7 @@ class Variation:
         percentiles = self._survey.percentiles
         apart = np.sort(abs(percentiles.column(j) - self._rng.permutation(percentiles.column(j))))
         span = max(high, feature.high) - min(low, feature.low)
-        rungs = Rungs(feature, apart, float(percentiles.spread[j]), 0, span)
+        rungs = RoundValues(feature, apart, float(percentiles.spread[j]), 0, span)
         sizes = _Scale.of(rungs, float(np.quantile(apart, _LEAST_SHIFT)), span)
         return _Scale(*(np.union1d(-each, each) for each in sizes))
 

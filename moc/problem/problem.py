@@ -92,13 +92,13 @@ class CounterfactualProblem(Problem):
         return np.hstack([np.where(is_on, values, self._resting), is_on])
 
     def _unpack(self, X: Floats) -> tuple[Floats, Floats]:
-        """The actions that the variables propose, and the firmness of each cell."""
+        """The actions that the variables propose, and the priority of each cell."""
         values, switches = X[:, : self.n_var // 2], X[:, self.n_var // 2 :]
         x, features = self._task.space.x, self._features
-        proposed, firmness = np.tile(x, (len(X), 1)), np.ones((len(X), len(x)))
+        proposed, priority = np.tile(x, (len(X), 1)), np.ones((len(X), len(x)))
         proposed[:, features] = np.where(switches > _ON, values, x[features])
-        firmness[:, features] = abs(switches - _ON) / _ON
-        return proposed, firmness
+        priority[:, features] = abs(switches - _ON) / _ON
+        return proposed, priority
 
     def _settle(self, X: Any) -> tuple[Floats, Mask]:
         """The final rows, and whether their consequences are allowed."""
@@ -108,10 +108,10 @@ class CounterfactualProblem(Problem):
                 f"X must have {self.n_var} finite numbers per row, and its shape is {X.shape}. "
                 "Make it with encode(), or draw it between xl and xu."
             )
-        proposed, firmness = self._unpack(X)
+        proposed, priority = self._unpack(X)
         is_level = ~space.original.schema.is_ordered & (proposed != space.x)
         proposed[is_level] = space.grid.nearest_action(proposed[is_level], is_level.nonzero()[1])
-        _, rows = space.consequences.apply(space.nearest(proposed, firmness))
+        _, rows = space.consequences.apply(space.nearest(proposed, priority))
         # A consequence that no column could hold is not shown; the row is infeasible anyway.
         return np.where(rows == MISSING, space.x, rows), space.grid.admits(rows)
 

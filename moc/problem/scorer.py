@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from moc.models.adapter import Model
+from moc.models.model import Model
 from moc.problem.targets import Scores, Target
 
 

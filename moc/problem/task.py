@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask
-from moc.data.gower import tidy
-from moc.problem.cost import Cost
-from moc.problem.margin import Bar
-from moc.problem.metric import Metric
+from moc.data.gower import Metric, tidy
+from moc.problem.costs import Cost
+from moc.problem.margin import RequiredMargin
 from moc.problem.objectives import (
     DATA_DISTANCE,
     DISTANCE,
@@ -31,7 +30,9 @@ class Task:
     cost: Cost
     metric: Metric
     scorer: Scorer
-    bars: tuple[Bar, ...] = ()  # a row that meets the target counts only if it clears these too
+    bars: tuple[
+        RequiredMargin, ...
+    ] = ()  # a row that meets the target counts only if it clears these too
 
     def measure(self, rows: Floats, acted: Mask) -> tuple[Floats, Ints]:
         """The objectives, of which the gap awaits the model, and each nearest row of the data."""

@@ -21,10 +21,10 @@ from moc.results.result import (
     Result,
     Status,
 )
-from moc.solvers.archive import ORIGINAL, Archive
-from moc.solvers.base import is_closed
-from moc.solvers.run import Run
-from moc.solvers.settings import Search, as_recorded
+from moc.search.archive import ORIGINAL, Archive
+from moc.search.budget import Search, as_recorded
+from moc.search.run import Run
+from moc.search.solver import is_closed
 from moc.space.constraints import clauses_of
 from moc.space.grounds import grounds_of
 

@@ -11,13 +11,13 @@ from moc.common.arrays import Ints
 from moc.common.checks import as_positions, spellchecked
 from moc.common.examples import FRONT, examples_start_with
 from moc.common.numerals import Format
-from moc.models.adapter import as_models
+from moc.models.model import as_models
 from moc.problem.objectives import objectives_frame
 from moc.problem.scorer import Scorer
 from moc.results import selection
 from moc.results.result import Result
 from moc.views import summary, text
-from moc.views.plots import changes, parallel, tradeoff
+from moc.views.plots import features, objectives
 from moc.views.wording import Wording
 
 if TYPE_CHECKING:
@@ -348,10 +348,10 @@ class Counterfactuals:
         """
         marked = self._default_picks() if picks is None else result_behind(picks, "picks")
         if not all_pairs:
-            return tradeoff.plot_pair(self._result, x, y, marked, ax)
+            return objectives.plot_pair(self._result, x, y, marked, ax)
         if ax is not None:
             raise ValueError("all_pairs draws six panels in a figure of its own. Leave out ax.")
-        return tradeoff.plot_all_pairs(self._result, marked)
+        return objectives.plot_all_pairs(self._result, marked)
 
     def plot_parallel(self, *, max_features: int = 12, ax: Axes | None = None) -> Axes:
         """Each valid counterfactual as a line through the features that change most often.
@@ -371,7 +371,7 @@ class Counterfactuals:
         --------
         >>> ax = front.strategies().plot_parallel()
         """
-        return parallel.plot_parallel(self._result, max_features, ax)
+        return features.plot_parallel(self._result, max_features, ax)
 
     def plot_changes(self, *, max_features: int = 25, ax: Axes | None = None) -> Axes:
         """Which features the valid counterfactuals change, how often, and in which direction.
@@ -391,7 +391,7 @@ class Counterfactuals:
         --------
         >>> ax = front.strategies().plot_changes()
         """
-        return changes.plot_changes(self._result, max_features, ax)
+        return features.plot_changes(self._result, max_features, ax)
 
     def _shown(self, positions: Ints) -> Counterfactuals:
         return Counterfactuals(self._result.take(positions), self._nearest_miss)

@@ -14,8 +14,8 @@ from moc.common.examples import BATCH, examples_start_with
 from moc.data.schema import Schema
 from moc.results import audits
 from moc.results.advice import Advice
+from moc.results.audits import as_groups
 from moc.results.counterfactuals import Counterfactuals
-from moc.results.groups import as_groups
 from moc.views.plots import audits as plots
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from moc.results import storage
 from moc.results.counterfactuals import Counterfactuals
 from moc.results.result import HISTORY, Result, Status
 from moc.views import page, summary
-from moc.views.plots import convergence
+from moc.views.plots import objectives
 from moc.views.wording import Wording
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ class ParetoSet(Counterfactuals):
         --------
         >>> ax = front.plot_convergence("closest_distance")
         """
-        return convergence.plot_convergence(self.history, y, ax)
+        return objectives.plot_convergence(self.history, y, ax)
 
     def to_html(
         self,

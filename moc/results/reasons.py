@@ -4,7 +4,7 @@ import warnings
 
 import pandas as pd
 
-from moc.data.decoder import Original
+from moc.data.original import Original
 from moc.results.result import Reasons
 
 

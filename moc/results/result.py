@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from moc.common.arrays import Floats, Ints, Mask
-from moc.data.decoder import Original
+from moc.data.original import Original
 from moc.problem.objectives import GAP
 from moc.problem.targets import Target
 from moc.space.clauses import Clause

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from moc.common.arrays import MISSING
-from moc.data import steps
+from moc.data import rounding
 from moc.data.features import Feature
 from moc.space.constraints import percent_in
 from moc.space.encoded import EncodedConstraints
@@ -28,11 +28,11 @@ def bounds_of(constraints: EncodedConstraints, j: int, x: float) -> Bounds:
     usual = tuple(constraints.levels[j][[0, -1]]) if is_listed else seen
     floor, ceiling = _fill_open_sides(asked, usual, feature)
     if floor == ceiling and feature.kind == "real":  # one value is meant as the column stores it
-        floor = ceiling = float(steps.stored(floor, feature.storage))
+        floor = ceiling = float(rounding.stored(floor, feature.storage))
     if x != MISSING:
         floor = max(floor, x) if constraints.increase[j] else floor
         ceiling = min(ceiling, x) if constraints.decrease[j] else ceiling
-    floor, ceiling = steps.storable_bounds(floor, min(ceiling, MISSING / 2), feature.storage)
+    floor, ceiling = rounding.storable_bounds(floor, min(ceiling, MISSING / 2), feature.storage)
 
     # An infinite side frees the consequences; actions still end where the data does.
     finite = [bound if bound is not None and math.isfinite(bound) else None for bound in asked]
@@ -47,8 +47,8 @@ def bounds_of(constraints: EncodedConstraints, j: int, x: float) -> Bounds:
 
 def within_shift(x: float, size: float | str, storage: str) -> tuple[float, float]:
     if isinstance(size, str):
-        size = steps.percent_of(x, percent_in(size), storage)
-    return steps.shifted(x, -size, storage), steps.shifted(x, size, storage)
+        size = rounding.percent_of(x, percent_in(size), storage)
+    return rounding.shifted(x, -size, storage), rounding.shifted(x, size, storage)
 
 
 def _fill_open_sides(

@@ -6,7 +6,7 @@ import numpy as np
 
 from moc.common.arrays import Floats, Mask
 from moc.common.checks import number
-from moc.data.decoder import Original
+from moc.data.original import Original
 from moc.data.schema import Schema
 from moc.space.clauses import Clause
 from moc.space.constraints import Constraints, clauses_of

@@ -8,9 +8,9 @@ import pandas as pd
 
 from moc.common.arrays import MISSING, Floats
 from moc.common.checks import as_dict, listing
-from moc.data.conform import cast
-from moc.data.decoder import Original
 from moc.data.features import NO_DUMMY, encode_numbers
+from moc.data.original import Original
+from moc.data.tables import cast
 from moc.space.encoded import encode_value
 from moc.space.space import Space
 

@@ -8,10 +8,17 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from moc.common.checks import as_dict, as_tuple, listing, non_negative, spellchecked, whole_number
+from moc.common.checks import (
+    Names,
+    as_dict,
+    as_tuple,
+    listing,
+    non_negative,
+    spellchecked,
+    whole_number,
+)
 from moc.space.clauses import Clause
 
-Names: TypeAlias = Hashable | Iterable[Hashable]
 Rule: TypeAlias = Callable[[pd.DataFrame], Any]
 
 

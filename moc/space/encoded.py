@@ -8,11 +8,11 @@ import numpy as np
 
 from moc.common.arrays import Floats, Mask
 from moc.common.checks import number
+from moc.data.consequences import Mechanism
 from moc.data.features import Feature
+from moc.data.rounding import as_stored, stored
 from moc.data.schema import Schema
-from moc.data.steps import as_stored, stored
 from moc.space.cells import cell_limits
-from moc.space.consequences import Mechanism
 from moc.space.constraints import Constraints
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from moc.common.arrays import FROM_MISSING, MISSING, TINY, Floats, Ints, Mask
-from moc.data import steps
-from moc.data.decoder import Original
+from moc.data import rounding
+from moc.data.original import Original
 from moc.space.bounds import bounds_of
 from moc.space.encoded import EncodedConstraints
 
@@ -41,7 +41,9 @@ class Grid:
         self._features = features = original.schema.features
         self._ordered = original.schema.is_ordered
         self.step = np.array([feature.step for feature in features])
-        self._units, self._power = np.array([steps.as_fraction(f.step or 1.0) for f in features]).T
+        self._units, self._power = np.array(
+            [rounding.as_fraction(f.step or 1.0) for f in features]
+        ).T
         self._real_values = np.append(np.unique(nearby[:, self.step == 0]), np.inf)
         storages = np.array([feature.storage for feature in features])
         self._narrow = {
@@ -111,7 +113,7 @@ class Grid:
         units, power = 10 ** np.maximum(-decimals, 0), 10 ** np.maximum(decimals, 0)
         as_is = (wanted <= self.low[j]) | (wanted >= self.high[j])
         as_is |= wanted == self._real_values[np.searchsorted(self._real_values, wanted)]
-        rounded = np.where(as_is, wanted, steps.round_to(wanted, units, power))
+        rounded = np.where(as_is, wanted, rounding.round_to(wanted, units, power))
         shortened = proposed.copy()
         shortened[i, j] = np.where(abs(wanted - x) <= self._least_move[j], x, rounded)
         return shortened
@@ -166,10 +168,10 @@ class Grid:
 
     def _nearest_value(self, wanted: Floats, j: Ints) -> Floats:
         wanted = np.clip(wanted, self.low[j], self.high[j])
-        on_step = steps.round_to(wanted, self._units[j], self._power[j])
+        on_step = rounding.round_to(wanted, self._units[j], self._power[j])
         value = np.where(self.step[j] > 0, np.clip(on_step, self.low[j], self.high[j]), wanted)
         for storage, has_it in self._narrow.items():
-            value[has_it[j]] = steps.stored(value[has_it[j]], storage)
+            value[has_it[j]] = rounding.stored(value[has_it[j]], storage)
         for position, choices in self.choices.items():
             if len(choices) and (here := j == position).any():
                 midpoints = (choices[1:] + choices[:-1]) / 2
@@ -188,7 +190,7 @@ class Grid:
         feature, bounds = self._features[j], self.bounds[j]
         if j in self._constraints.levels:
             return bounds.low, bounds.high
-        return steps.inner_bounds(bounds.low, bounds.high, feature.step, feature.storage)
+        return rounding.inner_bounds(bounds.low, bounds.high, feature.step, feature.storage)
 
     def _levels(self, j: int) -> Floats:
         return self._listed[j] if j in self._listed else self._features[j].seen_codes

@@ -6,7 +6,7 @@ import numpy as np
 
 from moc.common.numerals import without_noise
 from moc.data.features import NO_DUMMY, Feature
-from moc.data.steps import as_stored, as_typed
+from moc.data.rounding import as_stored, as_typed
 from moc.space.clauses import Clause
 from moc.space.space import Space
 

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from moc.common.arrays import Floats, Ints, Mask
-from moc.data.decoder import Decoder, Original
+from moc.data.consequences import Consequences, Mechanism
 from moc.data.gower import scale_of
-from moc.space.consequences import Consequences, Mechanism
+from moc.data.original import Decoder, Original
+from moc.data.pairs import Pairs
 from moc.space.constraints import Rule
 from moc.space.encoded import EncodedConstraints
 from moc.space.grid import Grid
-from moc.space.pairs import Pairs
 from moc.space.together import Group
 
 
@@ -23,7 +23,7 @@ class Space:
 
     A matrix of *actions* holds the new value of each feature that is acted on, and the original
     value elsewhere. The final *rows* add the consequences. Where not every cell of a proposal can
-    stay, its *firmness*, from 0 to 1, says which do.
+    stay, its *priority*, from 0 to 1, says which do.
     """
 
     def __init__(
@@ -59,26 +59,26 @@ class Space:
 
     @property
     def is_choosy(self) -> bool:
-        """Whether firmness matters."""
+        """Whether priority matters."""
         return self.is_capped or bool(self.free_groups)
 
-    def nearest(self, proposed: Floats, firmness: Floats) -> Floats:
+    def nearest(self, proposed: Floats, priority: Floats) -> Floats:
         """The nearest actions that lie on the grid and keep the cap on changes."""
         actions, most = self.grid.snap(proposed), self.constraints.max_changes
         if not self.is_capped:
             return actions
         changed = actions != self.x
         if len(over := np.flatnonzero(changed.sum(axis=1) > most)):
-            claim = np.where(self.grid.forced, np.inf, np.where(changed[over], firmness[over], -1))
+            claim = np.where(self.grid.forced, np.inf, np.where(changed[over], priority[over], -1))
             dropped = np.argsort(-claim, axis=1, kind="stable")[:, most:]
             actions[over[:, None], dropped] = self.x[dropped]
         return actions
 
-    def repair(self, proposed: Floats, firmness: Floats) -> Floats:
+    def repair(self, proposed: Floats, priority: Floats) -> Floats:
         """As ``nearest``, but in short numbers, and in combinations that the data has."""
-        actions = self.nearest(self.grid.shorten(proposed), firmness)
+        actions = self.nearest(self.grid.shorten(proposed), priority)
         for group in self.free_groups:
-            group.mend(actions, firmness)
+            group.mend(actions, priority)
         return actions
 
     def settle(self, actions: Floats) -> tuple[Floats, Floats, Mask]:

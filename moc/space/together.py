@@ -1,19 +1,13 @@
 """Features that may only take combinations found in the data."""
 
 import numpy as np
-import pandas as pd
 
-from moc.common.arrays import Floats, Ints, Mask
-from moc.common.row_index import RowIndex
+from moc.common.arrays import Floats, Ints, Mask, RowIndex
 from moc.data.gower import differences
 from moc.space.grid import Grid
 
 _MOST_CELLS_AT_ONCE = 2_000_000  # bounds the memory for comparing rows with combinations
 _FIRMEST = 1000.0  # a firm cell outweighs any number of loose ones in a group
-
-
-def combinations_in(data: Floats, positions: tuple[int, ...]) -> Floats:
-    return pd.DataFrame(data[:, list(positions)]).drop_duplicates().to_numpy()
 
 
 class Group:
@@ -32,14 +26,14 @@ class Group:
     def admits(self, rows: Floats) -> Mask:
         return self._index.find(rows[:, self.positions]) >= 0
 
-    def mend(self, actions: Floats, firmness: Floats) -> None:
+    def mend(self, actions: Floats, priority: Floats) -> None:
         """Replace unseen combinations in place, keeping the firmest cells where possible."""
         broken = np.flatnonzero(~self.admits(actions))
         n_parts = 1 + len(broken) * self.reachable.size // _MOST_CELLS_AT_ONCE
         for part in np.array_split(broken, min(n_parts, max(len(broken), 1))):
             cells = np.ix_(part, self.positions)
             wanted = actions[cells]
-            weight = _FIRMEST ** firmness[cells]
+            weight = _FIRMEST ** priority[cells]
             difference = differences(wanted[:, None], self.reachable, self._scale)
             actions[cells] = self.reachable[
                 (difference * weight[:, None]).sum(axis=2).argmin(axis=1)

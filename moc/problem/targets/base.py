@@ -13,8 +13,8 @@ from scipy.special import expit
 from moc.common.arrays import Floats, Ints, Mask
 from moc.common.checks import require_known
 from moc.common.numerals import Style
-from moc.models.adapter import Model
-from moc.models.replica.links import Demand, Link, UnreadableError
+from moc.models.model import Model
+from moc.models.parsing.links import Link, ScoreInequality, UnreadableError
 
 USE_VALUE = "Use a target such as moc.Value(at_least=...) or moc.Value.near(..., tolerance=...)."
 ONE_OUTPUT = (
@@ -131,7 +131,9 @@ class Target(ABC):
         outcome = Term("unconfirmed" if is_split else "value", [shown])
         return Verdict(Term("the_result"), outcome, Term("value", [self._goal(style)]))
 
-    def _demands(self, model: Model, link: Link, miss: Floats | None = None) -> list[Demand]:
+    def _inequalities(
+        self, model: Model, link: Link, miss: Floats | None = None
+    ) -> list[ScoreInequality]:
         """What it takes of a read model's raw scores; with those of a miss, what else it takes."""
         raise UnreadableError(f"a {type(self).__name__} is no interval or label. Use one")
 

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from moc.common.arrays import Floats
 from moc.common.checks import listing, non_negative, number, spellchecked
 from moc.common.numerals import Style, percent, read_back, rounded, without_noise
-from moc.data.steps import as_stored
-from moc.models.adapter import Model
-from moc.models.replica.links import Demand, Link
+from moc.data.rounding import as_stored
+from moc.models.model import Model
+from moc.models.parsing.links import Link, ScoreInequality
 from moc.problem.targets.base import (
     USE_VALUE,
     Edge,
@@ -141,7 +141,9 @@ class Probability(Interval):
         low, high = (log_odds(b, 1 - b) if np.isfinite(b) else b for b in self.bounds)
         return Scores.of(gap, margins_within(log_odds(value, 1 - value), low, high), value, value)
 
-    def _demands(self, model: Model, link: Link, miss: Floats | None = None) -> list[Demand]:
+    def _inequalities(
+        self, model: Model, link: Link, miss: Floats | None = None
+    ) -> list[ScoreInequality]:
         return link.within((model.classes or []).index(self.label), *self.bounds, miss)
 
     def _edges(self) -> list[Edge]:
@@ -255,7 +257,9 @@ class Value(Interval):
             ) from error
         return Scores.of(gap, margins_within(value, *self.bounds), value, np.nan)
 
-    def _demands(self, model: Model, link: Link, miss: Floats | None = None) -> list[Demand]:
+    def _inequalities(
+        self, model: Model, link: Link, miss: Floats | None = None
+    ) -> list[ScoreInequality]:
         return link.within(0, *self.bounds, miss)
 
     def _edges(self) -> list[Edge]:

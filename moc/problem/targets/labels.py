@@ -13,8 +13,8 @@ from scipy.special import expit
 from moc.common.arrays import Floats
 from moc.common.checks import listing
 from moc.common.numerals import Style, percent
-from moc.models.adapter import Model
-from moc.models.replica.links import Demand, Link, UnreadableError
+from moc.models.model import Model
+from moc.models.parsing.links import Link, ScoreInequality, UnreadableError
 from moc.problem.targets.base import (
     ONE_OUTPUT,
     USE_VALUE,
@@ -71,7 +71,9 @@ class Labels(Target):
         margins = margins_within(margin, 0, np.inf)
         return Scores.of(np.where(met, 0.0, miss), margins, predicted, probability)
 
-    def _demands(self, model: Model, link: Link, miss: Floats | None = None) -> list[Demand]:
+    def _inequalities(
+        self, model: Model, link: Link, miss: Floats | None = None
+    ) -> list[ScoreInequality]:
         if not model.classes:
             raise UnreadableError("the model predicts scores, not labels. Use moc.Value")
         return link.leading(wanted_among(model.classes, self.labels)) if miss is None else []

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from moc.common.arrays import Floats
 from moc.common.checks import require_known
 from moc.common.numerals import Style
-from moc.models.adapter import Model, as_tuples
-from moc.models.replica.links import Demand, Link, UnreadableError
+from moc.models.model import Model, as_tuples
+from moc.models.parsing.links import Link, ScoreInequality, UnreadableError
 from moc.problem.targets.base import Scores, Target, margins_within, plain
 from moc.problem.targets.intervals import Value
 
@@ -54,14 +54,16 @@ class Outputs(Target):
         margins, predictions = margins_within(margin, 0, np.inf), as_tuples(np.transpose(values))
         return Scores.of(np.sum(gaps, axis=0), margins, predictions, np.nan)
 
-    def _demands(self, model: Model, link: Link, miss: Floats | None = None) -> list[Demand]:
+    def _inequalities(
+        self, model: Model, link: Link, miss: Floats | None = None
+    ) -> list[ScoreInequality]:
         if model.classes:
             raise UnreadableError("a dict of targets is read only for a regressor. Use a label")
-        demands, outputs = [], range(link.n_outputs)
+        inequalities, outputs = [], range(link.n_outputs)
         for key, bounds in zip(self.keys, self.bounds, strict=True):
             require_known(key, outputs, "output", "target")
-            demands += link.within(outputs.index(key), *bounds, miss)  # type: ignore[arg-type]
-        return demands
+            inequalities += link.within(outputs.index(key), *bounds, miss)  # type: ignore[arg-type]
+        return inequalities
 
     def _accepts(self, prediction: Any) -> bool:
         return all(part._accepts(v) for part, v in zip(self._parts, prediction, strict=True))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from moc.common.checks import require_known
 from moc.views.plots import style
-from moc.views.plots.changes import stacked_shares
+from moc.views.plots.features import stacked_shares
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

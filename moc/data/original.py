@@ -1,0 +1,125 @@
+"""The row to be explained, and the way back from its encoded variations to a table."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from moc.common.arrays import MISSING, Floats, Ints, Mask
+from moc.data.features import Feature
+from moc.data.schema import Schema
+from moc.data.tables import assemble, values_of
+
+
+class Decoder:
+    """Decodes variations of some original rows.
+
+    An unchanged cell is copied from its original and never passes through a float. That keeps
+    large integers, held columns and levels that the data lacks exactly as they were.
+    """
+
+    def __init__(self, schema: Schema, originals: pd.DataFrame, encoded: Floats) -> None:
+        self.schema = schema
+        self._encoded = encoded
+        self._cells = {name: values_of(column) for name, column in originals.items()}
+        for name, levels in schema.level_cells.items():
+            self._cells[name] = _concatenate(self._cells[name], levels)
+
+    def decode(self, matrix: Floats, owners: Ints | None = None) -> pd.DataFrame:
+        """``owners`` says which original each row varies; by default it is the first."""
+        if owners is None:
+            owners = np.zeros(len(matrix), dtype=np.intp)
+        changed = matrix != self._encoded[owners]
+        arrays = {name: self._cells[name].take(owners) for name in self.schema.held}
+        for position, feature in enumerate(self.schema.features):
+            for name in feature.columns:
+                arrays[name] = self._column(
+                    feature, name, matrix[:, position], changed[:, position], owners
+                )
+        columns = self.schema.template.columns
+        return assemble([arrays[name] for name in columns], columns)
+
+    def _column(
+        self, feature: Feature, name: Hashable, codes: Floats, changed: Mask, owners: Ints
+    ) -> Any:
+        cells = self._cells[name]
+        if not feature.is_number:
+            return cells.take(np.where(changed, codes + len(self._encoded), owners).astype(np.intp))
+        column = cells.take(owners)
+        column[changed] = codes[changed].astype(feature.storage)
+        return column
+
+
+def _concatenate(first: Any, second: Any) -> Any:
+    if isinstance(first, np.ndarray):
+        return np.concatenate([first, second])
+    return first._concat_same_type([first, second])  # part of pandas' documented extension API
+
+
+class Original:
+    """The row to be explained, both as a frame and as the vector ``x``."""
+
+    def __init__(self, schema: Schema, frame: pd.DataFrame, x: Floats | None = None) -> None:
+        self.schema, self.frame = schema, frame
+        if x is None:  # the frame is empty only in the result for a row that failed
+            x = schema.encode(frame)[0] if len(frame) else np.full(len(schema.names), MISSING)
+        self.x: Floats = x
+
+    @classmethod
+    def each_of(cls, schema: Schema, frame: pd.DataFrame) -> list["Original"]:
+        """As one by one, but faster."""
+        rows = schema.encode(frame)
+        new_level = [np.inf if f.is_number else len(f.levels) for f in schema.features]
+        rows = np.where(rows == MISSING, rows, np.minimum(rows, new_level))
+        return [cls(schema, frame.iloc[i : i + 1], x) for i, x in enumerate(rows)]
+
+    def decoder(self) -> Decoder:
+        return Decoder(self.schema, self.frame, self.x[None])
+
+    def encode_variations(self, frame: pd.DataFrame) -> Floats:
+        """Encoded after this row, so a level that the data lacks gets the code it has in x."""
+        columns = self.schema.template.columns
+        joined = [_concatenate(values_of(self.frame[n]), values_of(frame[n])) for n in columns]
+        return self.schema.encode(assemble(joined, columns))[1:]
+
+    def with_cells_of(self, others: pd.DataFrame, features: Ints, donors: Ints) -> pd.DataFrame:
+        """Copies of this row, each with one feature as another row has it, even if missing."""
+        position_of = {name: j for j, f in enumerate(self.schema.features) for name in f.columns}
+        columns = self.schema.template.columns
+        if not others.dtypes.equals(self.frame.dtypes):  # this row has a level of its own
+            others = self.schema.conform(others, "data")
+        arrays = [
+            _concatenate(values_of(self.frame[name]), values_of(others[name])).take(
+                np.where(features == position_of.get(name, -1), donors + 1, 0)
+            )
+            for name in columns
+        ]
+        return assemble(arrays, columns)
+
+    @property
+    def has_direction(self) -> Mask:
+        """Per feature: whether a change from this row's value goes up or down."""
+        return self.schema.is_ordered & (self.x != MISSING)
+
+    def directions(self, matrix: Floats) -> Ints:
+        """-1 or 1 for a move down or up, 1 for any other change, 0 for none."""
+        signs = np.where(self.has_direction, np.sign(matrix - self.x), matrix != self.x)
+        return signs.astype(np.int64)
+
+    def moves(self, matrix: Floats) -> Floats:
+        """Equal where two rows move a feature the same way, or to the same level."""
+        return np.where(self.has_direction, self.directions(matrix), matrix)
+
+    def value(self, position: int) -> Any:
+        """The row's own number or level for a feature; None where it is missing."""
+        feature, code = self.schema.features[position], self.x[position]
+        if feature.kind == "one-hot" and code == len(feature.levels):
+            cells = self.frame[list(feature.columns)].to_dict("records")[0]
+            return ", ".join(
+                f"{name} = {cell}" for name, cell in cells.items() if pd.isna(cell) or cell
+            )
+        if code == MISSING or feature.kind in ("one-hot", "real"):
+            return feature.value(code)
+        cell = self.frame[feature.name].tolist()[0]
+        return int(cell) if feature.is_number and cell == int(cell) else cell

@@ -1,0 +1,194 @@
+"""A small table that takes the place of the records."""
+
+import warnings
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import cycle, islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from moc.common.arrays import MISSING, Floats, Ints, Mask
+from moc.common.checks import as_seed, listing, whole_number
+from moc.data.dummies import Dummies
+from moc.data.inference import IDENTIFIER, NESTED, infer_schema, sentinels_by_column
+from moc.data.source import FORMAT, Profile, Source, with_profile
+from moc.data.tables import assemble, read_data, values_of
+from moc.data.text_cells import is_text
+from moc.data.value_counts import ValueCounts
+
+_MOST_ROWS = 2000  # more would hardly change an answer
+_TRIES = 30  # to alter a copy of a rare record from within its group, and as many from anywhere
+
+
+def prototypes(
+    data: Any,
+    *,
+    min_size: int = 10,
+    sentinels: Sequence[float] | Mapping[Any, Any] = (),
+    random_state: int | None = 0,
+) -> pd.DataFrame:
+    """A small table to use as an explainer's ``data``, so that it holds no records.
+
+    Each row is the typical one of a group of similar records, and equals none that occurs fewer
+    than ``min_size`` times. The frame's ``attrs`` keep each column's range, step, levels and
+    percentiles. This is aggregation, not differential privacy: it guarantees nothing against
+    inference, and the two ends of a range are some record's values.
+
+    Parameters
+    ----------
+    data
+        The training features, as a pandas or polars frame or an array.
+    min_size
+        The fewest records that a row stands for. In a large table they are more.
+    sentinels
+        As for ``Explainer``, which needs them too. They are kept out of the means.
+    random_state
+        The same seed gives the same table.
+
+    Returns
+    -------
+    DataFrame of at most 2,000 rows, with the columns and dtypes of the data
+        Save it by pickle or as Parquet, which keep ``attrs``. It is a pandas frame even if the
+        data was not; the model still gets tables of the data's kind.
+
+    Examples
+    --------
+    >>> import moc
+    >>> X, y = moc.datasets.load_credit()
+    >>> few = moc.prototypes(X, min_size=20)
+    >>> len(few) <= len(X) / 20 and few.dtypes.equals(X.dtypes)
+    True
+    """
+    min_size = whole_number(min_size, "min_size", at_least=2)
+    rng, (frame, container) = np.random.default_rng(as_seed(random_state)), read_data(data)
+    if FORMAT in getattr(data, "attrs", ()):
+        raise ValueError("data is prototypes already. Pass the records.")
+    if len(frame) < min_size:
+        raise ValueError(
+            f"data has {len(frame)} rows, fewer than min_size ({min_size}). Lower it, or give the "
+            "explainer a dict of ranges and levels as data."
+        )
+    schema = infer_schema(Source(frame, container), encoded_by={})
+    records = schema.encode(frame)
+    size = max(min_size, -(-len(frame) // _MOST_ROWS))
+    groups = list(groups_of(records, schema.is_ordered, size, rng))
+    group_of = np.empty(len(frame), dtype=np.int64)
+    group_of[np.concatenate(groups)] = np.repeat(range(len(groups)), [len(g) for g in groups])
+
+    codes = sentinels_by_column(sentinels, frame, dummies=())
+    tallies = [
+        ValueCounts(f, records[:, j], min_size, codes.get(f.name, ()))
+        for j, f in enumerate(schema.features)
+    ]
+    if telling := [
+        name for name, t in zip(schema.names, tallies, strict=True) if t.may_name_people
+    ]:
+        warnings.warn(
+            f"{listing(telling)} has levels that few records share, and the prototypes list all "
+            "levels. If they name people, merge or blank them first.",
+            stacklevel=2,
+        )
+    typical = np.column_stack([tally.typical(group_of) for tally in tallies])
+    rows, is_copy = _unlike_rare_records(typical, records, groups, tallies, min_size, rng)
+    if is_copy.all():
+        raise ValueError(
+            f"Every typical row equals a record that occurs fewer than min_size ({min_size}) "
+            "times. Lower it, or give the explainer a dict of ranges and levels as data."
+        )
+
+    cells = {name: _held(frame[name], why, group_of)[~is_copy] for name, why in schema.held.items()}
+    profile, dummies = {}, []
+    for j, (feature, tally) in enumerate(zip(schema.features, tallies, strict=True)):
+        for name in feature.columns:
+            cells[name] = tally.cells(frame[name], rows[~is_copy, j])
+            profile[name] = tally.profile(frame[name])
+        if feature.kind == "one-hot":
+            counts = np.bincount(records[:, j].astype(int), minlength=len(feature.levels))
+            dummies.append(Dummies(str(feature.name), feature.columns, counts.tolist()))
+    table = assemble([cells[name] for name in frame.columns], frame.columns)
+    return with_profile(table, container, Profile(profile, schema.held, tuple(dummies)))
+
+
+def _unlike_rare_records(
+    typical: Floats,
+    records: Floats,
+    groups: list[Ints],
+    tallies: list[ValueCounts],
+    min_size: int,
+    rng: np.random.Generator,
+) -> tuple[Floats, Mask]:
+    """The rows, each copy with a cell of another record; and which are copies even so."""
+    hashes, counts = np.unique(_hashes(records), return_counts=True)
+    rare = pd.Index(hashes[counts < min_size])
+    rows, is_copy = typical.copy(), rare.get_indexer(_hashes(typical)) >= 0
+    finest_first = np.argsort([-len(tally.values) for tally in tallies], kind="stable")
+    for attempt, j in enumerate(islice(cycle(np.repeat(finest_first, 3)), 2 * _TRIES)):
+        if not len(copies := np.flatnonzero(is_copy)):
+            break
+        members = np.array(
+            [rng.choice(groups[i] if attempt < _TRIES else len(records)) for i in copies]
+        )
+        rows[copies] = typical[copies]
+        rows[copies, j] = np.where(
+            tallies[j].is_shared(members), records[members, j], typical[copies, j]
+        )
+        is_copy[copies] = rare.get_indexer(_hashes(rows[copies])) >= 0
+    return rows, is_copy
+
+
+def _hashes(rows: Floats) -> Any:
+    unsigned_zeros = pd.DataFrame(rows + 0.0, copy=False)
+    return pd.util.hash_pandas_object(unsigned_zeros, index=False).to_numpy()
+
+
+def _held(column: pd.Series, reason: Hashable, group_of: Ints) -> Any:
+    """Nothing that is linked to a person, yet something that the model can take."""
+    if column.dtype.kind in "mM" and column.notna().any():
+        return values_of(column.groupby(group_of).mean().astype(column.dtype))
+    if reason in (IDENTIFIER, NESTED) or column.isna().all():
+        filler = "" if reason == IDENTIFIER and is_text(column) else None
+    else:
+        filler = column.value_counts().index[0]
+    return values_of(pd.Series([filler] * (group_of.max() + 1), dtype=column.dtype))
+
+
+_GLANCE = 128  # rows of a part, which choose where it is cut
+_RANKS = 4096  # rows, which give each value's percentile
+_LOPSIDED = 0.1  # the least share on either side of a cut, which bounds the depth
+
+
+def groups_of(
+    rows: Floats, is_ordered: Mask, size: int, rng: np.random.Generator
+) -> Iterator[Ints]:
+    """Positions, at least ``size`` of them and fewer than twice that.
+
+    Each part is cut in two along the feature that varies most in it, as in a k-d tree. Numbers
+    vary by percentile, so that a skewed one counts as much as any other.
+    """
+    keys = np.empty(rows.shape, dtype=np.float32)
+    for j, column in enumerate(rows.T):
+        if is_ordered[j]:
+            ranks = np.sort(rng.choice(column, _RANKS))
+            keys[:, j] = np.searchsorted(ranks, column) / _RANKS + (column == MISSING)
+        else:
+            keys[:, j] = np.where(column == MISSING, -1, column)
+    parts = [rng.permutation(len(rows))]
+    while parts:
+        if len(part := parts.pop()) < 2 * size:
+            yield part
+            continue
+        seen = keys[rng.choice(part, min(len(part), _GLANCE), replace=False)]
+        j = int(np.where(is_ordered, seen, seen == seen[0]).var(axis=0).argmax())
+        key = keys[part, j] if is_ordered[j] else 1.0 * (keys[part, j] == seen[0, j])
+        order = np.argsort(key, kind="stable")
+        parts += np.split(part[order], [_cut(key[order], size)])
+
+
+def _cut(keys: Floats, size: int) -> int:
+    """Near the middle, and if possible where the value changes."""
+    least = max(size, int(_LOPSIDED * len(keys)))
+    places = np.arange(least, len(keys) - least + 1)
+    changes = places[keys[places] != keys[places - 1]]
+    places = changes if len(changes) else places
+    return int(places[abs(places - len(keys) / 2).argmin()])

@@ -1,0 +1,142 @@
+"""The read models on encoded rows: no frame is built, and no step of a pipeline runs."""
+
+import numpy as np
+from numba.extending import register_jitable
+
+from moc.common.arrays import MISSING, Floats, Ints, Mask
+from moc.common.jit import kernel
+from moc.exact.bin_table import BinTable
+from moc.exact.bins import curve_of
+from moc.exact.split_sides import SplitSides
+from moc.models.parsing.read_model import ReadModel
+
+_FEATURE, _FIRST, _FLIP, _SECOND_FLIP, _MORE, _END = range(6)  # the columns of a test
+_SPLIT, _LEFT = range(2)  # and of a node
+
+
+class CompiledModel:
+    """The bin_table's sample at or below a value stands for it, unless a split follows that sample.
+
+    The samples of all features are numbered in one sequence.
+    """
+
+    def __init__(self, bin_table: BinTable) -> None:
+        self.bin_table, self.parsed = bin_table, bin_table.parsed
+        self.models = [ReadModel(bin_table.parsed, part) for part in bin_table.parsed.parts]
+        ensemble, features = bin_table.parsed.ensemble, range(len(bin_table.values))
+        self.values: Floats = np.concatenate(bin_table.values)
+        self.feature: Ints = np.repeat(features, np.diff(bin_table.starts))
+        # Complex numbers sort by their real part first, so one search serves all features.
+        self._keys = self.feature + 1j * self.values
+        self.ends_a_cell: Mask = np.concatenate([[*bin_table.cuts(j), True] for j in features])
+        self.ends_a_cell |= ~bin_table.space.original.schema.is_number[self.feature]
+        self.ends_a_cell[:-1] |= self.values[1:] == MISSING
+        self._tests, self._flips = (
+            _tests_of(bin_table.sides),
+            bin_table.sides.flips.astype(np.uint32),
+        )
+        largest = abs(bin_table.base)
+        for c, column in bin_table.columns.items():
+            largest[c] = abs(column).max()
+        self.noise = bin_table.parsed.noise(largest[None])
+        self._offset, self._curve = bin_table.offset, None
+        if ensemble.is_linear.any():
+            self._curve = np.vstack([curve_of(bin_table, j) for j in features])
+            self._slope = np.zeros_like(self._curve)
+            on = np.flatnonzero(~self.ends_a_cell)
+            self._slope[on] = np.diff(self._curve, axis=0)[on] / np.diff(self.values)[on, None]
+
+    def locate(self, features: Ints, values: Floats) -> tuple[Ints, Mask]:
+        """Each value's sample, and whether that can stand for it."""
+        at = self._keys.searchsorted(features + 1j * values, "right") - 1
+        is_near = (self.values[at] == values) | ~self.ends_a_cell[at]
+        return at, is_near & (self.feature[at] == features)
+
+    def raw_scores(self, rows: Floats, x: Floats) -> Floats | None:
+        """Of variations of ``x``; None if the bin_table lacks one of their values."""
+        ensemble, every = self.parsed.ensemble, np.arange(len(x))
+        features, movers = (rows != x).T.nonzero()
+        values = np.concatenate([x, rows[movers, features]])
+        at, is_known = self.locate(np.concatenate([every, features]), values)
+        if not is_known.all():
+            return None
+        raw = np.empty((len(rows), len(ensemble.intercept)))
+        raw[:] = self._offset
+        if self._curve is not None:
+            terms = self._curve[at] + self._slope[at] * (values - self.values[at])[:, None]
+            raw += terms[: len(x)].sum(axis=0)
+            np.add.at(raw, movers, terms[len(x) :] - terms[features])
+        if len(ensemble.roots):
+            samples = np.empty((1 + len(rows), len(x)), dtype=np.uint32)
+            samples[:] = at[: len(x)]
+            samples[movers, features] = at[len(x) :]
+            trees = ensemble.roots, ensemble.nodes, self._tests, self._flips, ensemble.values
+            by_feature = movers.astype(np.uint32), features.searchsorted(np.append(every, len(x)))
+            _add_leaves(*trees, samples, *by_feature, np.empty((2, len(samples)), np.uint32), raw)
+        return raw
+
+
+def _tests_of(sides: SplitSides) -> Ints:
+    """A threshold flips once and a dummy twice. With both inline, the walk hardly ever branches."""
+    start, end = sides.starts[:-1], sides.starts[1:]
+    flips = np.append(sides.flips, np.iinfo(np.uint32).max)
+    inline = (flips[np.where(start + k < end, start + k, -1)] for k in range(2))
+    columns = sides.feature.clip(0), sides.first, *inline, start + 2, end
+    return np.column_stack(columns).astype(np.uint32)
+
+
+@register_jitable(_nrt=False, no_cfunc_wrapper=True, forceinline=True)
+def _side(tests: Ints, flips: Ints, split: int, sample: int) -> int:
+    side = tests[split, _FIRST] ^ (tests[split, _FLIP] <= sample)
+    side ^= tests[split, _SECOND_FLIP] <= sample
+    for flip in range(tests[split, _MORE], tests[split, _END]):
+        side ^= flips[flip] <= sample
+    return side
+
+
+@kernel
+def _add_leaves(
+    roots: Ints,
+    nodes: Ints,
+    tests: Ints,
+    flips: Ints,
+    values: Floats,
+    samples: Ints,
+    movers: Ints,
+    starts: Ints,
+    scratch: Ints,
+    raw: Floats,
+) -> None:
+    """The last line of ``samples`` is the original, and ``movers`` has the rows by changed feature.
+
+    A row shares the original's leaf unless a change takes it off the original's path. Those that
+    leave go down a level at a time, so that the processor can walk many at once.
+    """
+    for node in roots:
+        n_walking = 0
+        for i in range(len(raw)):
+            scratch[0, i] = 0  # the row's node, once it has left the path
+        while nodes[node, _LEFT]:
+            split = nodes[node, _SPLIT]
+            j = tests[split, _FEATURE]
+            way = _side(tests, flips, split, samples[len(raw), j])
+            for mover in range(starts[j], starts[j + 1]):
+                i = movers[mover]
+                leaves = (_side(tests, flips, split, samples[i, j]) != way) & (scratch[0, i] == 0)
+                scratch[0, i] += leaves * nodes[node, _LEFT + 1 - way]
+                scratch[1, n_walking] = i
+                n_walking += leaves
+            node = nodes[node, _LEFT + way]
+        while n_walking:
+            n_before, n_walking = n_walking, 0
+            for walker in range(n_before):
+                i = scratch[1, walker]
+                at = scratch[0, i]
+                split = nodes[at, _SPLIT]
+                way = _side(tests, flips, split, samples[i, tests[split, _FEATURE]])
+                below = nodes[at, _LEFT + way]
+                scratch[0, i], scratch[1, n_walking] = below or at, i
+                n_walking += below != 0
+        for output in range(raw.shape[1]):
+            for i in range(len(raw)):
+                raw[i, output] += values[scratch[0, i] or node, output]

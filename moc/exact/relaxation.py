@@ -1,0 +1,113 @@
+"""The question as a solver gets it: it admits every valid row, and learns from the others."""
+
+import numpy as np
+
+from moc.common.arrays import MISSING, Floats, Ints
+from moc.data.gower import scale_of
+from moc.exact.atlas import inequalities_of
+from moc.exact.bin_table import BinTable
+from moc.exact.bins import Bins, bins_of, curve_of
+from moc.exact.subproblem import Subproblem
+from moc.exact.trust import checked_noise
+from moc.models.parsing.links import ScoreInequality
+from moc.problem.task import Task
+
+_PARTS, _SAMPLES_PER_PART = 16, 8  # of a piece that is not straight
+_LAST_BITS = 8  # by which a step that computes in a column's own dtype strays from straight
+_TIE = 1e-12
+# The model's last bits may break a tie the right way, so some are put to it. Each takes a solve.
+_MOST_TIES, _TIES_TIMES_TREES = 50, 100
+
+
+class Relaxation:
+    def __init__(self, bin_table: BinTable, task: Task) -> None:
+        self._bin_table, self._task = bin_table, task
+        self._breaks = self._where_costs_level_off()
+        self._bins = bins_of(bin_table, task, self._breaks)
+        self._noise = checked_noise(self.subproblem(np.inf, len(task.space.x)))
+        self.inequalities = inequalities_of(bin_table.parsed, task.scorer.target)
+        self.ruled_out = task.space.x[None][:0]
+        ensemble = bin_table.parsed.ensemble
+        n_ties = np.clip(_TIES_TIMES_TREES // max(len(ensemble.roots), 1), 1, _MOST_TIES)
+        self._ties_to_try = 0 if ensemble.counts_votes else int(n_ties)
+
+    def subproblem(self, radius: float, cap: int) -> Subproblem:
+        return Subproblem(self._bin_table, self._bins, radius, cap)
+
+    def lenient(self, least_lead: float) -> list[ScoreInequality]:
+        """The inequalities, with all rounding in the row's favour."""
+        inequalities = []
+        for each in self.inequalities:
+            ties_miss = each.is_strict & (self._ties_to_try <= 0)
+            shift = np.where(ties_miss, least_lead, -abs(each.weights) @ self._noise)
+            inequalities.append(each._replace(floors=each.floors + shift))
+        return inequalities
+
+    def harsh(self, margin: float) -> list[ScoreInequality]:
+        shifts = (margin + abs(each.weights) @ self._noise for each in self.inequalities)
+        return [
+            d._replace(floors=d.floors + s) for d, s in zip(self.inequalities, shifts, strict=True)
+        ]
+
+    def learn(
+        self, subproblem: Subproblem, point: Ints, actions: Floats, is_valid: bool
+    ) -> tuple[bool, float]:
+        """From its optimum. Returns whether it got stricter, and how far new cuts are missed."""
+        bin_table, bins, space = self._bin_table, subproblem.bins, self._task.space
+        has_learnt = self._sharpen(bins[point], actions)
+        if is_valid:
+            return has_learnt, 0
+        raw = subproblem.of_trees(point[None])[0]
+        for j in np.flatnonzero(actions != space.x).tolist():
+            raw += curve_of(bin_table, j)[np.searchsorted(bin_table.values[j], actions[j])]
+        cuts = inequalities_of(bin_table.parsed, self._task.scorer.target, raw)
+        cuts = [cut for cut in cuts if _shortfall(cut, raw) > _TIE + 4 * self._noise.max()]
+        self.inequalities += cuts
+        is_continuous = bins.slides & (space.grid.step[bins.feature] == 0)
+        if not is_continuous[point].any():
+            has_learnt |= not (self.ruled_out == actions).all(axis=1).any()
+            self.ruled_out = np.vstack([self.ruled_out, actions])
+        if not is_continuous.any():
+            ties = (abs(d.weights @ raw - d.floors)[d.is_strict] <= _TIE for d in self.inequalities)
+            self._ties_to_try -= any(tie.any() for tie in ties)
+        return has_learnt or bool(cuts), max((_shortfall(cut, raw) for cut in cuts), default=0)
+
+    def _where_costs_level_off(self) -> dict[int, Floats]:
+        """A whole range away, so that the cost is straight along every piece."""
+        space, breaks = self._task.space, {}
+        spans = np.outer(1 / scale_of(space.original), [-1, 1]) + space.x[:, None]
+        is_wide = (space.grid.low < spans[:, 0]) | (spans[:, 1] < space.grid.high)
+        for j in np.flatnonzero(is_wide & space.grid.movable & (space.x != MISSING)).tolist():
+            breaks[j] = spans[j]
+        if breaks:
+            self._bin_table.add({j: self._bin_table.around(j, ends) for j, ends in breaks.items()})
+        return breaks
+
+    def _sharpen(self, taken: Bins, actions: Floats) -> bool:
+        """Divide the bins along which a row slid. Returns whether there are more."""
+        bin_table, samples = self._bin_table, {}
+        for j in np.flatnonzero(taken.slides).tolist():
+            breaks = []
+            if self._task.space.grid.step[j]:  # a piece of its own, by which it can be ruled out
+                breaks = [actions[j], np.nextafter(actions[j], np.inf)]
+            near, far = taken.ends[j]
+            even = bin_table.allowed(j, np.linspace(near, far, _PARTS * _SAMPLES_PER_PART + 1))
+            even = even if self._is_bent(taken, j) else even[:0]
+            breaks += even[::_SAMPLES_PER_PART].tolist()
+            samples[j] = np.append(even, bin_table.around(j, [actions[j], *breaks]))
+            self._breaks[j] = np.union1d(self._breaks.get(j, []), breaks)
+        if not samples:
+            return False
+        bin_table.add(samples)
+        before, self._bins = len(self._bins), bins_of(bin_table, self._task, self._breaks)
+        return len(self._bins) > before
+
+    def _is_bent(self, taken: Bins, j: int) -> bool:
+        storage, ends = self._task.space.original.schema.features[j].storage, taken.ends[j]
+        slope = abs(np.diff(taken.gains[j], axis=0)[0] / np.diff(ends))
+        last_bit = np.finfo(storage).eps * abs(ends).max() if "float" in storage else 0
+        return bool((taken.error[j] > self._noise + _LAST_BITS * last_bit * slope).any())
+
+
+def _shortfall(demand: ScoreInequality, raw: Floats) -> float:
+    return float((demand.floors - demand.weights @ raw).min())

@@ -1,0 +1,133 @@
+"""What a move costs. The sum over a row's actions is its ``distance``."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from moc.common.arrays import MISSING, Floats, Ints, Mask
+from moc.common.checks import as_dict, non_negative, suggestion
+from moc.data.gower import differences, scale_of, tidy
+from moc.data.original import Original
+from moc.data.percentiles import Percentiles
+from moc.data.schema import Schema
+
+
+class Cost(ABC):
+    """The cost of moves from one original row."""
+
+    @abstractmethod
+    def of_moves(self, features: Ints, values: Floats) -> Floats:
+        """The cost of setting each feature to each encoded value; the two broadcast.
+
+        It is 0 for the original's own value, and never falls as a move goes further.
+        """
+
+    def of_cells(self, actions: Floats) -> Floats:
+        return self.of_moves(np.arange(actions.shape[1]), actions)
+
+    def distance(self, actions: Floats) -> Floats:
+        return tidy(self.of_cells(actions).sum(axis=1))
+
+
+class GowerCost(Cost):
+    """Gower's difference, times the feature's share of the weights."""
+
+    def __init__(self, original: Original, weights: Floats) -> None:
+        self._x, self._scale, self._weights = original.x, scale_of(original), weights
+
+    def of_moves(self, features: Ints, values: Floats) -> Floats:
+        apart = differences(values, self._x[features], self._scale[features])
+        return apart * self._weights[features]
+
+
+def feature_weights(schema: Schema, weights: Any) -> Floats:
+    """Each feature's share of the distance. A feature that is not named weighs 1."""
+    given: dict[int, float] = {}
+    for name, weight in as_dict(weights, "weights", '{"income": 2}').items():
+        j = schema.position(name, "weights")  # a group weighs as its heaviest dummy
+        given[j] = max(given.get(j, 0), non_negative(weight, f"weights[{name!r}]"))
+    shares = np.array([given.get(j, 1.0) for j in range(len(schema.features))])
+    if not shares.any():
+        raise ValueError("weights are all zero. Give at least one feature a positive weight.")
+    return shares / shares.sum()
+
+
+LEVEL = 0.3  # a new level, or a value where there was none, is as hard as 30 percentile points
+# Percentiles hardly move in a tail or a gap. So a move as long as the usual spread costs this much
+# more if it leads out into a tail, and anywhere at least this much.
+_TAIL, _GAP = 0.5, 0.05
+_DIRECTIONS = ("down", "up")
+
+
+@dataclass(frozen=True)
+class Factors:
+    """The user's ``effort``: what multiplies the cost of a move, wherever that is not 1."""
+
+    by_direction: dict[tuple[int, int], float] = field(default_factory=dict)  # 0 is down, 1 up
+    by_level: dict[tuple[int, int], float] = field(default_factory=dict)  # by feature and code
+
+
+def effort_factors(effort: Any, schema: Schema, is_derived: Mask) -> Factors:
+    by_direction: dict[tuple[int, int], float] = {}
+    by_level = {}
+    for name, given in as_dict(effort, "effort", '{"income": {"up": 3}}').items():
+        j, where = schema.position(name, "effort"), f"effort[{name!r}]"
+        if is_derived[j]:
+            raise ValueError(f"{where}: it is derived, so give the effort of what it comes from.")
+        feature = schema.features[j]
+        if name in schema.inferred_dummies:  # the cost of turning it on
+            given = {name: given.get("up", 1) if hasattr(given, "items") else given}
+        if not hasattr(given, "items"):
+            by_direction |= dict.fromkeys([(j, 0), (j, 1)], non_negative(given, where))
+            continue
+        keys = [*_DIRECTIONS[: 2 * (feature.is_ordered or feature.is_code)], *feature.levels]
+        keys += feature.short_levels.values()
+        for key, factor in given.items():
+            if key not in keys:
+                hint = " Its levels have no order." * (key in _DIRECTIONS)
+                raise ValueError(f"{where} has no use for {key!r}.{hint} {suggestion(key, keys)}")
+            factor = non_negative(factor, f"{where}[{key!r}]")
+            if key in feature.levels or key in feature.short_levels.values():
+                by_level[j, feature.code(key, where)] = factor
+            else:
+                by_direction[j, _DIRECTIONS.index(key)] = factor
+    return Factors(
+        *({k: f for k, f in sorted(d.items()) if f != 1} for d in (by_direction, by_level))
+    )
+
+
+class EffortCost(Cost):
+    """The shift in percentile, times the person's own factor."""
+
+    def __init__(self, original: Original, percentiles: Percentiles, factors: Factors) -> None:
+        self._x, self._percentiles, self._by_level = original.x, percentiles, factors.by_level
+        features, positions = original.schema.features, np.arange(len(original.x))
+        self._has_ranks = original.schema.is_number | [f.kind == "ordinal" for f in features]
+        self._start = np.where(self._x == MISSING, percentiles.value_at(positions, 0.5), self._x)
+        self._own = percentiles.of(positions, self._start)
+        self._flat = LEVEL * ((self._x == MISSING) | ~self._has_ranks)
+        self._usual = (
+            np.minimum(percentiles.usual_low, self._start),
+            np.maximum(percentiles.usual_high, self._start),
+        )
+        self._by_direction = np.ones((len(features), 2))
+        for where, factor in factors.by_direction.items():
+            self._by_direction[where] = factor
+
+    def of_moves(self, features: Ints, values: Floats) -> Floats:
+        features, values = np.broadcast_arrays(features, values)
+        moved = values != self._x[features]
+        j, new = features[moved], values[moved]
+        spread, start = self._percentiles.spread[j], self._start[j]
+        shift = np.maximum(
+            abs(self._percentiles.of(j, new) - self._own[j]), _GAP * abs(new - start) / spread
+        )
+        shift += _TAIL * abs(new - new.clip(*(end[j] for end in self._usual))) / spread
+        factors = self._by_direction[j, (new > start).astype(int)]
+        for (feature, code), factor in self._by_level.items():
+            factors[(j == feature) & (new == code)] *= factor
+        cost = np.zeros(values.shape)
+        cost[moved] = (self._flat[j] + self._has_ranks[j] * shift) * factors
+        return cost

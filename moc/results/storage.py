@@ -1,0 +1,324 @@
+"""Results as strict, versioned JSON. ``docs/storage.md`` describes the format."""
+
+from dataclasses import asdict, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from moc.common import envelope
+from moc.common.checks import listing, require_known
+from moc.common.json_cells import (
+    dump_cell,
+    dump_cells,
+    dump_dtype,
+    dump_index,
+    is_readable,
+    load_cell,
+    load_cells,
+    load_dtype,
+    load_index,
+)
+from moc.data.features import Feature
+from moc.data.original import Original
+from moc.data.schema import Schema
+from moc.data.tables import Container, assemble, cast
+from moc.problem.objectives import GAP, OBJECTIVES
+from moc.problem.targets import Target
+from moc.problem.targets.base import KINDS
+from moc.results.result import (
+    ACTION,
+    CONSEQUENCE,
+    HISTORY,
+    UNCHANGED,
+    Plans,
+    Proof,
+    Question,
+    Reasons,
+    Result,
+)
+from moc.space.clauses import Clause
+
+FRONT, ADVICE = ("moc.ParetoSet", 2), ("moc.Advice", 1)  # each a format, and its version
+_VERSION_1 = (
+    "status error target constraints seed search versions original changes objectives predictions "
+    "probabilities dominated data_rows strategies decisive history schema"
+)
+_OPTIONAL = ("clauses", "grid", "models", "plans", "proof", "read", "reasons", "scope")
+"""Sections that are written only when they have content. The format grows by adding to these."""
+_SCOPE = ("considered", "held", "reserves")
+_OPTIONAL_FIELDS = ("sentinels", "source")
+
+
+def to_json(result: Result) -> str:
+    _require_readable_dtypes(result.original.frame)
+    schema = _dump_schema(result.original.schema)
+    return envelope.seal(
+        *(ADVICE if result.plans else FRONT), dump_result(result) | {"schema": schema}
+    )
+
+
+def from_json(text: str | bytes, kind: tuple[str, int]) -> Result:
+    stored, _version = envelope.unseal(text, *kind)
+    return load_result(stored, _load_schema(stored["schema"]))
+
+
+def dump_result(result: Result) -> dict[str, Any]:
+    question, frame = result.question, result.original.frame
+    optional = {
+        "clauses": _dump_clauses(question.constraints),
+        "grid": _dump_clauses(question.grid),
+        "models": question.n_models > 1
+        and {
+            "count": question.n_models,
+            "original": question.n_agreeing,
+            "agreeing": result.n_agreeing.tolist(),
+        },
+        "proof": result.proof and _dump_proof(result.proof),
+        "read": result.was_read,
+        **(_dump_advice(result.plans, question) if result.plans else {}),
+    }
+    return {
+        "status": result.status,
+        "error": result.error,
+        "target": dump_target(question.target),
+        "constraints": [clause.say() for clause in question.constraints],
+        "seed": question.seed,
+        "search": {name: dump_cell(value) for name, value in question.search.items()},
+        "versions": result.versions,
+        "original": {
+            "index": dump_index(frame.index),
+            "cells": [dump_cells(column.array) for _, column in frame.items()],
+            "target_gap": question.gap,
+            "prediction": dump_cell(question.prediction),
+            "probability": dump_cell(question.probability),
+        },
+        "changes": _dump_changes(result),
+        "objectives": dict(zip(OBJECTIVES, result.objectives.T.tolist(), strict=True)),
+        "predictions": dump_cells(result.prediction),
+        "probabilities": _nan_as_null(result.probability),
+        "dominated": np.flatnonzero(result.dominated).tolist(),
+        "data_rows": np.flatnonzero(result.is_record).tolist(),
+        "strategies": result.strategies.tolist(),
+        "decisive": [np.flatnonzero(features).tolist() for features in result.decisive],
+        "history": dict(zip(HISTORY, _nan_as_null(result.history.T), strict=True)),
+        **{name: section for name, section in optional.items() if section},
+    }
+
+
+def load_result(stored: dict[str, Any], schema: Schema) -> Result:
+    """Version 1 is version 2 without the optional sections."""
+    if unknown := sorted(set(stored) - {*_VERSION_1.split(), *_OPTIONAL}):
+        raise ValueError(
+            f"This result has {listing(unknown)}, which only a newer moc reads. Upgrade moc."
+        )
+    question, n = _load_question(stored, schema), len(stored["predictions"])
+    kinds = np.zeros((n, len(schema.features)), dtype=np.int8)
+    matrix = np.zeros(kinds.shape)
+    for change in stored["changes"]:
+        where = change["rows"], change["feature"]
+        kinds[where] = ACTION if change["kind"] == "action" else CONSEQUENCE
+        matrix[where] = change["values"]
+    decisive = np.zeros((len(stored["strategies"]), len(schema.features)), dtype=bool)
+    for strategy, features in enumerate(stored["decisive"]):
+        decisive[strategy, features] = True
+    objectives = np.column_stack([stored["objectives"][name] for name in OBJECTIVES])
+    agreeing = stored.get("models", {}).get("agreeing", objectives[:, GAP] == 0)
+    return Result(
+        question,
+        stored["status"],
+        error=stored["error"],
+        history=np.array([stored["history"][name] for name in HISTORY], dtype=float).T,
+        versions=stored["versions"],
+        kinds=kinds,
+        values=matrix[kinds != UNCHANGED],
+        objectives=objectives,
+        prediction=question.target._compact(load_cells(stored["predictions"])),
+        probability=np.array(stored["probabilities"], dtype=float),
+        n_agreeing=np.array(agreeing, dtype=np.int32),
+        dominated=np.isin(np.arange(n), stored["dominated"]),
+        is_record=np.isin(np.arange(n), stored["data_rows"]),
+        strategies=np.array(stored["strategies"], dtype=np.intp),
+        decisive=decisive,
+        plans=_load_advice(stored, len(schema.features)) if "plans" in stored else None,
+        proof=_load_proof(stored["proof"]) if "proof" in stored else None,
+        was_read="read" in stored,
+    )
+
+
+def _load_question(stored: dict[str, Any], schema: Schema) -> Question:
+    own, models = stored["original"], stored.get("models", {})
+    in_words = tuple(Clause("text", values=(words,)) for words in stored["constraints"])
+    return Question(
+        _load_original(own, schema),
+        _load_target(stored["target"]),
+        _load_fields(stored["search"]),
+        stored["seed"],
+        constraints=_load_clauses(stored.get("clauses", [])) or in_words,
+        grid=_load_clauses(stored.get("grid", [])),
+        n_models=models.get("count", 1),
+        gap=own["target_gap"],
+        prediction=load_cell(own["prediction"]),
+        probability=load_cell(own["probability"]),
+        n_agreeing=models.get("original", int(own["target_gap"] == 0)),
+        classes=tuple(load_cells(stored.get("scope", {}).get("classes", []))),
+    )
+
+
+def _dump_proof(proof: Proof) -> dict[str, Any]:
+    return {
+        "max_changes": proof.caps.tolist(),
+        "distance": dump_cells(proof.distances),
+        "lower_bound": dump_cells(proof.lower_bounds),
+        "tested_steps": list(proof.tested_steps),
+    }
+
+
+def _load_proof(stored: dict[str, Any]) -> Proof:
+    return Proof(
+        np.array(stored["max_changes"]),
+        np.array(load_cells(stored["distance"]), dtype=float),
+        np.array(load_cells(stored["lower_bound"]), dtype=float),
+        tuple(stored["tested_steps"]),
+    )
+
+
+def _dump_advice(plans: Plans, question: Question) -> dict[str, Any]:
+    scope = {name: list(getattr(plans, name)) for name in _SCOPE}
+    return {
+        "plans": _dump_plans(plans),
+        "reasons": asdict(plans.reasons),
+        "scope": scope
+        | {"n_last_resorts": plans.n_last_resorts, "classes": dump_cells(question.classes)},
+    }
+
+
+def _load_advice(stored: dict[str, Any], n_features: int) -> Plans:
+    plans = _load_plans(stored["plans"], n_features)
+    if "reasons" not in stored:
+        return plans
+    parts: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["reasons"].items()}
+    scope: Any = {name: tuple(stored["scope"][name]) for name in _SCOPE}
+    n_last_resorts = stored["scope"]["n_last_resorts"]
+    return replace(plans, reasons=Reasons(**parts), n_last_resorts=n_last_resorts, **scope)
+
+
+def _dump_plans(plans: Plans) -> dict[str, Any]:
+    return {
+        "positions": plans.positions.tolist(),
+        "sturdy": plans.sturdy.tolist(),
+        "ranges": [
+            {"plan": i, "feature": j, "up_to": plans.up_to[i, j], "open": bool(plans.is_open[i, j])}
+            for i, j in np.argwhere(~np.isnan(plans.up_to)).tolist()
+        ],
+        "caution": plans.caution,
+        "obstacles": plans.obstacles and [_dump_clauses(each) for each in plans.obstacles],
+    }
+
+
+def _load_plans(stored: dict[str, Any], n_features: int) -> Plans:
+    positions, obstacles = np.array(stored["positions"], dtype=np.intp), stored["obstacles"]
+    plans = Plans.unchecked(positions, n_features, stored["caution"])
+    plans.sturdy[:] = stored["sturdy"]
+    for checked in stored["ranges"]:
+        where = checked["plan"], checked["feature"]
+        plans.up_to[where], plans.is_open[where] = checked["up_to"], checked["open"]
+    if obstacles is None:
+        return plans
+    return replace(plans, obstacles=tuple(map(_load_clauses, obstacles)))
+
+
+def _dump_clauses(clauses: tuple[Clause, ...]) -> list[dict[str, Any]]:
+    return [_dump_fields(clause) for clause in clauses]
+
+
+def _load_clauses(stored: list[dict[str, Any]]) -> tuple[Clause, ...]:
+    return tuple(Clause(**_load_fields(clause)) for clause in stored)
+
+
+def dump_target(target: Target) -> dict[str, Any]:
+    return {"kind": type(target).__name__.lower(), **_dump_fields(target)}
+
+
+def _load_target(stored: dict[str, Any]) -> Target:
+    parts = _load_fields(stored)
+    require_known(kind := parts.pop("kind"), KINDS, "kind of target", "This result")
+    return KINDS[kind](**parts)
+
+
+def _dump_changes(result: Result) -> list[dict[str, Any]]:
+    matrix = result.matrix
+    return [
+        {"feature": j, "kind": name, "rows": rows.tolist(), "values": matrix[rows, j].tolist()}
+        for j in range(matrix.shape[1])
+        for kind, name in ((ACTION, "action"), (CONSEQUENCE, "consequence"))
+        if len(rows := np.flatnonzero(result.kinds[:, j] == kind))
+    ]
+
+
+def _load_original(stored: dict[str, Any], schema: Schema) -> Original:
+    if all(stored["cells"]):  # a row that failed has none
+        own = [load_cell(column[0]) for column in stored["cells"]]
+        schema = schema.with_levels_of(pd.Series(own, schema.template.columns, object))
+    template = schema.template
+    arrays = [
+        cast(pd.Series(load_cells(column), dtype=object), dtype, name)
+        for column, (name, dtype) in zip(stored["cells"], template.dtypes.items(), strict=True)
+    ]
+    frame = assemble(arrays, template.columns).set_axis(load_index(stored["index"]))
+    return Original(schema, frame.copy())
+
+
+def _require_readable_dtypes(frame: pd.DataFrame) -> None:
+    dtypes = [(f"Column {name!r}", dtype) for name, dtype in frame.dtypes.items()]
+    dtypes += [("The index", frame.index.dtype), ("The column index", frame.columns.dtype)]
+    for what, dtype in dtypes:
+        if not is_readable(dump_dtype(dtype)):
+            inner = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
+            remedy = (
+                "a named time zone, as with tz_convert('UTC')"
+                if isinstance(inner, pd.DatetimeTZDtype)
+                else "another dtype, as with astype(object)"
+            )
+            raise TypeError(
+                f"{what} holds the dtype {inner}, which cannot be read back from JSON. "
+                f"Give it {remedy}, in the data and the row, and ask again."
+            )
+
+
+def _dump_schema(schema: Schema) -> dict[str, Any]:
+    return {
+        "columns": dump_index(schema.template.columns),
+        "dtypes": [dump_dtype(dtype) for dtype in schema.template.dtypes],
+        "features": [_dump_fields(feature) for feature in schema.features],
+        "held": dump_cell(schema.held),
+        "container": _dump_fields(schema.container),
+    }
+
+
+def _load_schema(stored: dict[str, Any]) -> Schema:
+    columns = load_index(stored["columns"])
+    empty = {j: pd.Series(dtype=load_dtype(d)) for j, d in enumerate(stored["dtypes"])}
+    return Schema(
+        pd.DataFrame(empty).set_axis(columns, axis=1),
+        tuple(Feature(**_load_fields(feature)) for feature in stored["features"]),
+        load_cell(stored["held"]),
+        Container(**_load_fields(stored["container"])),
+    )
+
+
+def _dump_fields(record: Clause | Container | Feature | Target) -> dict[str, Any]:
+    values = {field.name: getattr(record, field.name) for field in fields(record)}
+    return {
+        name: dump_cell(value)
+        for name, value in values.items()
+        if name not in _OPTIONAL_FIELDS or value
+    }
+
+
+def _load_fields(stored: dict[str, Any]) -> dict[str, Any]:
+    return {name: load_cell(value) for name, value in stored.items()}
+
+
+def _nan_as_null(values: Any) -> Any:
+    return np.where(np.isnan(values), np.array(None), values).tolist()

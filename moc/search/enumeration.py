@@ -1,0 +1,84 @@
+"""Score every allowed row, if the space is small enough."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from moc.common.arrays import Floats, Ints
+from moc.search.archive import Candidates
+from moc.search.budget import generation_size
+from moc.search.solver import Solver
+from moc.space.space import Space
+
+_SPARE_FACTOR = 20  # where rows are rejected, a space this many times too large may still fit
+_MOST_CELLS = 20_000_000  # 160 MB, for the rows before that rejection
+
+
+class Enumeration(Solver):
+    """Nearest first, so that running out of time or rows loses only the furthest."""
+
+    def propose(self) -> Iterator[Candidates]:
+        space, budget = self.task.space, self.budget
+        if (actions := _every_action(space, budget.left)) is None:
+            return
+        actions, rows, _ = self.archive.sift(actions)
+        if len(actions) > budget.left:
+            return
+        waiting = np.argsort(self.task.cost.distance(actions), kind="stable")
+        most = generation_size(budget.search) if budget.search.time_limit else len(waiting)
+        while len(waiting):
+            part, waiting = np.split(waiting, [max(min(budget.room(), most), 1)])
+            yield self.archive.measure(actions[part], rows[part])
+        self.is_exhaustive = True
+
+
+def _every_action(space: Space, most: int) -> Floats | None:
+    """All that the grid allows, or None if far more than ``most`` would be left of them."""
+    room = most + 1
+    if space.n_joint_constraints:
+        room = max(room, min(room * _SPARE_FACTOR, _MOST_CELLS // len(space.x)))
+    units = _independent_units(space, room)
+    return None if units is None else _combine(units, space.x, space.constraints.max_changes, room)
+
+
+def _independent_units(space: Space, room: int) -> list[tuple[Ints, Floats]] | None:
+    """Features, or groups of them, each with all its settings. Forced changes come first."""
+    grid = space.grid
+    alone = grid.movable.copy()
+    grouped = np.zeros_like(alone)
+    units = []
+    for group in space.free_groups:
+        if not grouped[group.positions].any():
+            grouped[group.positions] = True
+            units.append((group.positions, group.reachable))
+    alone &= ~grouped
+    if grid.forced.sum() == space.constraints.max_changes:
+        alone &= grid.forced
+    positions = np.flatnonzero(alone).tolist()
+    counts = [grid.count(j) for j in positions]
+    if sum(counts) - len(counts) > room:
+        return None
+    if not space.is_capped and math.prod(counts) > room:
+        return None
+    for j in positions:
+        own = [] if grid.forced[j] else [space.x[j]]
+        units.append((np.array([j]), np.concatenate([own, grid.new_values(j)])[:, None]))
+    return sorted(units, key=lambda unit: not grid.forced[unit[0]].any())
+
+
+def _combine(
+    units: list[tuple[Ints, Floats]], x: Floats, max_changes: int, room: int
+) -> Floats | None:
+    actions, n_changes = x[None], np.zeros(1, dtype=int)
+    for positions, settings in units:
+        cost = (settings != x[positions]).sum(axis=1)
+        by_cost = np.argsort(cost, kind="stable")
+        affordable = np.searchsorted(cost[by_cost], max_changes - n_changes, side="right")
+        if affordable.sum() > room:
+            return None
+        base = np.repeat(np.arange(len(actions)), affordable)
+        chosen = by_cost[np.arange(len(base)) - (np.cumsum(affordable) - affordable)[base]]
+        actions, n_changes = actions[base], n_changes[base] + cost[chosen]
+        actions[:, positions] = settings[chosen]
+    return actions
