@@ -8,15 +8,15 @@ from moc.data.causal import Causal
 from moc.data.prototypes import prototypes
 from moc.explainer import Explainer
 from moc.models.retraining import refit
-from moc.paths.path import Path
-from moc.portfolio.shared_actions import SharedActions
+from moc.problem.constraints import Constraints
 from moc.problem.targets import Probability, Value
+from moc.recourse.paths.path import Path
+from moc.recourse.shared.shared_actions import SharedActions
 from moc.results.advice import Advice
 from moc.results.counterfactuals import Counterfactuals
 from moc.results.explanations import Explanations
 from moc.results.pareto_set import ParetoSet
 from moc.search.budget import Search
-from moc.space.constraints import Constraints
 
 __version__ = version("moc-counterfactuals")
 __all__ = [

@@ -6,51 +6,52 @@ import math
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from moc.advice.reasons import N_REASONS
-from moc.advice.survey import sample_of
 from moc.batch.checkpoint import Checkpoint, was_begun_as_declared
-from moc.batch.dispatch import explain_all
-from moc.batch.fingerprint import probes_of
-from moc.batch.job import Job
-from moc.batch.per_row import PerRow
-from moc.batch.requests import Requests
+from moc.batch.dispatch import run_batch
+from moc.batch.per_row import PerRow, for_each_row, refuse_a_label_per_row, side_by_side
 from moc.common import limits
-from moc.common.checks import Names, as_seed, as_tuple, spellchecked, whole_number
+from moc.common.checks import Names, as_seed, as_tuple, non_negative, spellchecked, whole_number
 from moc.common.examples import EXPLAINER, examples_start_with
 from moc.data.causal import Causal, build_mechanism, columns_with_equations
-from moc.data.gower import Reference
+from moc.data.dataset import Dataset
+from moc.data.gower import Neighbors
 from moc.data.inference import infer_schema
 from moc.data.schema import Schema
-from moc.data.source import Source, as_source
+from moc.data.source import as_source
 from moc.data.tables import as_frame, select_columns
-from moc.exact.atlas import Atlas
+from moc.exact.prover import refuse_the_unprovable
+from moc.job import Job
 from moc.models.encodings import encodings_of, require_categories
 from moc.models.model import as_models, as_original, listed
-from moc.paths.finder import PathFinder
-from moc.paths.path import Path
-from moc.portfolio.front import find_front
-from moc.portfolio.mandate import Mandate
-from moc.portfolio.shared_actions import SharedActions
-from moc.problem.costs import feature_weights
-from moc.problem.problem import CounterfactualProblem
-from moc.problem.scorer import Scorer
-from moc.problem.targets import Value
+from moc.models.predictor import Predictor
+from moc.problem.constraints import Constraints, checked_constraints
+from moc.problem.constraints.base import Constraint
+from moc.problem.costs import GowerCost, effort_factors, feature_weights
+from moc.problem.objectives import objectives_frame
+from moc.problem.problem import Problem
+from moc.problem.space import Space
+from moc.problem.targets import Value, as_target
+from moc.problem.what_if import apply_changes
+from moc.recourse.advice import AdviceJob, advice_jobs, reasons_for
+from moc.recourse.paths.finder import PathFinder
+from moc.recourse.paths.path import Path
+from moc.recourse.reasons import N_REASONS
+from moc.recourse.shared.people import SavedArguments
+from moc.recourse.shared.search import SEED_SEARCH, find_front
+from moc.recourse.shared.shared_actions import SharedActions
 from moc.results.advice import Advice
 from moc.results.collect import as_given
 from moc.results.counterfactuals import Counterfactuals, result_behind
 from moc.results.explanations import Explanations
 from moc.results.pareto_set import ParetoSet
 from moc.results.reasons import reasons_frame
-from moc.results.result import Result
-from moc.search.budget import Search
-from moc.space.changes import carry_out
-from moc.space.constraints import Constraints
-from moc.space.space import Space
+from moc.search.budget import Search, as_search
 from moc.views.plots.surface import compute_surface, plot_surface
 
 if TYPE_CHECKING:
@@ -139,35 +140,20 @@ class Explainer:
             require_categories(listed(model), encodings, frame)
         encoded_by = {name: (each.source, each.levels) for name, each in encodings.items()}
         schema = infer(one_hot=one_hot, encoded_by=encoded_by)
-        parts = model, source, weights, neighbors, causal, derived, read_model
-        self._set_up(schema, *parts)
-        declared = partial(infer, one_hot=one_hot or {}, encoded_by={})
-        self._without_inference = (declared, parts) if schema.inferred else None
+        arguments = model, source, weights, neighbors, causal, derived, read_model
+        self._set_up(schema, arguments)
+        # The source holds all the records, so it is kept only if ``_that_began`` may need it.
+        declared_schema = partial(infer, one_hot=one_hot or {}, encoded_by={})
+        self._without_inference = (declared_schema, arguments) if schema.inferred else None
 
-    def _set_up(
-        self,
-        schema: Schema,
-        model: Any,
-        source: Source,
-        weights: Any,
-        neighbors: int,
-        causal: Causal | None,
-        derived: Any,
-        read_model: bool,
-    ) -> None:
-        self._schema, self._models = schema, as_models(model, schema)
+    def _set_up(self, schema: Schema, arguments: tuple[Any, ...]) -> None:
+        model, source, weights, neighbors, causal, derived, read_model = arguments
+        self._schema, self._predictor = schema, Predictor(as_models(model, schema))
         self._weights = feature_weights(schema, weights)
-        rows = sample_of(source.rows)
-        sample = source.made_up(schema) if source.profile else rows
-        frame = source.rows if len(rows) else sample
-        self._reference = Reference(schema.encode(frame), neighbors, is_made_up=rows.empty)
-        self._mechanism, self._equations = build_mechanism(schema, source, causal, derived)
-        self._probes = probes_of(frame)
-        self._atlas = Atlas(self._models, schema, sample)
+        mechanism, self._equations = build_mechanism(schema, source, causal, derived)
+        self._dataset = Dataset(source, schema, mechanism, neighbors)
         if read_model:
-            self._atlas.read()
-        parts = self._reference, self._mechanism, self._weights, sample, rows, self._atlas
-        self._requests = Requests(self._models, schema, *parts)
+            self._predictor.compile(self._dataset)
 
     def __repr__(self) -> str:
         kinds = self.features["kind"].value_counts()
@@ -185,7 +171,7 @@ class Explainer:
         1    debt  integer   0.0  30.0   1.0
         """
         table = self._schema.describe()
-        for link in self._mechanism.links:
+        for link in self._dataset.mechanism.links:
             note = "follows from others" if link.noisy else "derived"
             table.loc[table["feature"].isin([self._schema.names[link.child]]), "note"] = note
         return table
@@ -202,8 +188,9 @@ class Explainer:
         >>> explainer.reading
         'black box: a function is not read'
         """
-        self._atlas.refresh()
-        return f"black box: {self._atlas.obstacle}" if self._atlas.obstacle else "read"
+        self._predictor.recompile_if_refitted(self._dataset)
+        why = self._predictor.why_black_box
+        return f"black box: {why}" if why else "read"
 
     @property
     def equations(self) -> pd.DataFrame:
@@ -254,10 +241,7 @@ class Explainer:
         >>> print(front.to_text())
         If income had been 26 instead of 20, the prediction would have been 10.
         """
-        job = self._job(target, constraints, search, random_state)
-        if job.search.exact:
-            compile_for_proofs()
-        return ParetoSet(job.solve(row))
+        return ParetoSet(self._job(target, constraints, search, random_state).solve(row))
 
     def explain_many(
         self,
@@ -297,11 +281,12 @@ class Explainer:
         >>> explainer.explain_many(data, target).summary().status.tolist()
         ['already_met', 'found', 'already_met', 'found']
         """
-        rows = as_frame(rows, self._schema.template.columns, "rows").copy()
-        asked = self._that_began(checkpoint)
-        jobs = asked._requests.to_explain(rows, target, constraints, search, random_state)
-        results = asked._batch(jobs, rows, n_jobs, progress, checkpoint)
-        return Explanations([ParetoSet(result) for result in results], rows, asked._schema)
+        rows, explainer = self._as_rows(rows), self._that_began(checkpoint)
+        jobs = explainer._jobs(rows, target, constraints, search, random_state)
+        results = run_batch(
+            jobs, rows, n_jobs, progress, explainer._checkpoint(checkpoint, jobs, rows)
+        )
+        return Explanations([ParetoSet(result) for result in results], rows, explainer._schema)
 
     def advise(
         self,
@@ -341,8 +326,10 @@ class Explainer:
            income  debt
         0      20     3
         """
-        jobs = [self._job(target, constraints, search, random_state)]
-        return Advice(self._requests.to_advise(None, jobs, effort, k, caution)[0].solve(row))
+        (job,) = self._advice_jobs(
+            None, target, constraints, effort, k, caution, search, random_state
+        )
+        return Advice(job.solve(row))
 
     def advise_many(
         self,
@@ -378,13 +365,15 @@ class Explainer:
         >>> explainer.advise_many(data, target).summary().sturdy.tolist()
         [False, True, False, True]
         """
-        rows = as_frame(rows, self._schema.template.columns, "rows").copy()
-        asked = self._that_began(checkpoint)
-        jobs = asked._requests.to_explain(rows, target, constraints, search, random_state)
-        jobs = asked._requests.to_advise(rows, jobs, effort, k, caution)
-        results = asked._batch(jobs, rows, n_jobs, progress, checkpoint)
+        rows, explainer = self._as_rows(rows), self._that_began(checkpoint)
+        jobs = explainer._advice_jobs(
+            rows, target, constraints, effort, k, caution, search, random_state
+        )
+        results = run_batch(
+            jobs, rows, n_jobs, progress, explainer._checkpoint(checkpoint, jobs, rows)
+        )
         advice = [Advice(result) for result in results]
-        return Explanations(advice, rows, asked._schema, are_advice=True)
+        return Explanations(advice, rows, explainer._schema, are_advice=True)
 
     def shared_actions(
         self,
@@ -420,13 +409,15 @@ class Explainer:
         [10, 24, 30, 50]
         """
         limits.enforce(whole_number(k, "k"), limits.SHARED_ACTIONS, "actions", "Use advise_many.")
-        rows = as_frame(rows, self._schema.template.columns, "rows").copy()
-        if not len(rows):
+        if not len(rows := self._as_rows(rows)):
             raise ValueError("rows is empty, so there is nobody to find actions for.")
+        make_jobs = partial(
+            self._advice_jobs, search=SEED_SEARCH, random_state=as_seed(random_state)
+        )
         options = {"target": target, "constraints": constraints, "effort": effort}
-        mandate = Mandate(self._requests, self._schema, rows, options, as_seed(random_state))
-        front = find_front(mandate.people(rows), k)
-        return SharedActions(mandate, front, front.default)
+        arguments = SavedArguments(make_jobs, self._schema, rows, options)
+        front = find_front(arguments.people(rows), k)
+        return SharedActions(arguments, front, front.default)
 
     def reasons(
         self, row: Any, target: Any, *, constraints: Constraints | None = None, k: int = N_REASONS
@@ -460,9 +451,9 @@ class Explainer:
           feature value typical  shortfall  responsive
         0  income    20    37.3      17.12        0.75
         """
-        job = self._job(target, constraints)
-        task = job.task(row)
-        return reasons_frame(self._requests.reasons(task, job, k), task.space.original)
+        return reasons_frame(
+            *reasons_for(self._job(target, constraints), row, whole_number(k, "k"))
+        )
 
     def what_if(
         self, row: Any, changes: Mapping[Any, Any] | Sequence[Mapping[Any, Any]], target: Any
@@ -487,8 +478,8 @@ class Explainer:
         If debt had been 4 instead of 8, the prediction would have been 12.
         If debt had been 7 instead of 8, the prediction would have been 6, which misses the target.
         """
-        task = self._job(target).task(row)
-        return Counterfactuals(as_given(task, *carry_out(task.space, changes)))
+        problem = self.problem(row, target)
+        return Counterfactuals(as_given(problem, *apply_changes(problem.space, changes)))
 
     def contest(
         self,
@@ -557,17 +548,14 @@ class Explainer:
         """
         if isinstance(counterfactual, Counterfactuals):
             counterfactual = counterfactual.rows
-        original = as_original(row, self._schema, self._models)
-        data = self._reference.rows_for("find a path")
+        dataset, models = self._dataset, self._predictor.models
+        original, data = as_original(row, self._schema, models), dataset.real_rows("find a path")
         goal = original.schema.conform_one(counterfactual, "counterfactual")
-        space = Space(
-            original, self._requests.constraints(constraints)[0], self._mechanism, data[:0]
-        )
-        return Path(PathFinder(space, data, max_step), goal, self._models[0])
+        (checked,) = self._constraints(None, constraints)
+        space = Space(original, dataset, checked, Neighbors(data, original, k=1))
+        return Path(PathFinder(space, data, max_step), goal, models[0])
 
-    def problem(
-        self, row: Any, target: Any, *, constraints: Constraints | None = None
-    ) -> CounterfactualProblem:
+    def problem(self, row: Any, target: Any, *, constraints: Constraints | None = None) -> Problem:
         """The question as a pymoo ``Problem``, for any of pymoo's algorithms.
 
         Parameters
@@ -593,7 +581,7 @@ class Explainer:
         >>> int(min(rows.income - 2 * rows.debt))
         10
         """
-        return CounterfactualProblem(self._job(target, constraints).task(row))
+        return self._job(target, constraints).problem(row)
 
     def evaluate(self, row: Any, candidates: Any, target: Any) -> pd.DataFrame:
         """The four objectives for any candidates, other tools' included.
@@ -615,8 +603,12 @@ class Explainer:
            target_gap  distance  n_changes  data_distance
         0         2.0      0.05          1          0.042
         """
-        task = self._job(target).task(row)
-        return task.evaluate(task.space.original.schema.conform(candidates, "candidates"))
+        problem = self.problem(row, target)
+        table = problem.original.schema.conform(candidates, "candidates")
+        measured = problem.measure(problem.original.encode_variations(table))
+        values = problem.judge(measured, self._predictor.score(problem.target, table)).objectives
+        names = [objective.name for objective in problem.objectives]
+        return objectives_frame(values, names).set_axis(table.index)
 
     def plot_surface(
         self, counterfactuals: Counterfactuals, x: Hashable, y: Hashable, *, ax: Axes | None = None
@@ -648,47 +640,97 @@ class Explainer:
         across, up = (self._schema.position(name, "plot_surface") for name in (x, y))
         if across == up:
             raise ValueError(f"plot_surface needs two different features, not {x!r} twice.")
-        scorer = Scorer(self._models, result.question.target)
-        data = self._reference.data[: 0 if self._reference.is_made_up else None]
-        return plot_surface(
-            compute_surface(result, (across, up), data, self._mechanism, scorer), ax
-        )
+        surface = compute_surface(result, (across, up), self._dataset, self._predictor)
+        return plot_surface(surface, ax)
 
     def _job(self, target: Any, *options: Any) -> Job:
-        return self._requests.to_explain(None, target, *options)[0]
+        return self._jobs(None, target, *options)[0]
+
+    def _jobs(
+        self,
+        rows: pd.DataFrame | None,
+        target: Any,
+        constraints: Any = None,
+        search: Any = None,
+        random_state: int | None = 0,
+    ) -> list[Job]:
+        """Check the arguments, and make one job for all rows, or one for each if some are PerRow.
+
+        ``rows`` is None outside a batch.
+        """
+        dataset, predictor = self._dataset, self._predictor
+        if rows is not None:
+            refuse_a_label_per_row(target, rows, predictor.models[0].classes)
+        targets = for_each_row(target, rows, "target", lambda t: predictor.check(as_target(t)))
+        questions = side_by_side(targets, self._constraints(rows, constraints))
+        search, seed = as_search(search), as_seed(random_state)
+        predictor.recompile_if_refitted(dataset)
+        if search.exact:
+            predictor = predictor.for_proofs(dataset)
+            for question in questions:
+                refuse_the_unprovable(predictor.parsed, *question, dataset)
+            compile_for_proofs()
+        cost = partial(GowerCost, weights=self._weights)
+        job = partial(
+            Job, dataset=dataset, predictor=predictor, cost=cost, search=search, seed=seed
+        )
+        return [job(target=target, constraints=checked) for target, checked in questions]
+
+    def _advice_jobs(
+        self,
+        rows: pd.DataFrame | None,
+        target: Any,
+        constraints: Any,
+        effort: Any,
+        k: int = 3,
+        caution: float = 1,
+        search: Any = None,
+        random_state: int | None = 0,
+    ) -> list[AdviceJob]:
+        if as_search(search).exact:
+            raise ValueError(
+                "Advice is not proved, so it takes no Search(exact=True). To prove that no plan "
+                "can exist, ask explain or explain_many with the same constraints."
+            )
+        jobs = self._jobs(rows, target, constraints, search, random_state)
+        k, caution = whole_number(k, "k"), non_negative(caution, "caution")
+        efforts = for_each_row(
+            effort, rows, "effort", partial(effort_factors, dataset=self._dataset)
+        )
+        return advice_jobs(side_by_side(jobs, efforts), k, caution)
+
+    def _constraints(self, rows: pd.DataFrame | None, given: Any) -> list[tuple[Constraint, ...]]:
+        check = partial(checked_constraints, dataset=self._dataset)
+        return for_each_row(given, rows, "constraints", check)
+
+    def _as_rows(self, rows: Any) -> pd.DataFrame:
+        return as_frame(rows, self._schema.template.columns, "rows").copy()
+
+    def _checkpoint(
+        self, folder: str | os.PathLike[str] | None, jobs: Sequence[Job], rows: pd.DataFrame
+    ) -> Checkpoint | None:
+        if folder is None or not jobs:
+            return None
+        features = select_columns(rows, self._schema.template.columns, "rows")
+        return Checkpoint(folder, jobs, features, self._weights)
 
     def _that_began(self, checkpoint: str | os.PathLike[str] | None) -> Explainer:
-        """A batch that was begun with no features inferred is finished so."""
-        if not (self._without_inference and checkpoint and was_begun_as_declared(checkpoint)):
+        """A checkpoint that was begun with no features inferred must be finished that way."""
+        if not (checkpoint and self._without_inference and was_begun_as_declared(checkpoint)):
             return self
-        (declared, parts), twin = self._without_inference, copy(self)
-        twin._set_up(declared(), *parts)
+        (declared_schema, arguments), twin = self._without_inference, copy(self)
+        twin._set_up(declared_schema(), arguments)
         return twin
-
-    def _batch(
-        self,
-        jobs: list[Job],
-        rows: pd.DataFrame,
-        n_jobs: int | None,
-        progress: bool,
-        checkpoint: str | os.PathLike[str] | None,
-    ) -> list[Result]:
-        frame = select_columns(rows, self._schema.template.columns, "rows")
-        folder = None
-        if jobs and jobs[0].search.exact:
-            compile_for_proofs()
-        if checkpoint is not None and jobs:
-            folder = Checkpoint(checkpoint, jobs, frame, self._probes, self._weights)
-        return explain_all(jobs, frame, n_jobs, progress, folder)
 
 
 @cache
 def compile_for_proofs() -> Explainer:
-    """By a toy proof, since a real one would spend its time limit on that. Returns the toy."""
+    """Have numba compile on a toy proof, so that a real one does not spend its time limit on it."""
     from sklearn.tree import DecisionTreeRegressor
 
     data = pd.DataFrame({"a": [0, 300, 0, 300], "b": [0, 0, 300, 300]})
     toy = Explainer(DecisionTreeRegressor(random_state=0).fit(data, [0, 1, 1, 2]), data)
     search = Search(max_evaluations=800, population=50, time_limit=math.inf, exact=True)
-    toy._job(Value(at_least=2), None, search).solve(data[:1])
+    job = toy._job(Value(at_least=2))
+    replace(job, predictor=job.predictor.for_proofs(job.dataset), search=search).solve(data[:1])
     return toy

@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from pymoo.algorithms.moo.nsga2 import NSGA2
-from pymoo.core.population import Population
 
 import moc
+from moc.search.archive import Archive
 from moc.search.nsga2 import mating, survival
 from moc.search.nsga2.operators import Blend, Moves
+from moc.search.nsga2.population import entries_of
 from tests.tables import QUICK, Spy
 
 pytestmark = pytest.mark.core
@@ -32,15 +33,18 @@ def watch(monkeypatch, owner, method, before):
 
 
 def test_each_generation_is_one_call_and_has_the_public_problems_objectives(monkeypatch):
-    told, spy = [], Spy(score)
-    watch(monkeypatch, NSGA2, "advance", lambda _, infills: told.append(infills.get("X", "F")))
+    told, archives, spy = [], [], Spy(score)
+    watch(monkeypatch, NSGA2, "advance", lambda _, infills: told.append(entries_of(infills)))
+    watch(monkeypatch, Archive, "add", lambda archive, *_: archives.append(archive))
     moc.Explainer(spy, DATA).explain(*QUESTION, search=QUICK)
 
     problem = moc.Explainer(score, DATA).problem(*QUESTION)
+    assert type(archives[0].problem) is type(problem)
     assert len(told) > 3
-    for (X, F), scored in zip(told, spy.seen[1:], strict=False):
-        pd.testing.assert_frame_equal(problem.decode(X), scored, check_exact=True)
-        np.testing.assert_array_equal(problem.evaluate(X), F)
+    for entries, scored in zip(told, spy.seen[1:], strict=False):
+        np.testing.assert_array_equal(archives[0].rows[entries], scored)
+        F = problem.evaluate(problem.encode(scored))
+        np.testing.assert_array_equal(F, archives[0].objectives[entries])
 
 
 def test_every_parent_is_a_survivor(monkeypatch):
@@ -51,11 +55,11 @@ def test_every_parent_is_a_survivor(monkeypatch):
         strangers.extend(x for x in map(tuple, actions) if x not in survivors)
         n_parents.append(len(actions))
 
-    def note_population(_mating, problem, pop, *_, **__):
-        populations.append(problem._unpack(pop.get("X"))[0])
+    def note_population(mating, _problem, pop, *_, **__):
+        populations.append(mating._state.archive.actions[entries_of(pop)])
 
     def note_mutated(moves, entries, _chosen):
-        note_parents(moves._guide.archive.actions[entries])
+        note_parents(moves._state.archive.actions[entries])
 
     def note_blended(_blend, _problem, first, second, _rng):
         note_parents(np.vstack([first, second]))
@@ -68,19 +72,6 @@ def test_every_parent_is_a_survivor(monkeypatch):
     assert [len(population) for population in populations[1:4]] == [30, 30, 30]
     assert sum(n_parents) > 30 * len(populations)
     assert strangers == []
-
-
-def test_the_operators_work_through_pymoos_own_interface(monkeypatch):
-    seen = []
-    watch(monkeypatch, mating.ScreenedMating, "do", lambda *args, **_: seen.append(args[:3]))
-    moc.Explainer(score, DATA).explain(*QUESTION, search=QUICK)
-    breeder, problem, pop = seen[-1]
-    X = pop.get("X")
-    children = breeder._mutation.do(problem, Population.new(X=X), seed=0).get("X")
-    assert not problem.decode(children).equals(problem.decode(X))
-    child = Blend().do(problem, Population.new(X=X), parents=[[0, 1]], seed=0).get("X")
-    first, second, between = problem.decode(np.vstack([X[:2], child])).to_numpy()
-    assert ((first - between) * (second - between) <= 0).all()
 
 
 def test_survival_goes_by_rank_then_by_crowding_and_caps_the_misses():

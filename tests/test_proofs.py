@@ -13,7 +13,8 @@ from sklearn.impute import SimpleImputer
 from xgboost import XGBClassifier
 
 import moc
-from moc.exact import bin_table, prover
+from moc.exact import prover
+from moc.models.compiled import bin_table
 from tests import truth
 from tests.zoo import (
     CLASSIFIERS,

@@ -12,8 +12,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 
 import moc
-from moc.exact.atlas import Atlas
-from moc.exact.compiled import CompiledModel
+from moc.models.compiled.model import CompiledModel
+from moc.models.predictor import Predictor
 from tests.tables import QUICK
 from tests.zoo import CLASSIFIERS, REGRESSORS, SCALE, applicants, encoded, fitted, meets
 
@@ -43,7 +43,7 @@ def with_and_without_a_gap(rows):
 
 @pytest.fixture
 def scored(monkeypatch):
-    """Each matrix that a stand-in was given, with its raw scores."""
+    """Each matrix that a compiled model was given, with its raw scores."""
     calls, raw_scores = [], CompiledModel.raw_scores
 
     def watched(self, rows, x):
@@ -62,10 +62,10 @@ def test_a_classifier_is_read_and_every_score_is_its_own(name, scored):
     for row in with_and_without_a_gap(rejected(model, X, [2])):
         scored.clear()
         assert_read_and_true(explainer, model, row, [2])
-        stand_in, rows, raw = scored[0][0], *(np.vstack([c[k] for c in scored]) for k in (1, 2))
-        frame = explainer.problem(row, [2])._task.space.decoder.decode(rows)
+        compiled, rows, raw = scored[0][0], *(np.vstack([c[k] for c in scored]) for k in (1, 2))
+        frame = explainer.problem(row, [2]).space.decoder.decode(rows)
         theirs = getattr(model, "predict_proba", None) or model.decision_function
-        np.testing.assert_allclose(stand_in.models[0].class_scores(raw), theirs(frame), atol=1e-5)
+        np.testing.assert_allclose(compiled.models[0].class_scores(raw), theirs(frame), atol=1e-5)
 
 
 @pytest.mark.parametrize("name", [name for name in REGRESSORS if name not in NOT_READ])
@@ -199,8 +199,8 @@ def test_a_refit_is_noticed_even_if_it_changes_no_returned_row():
 @pytest.mark.parametrize("name", ["histograms", "xgboost", "lightgbm", "catboost", "logistic"])
 def test_a_model_is_read_once_for_each_fit(name, monkeypatch):
     model = fitted(CLASSIFIERS[name], X, LABEL)
-    explainer, readings, read = moc.Explainer(model, X), [], Atlas.read
-    monkeypatch.setattr(Atlas, "read", lambda atlas: readings.append(read(atlas)))
+    explainer, readings, read = moc.Explainer(model, X), [], Predictor.compile
+    monkeypatch.setattr(Predictor, "compile", lambda *args: readings.append(read(*args)))
     for each in (explainer, explainer, pickle.loads(pickle.dumps(explainer))):
         each.explain(X[:1], 1, search=SMALL)
     assert not readings

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import moc
-from moc.portfolio.cover import covers
+from moc.recourse.shared.cover import covers
 from tests.tables import Spy, make_table, wiggly_score
 
 YES = moc.Value(at_least=1)
@@ -268,7 +268,7 @@ def test_the_plots_show_the_counts_and_keep_text_as_text(planted):
 
 
 def test_a_group_too_small_for_the_panel_is_served(monkeypatch):
-    monkeypatch.setattr("moc.portfolio.front._PANEL", 5)
+    monkeypatch.setattr("moc.recourse.shared.search._PANEL", 5)
     values = {"a": range(100), "owns": [False, True] * 50, "rare": [0] * 99 + [1]}
     explainer = line(lambda d: 1.0 * np.where(d.rare, d.owns, d.a >= 90), values)
     rows = pd.DataFrame({"a": range(60), "owns": False, "rare": [1] + [0] * 59})

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 import moc
 from moc.common.arrays import RowIndex
+from moc.job import HEURISTICS
+from moc.models.scores import Scores
 from moc.problem.costs import Cost
-from moc.problem.targets import Scores, Target
-from moc.search.run import SOLVERS
+from moc.problem.targets import Target
 from moc.search.solver import Solver
 from tests import truth
 from tests.tables import SMALL_KINDS, Spy, problems, wiggly_score
@@ -23,14 +24,14 @@ class Blind(Solver):
     """Knows nothing of the budget, the strategies or the finish."""
 
     def propose(self):
-        space = self.task.space
+        space = self.problem.space
         for _ in range(20):
             proposed = space.grid.low + self.rng.random((60, len(space.x))) * (
                 space.grid.high - space.grid.low
             )
-            firmness = self.rng.random(proposed.shape)
-            sparse = np.where(firmness < 0.5, space.x, np.round(proposed))
-            yield self.archive.candidates(space.repair(sparse, firmness))
+            priority = self.rng.random(proposed.shape)
+            sparse = np.where(priority < 0.5, space.x, np.round(proposed))
+            yield self.archive.candidates(space.repair(sparse, priority))
 
 
 def solve(question, model, budget=400, seed=0, **parts):
@@ -40,7 +41,7 @@ def solve(question, model, budget=400, seed=0, **parts):
     return moc.ParetoSet(replace(job, **parts).solve(row))
 
 
-every_solver = pytest.mark.parametrize("solver", [*SOLVERS, Blind])
+every_solver = pytest.mark.parametrize("solver", [*HEURISTICS, Blind])
 GRID = pd.DataFrame({"a": [0, 7], "b": [0, 7], "c": [0, 2]})
 SUM_OF_TWO = (GRID, GRID[:1], moc.Value(at_least=9), {})
 
@@ -76,7 +77,7 @@ def test_the_finish_leaves_every_solvers_answer_minimal_and_tight(solver):
 @every_solver
 def test_only_a_solver_that_covered_the_space_proves_that_none_exists(solver):
     front = solve(SUM_OF_TWO, lambda d: d.a, solvers=[solver])
-    assert front.status == ("none_exists" if solver is SOLVERS[0] else "none_found")
+    assert front.status == ("none_exists" if solver is HEURISTICS[0] else "none_found")
 
 
 @every_solver

@@ -9,16 +9,10 @@ from typing import Any
 import pandas as pd
 
 from moc.batch import checkpoint_v1
-from moc.batch.fingerprint import (
-    INFERRED,
-    differences,
-    fingerprint,
-    newer_than_version_1,
-    second_thoughts,
-)
-from moc.batch.job import Job
+from moc.batch.fingerprint import INFERRED, differences, fingerprint, recheck
 from moc.common import envelope
 from moc.common.arrays import Floats
+from moc.job import Job
 from moc.results import storage
 from moc.results.result import Result
 
@@ -31,36 +25,33 @@ class Checkpoint:
         folder: str | os.PathLike[str],
         jobs: Sequence[Job],
         rows: pd.DataFrame,
-        probes: pd.DataFrame,
         weights: Floats,
     ) -> None:
         self._folder, self._jobs = Path(folder), jobs
         self._folder.mkdir(parents=True, exist_ok=True)
-        manifest, rest = self._folder / "question.json", (rows, probes, weights)
+        manifest = self._folder / "question.json"
         if manifest.exists():
             stored, version = self._read(manifest)
             if version == 1:
-                self._refuse(
-                    checkpoint_v1.differences(stored, jobs[0], *rest) + newer_than_version_1(jobs)
-                )
+                self._refuse(checkpoint_v1.differences(stored, jobs, rows, weights))
             else:
-                self._refuse(differences(stored, fingerprint(jobs, *rest)))
+                self._refuse(differences(stored, fingerprint(jobs, rows, weights)))
         elif self._parts():
             raise ValueError(
                 f"The checkpoint {self._folder} has rows but no question.json, so they cannot be "
                 "trusted. Use another folder."
             )
         else:
-            self._write(manifest, fingerprint(jobs, *rest))
+            self._write(manifest, fingerprint(jobs, rows, weights))
 
     def load(self) -> dict[int, Result]:
         """The finished rows, by position."""
         results = {
-            int(position): storage.load_result(stored, self._jobs[0].constraints.schema)
+            int(position): storage.load_result(stored, self._jobs[0].dataset.schema)
             for path in self._parts()
             for position, stored in self._read(path)[0]["rows"].items()
         }
-        self._refuse(second_thoughts(self._jobs, results))
+        self._refuse(recheck(self._jobs, results))
         return results
 
     def save(self, results: dict[int, Result]) -> None:

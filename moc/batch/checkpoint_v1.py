@@ -1,7 +1,8 @@
 """A question's fingerprint as checkpoints of version 1 have it. Frozen, since it hashes wording."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -10,44 +11,47 @@ import numpy as np
 import pandas as pd
 
 from moc.batch import fingerprint
-from moc.batch.job import Job
 from moc.common.arrays import Floats, digest
 from moc.common.envelope import checksum
 from moc.common.json_cells import dump_cell, dump_cells
-from moc.problem.scorer import Scorer
+from moc.job import Job
+from moc.models.predictor import Predictor
+from moc.problem.constraints.base import Constraint
+from moc.problem.constraints.bounding import Levels, Range
+from moc.problem.targets import Target
 from moc.results import storage
-from moc.space.constraints import Constraints
 
 _FEATURE = "name kind columns levels unseen low high step precision storage"
 _SEARCH = "max_evaluations", "population", "time_limit"
 
 
 def differences(
-    stored: dict[str, Any], job: Job, rows: pd.DataFrame, probes: pd.DataFrame, weights: Floats
+    stored: dict[str, Any], jobs: Sequence[Job], rows: pd.DataFrame, weights: Floats
 ) -> list[str]:
+    job, dataset = jobs[0], jobs[0].dataset
     features = [
         {name: dump_cell(getattr(feature, name)) for name in _FEATURE.split()}
-        for feature in job.constraints.schema.features
+        for feature in dataset.schema.features
     ]
     # A setting that came later makes another question, unless it is left at its default.
     search = {name: getattr(job.search, name) for name in _SEARCH}
     search |= {n: v for n, v in fingerprint.search_meaning(job.search).items() if n not in search}
     exact = {
         "rows": [dump_cells(rows.index), *(dump_cells(cells) for _, cells in rows.items())],
-        "data": digest(job.reference.data),
-        "features": [features, weights.tolist(), job.reference.neighbors],
-        "target": storage.dump_target(job.scorer.target),
-        "constraints": sorted(_in_words(job.constraints.given)),
+        "data": digest(dataset.rows),
+        "features": [features, weights.tolist(), dataset.n_neighbors],
+        "target": storage.dump_target(job.target),
+        "constraints": sorted(words for each in job.constraints for words in _in_words(each)),
         "search": dump_cell(search),
         "random_state": job.seed,
     }
     probed = {
         "model": [
-            fingerprint.outputs(partial(_scores, Scorer([model], job.scorer.target)), probes)
-            for model in job.scorer.models
+            fingerprint.outputs(partial(_scores, Predictor([model]), job.target), dataset.probes)
+            for model in job.predictor.models
         ],
-        "require": fingerprint.verdicts(job, probes),
-        "equations": fingerprint.equations(job, probes, list),
+        "require": fingerprint.verdicts(job),
+        "equations": fingerprint.equations(dataset, list),
     }
     # A float32 score that equals a bound had a gap then, and has none now.
     for before, after in zip(stored["probed"]["model"], probed["model"], strict=False):
@@ -57,7 +61,9 @@ def differences(
     hashes = {name: checksum(part) for name, part in exact.items()}
     if hashes["target"] != stored["exact"]["target"]:
         hashes["target"] = checksum(_as_near_gave_it(exact["target"]))
-    return fingerprint.differences(stored, {"exact": hashes, "probed": probed})
+    # Version 1 had none of these options.
+    newer = [*fingerprint.optional_parts(job), *["PerRow"] * (len(jobs) > 1)]
+    return fingerprint.differences(stored, {"exact": hashes, "probed": probed}) + newer
 
 
 def _as_near_gave_it(target: Any) -> Any:
@@ -70,27 +76,19 @@ def _as_near_gave_it(target: Any) -> Any:
     return target | {"at_least": value - tolerance, "at_most": value + tolerance}
 
 
-def _scores(scorer: Scorer, frame: pd.DataFrame) -> Floats:
-    scores = scorer(frame)
+def _scores(predictor: Predictor, target: Target, table: pd.DataFrame) -> Floats:
+    scores = predictor.score(target, table)
     return np.column_stack([scores.gap, scores.margins.min(axis=1)])
 
 
-def _in_words(given: Constraints) -> list[str]:
-    def joined(items: Iterable[Any]) -> str:
-        return ", ".join(map(str, items))
-
-    said = [f"{name} is fixed" for name in given.fixed]
-    if given.only is not None:
-        said.append(f"only {joined(given.only)} may change" if given.only else "nothing changes")
-    for name, (low, high) in given.ranges.items():
-        said += [f"{name} is at least {low}"] if low is not None else []
-        said += [f"{name} is at most {high}"] if high is not None else []
-    said += [f"{name} is one of {joined(allowed)}" for name, allowed in given.levels.items()]
-    said += [f"{name} may only increase" for name in given.increase]
-    said += [f"{name} may only decrease" for name in given.decrease]
-    for name, size in given.max_shift.items():
-        said.append(f"{name} moves by at most {size if isinstance(size, str) else f'{size:.15g}'}")
-    if given.max_changes is not None:
-        said.append(f"at most {given.max_changes} change{'s' * (given.max_changes > 1)}")
-    said += [f"{joined(group)} combine as in the data" for group in given.together]
-    return said + [f"{description} holds" for description in given.require]
+def _in_words(constraint: Constraint) -> list[str]:
+    """Version 1 wrote each value as ``str`` does, with any float noise."""
+    clauses = constraint.describe()
+    if isinstance(constraint, Range):
+        values = [[end] for end in (constraint.low, constraint.high) if end is not None]
+    elif isinstance(constraint, Levels):
+        values = [list(constraint.allowed)]
+    else:
+        return [clause.say(size="{:.15g}".format) for clause in clauses]
+    pairs = zip(clauses, values, strict=True)
+    return [replace(clause, values=tuple(map(str, given))).say() for clause, given in pairs]

@@ -14,9 +14,10 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from moc.batch.checkpoint import Checkpoint
-from moc.batch.job import Job, job_for, solve_together
 from moc.batch.workers import NoWorkersError, WorkerLostError, pack, spread, unpack
 from moc.data.gower import KEPT_CELLS
+from moc.data.tables import select_columns
+from moc.job import Job, job_for, solve_together
 from moc.results.result import Result
 from moc.search.budget import seconds_for
 
@@ -31,19 +32,22 @@ _receiving = threading.Lock()
 
 
 class _Chunk:
-    """Not a tuple or a dataclass, which Dask would take apart in search of tasks."""
+    """Not a tuple or a dataclass, which Dask would take apart in search of problems."""
 
     def __init__(self, rows: pd.DataFrame, positions: list[int]) -> None:
         self.rows, self.positions = rows, positions
 
 
-def explain_all(
+def run_batch(
     jobs: Sequence[Job],
     rows: pd.DataFrame,
     n_jobs: int | None,
     progress: bool,
     checkpoint: Checkpoint | None,
 ) -> list[Result]:
+    """A result for each row. ``jobs`` has one job for all the rows, or one for each."""
+    if jobs:
+        rows = select_columns(rows, jobs[0].dataset.schema.template.columns, "rows")
     results = checkpoint.load() if checkpoint else {}
     pending = [position for position in range(len(rows)) if position not in results]
     with tqdm(total=len(rows), initial=len(results), unit="row", disable=not progress) as bar:
@@ -121,10 +125,10 @@ def _outlast_losses(
 def _chunk_size(job: Job) -> int:
     if seconds_for(job.search):  # the limit is each row's own, so rows cannot wait for each other
         return 1
-    n_rows, n_features = job.reference.data.shape
+    n_rows, n_features = job.dataset.rows.shape
     per_entry = _BYTES_PER_CELL * n_features + _BYTES_PER_ENTRY
     bytes_per_row = _BYTES_PER_DATA_ROW * n_rows + job.search.max_evaluations * per_entry
-    bytes_per_row += job.reference.data.itemsize * min(job.reference.data.size, KEPT_CELLS)
+    bytes_per_row += job.dataset.rows.itemsize * min(job.dataset.rows.size, KEPT_CELLS)
     return int(np.clip(_BYTES_PER_CHUNK // bytes_per_row, 1, _MOST_ROWS_IN_STEP))
 
 

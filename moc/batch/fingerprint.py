@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, astuple, replace
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -10,22 +10,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moc.batch.job import Job, job_for
-from moc.common.arrays import Floats, digest
+from moc.common.arrays import Floats, Ints, digest
 from moc.common.envelope import checksum
 from moc.common.json_cells import dump_cell
+from moc.data.dataset import Dataset
 from moc.data.gower import tidy
+from moc.data.original import Original
 from moc.data.tables import assemble, values_of
+from moc.job import Job, job_for
+from moc.models.model import isolate_errors
+from moc.models.predictor import Predictor
+from moc.problem.constraints.base import bounds_of
+from moc.problem.constraints.joint import Rule
 from moc.problem.objectives import GAP
-from moc.problem.scorer import Scorer
+from moc.problem.targets import Target
 from moc.results.result import Result
 from moc.search.budget import Search, generation_size
-from moc.space.encoded import EncodedConstraints
-from moc.space.space import apply_rule
 
 INFERRED = "inferred features"
 
-_PROBES = 48  # rows of the data; one call to the model
 _SHUFFLES = 20  # of the probes' cells, for rules, which cost little to ask
 _RECHECKED_ROWS, _RECHECKED_MISSES = 16, 3  # each row is a call to the model
 _RELATIVE_NOISE, _ABSOLUTE_NOISE = 1e-6, 1e-12  # by which float32 models differ between machines
@@ -34,72 +37,59 @@ _SINGLE_BIT = float(np.finfo("float32").eps)  # by which a score that reads as a
 _SHARE_CARRIED_ACROSS = 0.05  # of the rows on the boundary, by those last bits
 
 
-def probes_of(data: pd.DataFrame) -> pd.DataFrame:
-    return data.iloc[:: max(len(data) // _PROBES, 1)].iloc[:_PROBES].copy()
+def fingerprint(jobs: Sequence[Job], rows: pd.DataFrame, weights: Floats) -> dict[str, Any]:
+    """Hashes that must be equal (``exact``), and outputs that may differ in their last bits.
 
-
-def fingerprint(
-    jobs: Sequence[Job], rows: pd.DataFrame, probes: pd.DataFrame, weights: Floats
-) -> dict[str, Any]:
-    """``exact`` parts must be equal; ``probed`` ones may differ in their last bits.
-
-    What is left at its default is left out, so an option that is added later changes no hash.
+    An option at its default is left out, so that adding an option changes no earlier hash.
     """
-    job = jobs[0]
-    schema, target = job.constraints.schema, job.scorer.target
+    job, dataset = jobs[0], jobs[0].dataset
+    features = dataset.schema.features
     exact = {
         "rows": [list(rows.index), *(list(cells) for _, cells in rows.items())],
-        "data": digest(job.reference.data),
-        "features": [[f.name, f.is_ordered, f.levels, f.step, f.storage] for f in schema.features],
+        "data": digest(dataset.rows),
+        "features": [[f.name, f.is_ordered, f.levels, f.step, f.storage] for f in features],
         "weights": tidy(weights).tolist(),
-        "neighbors": job.reference.neighbors,
+        "neighbors": dataset.n_neighbors,
         "search": sorted(search_meaning(job.search).items()),
         "random_state": job.seed,
-        **_newer_options(job),
+        **optional_parts(job),
     }
     probed = {
         "model": [
-            outputs(partial(_scores, Scorer([model], target)), probes)
-            for model in job.scorer.models
+            outputs(partial(_gaps_and_heights, Predictor([model]), job.target), dataset.probes)
+            for model in job.predictor.models
         ],
-        "require": sorted(verdicts(job, probes)),
-        "equations": sorted(equations(job, probes, sorted)),
+        "require": sorted(verdicts(job)),
+        "equations": sorted(equations(dataset, sorted)),
     }
     hashes = {name: _hash(part) for name, part in exact.items()}
-    for name, by_row in _by_row(jobs).items():
+    for name, by_row in _hashes_by_row(jobs).items():
         hashes[name] = by_row[0] if len(set(by_row)) == 1 else checksum(by_row)
-    if any(other.constraints.given.require != job.constraints.given.require for other in jobs):
-        by_row = [checksum(sorted(verdicts(other, probes))) for other in jobs]
+    if any(_rules(other) != _rules(job) for other in jobs):
+        by_row = [checksum(sorted(verdicts(other))) for other in jobs]
         if len(set(by_row)) > 1:
             hashes["require"] = checksum(by_row)
     return {"exact": hashes, "probed": probed}
 
 
-def newer_than_version_1(jobs: Sequence[Job]) -> list[str]:
-    """The options in use that no checkpoint of version 1 can have had."""
-    return [*_newer_options(jobs[0]), *["PerRow"] * (len(jobs) > 1)]
+def optional_parts(job: Job) -> dict[str, Any]:
+    """The parts of a fingerprint that are there only if they are used."""
+    parts: dict[str, Any] = {}
+    if any(codes := [feature.sentinels for feature in job.dataset.schema.features]):
+        parts["sentinels"] = codes
+    if inferred := job.dataset.schema.inferred:
+        parts[INFERRED] = inferred
+    return parts | job.shared_options()
 
 
-def _newer_options(job: Job) -> dict[str, Any]:
-    options: dict[str, Any] = {}
-    if any(codes := [feature.sentinels for feature in job.constraints.schema.features]):
-        options["sentinels"] = codes
-    if inferred := job.constraints.schema.inferred:
-        options[INFERRED] = inferred
-    if brief := job.brief:
-        options |= {"advice": brief.survey.digest, "k": brief.k, "caution": brief.caution}
-    return options
-
-
-def _by_row(jobs: Sequence[Job]) -> dict[str, list[str]]:
+def _hashes_by_row(jobs: Sequence[Job]) -> dict[str, list[str]]:
     """The hashes of the options that ``PerRow`` can set."""
     hashes = defaultdict(list)
     for job in jobs:
-        target = job.scorer.target
-        hashes["target"].append(_hash([type(target).__name__, *target._meaning()]))
-        hashes["constraints"].append(_hash(_constraints_meaning(job.constraints)))
-        if job.brief:
-            hashes["effort"].append(_hash([list(f.items()) for f in astuple(job.brief.factors)]))
+        target = [type(job.target).__name__, *job.target._meaning()]
+        options = {"target": target, "constraints": _constraints_meaning(job), **job.row_options()}
+        for name, option in options.items():
+            hashes[name].append(_hash(option))
     return hashes
 
 
@@ -120,7 +110,7 @@ def differences(stored: dict[str, Any], current: dict[str, Any]) -> list[str]:
     return list(dict.fromkeys(unequal))
 
 
-def second_thoughts(jobs: Sequence[Job], results: Mapping[int, Result]) -> list[str]:
+def recheck(jobs: Sequence[Job], results: Mapping[int, Result]) -> list[str]:
     """What no longer agrees with finished rows.
 
     Their answers lie on the model's boundary and often on a rule's, so they show a change that is
@@ -134,10 +124,9 @@ def second_thoughts(jobs: Sequence[Job], results: Mapping[int, Result]) -> list[
         checked = result.take(np.concatenate([result.strategies, misses]))
         if not len(rows := checked.rows()):
             continue
-        rules = job.constraints.given.require.items()
-        if not all(apply_rule(rule, rows.copy(), name).all() for name, rule in rules):
+        if not all(rule.holds_for(rows).all() for rule in _rules(job)):
             return ["require"]
-        gaps, heights = np.nan_to_num(_scores(job.scorer, rows)).T
+        gaps, heights = np.nan_to_num(_gaps_and_heights(job.predictor, job.target, rows)).T
         noise = _GAP_NOISE * result.question.gap + _SINGLE_BIT * abs(heights)
         agrees.extend(abs(gaps - checked.objectives[:, GAP]) <= noise)
     return ["model"] if agrees.count(False) > _SHARE_CARRIED_ACROSS * len(agrees) else []
@@ -150,28 +139,31 @@ def search_meaning(search: Search) -> dict[str, Any]:
     return {name: value for name, value in asdict(search).items() if value != defaults[name]}
 
 
-def verdicts(job: Job, probes: pd.DataFrame) -> list[list[float]]:
-    """Of each rule apart, since one that few probes meet would hide the others."""
-    rules, rows = job.constraints.given.require.items(), _mixed(probes)
-    return [outputs(partial(apply_rule, rule, description=name), rows) for name, rule in rules]
+def verdicts(job: Job) -> list[list[float]]:
+    """What each rule says about the probes. Taken together, a strict rule would hide the others."""
+    rows = _mixed(job.dataset.probes)
+    return [outputs(rule.holds_for, rows) for rule in _rules(job)]
 
 
-def equations(job: Job, probes: pd.DataFrame, order: Callable[[Any], Any]) -> list[list[float]]:
+def _rules(job: Job) -> list[Rule]:
+    return [constraint for constraint in job.constraints if isinstance(constraint, Rule)]
+
+
+def equations(dataset: Dataset, order: Callable[[Any], Any]) -> list[list[float]]:
     return [
-        [link.child, link.noisy, *order(link.parents), *outputs(link.equation, probes)]
-        for link in job.mechanism.links
+        [link.child, link.noisy, *order(link.parents), *outputs(link.equation, dataset.probes)]
+        for link in dataset.mechanism.links
     ]
 
 
-def outputs(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -> list[float]:
-    """A probe row on which the function raises is left out; it would only fail a row."""
-    try:
-        return np.nan_to_num(np.ravel(function(frame.copy())).astype(float)).tolist()
-    except Exception:
-        if len(frame) == 1:
-            return []
-        half = len(frame) // 2
-        return outputs(function, frame.iloc[:half]) + outputs(function, frame.iloc[half:])
+def outputs(function: Callable[[pd.DataFrame], Any], probes: pd.DataFrame) -> list[float]:
+    """A probe on which the function raises is left out, as such a row fails only itself."""
+
+    def call(rows: Ints) -> list[float]:
+        return np.nan_to_num(np.ravel(function(probes.iloc[rows].copy())).astype(float)).tolist()
+
+    parts = isolate_errors(call, np.arange(len(probes)))
+    return [value for _, part in parts if isinstance(part, list) for value in part]
 
 
 def _mixed(probes: pd.DataFrame) -> pd.DataFrame:
@@ -185,24 +177,30 @@ def _mixed(probes: pd.DataFrame) -> pd.DataFrame:
     return assemble(arrays, probes.columns)
 
 
-def _constraints_meaning(constraints: EncodedConstraints) -> list[Any]:
-    """By position and code, so that neither the order nor the spelling of the arguments counts."""
-    held = ~constraints.actionable
-    n_actionable = int(constraints.actionable.sum())
+def _constraints_meaning(job: Job) -> list[Any]:
+    """The bounds that the constraints set for any row, and what else each says that it means.
+
+    Both go by position and code, so the order and the spelling of the arguments do not count.
+    """
+    bounds = bounds_of(job.constraints, Original.blank(job.dataset.schema), job.dataset)
+    cap, n_actionable = bounds.max_changes, bounds.is_actionable.sum()
+    # The order of these headings is part of the stored format.
     parts: dict[str, Any] = {
-        "held": np.flatnonzero(held),
+        "held": np.flatnonzero(~bounds.is_actionable),
         # Only a consequence can tell "fixed" from "not listed in only".
-        "fixed": np.flatnonzero(constraints.fixed & constraints.is_child),
-        "increase": np.flatnonzero(constraints.increase),
-        "decrease": np.flatnonzero(constraints.decrease),
-        "max_changes": [constraints.max_changes] * (constraints.max_changes < n_actionable),
-        "max_shift": sorted(constraints.max_shift.items()),
-        "ranges": sorted(item for item in constraints.ranges.items() if item[1] != [None, None]),
-        "levels": sorted(constraints.levels.items()),
-        "cells": sorted({limit.clause.say() for limit in constraints.on_cells}),
-        "together": sorted({tuple(positions) for positions, _ in constraints.together}),
+        "fixed": np.flatnonzero(bounds.is_fixed & job.dataset.mechanism.is_child),
+        "increase": np.flatnonzero(bounds.direction > 0),
+        "decrease": np.flatnonzero(bounds.direction < 0),
+        "max_changes": [cap] if cap and cap < n_actionable else [],
+        "max_shift": [],
+        "ranges": sorted(item for item in bounds.ranges.items() if item[1] != (None, None)),
+        "levels": sorted(bounds.levels.items()),
+        "cells": [],
+        "together": [],
     }
-    return [[name, part] for name, part in parts.items() if len(part)]
+    for heading, value in sorted({pair for c in job.constraints for pair in c.meaning(bounds)}):
+        parts.setdefault(heading, []).append(value)
+    return [[heading, part] for heading, part in parts.items() if len(part)]
 
 
 def _plain(value: Any) -> Any:
@@ -215,6 +213,6 @@ def _plain(value: Any) -> Any:
     return int(value) if is_whole or isinstance(value, bool | np.bool_) else value
 
 
-def _scores(scorer: Scorer, frame: pd.DataFrame) -> Floats:
-    scores = scorer(frame)
-    return np.column_stack([scores.gap, scorer.target._heights(scores)])
+def _gaps_and_heights(predictor: Predictor, target: Target, table: pd.DataFrame) -> Floats:
+    scores = predictor.score(target, table)
+    return np.column_stack([scores.gap, target._heights(scores)])

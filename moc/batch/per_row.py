@@ -11,6 +11,7 @@ from moc.common.checks import listing
 from moc.common.examples import EXPLAINER, examples_start_with
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 @examples_start_with(EXPLAINER)
@@ -66,6 +67,13 @@ def for_each_row(
             with _errors_with(before=f"{where}, row {label!r}: "):
                 checked[id(value)] = check(value)
     return [checked[id(value)] for value in values]
+
+
+def side_by_side(first: list[T], second: list[U]) -> list[tuple[T, U]]:
+    """Pair up two results of ``for_each_row``. A list of one value serves every row."""
+    if len(first) == 1:
+        return [(first[0], each) for each in second]
+    return list(zip(first, second * len(first) if len(second) == 1 else second, strict=True))
 
 
 def carried_over(given: PerRow, made_for: pd.DataFrame, rows: pd.DataFrame, option: str) -> PerRow:

@@ -14,7 +14,7 @@ import numpy as np
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from numpy.typing import NDArray
 
-from moc.batch.job import Job
+from moc.job import Job
 
 T = TypeVar("T")
 
@@ -52,7 +52,7 @@ def spread(
 def _on_dask(
     backend: Any, function: Callable[..., T], shared: Any, chunks: Sequence[Any]
 ) -> Iterator[T]:
-    """Through the client itself: joblib waits forever for a task that the scheduler gave up."""
+    """Through the client itself: joblib waits forever for a problem that the scheduler gave up."""
     client, options = backend.client, {"pure": False} | backend.submit_kwargs
     try:
         (scattered,) = client.scatter([shared], hash=False)

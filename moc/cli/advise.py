@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 import moc
-from moc.advice.reasons import N_REASONS
 from moc.cli import question, writing
 from moc.cli.batch import Request, report
 from moc.cli.wording import read_wording
 from moc.common.checks import listing
+from moc.recourse.reasons import N_REASONS
 from moc.results.reasons import caveat
 
 

@@ -78,3 +78,8 @@ class RowIndex:
         bits *= salt
         bits ^= bits >> _HALF
         return bits @ salt
+
+
+def evenly_spread(items: NDArray[Any], most: int) -> NDArray[Any]:
+    """Up to ``most`` of the items at even intervals, including the first and the last."""
+    return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(np.intp)]

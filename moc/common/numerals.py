@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, TypeAlias
 
+from moc.common.rounding import to_digits
+
 Format: TypeAlias = str | Callable[[Any], str]
 
 READABLE_DIGITS = 7  # enough to tell values apart, where they need not be exact
 _SURE_DIGITS = 15  # of a float; the rest is the noise of arithmetic
-_ALL_DIGITS = 17
 _POSITIONAL = (1e-7, 1e18)  # outside, a number is easier to read with an exponent
 
 
@@ -36,7 +37,7 @@ class Style:
     def roughly(self, value: Any) -> str:
         if value is None or self.format is not None or value in self.levels:
             return self.level(value)
-        return self.level(in_full(rounded(value, self.digits)))
+        return self.level(in_full(to_digits(value, self.digits)))
 
     def exactly(self, value: Any) -> str:
         if value in self.levels:
@@ -86,15 +87,6 @@ def read_back(text: str, value: float) -> float:
         return shown
     power = round(math.log10(abs(value) / shown))
     return math.copysign(float(Decimal(str(shown)).scaleb(power)), value)
-
-
-def rounded(value: Any, digits: int, is_true: Callable[[float], bool] = lambda _: True) -> Any:
-    """To so many significant digits, or more if it takes more; whole digits are all kept."""
-    if isinstance(value, int) or value == 0:
-        return value
-    first = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
-    roundings = (round(float(value), places) for places in range(first, first + _ALL_DIGITS))
-    return next((shown for shown in roundings if is_true(shown)), value)
 
 
 def percent(probability: float, is_true: Callable[[float], bool]) -> str:

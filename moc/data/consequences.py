@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from moc.common import rounding
 from moc.common.arrays import FROM_MISSING, MISSING, Floats, Mask
-from moc.data import rounding
 from moc.data.features import Feature
 from moc.data.original import Original
 
@@ -107,9 +107,8 @@ class Consequences:
         if link.noisy:
             shift = after - before
             if feature.precision:
-                fraction = rounding.as_fraction(feature.precision)
-                shift = rounding.round_to(shift, *fraction)
-                value = np.where(shift == 0, own, rounding.round_to(own + shift, *fraction))
+                shift = rounding.to_step(shift, feature.precision)
+                value = np.where(shift == 0, own, rounding.to_step(own + shift, feature.precision))
             else:
                 value = own + shift
         storable = _storable(value, feature)

@@ -1,5 +1,6 @@
 """One feature: its kind, its values, and how its cells become numbers."""
 
+import math
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -12,8 +13,8 @@ import pandas as pd
 
 from moc.common import limits
 from moc.common.arrays import MISSING, Floats
-from moc.common.checks import listing, suggestion
-from moc.data.rounding import as_typed
+from moc.common.checks import listing, number, suggestion
+from moc.common.rounding import as_typed
 
 Kind = Literal["real", "integer", "boolean", "ordinal", "categorical", "one-hot"]
 
@@ -55,6 +56,11 @@ class Feature:
         return is_inferred and all(isinstance(level, Real) for level in self.levels)
 
     @property
+    def has_two_values(self) -> bool:
+        """A number with two values is a flag, not an amount."""
+        return self.high - self.low == self.step
+
+    @property
     def seen_codes(self) -> Floats:
         return np.delete(np.arange(len(self.levels), dtype=float), self.unseen)
 
@@ -87,6 +93,18 @@ class Feature:
                 f"{where}: {self.name!r} has no level {level!r}. {suggestion(level, self.levels)}"
             )
         return self._codes[level]
+
+    def encode_value(self, value: Any, where: str) -> float:
+        """A number or level that the user gave in the option ``where``."""
+        if not self.is_number:
+            return float(self.code(value, where))
+        encoded = number(value, f"Each value in {where}[{self.name!r}]")
+        if isinstance(value, int) and encoded != value:
+            raise ValueError(
+                f"{where}[{self.name!r}]: {value} has more digits than a float holds. "
+                f"Use {int(encoded)} or {int(math.nextafter(encoded, value * 2))}."
+            )
+        return encoded
 
     def value(self, code: float) -> Any:
         """The number or known level that ``code`` stands for; None where it is missing."""

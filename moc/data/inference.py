@@ -14,9 +14,9 @@ from pandas.api import types
 from moc.common import limits
 from moc.common.arrays import MISSING, Ints
 from moc.common.checks import as_dict, as_tuple, listing, non_negative, require_known
+from moc.common.rounding import as_stored, precision_of
 from moc.data.dummies import dummy_groups
 from moc.data.features import NO_DUMMY, Feature, Kind, encode_dummies, encode_numbers
-from moc.data.rounding import as_stored, precision_of
 from moc.data.schema import Schema
 from moc.data.source import Column, Source
 

@@ -1,12 +1,13 @@
 """The row to be explained, and the way back from its encoded variations to a table."""
 
 from collections.abc import Hashable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from moc.common.arrays import MISSING, Floats, Ints, Mask
+from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask
 from moc.data.features import Feature
 from moc.data.schema import Schema
 from moc.data.tables import assemble, values_of
@@ -62,17 +63,32 @@ class Original:
 
     def __init__(self, schema: Schema, frame: pd.DataFrame, x: Floats | None = None) -> None:
         self.schema, self.frame = schema, frame
-        if x is None:  # the frame is empty only in the result for a row that failed
+        if x is None:
             x = schema.encode(frame)[0] if len(frame) else np.full(len(schema.names), MISSING)
         self.x: Floats = x
 
     @classmethod
     def each_of(cls, schema: Schema, frame: pd.DataFrame) -> list["Original"]:
-        """As one by one, but faster."""
+        """An original for each row. Encoding them all at once is faster."""
         rows = schema.encode(frame)
         new_level = [np.inf if f.is_number else len(f.levels) for f in schema.features]
         rows = np.where(rows == MISSING, rows, np.minimum(rows, new_level))
         return [cls(schema, frame.iloc[i : i + 1], x) for i, x in enumerate(rows)]
+
+    @classmethod
+    def blank(cls, schema: Schema) -> "Original":
+        """Stands for no row in particular: all of its values are missing."""
+        return cls(schema, schema.template)
+
+    @cached_property
+    def scale(self) -> Floats:
+        """Per feature, the factor that makes ``min(|a - b| * factor, 1)`` its Gower difference."""
+        scale = np.ones(len(self.x))  # The codes of different levels are at least 1 apart.
+        for j, (feature, x) in enumerate(zip(self.schema.features, self.x, strict=True)):
+            if feature.is_ordered:
+                own = x if feature.is_number and x != MISSING else feature.low
+                scale[j] = 1 / max(max(feature.high, own) - min(feature.low, own), TINY)
+        return scale
 
     def decoder(self) -> Decoder:
         return Decoder(self.schema, self.frame, self.x[None])

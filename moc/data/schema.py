@@ -28,6 +28,10 @@ class Schema:
         return [feature.name for feature in self.features]
 
     @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    @cached_property
     def is_number(self) -> Mask:
         return np.array([feature.is_number for feature in self.features])
 
@@ -64,14 +68,15 @@ class Schema:
 
     def numbers_in(self, name: Hashable) -> Floats | None:
         """For a column that was only inferred to hold levels: the number that each puts there."""
-        if name in self.inferred_dummies or any(f.is_code for f in self.features if f.name == name):
+        is_code = name in self._positions and self.features[self._positions[name]].is_code
+        if is_code or name in self.inferred_dummies:
             return np.asarray(self.level_cells[name], dtype=float)
         return None
 
     def position(self, name: Hashable, where: str) -> int:
         """Where the feature stands in an encoded matrix."""
-        if name in self.names:
-            return self.names.index(name)
+        if isinstance(name, Hashable) and name in self._positions:
+            return self._positions[name]
         if name in self.inferred_dummies:
             return self.inferred_dummies[name]
         if name in self.held:

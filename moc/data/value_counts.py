@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from moc.common import rounding
 from moc.common.arrays import MISSING, Floats, Ints, Mask, first_by_label
-from moc.data import rounding
 from moc.data.features import Feature
 from moc.data.source import N_MADE_UP, Column
 from moc.data.tables import values_of
@@ -100,6 +100,6 @@ class ValueCounts:
         is_rare = self._is_averaged[ranks]
         mean = np.bincount(groups, values * is_rare) / np.bincount(groups, is_rare).clip(1)
         if feature.step:
-            mean = rounding.round_to(mean, *rounding.as_fraction(feature.step))
+            mean = rounding.to_step(mean, feature.step)
         mean = rounding.stored(mean, feature.storage).clip(feature.low, feature.high)
         return np.where(self._is_averaged[median], mean, self.values[median])

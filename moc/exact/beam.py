@@ -2,22 +2,19 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask, first_of_each
 from moc.common.jit import kernel
 from moc.exact import tree_walks
-from moc.exact.atlas import inequalities_of
 from moc.exact.bins import Bins, stated
-from moc.exact.compiled import CompiledModel
-from moc.exact.split_sides import NONE
-from moc.exact.subproblem import Subproblem
+from moc.exact.subproblem import Subproblem, inequalities_of
+from moc.models.compiled.model import CompiledModel
+from moc.models.compiled.split_sides import NONE
 from moc.models.parsing.links import ScoreInequality, UnreadableError
 from moc.problem.objectives import N_CHANGES
-from moc.problem.task import Task
-from moc.search.archive import Candidates
+from moc.problem.problem import Candidates, Problem
 from moc.search.solver import Solver
 
 _PROPOSALS = 8  # a rule may reject the closest
@@ -27,23 +24,21 @@ _CALLS_TO_COME = 5
 class BeamSearch(Solver):
     """It proposes nothing unless the read models are trees."""
 
-    def __init__(self, *parts: Any, compiled: CompiledModel) -> None:
-        super().__init__(*parts)
-        self._compiled = compiled
-
     def propose(self) -> Iterator[Candidates]:
-        space, budget, bin_table = self.task.space, self.budget, self._compiled.bin_table
+        if (compiled := self.problem.compiled) is None:
+            return
+        space, budget, bin_table = self.problem.space, self.budget, compiled.bin_table
         if space.mechanism.links or bin_table.parsed.ensemble.is_linear.any():
             return
         if not (budget.room() and budget.has_time_for(_CALLS_TO_COME)):
             return
         try:
-            inequalities = inequalities_of(bin_table.parsed, self.task.scorer.target)
+            inequalities = inequalities_of(bin_table.parsed, self.problem.target)
         except UnreadableError:
             return
         radius = self.archive.closest_distance
-        bins = _cells_within(self._compiled, self.task, radius)
-        subproblem = Subproblem(bin_table, bins, radius, space.constraints.max_changes)
+        bins = _cells_within(compiled, self.problem, radius)
+        subproblem = Subproblem(bin_table, bins, radius, space.grid.max_changes)
         actions = climbed(self, subproblem, inequalities, budget.seconds_left(_CALLS_TO_COME))
         budget.resume()
         yield self.archive.candidates(actions)
@@ -53,33 +48,33 @@ def climbed(
     solver: Solver, subproblem: Subproblem, inequalities: Sequence[ScoreInequality], seconds: float
 ) -> Floats:
     """Starting from the original, and from the archive's closest row within the cap."""
-    task, archive = solver.task, solver.archive
+    problem, archive = solver.problem, solver.archive
     if not inequalities:
         return archive.actions[:0]
     front = archive.in_order(archive.valid_front)
     front = front[archive.objectives[front, N_CHANGES] <= subproblem.cap][:1]
-    seeds = subproblem.locate(np.vstack([task.space.start, archive.actions[front]]))
+    seeds = subproblem.locate(np.vstack([problem.space.start, archive.actions[front]]))
     points = Beam(subproblem, inequalities, solver.rng).closest_points(
         seeds, time.monotonic() + seconds
     )
     bins = subproblem.bins[points[:_PROPOSALS].ravel()]
-    return stated(task, bins, bins.near).reshape(-1, len(task.space.x))
+    return stated(problem, bins, bins.near).reshape(-1, len(problem.space.x))
 
 
-def _cells_within(compiled: CompiledModel, task: Task, radius: float) -> Bins:
+def _cells_within(compiled: CompiledModel, problem: Problem, radius: float) -> Bins:
     """The stand-in's cells that hold an allowed value within the radius, or the search's start."""
-    space, grid = task.space, task.space.grid
+    space, grid = problem.space, problem.space.grid
     last = np.flatnonzero(compiled.ends_a_cell)
     first = np.append(0, last[:-1] + 1)
     j, low, high = compiled.feature[first], compiled.values[first], compiled.values[last]
     start = compiled.locate(np.arange(len(space.x)), space.start)[0]
     start = start.clip(compiled.bin_table.starts[:-1])[j]
-    is_start, near = (first <= start) & (start <= last), task.anchor[j].clip(low, high)
-    is_near = grid.movable[j] & (low != MISSING) & (task.cost.of_moves(j, near) <= radius)
+    is_start, near = (first <= start) & (start <= last), problem.space.anchor[j].clip(low, high)
+    is_near = grid.movable[j] & (low != MISSING) & (problem.cost.of_moves(j, near) <= radius)
     first, j, low, high, near, is_start = (
         each[is_start | is_near] for each in (first, j, low, high, near, is_start)
     )
-    goes_down = near < task.anchor[j]
+    goes_down = near < problem.space.anchor[j]
     far = np.where(goes_down, low, high).clip(grid.low[j], grid.high[j])
     # The nearest allowed value may lie just before the cell, or anywhere if they are listed.
     nearest = grid.nearest_action(near, j)
@@ -90,7 +85,7 @@ def _cells_within(compiled: CompiledModel, task: Task, radius: float) -> Bins:
     is_own, none = near == space.x[j], np.zeros((len(j), 2, 0))
     ends = np.column_stack([near, np.where(is_start, near, far)])
     samples = np.column_stack([first, first]) - compiled.bin_table.starts[j, None]
-    costs, slides = task.cost.of_moves(j[:, None], ends), np.zeros_like(is_own)
+    costs, slides = problem.cost.of_moves(j[:, None], ends), np.zeros_like(is_own)
     bins = Bins(j, samples, ends, costs, none, none[:, 0], is_own, slides)
     return bins[is_start | ((low <= near) & (near <= high) & ~is_own)]
 

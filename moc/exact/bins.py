@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from moc.common.arrays import MISSING, Floats, Ints, Mask
-from moc.data.rounding import round_to
-from moc.exact.bin_table import BinTable
-from moc.problem.task import Task
-from moc.space.grid import last_digit
+from moc.common.rounding import last_digit, round_towards
+from moc.models.compiled.bin_table import BinTable
+from moc.problem.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -44,27 +43,19 @@ class Bins:
         return self.costs[:, 0]
 
 
-def bins_of(bin_table: BinTable, task: Task, breaks: Mapping[int, Floats]) -> Bins:
+def bins_of(bin_table: BinTable, problem: Problem, breaks: Mapping[int, Floats]) -> Bins:
     """A new piece also starts at each of a feature's ``breaks``."""
     each = [
-        _of_feature(bin_table, task, j, breaks.get(j, [])) for j in range(len(bin_table.values))
+        _of_feature(bin_table, problem, j, breaks.get(j, [])) for j in range(len(bin_table.values))
     ]
     columns = zip(*(vars(bins).values() for bins in each), strict=True)
     return Bins(*map(np.concatenate, columns))
 
 
-def curve_of(bin_table: BinTable, j: int) -> Floats:
-    """Per sample and output: what the linear terms add."""
-    ensemble = bin_table.parsed.ensemble
-    curve = np.zeros((len(bin_table.values[j]), len(ensemble.intercept)))
-    for c in bin_table.owned_by(j):
-        if ensemble.is_linear[c]:
-            curve += np.outer(bin_table.columns[c] - bin_table.base[c], ensemble.slopes[c])
-    return curve
-
-
-def _of_feature(bin_table: BinTable, task: Task, j: int, breaks: Floats | list[float]) -> Bins:
-    space, values, curve = task.space, bin_table.values[j], curve_of(bin_table, j)
+def _of_feature(
+    bin_table: BinTable, problem: Problem, j: int, breaks: Floats | list[float]
+) -> Bins:
+    space, values, curve = problem.space, bin_table.values[j], bin_table.linear_terms(j)
     is_own, is_linear, cuts = values == space.x[j], bool(curve.any()), bin_table.cuts(j)
     cell = np.append(0, np.cumsum(cuts))
     cuts |= is_own[1:] | is_own[:-1] | (np.diff(np.searchsorted(breaks, values, "right")) > 0)
@@ -75,13 +66,15 @@ def _of_feature(bin_table: BinTable, task: Task, j: int, breaks: Floats | list[f
     varies = np.maximum.reduceat(curve, first) > np.minimum.reduceat(curve, first)
     slides = np.asarray(varies.any(axis=1))
 
-    goes_down = values[first] < task.anchor[j]
+    goes_down = values[first] < problem.space.anchor[j]
     samples = np.where(
         goes_down[:, None], np.column_stack([last, first]), np.column_stack([first, last])
     )
     # A fill costs the same anywhere, so it starts from the median, which may lie inside.
     if space.x[j] == MISSING:
-        samples[~slides, 0] = np.searchsorted(values, task.anchor[j]).clip(first, last)[~slides]
+        samples[~slides, 0] = np.searchsorted(values, problem.space.anchor[j]).clip(first, last)[
+            ~slides
+        ]
     error = np.zeros((len(first), curve.shape[1]))
     if slides.any():
         knots = np.union1d(first, last)
@@ -89,26 +82,21 @@ def _of_feature(bin_table: BinTable, task: Task, j: int, breaks: Floats | list[f
         # Twice what the samples show, for what lies between them.
         error = 2 * np.maximum.reduceat(abs(curve - straight), first)
     ends, features = values[samples], np.full(len(first), j)
-    costs = task.cost.of_moves(features[:, None], ends)
+    costs = problem.cost.of_moves(features[:, None], ends)
     bins = Bins(features, samples, ends, costs, curve[samples], error, is_own[first], slides)
     if space.grid.forced[j]:
         return bins[~bins.is_own]
     return bins[bins.is_own | is_linear | (cell[first] != cell[is_own])]
 
 
-def stated(task: Task, bins: Bins, values: Floats, fineness: float = 1) -> Floats:
+def stated(problem: Problem, bins: Bins, values: Floats, fineness: float = 1) -> Floats:
     """The values in these bins, with continuous moves rounded outwards where there is room.
 
     They get the digits of any move, or that much finer ones.
     """
-    grid, j = task.space.grid, bins.feature
+    grid, j = problem.space.grid, bins.feature
     outwards = np.sign(bins.ends[:, 1] - bins.near)
-    move = np.where(grid.x[j] == MISSING, grid.high[j] - grid.low[j], abs(values - grid.x[j]))
-    unit = last_digit(move) * fineness
-    units, power = np.rint(np.maximum(unit, 1)), np.rint(np.maximum(1 / unit, 1))
-    rounded = round_to(values, units, power)
-    falls_short = (rounded - values) * outwards < 0
-    rounded = round_to(rounded + falls_short * outwards * unit, units, power)
-    rounded = grid.nearest_action(rounded, j)
+    place = last_digit(grid.move_size(values, j)) * fineness
+    rounded = grid.nearest_action(round_towards(values, place, outwards), j)
     fits = (rounded >= bins.ends.min(axis=1)) & (rounded <= bins.ends.max(axis=1))
     return np.where(fits & (grid.step[j] == 0) & ~bins.is_own, rounded, values)

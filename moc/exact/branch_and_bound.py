@@ -11,9 +11,9 @@ import numpy as np
 
 from moc.common.arrays import TINY, Floats, Ints, Mask
 from moc.exact.lagrangian import Box, Findings, Multipliers, descend
-from moc.exact.split_sides import NONE, SplitSides
 from moc.exact.subproblem import Solution, Subproblem
 from moc.exact.tree_walks import STAYS
+from moc.models.compiled.split_sides import NONE, SplitSides
 from moc.models.parsing.links import ScoreInequality
 
 _LARGEST_LEAF = 2.0  # sets how fast the shares move; a tenth of it is many times slower

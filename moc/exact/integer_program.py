@@ -8,8 +8,8 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from moc.common.arrays import TINY, Floats, Ints
-from moc.exact.split_sides import NONE
 from moc.exact.subproblem import Solution, Subproblem
+from moc.models.compiled.split_sides import NONE
 from moc.models.parsing.links import ScoreInequality
 
 _SIZE = 1e3  # of the costs, so that HiGHS' absolute 1e-6 is a relative 1e-9
@@ -47,7 +47,7 @@ class IntegerProgram:
         )
 
         sliding = bins[self._sliding]
-        step = subproblem.bin_table.space.grid.step[sliding.feature]
+        step = subproblem.bin_table.grid.step[sliding.feature]
         n_steps = np.rint(abs(np.diff(sliding.ends)[:, 0]) / np.maximum(step, TINY))
         self._is_stepped = (step > 0) & (n_steps <= _MOST_STEPS)
         self._length = np.where(self._is_stepped, n_steps, 1)
@@ -89,9 +89,7 @@ class IntegerProgram:
         share[self._sliding] = np.where(self._is_stepped, np.rint(slid), slid) / self._length
         (near, far), share = bins.ends[point].T, share[point].clip(0, 1)
         values = near + share * (far - near)
-        allowed = self._subproblem.bin_table.space.grid.nearest_action(
-            values, np.arange(len(point))
-        )
+        allowed = self._subproblem.bin_table.grid.nearest_action(values, np.arange(len(point)))
         return point, np.where(share > 0, allowed, near)
 
     def _along(self, at_ends: Floats) -> Floats:

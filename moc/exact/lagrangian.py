@@ -12,8 +12,8 @@ import numpy as np
 
 from moc.common.arrays import Floats, Ints, Mask
 from moc.common.jit import jit
-from moc.exact.split_sides import NONE, SplitSides
 from moc.exact.tree_walks import ReachableNodes
+from moc.models.compiled.split_sides import NONE, SplitSides
 
 # BranchAndBound makes up for a bound that has not converged, so little depends on these.
 _STEPS, _STRIDE, _MOMENTUM, _OVERSHOOT = 50, 0.7, 0.7, 0.1

@@ -1,30 +1,28 @@
 """Prove the closest row for each cap on the changes."""
 
 import time
-from collections.abc import Generator, Iterator
-from typing import Any
+from collections.abc import Generator, Iterator, Sequence
 
 import numpy as np
 
 from moc.common import limits
 from moc.common.arrays import Floats
-from moc.data.consequences import Mechanism
-from moc.exact.atlas import Atlas, inequalities_of
+from moc.data.dataset import Dataset
 from moc.exact.beam import climbed
-from moc.exact.bin_table import BinTable
 from moc.exact.bins import stated
 from moc.exact.branch_and_bound import BranchAndBound
 from moc.exact.integer_program import IntegerProgram
 from moc.exact.relaxation import Relaxation
-from moc.exact.split_sides import NONE
-from moc.exact.subproblem import Subproblem
+from moc.exact.subproblem import Subproblem, inequalities_of
+from moc.models.compiled.bin_table import BinTable
+from moc.models.compiled.split_sides import NONE
 from moc.models.parsing import ParsedModel
 from moc.models.parsing.links import UnreadableError
+from moc.problem.constraints.base import Constraint
 from moc.problem.objectives import DISTANCE, N_CHANGES
+from moc.problem.problem import Candidates
 from moc.problem.targets import Target
-from moc.search.archive import Candidates
 from moc.search.solver import Solver, is_closed
-from moc.space.encoded import EncodedConstraints
 
 _ROUNDS = 200  # per attempt; each learns from a row that a model refused
 _FOR_THE_CLOSEST, _FOR_A_LOWER_CAP = 0.7, 0.5  # of the time that is left
@@ -37,16 +35,14 @@ _MARGINS = 1e-9, 1e-7, 1e-5, 1e-3  # of the scores' size, tried in turn to get a
 
 
 def refuse_the_unprovable(
-    parsed: ParsedModel, target: Target, constraints: EncodedConstraints, mechanism: Mechanism
+    parsed: ParsedModel, target: Target, constraints: Sequence[Constraint], dataset: Dataset
 ) -> None:
-    given, names = constraints.given, constraints.schema.names
-    for rule in given.require:
-        raise UnreadableError(f"require has the Python rule {rule!r}. Say it with ranges or levels")
-    for group in given.together:
-        raise UnreadableError(f"together ties {list(group)}. Leave it out, or fix those features")
-    for link in mechanism.links:
-        where = "causal" if link.noisy else "derived"
-        raise UnreadableError(f"{where} has an equation for {names[link.child]!r}. Leave it out")
+    for constraint in constraints:
+        if reason := constraint.why_unprovable():
+            raise UnreadableError(reason)
+    for link in dataset.mechanism.links:
+        where, name = "causal" if link.noisy else "derived", dataset.schema.names[link.child]
+        raise UnreadableError(f"{where} has an equation for {name!r}. Leave it out")
     inequalities_of(parsed, target)
 
 
@@ -56,21 +52,19 @@ class Prover(Solver):
     If the model refuses it, the relaxation learns from that and is solved again.
     """
 
-    def __init__(self, *parts: Any, atlas: Atlas, parsed: ParsedModel) -> None:
-        super().__init__(*parts)
-        self._atlas, self._parsed = atlas, parsed
-        self.tested_steps = parsed.unknown_steps
-
     def propose(self) -> Iterator[Candidates]:
-        space = self.task.space
+        if not self.budget.search.exact:
+            return
+        space, self._parsed = self.problem.space, self.problem.predictor.parsed
+        self.tested_steps = self._parsed.unknown_steps
         self.budget.release(self._parsed.seconds)
         if not self.budget.has_time_for(_CALLS_TO_COME):
             return
-        most = max(min(space.constraints.max_changes, int(space.grid.movable.sum())), 1)
+        most = max(min(space.grid.max_changes, int(space.grid.movable.sum())), 1)
         self.lower_bounds = self._bounds = np.zeros(most)
-        bin_table = BinTable(self._parsed, space)
-        bin_table.explore(self._atlas.data)
-        self._relaxation = Relaxation(bin_table, self.task)
+        bin_table = BinTable(self._parsed, space.grid)
+        bin_table.explore(self.problem.dataset.marginals)
+        self._relaxation = Relaxation(bin_table, self.problem)
         for _round in range(2):  # the second has the time that closed lines left over
             for cap in (most, *range(1, most)):
                 share = _FOR_THE_CLOSEST if cap == most else _FOR_A_LOWER_CAP
@@ -115,7 +109,7 @@ class Prover(Solver):
             self._bounds[:cap] = self._bounds[:cap].clip(min=min(found.bound, radius))
             if found.point is None:
                 return found.is_final
-            actions = stated(self.task, subproblem.bins[found.point], found.values, _FINER)
+            actions = stated(self.problem, subproblem.bins[found.point], found.values, _FINER)
             is_valid = yield from self._offer(actions[None])
             if self._is_closed(cap):
                 break
@@ -125,7 +119,7 @@ class Prover(Solver):
                 margin = margins[0] * float(abs(subproblem.bins.gains).max()) + 2 * shortfall
                 safe = engine.solve(relaxation.harsh(margin), -1, deadline - time.monotonic())
                 if safe.point is not None:
-                    actions = stated(self.task, subproblem.bins[safe.point], safe.values, _FINER)
+                    actions = stated(self.problem, subproblem.bins[safe.point], safe.values, _FINER)
                     if not ((yield from self._offer(actions[None])) or has_learnt):
                         margins, has_learnt = margins[1:], True
             if not (has_learnt or self._closest(cap) < closest):

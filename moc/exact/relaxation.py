@@ -3,14 +3,12 @@
 import numpy as np
 
 from moc.common.arrays import MISSING, Floats, Ints
-from moc.data.gower import scale_of
-from moc.exact.atlas import inequalities_of
-from moc.exact.bin_table import BinTable
-from moc.exact.bins import Bins, bins_of, curve_of
-from moc.exact.subproblem import Subproblem
-from moc.exact.trust import checked_noise
+from moc.exact.bins import Bins, bins_of
+from moc.exact.subproblem import Subproblem, inequalities_of
+from moc.models.compiled.bin_table import BinTable
+from moc.models.parsing import n_probes
 from moc.models.parsing.links import ScoreInequality
-from moc.problem.task import Task
+from moc.problem.problem import Problem
 
 _PARTS, _SAMPLES_PER_PART = 16, 8  # of a piece that is not straight
 _LAST_BITS = 8  # by which a step that computes in a column's own dtype strays from straight
@@ -20,13 +18,13 @@ _MOST_TIES, _TIES_TIMES_TREES = 50, 100
 
 
 class Relaxation:
-    def __init__(self, bin_table: BinTable, task: Task) -> None:
-        self._bin_table, self._task = bin_table, task
+    def __init__(self, bin_table: BinTable, problem: Problem) -> None:
+        self._bin_table, self._problem = bin_table, problem
         self._breaks = self._where_costs_level_off()
-        self._bins = bins_of(bin_table, task, self._breaks)
-        self._noise = checked_noise(self.subproblem(np.inf, len(task.space.x)))
-        self.inequalities = inequalities_of(bin_table.parsed, task.scorer.target)
-        self.ruled_out = task.space.x[None][:0]
+        self._bins = bins_of(bin_table, problem, self._breaks)
+        self._noise = _checked_noise(self.subproblem(np.inf, len(problem.space.x)))
+        self.inequalities = inequalities_of(bin_table.parsed, problem.target)
+        self.ruled_out = problem.space.x[None][:0]
         ensemble = bin_table.parsed.ensemble
         n_ties = np.clip(_TIES_TIMES_TREES // max(len(ensemble.roots), 1), 1, _MOST_TIES)
         self._ties_to_try = 0 if ensemble.counts_votes else int(n_ties)
@@ -53,14 +51,14 @@ class Relaxation:
         self, subproblem: Subproblem, point: Ints, actions: Floats, is_valid: bool
     ) -> tuple[bool, float]:
         """From its optimum. Returns whether it got stricter, and how far new cuts are missed."""
-        bin_table, bins, space = self._bin_table, subproblem.bins, self._task.space
+        bin_table, bins, space = self._bin_table, subproblem.bins, self._problem.space
         has_learnt = self._sharpen(bins[point], actions)
         if is_valid:
             return has_learnt, 0
         raw = subproblem.of_trees(point[None])[0]
         for j in np.flatnonzero(actions != space.x).tolist():
-            raw += curve_of(bin_table, j)[np.searchsorted(bin_table.values[j], actions[j])]
-        cuts = inequalities_of(bin_table.parsed, self._task.scorer.target, raw)
+            raw += bin_table.linear_terms(j)[np.searchsorted(bin_table.values[j], actions[j])]
+        cuts = inequalities_of(bin_table.parsed, self._problem.target, raw)
         cuts = [cut for cut in cuts if _shortfall(cut, raw) > _TIE + 4 * self._noise.max()]
         self.inequalities += cuts
         is_continuous = bins.slides & (space.grid.step[bins.feature] == 0)
@@ -74,8 +72,8 @@ class Relaxation:
 
     def _where_costs_level_off(self) -> dict[int, Floats]:
         """A whole range away, so that the cost is straight along every piece."""
-        space, breaks = self._task.space, {}
-        spans = np.outer(1 / scale_of(space.original), [-1, 1]) + space.x[:, None]
+        space, breaks = self._problem.space, {}
+        spans = np.outer(1 / space.original.scale, [-1, 1]) + space.x[:, None]
         is_wide = (space.grid.low < spans[:, 0]) | (spans[:, 1] < space.grid.high)
         for j in np.flatnonzero(is_wide & space.grid.movable & (space.x != MISSING)).tolist():
             breaks[j] = spans[j]
@@ -88,7 +86,7 @@ class Relaxation:
         bin_table, samples = self._bin_table, {}
         for j in np.flatnonzero(taken.slides).tolist():
             breaks = []
-            if self._task.space.grid.step[j]:  # a piece of its own, by which it can be ruled out
+            if self._problem.space.grid.step[j]:  # a piece of its own, by which it can be ruled out
                 breaks = [actions[j], np.nextafter(actions[j], np.inf)]
             near, far = taken.ends[j]
             even = bin_table.allowed(j, np.linspace(near, far, _PARTS * _SAMPLES_PER_PART + 1))
@@ -99,11 +97,11 @@ class Relaxation:
         if not samples:
             return False
         bin_table.add(samples)
-        before, self._bins = len(self._bins), bins_of(bin_table, self._task, self._breaks)
+        before, self._bins = len(self._bins), bins_of(bin_table, self._problem, self._breaks)
         return len(self._bins) > before
 
     def _is_bent(self, taken: Bins, j: int) -> bool:
-        storage, ends = self._task.space.original.schema.features[j].storage, taken.ends[j]
+        storage, ends = self._problem.original.schema.features[j].storage, taken.ends[j]
         slope = abs(np.diff(taken.gains[j], axis=0)[0] / np.diff(ends))
         last_bit = np.finfo(storage).eps * abs(ends).max() if "float" in storage else 0
         return bool((taken.error[j] > self._noise + _LAST_BITS * last_bit * slope).any())
@@ -111,3 +109,31 @@ class Relaxation:
 
 def _shortfall(demand: ScoreInequality, raw: Floats) -> float:
     return float((demand.floors - demand.weights @ raw).min())
+
+
+def _checked_noise(subproblem: Subproblem) -> Floats:
+    """How far rounding may move each raw score. Raises if a model differs by more on any probe.
+
+    The probes lie at the ends of the bins, and so on both sides of the splits.
+    """
+    bin_table, bins, rng = subproblem.bin_table, subproblem.bins, np.random.default_rng(0)
+    points = _probes(subproblem, rng)
+    end = rng.integers(2, size=points.shape)
+    samples = bins.samples[points, end]
+    raw = subproblem.of_trees(points)
+    for j in range(points.shape[1]):
+        raw += bins.gains[points[:, j], end[:, j]]
+    noise = bin_table.parsed.noise(bin_table.table(samples))
+    bin_table.parsed.verify(bin_table.decoder.decode(bin_table.rows(samples)), raw, noise)
+    return noise
+
+
+def _probes(subproblem: Subproblem, rng: np.random.Generator) -> Ints:
+    """From rows with few changes, as answers have, to rows with all features changed."""
+    starts, counts = subproblem.starts[:-1], np.diff(subproblem.starts)
+    width = max(len(subproblem.bin_table.base), len(starts), subproblem.reachable.n_trees)
+    n = n_probes(width, most=16 * len(subproblem.bins))
+    in_turn = rng.permuted(np.tile(np.arange(n)[:, None], len(starts)), axis=0)
+    anywhere = starts + (in_turn * np.maximum(counts / n, 1)).astype(np.intp) % counts
+    home = subproblem.locate(subproblem.bin_table.grid.x[None])
+    return np.where(rng.random(anywhere.shape) < np.linspace(0, 2, n)[:, None], anywhere, home)

@@ -8,10 +8,13 @@ import numpy as np
 from moc.common.arrays import Floats, Ints
 from moc.data.gower import ROUNDING
 from moc.exact import tree_walks
-from moc.exact.bin_table import BinTable
 from moc.exact.bins import Bins
-from moc.exact.split_sides import NONE, SplitSides
 from moc.exact.tree_walks import STAYS, ReachableNodes
+from moc.models.compiled.bin_table import BinTable
+from moc.models.compiled.split_sides import NONE, SplitSides
+from moc.models.parsing import ParsedModel
+from moc.models.parsing.links import ScoreInequality
+from moc.problem.targets import Target
 
 _NO_VALUES = np.empty(0)
 
@@ -96,3 +99,18 @@ class Subproblem:
         by_run = ahead[self._power, self._run_ends].min(axis=0)
         np.minimum.at(least, self._side_of_run, by_run)
         return least.reshape(-1, 2)
+
+
+def inequalities_of(
+    parsed: ParsedModel, target: Target, miss: Floats | None = None
+) -> list[ScoreInequality]:
+    """What the target asks of the raw scores of all the models.
+
+    Given the raw scores of a ``miss``, it returns the further inequalities that rule the miss out.
+    """
+    unit, inequalities = np.eye(len(parsed.ensemble.intercept)), []
+    for part in parsed.parts:
+        of_miss = None if miss is None else miss[part.outputs]
+        own = target._inequalities(part.model, part.link, of_miss)
+        inequalities += [each._replace(weights=each.weights @ unit[part.outputs]) for each in own]
+    return inequalities

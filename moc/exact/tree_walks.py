@@ -6,7 +6,7 @@ import numpy as np
 
 from moc.common.arrays import Floats, Ints
 from moc.common.jit import jit, kernel
-from moc.exact.split_sides import NONE, SplitSides
+from moc.models.compiled.split_sides import NONE, SplitSides
 
 STAYS = -1.0
 """The price of the side on which the original lies. It is not 0, which a change may cost."""

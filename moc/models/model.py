@@ -1,18 +1,20 @@
 """Call a user's model, and check what it returns."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from moc.common.arrays import Floats
+from moc.common.arrays import Floats, Ints
 from moc.common.checks import listing
 from moc.data.original import Original
 from moc.data.schema import Schema
 from moc.data.tables import is_polars, select_columns, to_pandas
 from moc.models import libraries
+
+T = TypeVar("T")
 
 _LAST_BITS = 1e-5  # by which a probability in single precision may stray outside 0 to 1
 
@@ -193,3 +195,21 @@ def _check_columns(trained: list[Hashable], columns: pd.Index) -> None:
     else:
         problem = "has its columns in another order than the model was trained on"
     raise ValueError(f"data {problem}. Pass just these columns: {listing(trained)}.")
+
+
+def isolate_errors(
+    function: Callable[[Ints], T], positions: Ints, smallest: int = 1
+) -> Iterator[tuple[Ints, T | Exception]]:
+    """Call the function on all positions at once. If it raises, call it on each half in turn.
+
+    Yields each part with its result, or with its error once the part is down to ``smallest``.
+    """
+    try:
+        result: T | Exception = function(positions)
+    except Exception as error:
+        result = error
+    if isinstance(result, Exception) and len(positions) > smallest:
+        for half in np.array_split(positions, 2):
+            yield from isolate_errors(function, half, smallest)
+    else:
+        yield positions, result

@@ -4,13 +4,15 @@ import copy
 import re
 import warnings
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from moc.common.arrays import Ints
 from moc.common.checks import as_seed, whole_number
+from moc.models.model import isolate_errors
 
 _ATTEMPTS = 30  # fits for one clone, before its data counts as too thin to resample
 # Fit parameters about validation data or columns, which may be as long as X by chance.
@@ -167,7 +169,7 @@ def _fit_on_bootstrap(model: Any, X: Any, y: Any, fit_params: Mapping[str, Any],
         if _length(value) == len(every_row) and not _NOT_PER_ROW.search(name.rpartition("__")[2])
     ]
 
-    def fit(rows: NDArray[np.intp]) -> Any:
+    def fit(rows: Ints) -> Any:
         sampled = {name: _safe_indexing(fit_params[name], rows) for name in per_row}
         labels = None if y is None else _safe_indexing(y, rows)
         return clone(model).fit(_safe_indexing(X, rows), labels, **{**fit_params, **sampled})
@@ -189,7 +191,7 @@ def _fit_on_bootstrap(model: Any, X: Any, y: Any, fit_params: Mapping[str, Any],
             continue
         left_out = np.setdiff1d(every_row, rows)
         # A clone that fails on a row it was trained on is not helped by more rows.
-        if _scores(fitted, X, left_out) or not _scores(fitted, X, rows[:1]):
+        if _can_score(fitted, X, left_out) or not _can_score(fitted, X, rows[:1]):
             return fitted
         rows = np.concatenate([rows, _unscorable(fitted, X, left_out)])
     raise ValueError(
@@ -223,23 +225,24 @@ def _length(value: Any) -> int:
     return next(iter(getattr(value, "shape", ())), 0)
 
 
-def _scores(model: Any, X: Any, rows: NDArray[np.intp]) -> bool:
+def _predict(model: Any, X: Any, rows: Ints) -> None:
     from sklearn.utils import _safe_indexing
 
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the caller did not ask for these predictions
-            if len(rows):
-                model.predict(_safe_indexing(X, rows))
-    except Exception:
-        return False
-    return True
+    with warnings.catch_warnings(action="ignore"):  # The caller did not ask for these predictions.
+        if len(rows):
+            model.predict(_safe_indexing(X, rows))
 
 
-def _unscorable(model: Any, X: Any, rows: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Found by halving, which needs no knowledge of the encoders or of the columns they read."""
-    if _scores(model, X, rows):
-        return rows[:0]
-    if len(rows) == 1:
-        return rows
-    return np.concatenate([_unscorable(model, X, half) for half in np.array_split(rows, 2)])
+def _can_score(model: Any, X: Any, rows: Ints) -> bool:
+    with suppress(Exception):
+        _predict(model, X, rows)
+        return True
+    return False
+
+
+def _unscorable(model: Any, X: Any, rows: Ints) -> Ints:
+    """Finding them by halving needs no knowledge of the encoders or of the columns they read."""
+    outcomes = isolate_errors(partial(_predict, model, X), rows)
+    return np.concatenate(
+        [part for part, outcome in outcomes if isinstance(outcome, Exception)] or [rows[:0]]
+    )

@@ -1,1 +1,1 @@
-"""What is asked: the task, its four objectives, and the pymoo problem."""
+"""What is asked about one row: a target, objectives and constraints, as a pymoo ``Problem``."""

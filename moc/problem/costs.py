@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from moc.common.arrays import MISSING, Floats, Ints, Mask
+from moc.common.arrays import MISSING, Floats, Ints
 from moc.common.checks import as_dict, non_negative, suggestion
-from moc.data.gower import differences, scale_of, tidy
+from moc.data.dataset import Dataset
+from moc.data.gower import differences, tidy
 from moc.data.original import Original
 from moc.data.percentiles import Percentiles
 from moc.data.schema import Schema
@@ -35,7 +36,7 @@ class GowerCost(Cost):
     """Gower's difference, times the feature's share of the weights."""
 
     def __init__(self, original: Original, weights: Floats) -> None:
-        self._x, self._scale, self._weights = original.x, scale_of(original), weights
+        self._x, self._scale, self._weights = original.x, original.scale, weights
 
     def of_moves(self, features: Ints, values: Floats) -> Floats:
         apart = differences(values, self._x[features], self._scale[features])
@@ -62,14 +63,15 @@ _DIRECTIONS = ("down", "up")
 
 
 @dataclass(frozen=True)
-class Factors:
+class EffortFactors:
     """The user's ``effort``: what multiplies the cost of a move, wherever that is not 1."""
 
     by_direction: dict[tuple[int, int], float] = field(default_factory=dict)  # 0 is down, 1 up
     by_level: dict[tuple[int, int], float] = field(default_factory=dict)  # by feature and code
 
 
-def effort_factors(effort: Any, schema: Schema, is_derived: Mask) -> Factors:
+def effort_factors(effort: Any, dataset: Dataset) -> EffortFactors:
+    schema, is_derived = dataset.schema, dataset.mechanism.is_derived
     by_direction: dict[tuple[int, int], float] = {}
     by_level = {}
     for name, given in as_dict(effort, "effort", '{"income": {"up": 3}}').items():
@@ -93,7 +95,7 @@ def effort_factors(effort: Any, schema: Schema, is_derived: Mask) -> Factors:
                 by_level[j, feature.code(key, where)] = factor
             else:
                 by_direction[j, _DIRECTIONS.index(key)] = factor
-    return Factors(
+    return EffortFactors(
         *({k: f for k, f in sorted(d.items()) if f != 1} for d in (by_direction, by_level))
     )
 
@@ -101,7 +103,9 @@ def effort_factors(effort: Any, schema: Schema, is_derived: Mask) -> Factors:
 class EffortCost(Cost):
     """The shift in percentile, times the person's own factor."""
 
-    def __init__(self, original: Original, percentiles: Percentiles, factors: Factors) -> None:
+    def __init__(
+        self, original: Original, percentiles: Percentiles, factors: EffortFactors
+    ) -> None:
         self._x, self._percentiles, self._by_level = original.x, percentiles, factors.by_level
         features, positions = original.schema.features, np.arange(len(original.x))
         self._has_ranks = original.schema.is_number | [f.kind == "ordinal" for f in features]

@@ -1,25 +1,122 @@
-"""The four objectives, and one number for the quality of a whole front."""
+"""What a search minimises, and the hypervolume of a front."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import moocore
 import numpy as np
 import pandas as pd
 
 from moc.common.arrays import Floats
+from moc.models.scores import Scores
+from moc.models.surrogate import AdditiveSurrogate
 
-OBJECTIVES = ("target_gap", "distance", "n_changes", "data_distance")
-GAP, DISTANCE, N_CHANGES, DATA_DISTANCE = range(len(OBJECTIVES))
+if TYPE_CHECKING:
+    from moc.problem.problem import Candidates, Problem
 
 
-def objectives_frame(objectives: Floats) -> pd.DataFrame:
-    frame = pd.DataFrame(objectives, columns=list(OBJECTIVES), copy=True)
-    return frame.astype({"n_changes": "int64"})
+class Objective(ABC):
+    """One number per row, to be minimised. One object serves any number of problems."""
+
+    name: str
+    """Its column in ``objectives``."""
+    needs_model = False
+    """Whether ``values`` reads ``candidates.scores``. If not, children are screened by it."""
+
+    @abstractmethod
+    def values(self, problem: Problem, candidates: Candidates) -> Floats:
+        """A finite number for each candidate."""
+
+
+class TargetGap(Objective):
+    """How far a row is from the target and its required margins. It is 0 for a valid row."""
+
+    name, needs_model = "target_gap", True
+
+    def values(self, problem: Problem, candidates: Candidates) -> Floats:
+        assert candidates.scores is not None
+        return gap_to_margins(problem.required_margins, candidates.scores)
+
+
+class Distance(Objective):
+    """The cost of the actions: Gower distance, or for advice the effort."""
+
+    name = "distance"
+
+    def values(self, problem: Problem, candidates: Candidates) -> Floats:
+        return problem.cost.distance(candidates.actions)
+
+
+class NumberOfChanges(Objective):
+    name = "n_changes"
+
+    def values(self, problem: Problem, candidates: Candidates) -> Floats:
+        return candidates.is_acted_on.sum(axis=1)
+
+
+class DataDistance(Objective):
+    """The mean Gower distance to the nearest rows of the data; 0 if the data has no rows."""
+
+    name = "data_distance"
+
+    def values(self, problem: Problem, candidates: Candidates) -> Floats:
+        return (
+            problem.neighbors.distance(candidates.rows, candidates.nearest)
+            * problem.dataset.has_rows
+        )
+
+
+STANDARD_OBJECTIVES = (TargetGap(), Distance(), NumberOfChanges(), DataDistance())
+"""Every problem has these four first, so their columns are known. Further ones follow them."""
+GAP, DISTANCE, N_CHANGES, DATA_DISTANCE = range(len(STANDARD_OBJECTIVES))
+STANDARD_NAMES = tuple(objective.name for objective in STANDARD_OBJECTIVES)
+
+
+@dataclass(frozen=True)
+class RequiredMargin:
+    """How far inside one edge of the target a row must lie to count as valid."""
+
+    side: int  # the edge, as a column of ``Scores.margins``
+    of_model: float
+    surrogate: AdditiveSurrogate | None = None
+    of_surrogate: float = 0.0  # the score that the surrogate must give, if there is one
+
+    def surrogate_surplus(self, rows: Floats) -> Floats:
+        if self.surrogate is None:
+            return np.full(len(rows), np.inf)
+        return self.surrogate(rows) - self.of_surrogate
+
+
+def less_margins(required: Sequence[RequiredMargin], rows: Floats, scores: Scores) -> Scores:
+    """The same scores, with their margins measured from the required ones."""
+    margins = scores.margins.copy()
+    for each in required:
+        surplus = margins[:, each.side] - each.of_model
+        margins[:, each.side] = np.minimum(surplus, each.surrogate_surplus(rows))
+    return replace(scores, margins=margins)
+
+
+def gap_to_margins(required: Sequence[RequiredMargin], scores: Scores) -> Floats:
+    """For scores from ``less_margins``: the gap, or the worst shortfall if that is greater."""
+    shortfalls = [-scores.margins[:, each.side] for each in required]
+    return np.max([scores.gap, *shortfalls], axis=0) + 0.0
+
+
+def objectives_frame(values: Floats, names: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame(values, columns=list(names), copy=True).astype({"n_changes": "int64"})
 
 
 def reference_point(own_gap: float, n_features: int) -> Floats:
-    """The worst that still counts: no nearer to the target than the row, and all else changed."""
+    """The worst values of the standard objectives: the row's own gap, with everything changed."""
     return np.array([own_gap or 1.0, 1.0, n_features, 1.0])
 
 
-def hypervolume(objectives: Floats, reference: Floats) -> float:
-    inside = objectives[(objectives < reference).all(axis=1)]
+def hypervolume(values: Floats, reference: Floats) -> float:
+    """In as many of the objectives as the reference point has."""
+    values = values[:, : len(reference)]
+    inside = values[(values < reference).all(axis=1)]
     return float(moocore.hypervolume(inside, ref=reference)) if len(inside) else 0.0

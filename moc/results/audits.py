@@ -16,15 +16,15 @@ _SIGNS = {"increase": 1, "decrease": -1}
 
 
 def summary(results: Sequence[Result]) -> pd.DataFrame:
-    closest = np.full((len(results), 4), np.nan)
+    closest = np.full((len(results), 2), np.nan)
     for position, result in enumerate(results):
         if len(result.strategies):
-            closest[position] = result.objectives[result.strategies[0]]
+            closest[position] = result.objectives[result.strategies[0], [DISTANCE, N_CHANGES]]
     table = pd.DataFrame(
         {
             "status": pd.Series([result.status for result in results], dtype=str),
-            "distance": closest[:, DISTANCE],
-            "n_changes": closest[:, N_CHANGES],
+            "distance": closest[:, 0],
+            "n_changes": closest[:, 1],
             "n_strategies": np.array([len(o.strategies) for o in results], dtype=np.int64),
             "error": pd.Series([result.error or None for result in results], dtype=object),
         }

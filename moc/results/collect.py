@@ -8,8 +8,8 @@ import moocore
 import numpy as np
 
 from moc.common.arrays import Floats, Ints, first_of_each
-from moc.problem.objectives import DISTANCE, GAP, N_CHANGES, OBJECTIVES
-from moc.problem.task import Task
+from moc.problem.objectives import DISTANCE, GAP, N_CHANGES
+from moc.problem.problem import Problem
 from moc.results.result import (
     ACTION,
     CONSEQUENCE,
@@ -25,13 +25,14 @@ from moc.search.archive import ORIGINAL, Archive
 from moc.search.budget import Search, as_recorded
 from moc.search.run import Run
 from moc.search.solver import is_closed
-from moc.space.constraints import clauses_of
-from moc.space.grounds import grounds_of
 
 
-def result_of(run: Run, plans: Plans | None = None) -> Result:
-    """The positions of the plans are entries, which count as strategies in any case."""
-    archive, space = run.archive, run.task.space
+def result_of(problem: Problem, search: Search, run: Run, plans: Plans | None = None) -> Result:
+    """What a run found. For advice, the run solved a restricted copy of the problem.
+
+    The positions of the ``plans`` are entries of the run's archive.
+    """
+    archive = run.archive
     objectives = archive.objectives[: archive.size].copy()
     objectives[:, GAP] = archive.scores.gap[: archive.size]
     front = _front(archive, objectives)
@@ -46,29 +47,34 @@ def result_of(run: Run, plans: Plans | None = None) -> Result:
     if plans:
         in_reserve = tuple(position[reserves].tolist())
         plans = replace(plans, positions=position[plans.positions], reserves=in_reserve)
-    result = _of_entries(archive, entries, run.budget.search, run.seed)
+    result = _of_entries(archive, entries, search, run.seed)
+    has_answer = len(plans.positions if plans else strategies) > 0
+    defaults = () if has_answer else tuple(problem.space.describe_defaults())
     return replace(
         result,
-        question=replace(result.question, grid=() if len(strategies) else tuple(grounds_of(space))),
+        question=replace(result.question, grid=defaults),
         status=_status(run),
         dominated=np.arange(len(entries)) >= len(front),
         strategies=position[strategies],
         decisive=run.finish.decisive(strategies),
         plans=plans,
-        proof=_proof(run, result) if run.budget.search.exact else None,
+        proof=_proof(run, result) if search.exact else None,
     )
 
 
-def as_given(task: Task, actions: Floats, rows: Floats) -> Result:
+def as_given(problem: Problem, actions: Floats, rows: Floats) -> Result:
     """These rows as they are, with no search."""
-    archive, x = Archive(task, len(rows) + 1), task.space.x[None]
+    archive, x = Archive(problem, len(rows) + 1), problem.space.x[None]
     candidates = archive.measure(np.vstack([x, actions]), np.vstack([x, rows]))
-    archive.add(candidates, task.scorer(task.space.decoder.decode(candidates.rows)))
+    archive.add(
+        candidates,
+        problem.predictor.score(problem.target, problem.space.decoder.decode(candidates.rows)),
+    )
     return _of_entries(archive, np.arange(ORIGINAL + 1, archive.size), Search(), seed=0)
 
 
 def _of_entries(archive: Archive, entries: Ints, search: Search, seed: int) -> Result:
-    task, space = archive.task, archive.task.space
+    problem, space = archive.problem, archive.problem.space
     rows, scores = archive.rows[entries], archive.scores[entries]
     objectives = archive.objectives[entries]
     objectives[:, GAP] = scores.gap
@@ -78,18 +84,20 @@ def _of_entries(archive: Archive, entries: Ints, search: Search, seed: int) -> R
     history = np.array(archive.history, dtype=float).reshape(-1, len(HISTORY))
     question = Question(
         space.original,
-        task.scorer.target,
+        problem.target,
         as_recorded(search),
         seed,
-        constraints=tuple(clauses_of(space.constraints.given)),
-        n_models=len(task.scorer.models),
+        objectives=tuple(objective.name for objective in problem.objectives),
+        constraints=space.describe(),
+        n_models=len(problem.predictor.models),
         gap=float(archive.scores.gap[ORIGINAL]),
         prediction=archive.scores.prediction[ORIGINAL],
         probability=float(archive.scores.probability[ORIGINAL]),
         n_agreeing=int(archive.scores.n_agreeing[ORIGINAL]),
-        classes=task.scorer.target._classes(task.scorer.models[0]),
+        classes=problem.target._classes(problem.predictor.models[0]),
     )
-    copies_a_record = task.metric.copies_a_record(rows, archive.nearest[entries])
+    copies_a_record = problem.neighbors.equals_nearest(rows, archive.nearest[entries])
+    copies_a_record &= problem.dataset.has_rows
     return Result(
         question,
         "found" if (scores.gap == 0).any() else "none_found",
@@ -99,7 +107,7 @@ def _of_entries(archive: Archive, entries: Ints, search: Search, seed: int) -> R
         kinds=kinds.astype(np.int8),
         values=rows[kinds != UNCHANGED],
         objectives=objectives,
-        prediction=task.scorer.target._compact(scores.prediction),
+        prediction=problem.target._compact(scores.prediction),
         probability=scores.probability,
         n_agreeing=scores.n_agreeing,
         dominated=np.zeros(len(entries), dtype=bool),
@@ -119,7 +127,7 @@ def failure(error: Exception, question: Question) -> Result:
         versions=_versions(),
         kinds=no_cells.astype(np.int8),
         values=nothing,
-        objectives=np.empty((0, len(OBJECTIVES))),
+        objectives=np.empty((0, len(question.objectives))),
         prediction=question.target._compact(nothing),
         probability=nothing,
         n_agreeing=nothing.astype(np.int32),
@@ -150,7 +158,7 @@ def _status(run: Run) -> Status:
 
 
 def _proof(run: Run, result: Result) -> Proof:
-    cap, n_features = run.task.space.constraints.max_changes, len(run.task.space.x)
+    cap, n_features = run.problem.space.grid.max_changes, len(run.problem.space.x)
     caps = np.array([*range(1, min(cap, n_features + 1)), cap])
 
     def closest(objectives: Floats) -> Floats:

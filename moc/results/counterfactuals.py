@@ -12,8 +12,7 @@ from moc.common.checks import as_positions, spellchecked
 from moc.common.examples import FRONT, examples_start_with
 from moc.common.numerals import Format
 from moc.models.model import as_models
-from moc.problem.objectives import objectives_frame
-from moc.problem.scorer import Scorer
+from moc.models.predictor import Predictor
 from moc.results import selection
 from moc.results.result import Result
 from moc.views import summary, text
@@ -102,7 +101,7 @@ class Counterfactuals:
         >>> front.objectives.distance.tolist()[0]
         0.05
         """
-        return objectives_frame(self._result.objectives)
+        return self._result.objectives_frame()
 
     @property
     def predictions(self) -> pd.Series:
@@ -203,8 +202,9 @@ class Counterfactuals:
         [0.5]
         """
         question = self._result.question
-        scorer = Scorer(as_models(models, question.original.schema), question.target)
-        return pd.Series(scorer(self.rows).n_agreeing / len(scorer.models), name="holds")
+        predictor = Predictor(as_models(models, question.original.schema))
+        scores = predictor.score(predictor.check(question.target), self.rows)
+        return pd.Series(scores.n_agreeing / len(predictor.models), name="holds")
 
     def strategies(self) -> Counterfactuals:
         """The closest minimal, valid counterfactual for each strategy; closest first.

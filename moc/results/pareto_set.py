@@ -11,7 +11,7 @@ import pandas as pd
 from moc.common.checks import spellchecked
 from moc.common.examples import FRONT, examples_start_with
 from moc.common.numerals import Format
-from moc.problem.objectives import OBJECTIVES, hypervolume, reference_point
+from moc.problem.objectives import hypervolume, reference_point
 from moc.results import storage
 from moc.results.counterfactuals import Counterfactuals
 from moc.results.result import HISTORY, Result, Status
@@ -127,8 +127,9 @@ class ParetoSet(Counterfactuals):
         point = reference_point(result.question.gap, len(result.original.x))
         if reference is not None:
             point = np.asarray(reference, dtype=float)
-            if point.shape != (len(OBJECTIVES),) or not np.isfinite(point).all():
-                raise ValueError(f"reference needs one finite number for each of {OBJECTIVES}.")
+            names = result.question.objectives
+            if point.shape != (len(names),) or not np.isfinite(point).all():
+                raise ValueError(f"reference needs one finite number for each of {names}.")
         return hypervolume(result.objectives, point)
 
     def plot_convergence(self, y: str = "hypervolume", *, ax: Axes | None = None) -> Axes:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from moc.common.arrays import Floats, Ints, Mask
 from moc.data.original import Original
-from moc.problem.objectives import GAP
+from moc.problem.constraints.clauses import Clause
+from moc.problem.objectives import GAP, STANDARD_NAMES, objectives_frame
 from moc.problem.targets import Target
-from moc.space.clauses import Clause
 
 Status = Literal["found", "already_met", "none_found", "none_exists", "failed"]
 UNCHANGED, ACTION, CONSEQUENCE = range(3)
@@ -32,6 +32,7 @@ class Question:
     target: Target
     search: dict[str, Any]
     seed: int
+    objectives: tuple[str, ...] = STANDARD_NAMES
     constraints: tuple[Clause, ...] = ()
     grid: tuple[Clause, ...] = ()  # what could be tried; kept only if nothing was found
     n_models: int = 1
@@ -188,6 +189,9 @@ class Result:
     def directions(self) -> Ints:
         """Of each action; 0 for consequences and unchanged features."""
         return self.original.directions(self.matrix) * (self.kinds == ACTION)
+
+    def objectives_frame(self) -> pd.DataFrame:
+        return objectives_frame(self.objectives, self.question.objectives)
 
     def rows(self) -> pd.DataFrame:
         return self.original.decoder().decode(self.matrix).copy()  # copying consolidates it

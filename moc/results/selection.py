@@ -7,7 +7,7 @@ import pandas as pd
 
 from moc.common.arrays import Ints
 from moc.common.checks import as_dict, non_negative, require_known, whole_number
-from moc.problem.objectives import DISTANCE, OBJECTIVES
+from moc.problem.objectives import DISTANCE
 from moc.results.result import Result
 
 
@@ -39,12 +39,13 @@ def most_different(result: Result, k: int) -> Ints:
 
 
 def lowest_weighted_sum(front: Result, weights: Any) -> Ints:
+    names = front.question.objectives
     weights = as_dict(weights, "weights", '{"target_gap": 100, "distance": 1}')
     for name in weights:
-        require_known(name, OBJECTIVES, "objective", "weights")
-    vector = [non_negative(weights.get(name, 0), f"weights[{name!r}]") for name in OBJECTIVES]
+        require_known(name, names, "objective", "weights")
+    vector = [non_negative(weights.get(name, 0), f"weights[{name!r}]") for name in names]
     if not any(vector):
-        raise ValueError(f"weights needs a positive weight for at least one of {OBJECTIVES}.")
+        raise ValueError(f"weights needs a positive weight for at least one of {names}.")
     return np.argsort((front.objectives * vector).sum(axis=1), kind="stable")[:1]
 
 

@@ -23,7 +23,8 @@ from moc.data.features import Feature
 from moc.data.original import Original
 from moc.data.schema import Schema
 from moc.data.tables import Container, assemble, cast
-from moc.problem.objectives import GAP, OBJECTIVES
+from moc.problem.constraints.clauses import Clause
+from moc.problem.objectives import GAP, STANDARD_NAMES
 from moc.problem.targets import Target
 from moc.problem.targets.base import KINDS
 from moc.results.result import (
@@ -37,14 +38,23 @@ from moc.results.result import (
     Reasons,
     Result,
 )
-from moc.space.clauses import Clause
 
 FRONT, ADVICE = ("moc.ParetoSet", 2), ("moc.Advice", 1)  # each a format, and its version
 _VERSION_1 = (
     "status error target constraints seed search versions original changes objectives predictions "
     "probabilities dominated data_rows strategies decisive history schema"
 )
-_OPTIONAL = ("clauses", "grid", "models", "plans", "proof", "read", "reasons", "scope")
+_OPTIONAL = (
+    "clauses",
+    "extra_objectives",
+    "grid",
+    "models",
+    "plans",
+    "proof",
+    "read",
+    "reasons",
+    "scope",
+)
 """Sections that are written only when they have content. The format grows by adding to these."""
 _SCOPE = ("considered", "held", "reserves")
 _OPTIONAL_FIELDS = ("sentinels", "source")
@@ -67,6 +77,7 @@ def dump_result(result: Result) -> dict[str, Any]:
     question, frame = result.question, result.original.frame
     optional = {
         "clauses": _dump_clauses(question.constraints),
+        "extra_objectives": list(question.objectives[len(STANDARD_NAMES) :]),
         "grid": _dump_clauses(question.grid),
         "models": question.n_models > 1
         and {
@@ -94,7 +105,7 @@ def dump_result(result: Result) -> dict[str, Any]:
             "probability": dump_cell(question.probability),
         },
         "changes": _dump_changes(result),
-        "objectives": dict(zip(OBJECTIVES, result.objectives.T.tolist(), strict=True)),
+        "objectives": dict(zip(question.objectives, result.objectives.T.tolist(), strict=True)),
         "predictions": dump_cells(result.prediction),
         "probabilities": _nan_as_null(result.probability),
         "dominated": np.flatnonzero(result.dominated).tolist(),
@@ -122,7 +133,7 @@ def load_result(stored: dict[str, Any], schema: Schema) -> Result:
     decisive = np.zeros((len(stored["strategies"]), len(schema.features)), dtype=bool)
     for strategy, features in enumerate(stored["decisive"]):
         decisive[strategy, features] = True
-    objectives = np.column_stack([stored["objectives"][name] for name in OBJECTIVES])
+    objectives = np.column_stack([stored["objectives"][name] for name in question.objectives])
     agreeing = stored.get("models", {}).get("agreeing", objectives[:, GAP] == 0)
     return Result(
         question,
@@ -148,12 +159,13 @@ def load_result(stored: dict[str, Any], schema: Schema) -> Result:
 
 def _load_question(stored: dict[str, Any], schema: Schema) -> Question:
     own, models = stored["original"], stored.get("models", {})
-    in_words = tuple(Clause("text", values=(words,)) for words in stored["constraints"])
+    in_words = tuple(map(Clause.text, stored["constraints"]))
     return Question(
         _load_original(own, schema),
         _load_target(stored["target"]),
         _load_fields(stored["search"]),
         stored["seed"],
+        objectives=(*STANDARD_NAMES, *stored.get("extra_objectives", ())),
         constraints=_load_clauses(stored.get("clauses", [])) or in_words,
         grid=_load_clauses(stored.get("grid", [])),
         n_models=models.get("count", 1),

@@ -1,1 +1,1 @@
-"""What answers a task: the solvers, their archive and budget, and the finish that all share."""
+"""What answers a problem: the solvers, their archive and budget, and the finish that all share."""

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from moc.common.arrays import Floats, Ints
-from moc.search.archive import Candidates
+from moc.problem.problem import Candidates
+from moc.problem.space import Space
 from moc.search.budget import generation_size
 from moc.search.solver import Solver
-from moc.space.space import Space
 
 _SPARE_FACTOR = 20  # where rows are rejected, a space this many times too large may still fit
 _MOST_CELLS = 20_000_000  # 160 MB, for the rows before that rejection
@@ -19,13 +19,13 @@ class Enumeration(Solver):
     """Nearest first, so that running out of time or rows loses only the furthest."""
 
     def propose(self) -> Iterator[Candidates]:
-        space, budget = self.task.space, self.budget
+        space, budget = self.problem.space, self.budget
         if (actions := _every_action(space, budget.left)) is None:
             return
-        actions, rows, _ = self.archive.sift(actions)
+        actions, rows, _ = self.archive.new_and_allowed(actions)
         if len(actions) > budget.left:
             return
-        waiting = np.argsort(self.task.cost.distance(actions), kind="stable")
+        waiting = np.argsort(self.problem.cost.distance(actions), kind="stable")
         most = generation_size(budget.search) if budget.search.time_limit else len(waiting)
         while len(waiting):
             part, waiting = np.split(waiting, [max(min(budget.room(), most), 1)])
@@ -36,10 +36,10 @@ class Enumeration(Solver):
 def _every_action(space: Space, most: int) -> Floats | None:
     """All that the grid allows, or None if far more than ``most`` would be left of them."""
     room = most + 1
-    if space.n_joint_constraints:
+    if space.n_row_checks:
         room = max(room, min(room * _SPARE_FACTOR, _MOST_CELLS // len(space.x)))
     units = _independent_units(space, room)
-    return None if units is None else _combine(units, space.x, space.constraints.max_changes, room)
+    return None if units is None else _combine(units, space.x, space.grid.max_changes, room)
 
 
 def _independent_units(space: Space, room: int) -> list[tuple[Ints, Floats]] | None:
@@ -48,12 +48,12 @@ def _independent_units(space: Space, room: int) -> list[tuple[Ints, Floats]] | N
     alone = grid.movable.copy()
     grouped = np.zeros_like(alone)
     units = []
-    for group in space.free_groups:
+    for group in space.groups:
         if not grouped[group.positions].any():
             grouped[group.positions] = True
             units.append((group.positions, group.reachable))
     alone &= ~grouped
-    if grid.forced.sum() == space.constraints.max_changes:
+    if grid.forced.sum() == space.grid.max_changes:
         alone &= grid.forced
     positions = np.flatnonzero(alone).tolist()
     counts = [grid.count(j) for j in positions]

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from moc.common.arrays import Floats, Ints, Mask, first_of_each
+from moc.common.rounding import last_digit
 from moc.problem.objectives import N_CHANGES
-from moc.problem.task import Task
-from moc.search.archive import Archive, Candidates
+from moc.problem.problem import Candidates, Problem
+from moc.search.archive import Archive
 from moc.search.budget import PROVEN_STRATEGIES, Budget
-from moc.search.strategies import leaders, shortlist
-from moc.space.grid import last_digit
+from moc.search.strategies import closest_per_strategy, shortlist
 
 SHARE = 0.1
 """Of the budget, which a solver that could use it all should leave for the finish."""
@@ -20,8 +20,8 @@ _UNKNOWN, _MINIMAL, _REDUNDANT = range(3)
 
 
 class Finish:
-    def __init__(self, task: Task, archive: Archive, budget: Budget) -> None:
-        self._space, self._archive, self._budget = task.space, archive, budget
+    def __init__(self, problem: Problem, archive: Archive, budget: Budget) -> None:
+        self._space, self._archive, self._budget = problem.space, archive, budget
         self._state = np.zeros(len(archive.objectives), dtype=np.int8)
         self._rivals = self._their_leaders = archive.valid
 
@@ -55,7 +55,7 @@ class Finish:
         """
         actions = self._archive.actions[entries]
         acted = actions != self._space.x
-        undone, _, allowed = self._space.settle(self._space.undo_singly(actions)[1])
+        undone, _, allowed = self._space.apply(self._space.undo_singly(actions)[1])
         found = self._archive.find(undone)
         acted[acted] = allowed & (found >= 0) & (self._archive.scores.gap[found] > 0)
         return acted
@@ -63,7 +63,7 @@ class Finish:
     def _leaders(self) -> Ints:
         valid = self._archive.valid
         if not np.array_equal(rivals := valid[self._state[valid] != _REDUNDANT], self._rivals):
-            self._rivals, self._their_leaders = rivals, leaders(self._archive, rivals)
+            self._rivals, self._their_leaders = rivals, closest_per_strategy(self._archive, rivals)
         return self._their_leaders
 
     def _best(self, n: int) -> Ints:
@@ -99,7 +99,7 @@ class Finish:
         if not len(entries):
             return self._archive.actions[:0]
         owner, undone = self._undo_each(entries)
-        undone, _, allowed = self._space.settle(undone)
+        undone, _, allowed = self._space.apply(undone)
         owner, undone = owner[allowed], undone[allowed]
         found = self._archive.find(undone)
         self._state[entries] = _MINIMAL
@@ -111,7 +111,7 @@ class Finish:
         """The entries with one change undone, or one group of features that go together."""
         x, actions = self._space.x, self._archive.actions[entries]
         owner, undone = self._space.undo_singly(actions)
-        for group in self._space.free_groups:
+        for group in self._space.groups:
             uses = np.flatnonzero((actions != x)[:, group.positions].sum(axis=1) > 1)
             without = actions[uses]
             without[:, group.positions] = x[group.positions]
@@ -132,9 +132,9 @@ class Tightening:
     """Between a number's anchor and its value lies the least move that still meets the target."""
 
     def __init__(self, archive: Archive) -> None:
-        self._archive, self._space = archive, archive.task.space
+        self._archive, self._space = archive, archive.problem.space
         grid = self._space.grid
-        self._anchor = np.clip(archive.task.anchor, grid.low, grid.high)
+        self._anchor = np.clip(archive.problem.space.anchor, grid.low, grid.high)
         self._tried: dict[tuple[int, int], Floats] = {}  # by strategy and feature
         self._round = 0
 
@@ -161,7 +161,7 @@ class Tightening:
         for (entry, j), tried in zip(lines, np.split(actions, np.cumsum(sizes)), strict=False):
             line = archive.strategy[entry], j
             self._tried[line] = np.vstack([self._tried.get(line, tried[:0]), tried])
-        return actions[archive.task.extent(actions) < archive.extent[owner]]
+        return actions[archive.problem.space.extent(actions) < archive.extent[owner]]
 
     def _values(self, entry: int, j: int, is_closest: bool) -> Floats:
         """Where to try feature ``j`` next: nowhere, if it is tight."""

@@ -1,42 +1,49 @@
-"""One task from start to end: the solvers in turn, then the finish."""
+"""One problem from start to end: the solvers in turn, then the finish."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import TypeAlias
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from moc.common.arrays import Floats, Ints
-from moc.problem.targets import Scores
-from moc.problem.task import Task
-from moc.search.archive import ORIGINAL, Archive, Candidates
+from moc.data.original import Decoder
+from moc.models.predictor import Request, Steps, VerifiedRun
+from moc.models.scores import Scores
+from moc.problem.objectives import less_margins
+from moc.problem.problem import Candidates, Problem
+from moc.problem.targets import Target
+from moc.search.archive import ORIGINAL, Archive
 from moc.search.budget import Budget, Search
-from moc.search.enumeration import Enumeration
 from moc.search.finish import Finish
-from moc.search.nsga2 import Nsga2
 from moc.search.solver import Solver
 
-Steps: TypeAlias = Generator[Floats, Scores, None]
-SolverKind: TypeAlias = Callable[[Task, Archive, Budget, np.random.Generator], Solver]
-
-SOLVERS: Sequence[SolverKind] = (Enumeration, Nsga2)
+T = TypeVar("T")
 
 
 class Run:
     """``steps()`` yields encoded rows and is sent their scores, so that runs can share calls."""
 
     def __init__(
-        self, task: Task, search: Search, seed: int, solvers: Sequence[SolverKind] = SOLVERS
+        self,
+        problem: Problem,
+        search: Search,
+        seed: int,
+        solvers: Sequence[type[Solver]],
+        first_actions: Floats | None = None,
     ) -> None:
-        self.task, self.seed, self._solvers = task, seed, solvers
-        self.archive = Archive(task, search.max_evaluations)
+        self.problem, self.seed, self._solvers = problem, seed, solvers
+        self._first_actions = first_actions
+        self.archive = Archive(problem, search.max_evaluations)
         self.budget = Budget(search, self.archive)
-        self.finish = Finish(task, self.archive, self.budget)
+        self.finish = Finish(problem, self.archive, self.budget)
         self.already_met = self.is_exhaustive = False
         self.lower_bounds: Floats | None = None
         self.tested_steps: tuple[str, ...] = ()
 
-    def steps(self) -> Steps:
-        archive, space = self.archive, self.task.space
+    def steps(self) -> Steps[None]:
+        archive, space = self.archive, self.problem.space
         yield from self._score(archive.measure(space.x[None], space.x[None]))
         self.already_met = archive.scores.gap[ORIGINAL] == 0 and space.admits_original
         if self.already_met:
@@ -51,22 +58,36 @@ class Run:
         """The rows that the model has been given."""
         return self.budget.spent
 
-    @property
-    def final(self) -> "Run":
-        return self
-
     def kept(self) -> Ints:
         """The entries that the result will hold, and the original."""
         return np.union1d([ORIGINAL, *self.finish.strategies()], self.archive.front)
 
-    def _finish(self) -> Steps:
+    def verify(self, verified: VerifiedRun) -> Steps[bool]:
+        """After a run on the compiled models, have the real ones score all that will be returned.
+
+        Their scores replace the compiled ones. Returns whether the two agree.
+        """
+        archive, entries = self.archive, self.kept()
+        if self.is_exhaustive and not len(archive.valid):
+            return False  # Only the real models can show that no answer exists.
+        rows = archive.rows[entries]
+        real = less_margins(
+            self.problem.required_margins, rows, (yield from verified.pass_on(rows))
+        )
+        agree, archive.scores[entries] = verified.agree(archive.scores[entries], real), real
+        return agree
+
+    def _finish(self) -> Steps[None]:
         yield from self._follow(self.finish.polish(self.is_exhaustive), calls_to_come=1)
         yield from self._confirm()
 
-    def _solve(self) -> Steps:
+    def _solve(self) -> Steps[None]:
+        if self._first_actions is not None:
+            first = self.archive.candidates(self.problem.space.grid.snap(self._first_actions))
+            yield from self._follow(iter([first]), calls_to_come=2)
         rng = np.random.default_rng(self.seed)
         for kind in self._solvers:
-            solver = kind(self.task, self.archive, self.budget, rng)
+            solver = kind(self.problem, self.archive, self.budget, rng)
             yield from self._follow(solver.propose(), calls_to_come=2)
             self.is_exhaustive, self.lower_bounds = solver.is_exhaustive, solver.lower_bounds
             self.tested_steps = solver.tested_steps
@@ -74,7 +95,7 @@ class Run:
                 break
         self.budget.release()
 
-    def _follow(self, proposals: Iterator[Candidates], calls_to_come: int) -> Steps:
+    def _follow(self, proposals: Iterator[Candidates], calls_to_come: int) -> Steps[None]:
         """Score what is proposed for as long as the budget lasts. The first call is always made.
 
         Time is held back for the calls to come: one for the finish, and one to confirm.
@@ -89,15 +110,15 @@ class Run:
             if len(candidates) > room:
                 return
 
-    def _ask(self, rows: Floats) -> Generator[Floats, Scores, Scores]:
+    def _ask(self, rows: Floats) -> Steps[Scores]:
         return (yield rows)
 
-    def _score(self, candidates: Candidates) -> Steps:
+    def _score(self, candidates: Candidates) -> Steps[None]:
         scores = yield from self._ask(candidates.rows)
         self.budget.charge(len(candidates))
         self.archive.add(candidates, scores)
 
-    def _confirm(self) -> Steps:
+    def _confirm(self) -> Steps[None]:
         """Score the valid rows once more as returned, since batch size can alter the last bits.
 
         A row that the budget cannot confirm is not returned.
@@ -114,3 +135,49 @@ class Run:
             confirmed[entries] = True
             if len(failed := np.flatnonzero(scores.gap > 0)):
                 archive.retract(entries[failed], scores[failed])
+
+
+def run_together(searches: Sequence[tuple[Problem, Steps[T]]]) -> list[T | Exception]:
+    """Advance the searches in step, so that they share each call to the model.
+
+    Returns each one's result, or the error that ended it. All must be about the same models.
+    """
+    by_schema = defaultdict(list)  # A row with a level of its own has other dtypes than the rest.
+    for position, (problem, _) in enumerate(searches):
+        by_schema[problem.original.schema].append(position)
+    outcomes: dict[int, T | Exception] = {}
+    for positions in by_schema.values():
+        outcomes |= zip(positions, _in_step([searches[i] for i in positions]), strict=True)
+    return [outcomes[position] for position in range(len(searches))]
+
+
+def _in_step(searches: Sequence[tuple[Problem, Steps[T]]]) -> list[T | Exception]:
+    problems = [problem for problem, _ in searches]
+    decoder = Decoder(
+        problems[0].original.schema,
+        pd.concat([problem.original.frame for problem in problems]),
+        np.array([problem.original.x for problem in problems]),
+    )
+    outcomes: dict[int, T | Exception] = {}
+    replies: dict[int, Any] = dict.fromkeys(range(len(searches)))
+    while replies:
+        calls: dict[tuple[Target, type], dict[int, Request]] = defaultdict(dict)
+        for i, reply in replies.items():
+            problem, steps = searches[i]
+            try:
+                rows = steps.throw(reply) if isinstance(reply, Exception) else steps.send(reply)
+                calls[problem.target, type(rows)][i] = rows
+            except StopIteration as finished:
+                outcomes[i] = finished.value
+            except Exception as error:
+                outcomes[i] = error
+        replies = {}
+        for (target, kind), requests in calls.items():
+            parts, sizes = list(requests.values()), [len(rows) for rows in requests.values()]
+            if kind is pd.DataFrame:
+                table = pd.concat(parts, ignore_index=True)
+            else:
+                table = decoder.decode(np.vstack(parts), np.repeat(list(requests), sizes))
+            scores = problems[0].predictor.score_parts(target, table, sizes)
+            replies |= zip(requests, scores, strict=True)
+    return [outcomes[i] for i in range(len(searches))]

@@ -8,8 +8,8 @@ import numpy as np
 
 from moc.common.arrays import Floats
 from moc.data.gower import ROUNDING
-from moc.problem.task import Task
-from moc.search.archive import Archive, Candidates
+from moc.problem.problem import Candidates, Problem
+from moc.search.archive import Archive
 from moc.search.budget import Budget
 
 
@@ -19,7 +19,7 @@ def is_closed(bound: Any, distance: Any) -> Any:
 
 
 class Solver(ABC):
-    """Proposes rows for a task. It never scores one itself, and never writes to the archive.
+    """Proposes rows for a problem. It never scores one itself, and never writes to the archive.
 
     Solvers take turns on one archive, so each starts from what those before it found.
     """
@@ -35,9 +35,9 @@ class Solver(ABC):
     """The model's steps that those bounds take on trial."""
 
     def __init__(
-        self, task: Task, archive: Archive, budget: Budget, rng: np.random.Generator
+        self, problem: Problem, archive: Archive, budget: Budget, rng: np.random.Generator
     ) -> None:
-        self.task, self.archive, self.budget, self.rng = task, archive, budget, rng
+        self.problem, self.archive, self.budget, self.rng = problem, archive, budget, rng
 
     @abstractmethod
     def propose(self) -> Iterator[Candidates]:

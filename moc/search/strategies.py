@@ -12,7 +12,7 @@ _SUPERSET = 1000  # and one that goes as far in all of them is hardly ever minim
 _SHARED, _REACHED = range(2)
 
 
-def leaders(archive: Archive, valid: Ints) -> Ints:
+def closest_per_strategy(archive: Archive, valid: Ints) -> Ints:
     """Each strategy's closest among these valid entries; closest first."""
     entries = archive.in_order(valid)
     return entries[first_of_each(archive.strategy[entries])]
@@ -22,7 +22,7 @@ def shortlist(archive: Archive, leaders: Ints, n: int) -> Ints:
     """The leaders most worth effort: close, short, and unlike those before them."""
     objectives = archive.objectives[leaders]
     burden = (objectives[:, DISTANCE] + TINY) * objectives[:, N_CHANGES]
-    moves = (archive.actions[leaders] - archive.task.space.x).T.copy()
+    moves = (archive.actions[leaders] - archive.problem.space.x).T.copy()
     picks = np.zeros(min(n, len(leaders)), dtype=np.intp)
     _pick_light_and_unlike(moves, burden, np.zeros((2, len(leaders))), picks)
     return leaders[picks]

@@ -74,15 +74,13 @@ def _spare(shown: Result) -> Mask:
 def _without_box(shown: Result, has_box: Mask, wording: Wording) -> dict[str, list[str]]:
     """The other columns, by the cause."""
     schema, clauses = shown.original.schema, shown.question.constraints
-    fixed = {name for clause in clauses if clause.kind == "fixed" for name in clause.features}
-    only = next((c.features for c in clauses if c.kind in ("only", "nothing")), schema.names)
     follows = (shown.kinds == CONSEQUENCE).any(axis=0)
     by_cause: dict[str, list[str]] = {}
     for j in np.flatnonzero(~has_box).tolist():
         name, cause = schema.names[j], "Changed by no counterfactual on this page"
         if follows[j]:
             cause = "Changed only as a consequence"
-        elif name in fixed or name not in only:
+        elif any(clause.bars_action_on(name) for clause in clauses):
             cause = "Held by the constraints"
         by_cause.setdefault(cause, []).append(wording.name(name))
     if schema.held:

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from moc.common.checks import as_dict, require_known
-from moc.common.numerals import Format, Style, rounded, without_noise
+from moc.common.numerals import Format, Style, without_noise
+from moc.common.rounding import to_digits
+from moc.problem.constraints.clauses import Clause
 from moc.results.result import ACTION, Question, Result
-from moc.space.clauses import Clause
 
 PREDICTION = "prediction"
 _SHOWN_ERROR = 0.05  # of a move, by which the rounding of the old value may misstate it
@@ -86,8 +87,8 @@ class Wording:
         if own is not None and unlike is not None:
             # Enough digits to show which way, and roughly how far, the value moves.
             close = _SHOWN_ERROR * abs(own - unlike)
-            if abs(rounded(own, style.digits) - own) > close:
-                return style.exactly(rounded(own, style.digits, lambda v: abs(v - own) <= close))
+            if abs(to_digits(own, style.digits) - own) > close:
+                return style.exactly(to_digits(own, style.digits, lambda v: abs(v - own) <= close))
         return style.roughly(own)
 
     def exactly(self, j: int, code: float) -> str:

@@ -21,6 +21,7 @@ _READERS = {
     "lightgbm": from_lightgbm.read,
     "xgboost": from_xgboost.read,
 }
+_PROBE_ROWS, _PROBE_CELLS = (256, 2048), 2_000_000
 _ROUNDINGS = 4  # the error of a sum, in last bits of the most that it can be
 
 
@@ -59,7 +60,7 @@ class Part(NamedTuple):
 
 
 class ParsedModel:
-    """Nothing is trusted until ``Part.agrees`` has been asked."""
+    """The trees and linear terms of all the models. Nothing may rest on them before ``verify``."""
 
     def __init__(self, models: Sequence[Model], most_cells: int) -> None:
         start = time.monotonic()
@@ -81,12 +82,27 @@ class ParsedModel:
         """What the ensemble gets for these rows."""
         return np.hstack([part.columns(frame) for part in self.parts])
 
+    def verify(self, frame: pd.DataFrame, raw: Floats, noise: Floats) -> None:
+        """Raise unless each model's own answers are those of the raw scores, within their noise."""
+        for part in self.parts:
+            if not (agrees := part.agrees(frame, raw, noise)).all():
+                raise UnreadableError(
+                    f"what was read of the {part.name} differs from its own answer on "
+                    f"{(~agrees).sum():,} of {len(agrees):,} probe rows. It may have a threshold, "
+                    "an objective or a transformed output that is not read. Fit it without"
+                )
+
     def noise(self, columns: Floats) -> Floats:
         """Per output, how far rounding may take the models' raw scores from ours on such rows."""
         ensemble, linear = self.ensemble, self.ensemble.is_linear
         largest = abs(columns[:, linear]).max(axis=0) @ abs(ensemble.slopes[linear])
         epsilon = [part.link.epsilon for part in self.parts for _ in range(part.link.n_outputs)]
         return _ROUNDINGS * np.array(epsilon) * (ensemble.magnitude + largest)
+
+
+def n_probes(width: int, most: float = np.inf) -> int:
+    """The number of rows on which to verify a parsed model. A wide model gets fewer."""
+    return int(np.clip(min(most, _PROBE_CELLS // width), *_PROBE_ROWS))
 
 
 def _read(last: Any, model: Model) -> Estimator:

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from moc.common.checks import as_tuple
-from moc.problem.targets.base import Edge, Scores, Target, Term, plain
+from moc.problem.targets.base import Edge, Target, Term, plain
 from moc.problem.targets.intervals import Probability, Value
 from moc.problem.targets.labels import Labels
 from moc.problem.targets.outputs import Outputs
 
-__all__ = ["Edge", "Probability", "Scores", "Target", "Term", "Value", "as_target"]
+__all__ = ["Edge", "Probability", "Target", "Term", "Value", "as_target"]
 
 
 def as_target(target: Any) -> Target:

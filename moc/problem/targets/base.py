@@ -10,11 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from moc.common.arrays import Floats, Ints, Mask
+from moc.common.arrays import Floats, Mask
 from moc.common.checks import require_known
 from moc.common.numerals import Style
 from moc.models.model import Model
 from moc.models.parsing.links import Link, ScoreInequality, UnreadableError
+from moc.models.scores import Scores
 
 USE_VALUE = "Use a target such as moc.Value(at_least=...) or moc.Value.near(..., tolerance=...)."
 ONE_OUTPUT = (
@@ -26,41 +27,6 @@ KINDS: dict[str, type["Target"]] = {}
 
 _SOFTENING = 1e-4  # so that a forest's probability of exactly 0 is not infinitely far away
 _BELOW_ITS_OWN, _ZERO = 0.01, 1e-15  # a softening that goes unnoticed; the noise of undoing one
-
-
-@dataclass(frozen=True)
-class Scores:
-    """What the models say about some rows."""
-
-    gap: Floats
-    margins: Floats
-    """Shape (n, 2): how far inside the target's lower and upper edge; negative outside.
-
-    Only the search reads these. They are on the scale where effects add up best (log odds for
-    probabilities), and unlike the gap they go on changing inside the target.
-    """
-    prediction: NDArray[Any]
-    probability: Floats  # of the wanted labels; NaN if the model has none
-    n_agreeing: Ints  # the models under which the row meets the target
-
-    @classmethod
-    def of(cls, gap: Floats, margins: Floats, prediction: Any, probability: Any) -> "Scores":
-        """From one model."""
-        chances = np.zeros(len(gap)) + probability
-        return cls(gap, margins, prediction, chances, (gap == 0).astype(np.int32))
-
-    @classmethod
-    def blank(cls, n: int) -> "Scores":
-        return cls(
-            np.zeros(n), np.zeros((n, 2)), np.empty(n, object), np.zeros(n), np.zeros(n, np.int32)
-        )
-
-    def __getitem__(self, rows: slice | Ints) -> "Scores":
-        return Scores(*(column[rows] for column in vars(self).values()))
-
-    def __setitem__(self, rows: slice | Ints, scores: "Scores") -> None:
-        for name, column in vars(self).items():
-            column[rows] = getattr(scores, name)
 
 
 class Edge(NamedTuple):

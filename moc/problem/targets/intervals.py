@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from moc.common.arrays import Floats
 from moc.common.checks import listing, non_negative, number, spellchecked
-from moc.common.numerals import Style, percent, read_back, rounded, without_noise
-from moc.data.rounding import as_stored
+from moc.common.numerals import Style, percent, read_back, without_noise
+from moc.common.rounding import as_stored, to_digits
 from moc.models.model import Model
 from moc.models.parsing.links import Link, ScoreInequality
+from moc.models.scores import Scores
 from moc.problem.targets.base import (
     USE_VALUE,
     Edge,
-    Scores,
     Target,
     Term,
     Verdict,
@@ -272,7 +272,7 @@ class Value(Interval):
 
     def _outcome(self, prediction: Any, probability: float, style: Style) -> str:
         is_true = self._on_the_side_of(prediction)
-        shown = rounded(prediction, _DIGITS, is_true)
+        shown = to_digits(prediction, _DIGITS, is_true)
         text = style.roughly(shown)
         return text if is_true(read_back(text, prediction)) else style.exactly(shown)
 

@@ -15,10 +15,10 @@ from moc.common.checks import listing
 from moc.common.numerals import Style, percent
 from moc.models.model import Model
 from moc.models.parsing.links import Link, ScoreInequality, UnreadableError
+from moc.models.scores import Scores
 from moc.problem.targets.base import (
     ONE_OUTPUT,
     USE_VALUE,
-    Scores,
     Target,
     Term,
     Verdict,

@@ -14,7 +14,8 @@ from moc.common.checks import require_known
 from moc.common.numerals import Style
 from moc.models.model import Model, as_tuples
 from moc.models.parsing.links import Link, ScoreInequality, UnreadableError
-from moc.problem.targets.base import Scores, Target, margins_within, plain
+from moc.models.scores import Scores
+from moc.problem.targets.base import Target, margins_within, plain
 from moc.problem.targets.intervals import Value
 
 

@@ -1,4 +1,4 @@
-"""pymoo's NSGA-II on the task's problem, with operators that know what a counterfactual is."""
+"""pymoo's NSGA-II on the problem's problem, with operators that know what a counterfactual is."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,9 +6,8 @@ from typing import Any
 from pymoo.algorithms.moo.nsga2 import NSGA2
 from pymoo.core.termination import NoTermination
 
-from moc.problem.problem import CounterfactualProblem
+from moc.problem.problem import Candidates, Problem
 from moc.search import finish
-from moc.search.archive import Candidates
 from moc.search.budget import generation_size
 from moc.search.nsga2.mating import BRED_STRATEGIES, ScreenedMating
 from moc.search.nsga2.population import Offspring
@@ -36,7 +35,7 @@ class Nsga2(Solver):
 
     def propose(self) -> Iterator[Candidates]:
         archive, budget = self.archive, self.budget
-        if not self.task.space.grid.movable.any() or not budget.room():
+        if not self.problem.space.grid.movable.any() or not budget.room():
             return
         size = generation_size(budget.search)
         state = SearchState(archive, self.rng, n_strategies=max(n_edges(size), BRED_STRATEGIES))
@@ -48,9 +47,7 @@ class Nsga2(Solver):
             eliminate_duplicates=False,  # the archive does that, across all generations
             output=None,
         )
-        algorithm.setup(
-            CounterfactualProblem(self.task), termination=NoTermination(), seed=self.rng
-        )
+        algorithm.setup(self.problem, termination=NoTermination(), seed=self.rng)
         patience = Patience(state)
         # Calls cost more than rows, so thin generations do not buy any number of them.
         for _generation in range(max(budget.search.max_evaluations // size, 1)):

@@ -4,7 +4,7 @@ import numpy as np
 
 from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask
 from moc.common.jit import kernel
-from moc.problem.task import Task
+from moc.problem.problem import Problem
 
 _VALUE, _GAIN, _COST, _PREFERENCE = range(4)
 _NEAR, _FAR = range(2)
@@ -16,8 +16,8 @@ class Curves:
     The points of all features lie in flat arrays; feature j's are ``starts[j]:starts[j + 1]``.
     """
 
-    def __init__(self, task: Task, features: Ints, values: Floats, gains: Floats) -> None:
-        self._task, space = task, task.space
+    def __init__(self, problem: Problem, features: Ints, values: Floats, gains: Floats) -> None:
+        self._problem, space = problem, problem.space
         p = len(space.x)
         features = np.concatenate([np.arange(p), features])
         values = np.concatenate([space.start, values])
@@ -26,14 +26,14 @@ class Curves:
         self.gain = np.concatenate([np.zeros(p), gains])[order]
         self._starts = np.searchsorted(self.feature, np.arange(p + 1))
         self._ordered = space.original.schema.is_ordered
-        self.cost = task.cost.of_moves(self.feature, self.value)
+        self.cost = problem.cost.of_moves(self.feature, self.value)
         self.moves, self.inner = self._helpful_moves()
         stretches = np.column_stack([self.inner, self.moves])
         self._stretches = np.stack([self.value, self.gain, self.cost], axis=1)[stretches]
 
     def effects(self, actions: Floats) -> Floats:
         """The margin that each cell would gain on its own."""
-        effects, start = np.zeros(actions.shape), self._task.space.start
+        effects, start = np.zeros(actions.shape), self._problem.space.start
         _effects(actions, start, self.value, self.gain, self._starts, self._ordered, effects)
         return effects
 
@@ -45,8 +45,8 @@ class Curves:
         ``preference`` favours some features per row, or bars them with 0. ``penalty`` is the cost
         of touching a feature that has not changed yet. The actions are altered in place.
         """
-        space, spent = self._task.space, self._task.cost.of_cells(actions)
-        room = space.constraints.max_changes - (actions != space.x).sum(axis=1)
+        space, spent = self._problem.space, self._problem.cost.of_cells(actions)
+        room = space.grid.max_changes - (actions != space.x).sum(axis=1)
         cells = np.stack([actions, effects, spent, preference], axis=1)
         moves = self.feature[self.moves], self._stretches
         _land(cells, need, penalty, room, *moves, space.x, space.grid.step)
@@ -54,7 +54,7 @@ class Curves:
 
     def _helpful_moves(self) -> tuple[Ints, Ints]:
         """The points that gain more than any nearer one, each with its nearer neighbour."""
-        start = self._task.space.start[self.feature]
+        start = self._problem.space.start[self.feature]
         outward = np.sign(self.value - start).astype(np.intp)
         outward *= self._ordered[self.feature] & (start != MISSING)
         points = np.flatnonzero(self.gain > 0)

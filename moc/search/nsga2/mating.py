@@ -9,7 +9,7 @@ from pymoo.core.infill import InfillCriterion
 from pymoo.core.population import Population
 
 from moc.common.arrays import Floats, Ints
-from moc.problem.problem import CounterfactualProblem
+from moc.problem.problem import Problem
 from moc.search.nsga2 import moves
 from moc.search.nsga2.operators import Blend, Move, Moves, Neighbours, Tournament
 from moc.search.nsga2.population import Offspring, entries_of, offspring_of
@@ -57,9 +57,7 @@ class ScreenedMating(InfillCriterion):
         self._mutation = Moves(state, self._moves)
         self._neighbours, self._blend = Neighbours(state), Blend()
 
-    def do(
-        self, problem: CounterfactualProblem, pop: Population, n_offsprings: int, **_: Any
-    ) -> Offspring:
+    def do(self, problem: Problem, pop: Population, n_offsprings: int, **_: Any) -> Offspring:
         for attempt in range(_RETRIES):
             places = max(n_offsprings, _SMALLEST_BROOD) * 2**attempt
             candidates = screen(self._state, *self._breed(problem, pop, places))
@@ -67,9 +65,7 @@ class ScreenedMating(InfillCriterion):
                 break
         return offspring_of(candidates[:n_offsprings], problem, self._state.archive)
 
-    def _breed(
-        self, problem: CounterfactualProblem, pop: Population, places: int
-    ) -> tuple[Floats, Ints, Ints]:
+    def _breed(self, problem: Problem, pop: Population, places: int) -> tuple[Floats, Ints, Ints]:
         """The children's actions, with each one's first parent and its aim.
 
         The operators' ``do`` would build variables and an individual for each child, to no use.
@@ -88,8 +84,10 @@ class ScreenedMating(InfillCriterion):
         blends = self._blend.children(problem, actions[first], actions[second], rng)
         children = np.vstack([blends, self._mutation.children(mutated, np.concatenate(chosen))])
         bred_for = np.repeat([Aim.FRONT, *aims], [len(litter) for litter in (pairs, *parents)])
-        entries, space = np.concatenate([first, mutated]), state.task.space
+        entries, space = np.concatenate([first, mutated]), state.problem.space
         priority = np.broadcast_to(1.0, children.shape)
-        if space.is_choosy:  # then what a move changed comes before what it inherited
+        if (
+            space.is_capped or space.joint_constraints
+        ):  # then what a move changed comes before what it inherited
             priority = (1 - rng.random(children.shape) + (children != actions[entries])) / 2
         return space.repair(children, priority), entries, bred_for

@@ -79,7 +79,7 @@ def mutate(state: SearchState, parents: Ints) -> Litter:
     """Give one feature a new value: any level, or a number at any scale from the original."""
     children, rng, n = state.archive.actions[parents], state.rng, len(parents)
     j = rng.choice(np.flatnonzero(state.grid.movable), n)
-    values = random_values(state.task.space, j, rng)
+    values = random_values(state.problem.space, j, rng)
     reach = state.log_uniform(_SMALLEST_REACH, 1, n) if np.isfinite(state.closest_distance) else 1
     shift = (values - state.start[j]) * reach
     nearer = state.start[j] + np.sign(shift) * np.maximum(abs(shift), state.grid.step[j])
@@ -95,17 +95,18 @@ def scatter(state: SearchState, parents: Ints) -> Litter:
     shares = rng.exponential(size=chosen.shape) * chosen
     shares *= np.sqrt(rng.random((n, 1))) / shares.sum(axis=1, keepdims=True).clip(TINY)
     ends = np.where(rng.random(chosen.shape) < 1 / 2, grid.low, grid.high)
-    price = state.task.cost.of_cells(np.where(chosen, ends, state.x)).clip(TINY)
+    price = state.problem.cost.of_cells(np.where(chosen, ends, state.x)).clip(TINY)
     reach = (shares * min(state.closest_distance, 1) / price).clip(max=1)
     return Litter(np.where(chosen, _between(state.start, ends, reach), state.start))
 
 
 def approach(state: SearchState, parents: Ints) -> Litter:
     """Move one feature to, or towards, its value in the parent's nearest row of the data."""
-    actions, metric, n = state.archive.actions[parents], state.task.metric, len(parents)
+    actions, metric, n = state.archive.actions[parents], state.problem.neighbors, len(parents)
     nearest = metric.data[state.archive.nearest[parents]]
     chosen = _pick_one(
-        state, np.sqrt(differences(actions, nearest, metric.scale)) * state.grid.movable
+        state,
+        np.sqrt(differences(actions, nearest, state.problem.original.scale)) * state.grid.movable,
     )
     short_by = state.rng.random((n, 1)) * state.rarely(n) * state.can_slide
     return Litter(np.where(chosen, _between(nearest, actions, short_by), actions))
@@ -114,7 +115,7 @@ def approach(state: SearchState, parents: Ints) -> Litter:
 def project(state: SearchState, parents: Ints) -> Litter:
     """Approach the nearest row, give up some of what leads away from it, and land again."""
     children = approach(state, parents).children
-    nearest = state.task.metric.data[state.archive.nearest[parents]]
+    nearest = state.problem.neighbors.data[state.archive.nearest[parents]]
     inside = children.clip(np.minimum(nearest, state.start), np.maximum(nearest, state.start))
     given_up = state.can_slide & (nearest != MISSING) & ~state.rarely(*children.shape)
     children = np.where(given_up, inside, children)
@@ -123,12 +124,12 @@ def project(state: SearchState, parents: Ints) -> Litter:
 
 def borrow(state: SearchState, parents: Ints) -> Litter:
     """Copy from a near row of the data the few features in which it differs most, and land."""
-    metric, rng, n = state.task.metric, state.rng, len(parents)
+    metric, rng, n = state.problem.neighbors, state.rng, len(parents)
     rank = state.log_uniform(1, min(len(metric.order), NEARBY), n).astype(int) - 1
     donors = np.where(state.coin(n)[:, 0], state.archive.nearest[parents], metric.order[rank])
     values = metric.data[donors]
     values = np.where(state.grid.movable & (values != MISSING), values, state.start)
-    apart = differences(values, state.start, metric.scale)
+    apart = differences(values, state.start, state.problem.original.scale)
     helps = state.curves.effects(values) / state.shortfall
     appeal = apart * rng.lognormal(0, _JITTER, apart.shape) + helps * rng.random((n, 1)) ** 2
     place = np.argsort(np.where(apart > 0, -appeal, np.inf), kind="stable").argsort(axis=1)

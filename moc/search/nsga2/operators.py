@@ -11,7 +11,7 @@ from pymoo.core.selection import Selection
 
 from moc.common.arrays import Floats, Ints
 from moc.problem.objectives import DISTANCE, N_CHANGES
-from moc.problem.problem import CounterfactualProblem
+from moc.problem.problem import Problem
 from moc.search.nsga2.moves import Litter
 from moc.search.nsga2.population import entries_of
 from moc.search.nsga2.state import SearchState
@@ -63,10 +63,6 @@ class Moves(Mutation):
         super().__init__()
         self._state, self._moves = state, moves
 
-    def _do(self, problem: CounterfactualProblem, X: Floats, **_: Any) -> Floats:
-        parents = self._state.archive.find(problem._unpack(X)[0])
-        return problem._pack(self.children(parents, np.arange(len(X)) % len(self._moves)))
-
     def children(self, parents: Ints, chosen: Ints) -> Floats:
         """The actions, from the parents' entries and the position of each one's move."""
         state, after = self._state, np.empty((len(parents), len(self._state.x)))
@@ -86,17 +82,9 @@ class Blend(Crossover):
     def __init__(self) -> None:
         super().__init__(n_parents=2, n_offsprings=1, prob=1.0)
 
-    def _do(
-        self, problem: CounterfactualProblem, X: Floats, *, random_state: Any, **_: Any
-    ) -> Floats:
-        first, second = (problem._unpack(parents)[0] for parents in X)
-        return problem._pack(self.children(problem, first, second, random_state))[None]
-
-    def children(
-        self, problem: CounterfactualProblem, first: Floats, second: Floats, rng: Any
-    ) -> Floats:
+    def children(self, problem: Problem, first: Floats, second: Floats, rng: Any) -> Floats:
         """The actions, from those of the parents."""
         share = rng.random((len(first), 1))
-        slides = problem._task.space.original.has_direction
+        slides = problem.original.has_direction
         nearer = np.where(share < 0.5, first, second)
         return np.where(slides, first + share * (second - first), nearer)

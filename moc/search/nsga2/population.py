@@ -10,19 +10,15 @@ from pymoo.core.individual import Individual
 from pymoo.core.population import Population
 
 from moc.common.arrays import Floats, Ints
-from moc.problem.problem import CounterfactualProblem
-from moc.search.archive import Archive, Candidates
+from moc.problem.problem import Candidates, Problem
+from moc.search.archive import Archive
 
 
 class Member(Individual):
     """A search makes thousands, so each only points to its entry in the archive."""
 
-    def __init__(self, problem: CounterfactualProblem, archive: Archive, entry: int) -> None:
+    def __init__(self, problem: Problem, archive: Archive, entry: int) -> None:
         self._problem, self._archive, self.entry = problem, archive, entry
-
-    @property
-    def X(self) -> Floats:
-        return self._problem._pack(self._archive.actions[[self.entry]])[0]
 
     @property
     def F(self) -> Floats:
@@ -38,9 +34,7 @@ class Offspring(Population):
         """pymoo would stamp each with its generation, which the archive's order already tells."""
 
 
-def offspring_of(
-    candidates: Candidates, problem: CounterfactualProblem, archive: Archive
-) -> Offspring:
+def offspring_of(candidates: Candidates, problem: Problem, archive: Archive) -> Offspring:
     members = map(partial(Member, problem, archive), count(archive.size))
     offspring: Any = np.fromiter(members, dtype=object, count=len(candidates)).view(Offspring)
     offspring.candidates = candidates

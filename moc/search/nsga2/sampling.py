@@ -6,10 +6,10 @@ import numpy as np
 from pymoo.core.sampling import Sampling
 
 from moc.common.arrays import MISSING, Floats, Ints
-from moc.problem.problem import CounterfactualProblem
+from moc.problem.problem import Problem
+from moc.problem.space import Space
 from moc.search.archive import Archive
 from moc.search.nsga2.population import Offspring, offspring_of
-from moc.space.space import Space
 
 # Shares of the way to each bound, the most telling first. They lie densest near the original,
 # where the answer is wanted.
@@ -24,11 +24,9 @@ class SweepAndNearRows(Sampling):
         super().__init__()
         self._archive, self._most = archive, most
 
-    def do(
-        self, problem: CounterfactualProblem, n_samples: int, *, random_state: Any, **_: Any
-    ) -> Offspring:
+    def do(self, problem: Problem, n_samples: int, *, random_state: Any, **_: Any) -> Offspring:
         archive, rng = self._archive, random_state
-        space, metric = archive.task.space, archive.task.metric
+        space, metric = archive.problem.space, archive.problem.neighbors
         n_near = min(n_samples // 2, int(_SHARE_OF_NEAR_ROWS * self._most))
         near = metric.nearby(n_samples)
         sweep = _sweep(space, near, self._most - n_near - 1, rng)
@@ -37,7 +35,7 @@ class SweepAndNearRows(Sampling):
         actions = proposed[:0]
         for _attempt in range(_RETRIES):
             priority = (rng.random(proposed.shape) + (proposed != space.start)) / 2
-            actions, rows, _kept = archive.sift(
+            actions, rows, _kept = archive.new_and_allowed(
                 np.vstack([actions, space.repair(proposed, priority)])
             )
             if len(actions) > n_near // 2:

@@ -11,7 +11,7 @@ from scipy.special import expit
 from moc.common.arrays import TINY, Floats, Ints
 from moc.common.jit import kernel
 from moc.problem.objectives import DATA_DISTANCE, DISTANCE, N_CHANGES
-from moc.search.archive import Candidates
+from moc.problem.problem import Candidates
 from moc.search.nsga2.state import SearchState
 from moc.search.strategies import distances_to_beat
 
@@ -31,7 +31,7 @@ class Aim(IntEnum):
 def screen(state: SearchState, children: Floats, parents: Ints, aims: Ints) -> Candidates:
     """The children that are new, allowed and hopeful, the most promising first."""
     archive, rng = state.archive, state.rng
-    actions, rows, kept = archive.sift(children)
+    actions, rows, kept = archive.new_and_allowed(children)
     for_front, for_strategy = aims[kept] == Aim.FRONT, aims[kept] == Aim.STRATEGY
     chance = _chance_of_being_valid(state, actions, parents[kept])
 
@@ -40,7 +40,7 @@ def screen(state: SearchState, children: Floats, parents: Ints, aims: Ints) -> C
     to_beat[for_strategy] = distances_to_beat(archive, strategies, state.leaders)
     extends_a_curve = (actions != state.start).sum(axis=1) == 1
     hopeful = for_front | extends_a_curve | (rng.random(len(actions)) < chance)
-    hopeful[~for_front] &= state.task.cost.distance(actions[~for_front]) <= to_beat[~for_front]
+    hopeful[~for_front] &= state.problem.cost.distance(actions[~for_front]) <= to_beat[~for_front]
     candidates, for_front = archive.measure(actions[hopeful], rows[hopeful]), for_front[hopeful]
 
     valid = archive.objectives[archive.valid_front]

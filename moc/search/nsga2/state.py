@@ -6,7 +6,7 @@ from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask
 from moc.problem.objectives import DISTANCE
 from moc.search.archive import ORIGINAL, Archive
 from moc.search.nsga2.curves import Curves
-from moc.search.strategies import leaders, shortlist
+from moc.search.strategies import closest_per_strategy, shortlist
 
 _OVERSHOOT = (3e-5, 0.05)  # of the shortfall; a linear model wants the first, a bumpy one the last
 _MOST_FAVOUR = 3  # landing may take a feature for this much more than it seems worth, for variety
@@ -18,12 +18,12 @@ class SearchState:
     """The archive, read as one signed ``surplus`` per entry: how far past the decision it lies."""
 
     def __init__(self, archive: Archive, rng: np.random.Generator, n_strategies: int) -> None:
-        self.archive, self.task, self.rng = archive, archive.task, rng
-        space = archive.task.space
+        self.archive, self.problem, self.rng = archive, archive.problem, rng
+        space = archive.problem.space
         self.grid, self.x, self.start = space.grid, space.x, space.start
         self.can_slide = space.original.schema.is_ordered & (self.start != MISSING)
         self._unit = np.arange(len(self.x))  # features that go together count as one
-        for group in space.free_groups:
+        for group in space.groups:
             self._unit[group.positions] = self._unit[group.positions[0]]
         self._probes: Ints = np.empty(0, dtype=np.intp)
         self.leaders: Ints = self._probes
@@ -42,7 +42,9 @@ class SearchState:
         self._n_read, self.curves = archive.size, self._curves(new)
         # Unless a leader was taken back, only a new row can take its place.
         rivals = np.concatenate([self.leaders, new[archive.is_valid[new]]])
-        self.leaders = leaders(archive, rivals if archive.is_valid[rivals].all() else archive.valid)
+        self.leaders = closest_per_strategy(
+            archive, rivals if archive.is_valid[rivals].all() else archive.valid
+        )
         self.best_leaders = shortlist(archive, self.leaders, self._n_strategies)
 
     def closest(self, entries: Ints) -> Ints:
@@ -54,7 +56,7 @@ class SearchState:
         ]
         progress = np.minimum(self.surplus[entries], self._overshoot[entries]).clip(max=0)
         best = np.maximum.accumulate(progress)
-        # Until there is an answer, a plateau has to be explored all over.
+        # Until there is an answer, a perturbation_test has to be explored all over.
         ties = (progress == best) & (np.isinf(self.closest_distance) | archive.is_valid[entries])
         return entries[(np.diff(best, prepend=-np.inf) > 0) | ties][::-1]
 
@@ -121,4 +123,4 @@ class SearchState:
         features = (actions != self.start).argmax(axis=1)
         values = actions[np.arange(len(actions)), features]
         gains = self.surplus[self._probes] - self.surplus[self.base]
-        return Curves(self.task, features, values, gains)
+        return Curves(self.problem, features, values, gains)

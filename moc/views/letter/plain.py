@@ -9,9 +9,9 @@ from typing import Any
 
 from moc.common.numerals import Style
 from moc.data.features import NO_DUMMY, Feature
+from moc.problem.constraints.clauses import Clause
 from moc.problem.targets import Term
 from moc.results.result import Question
-from moc.space.clauses import Clause
 from moc.views.letter.phrases import PHRASES, phrases_with
 from moc.views.wording import PREDICTION, Wording
 

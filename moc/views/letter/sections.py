@@ -1,17 +1,16 @@
 """The letter's account of a refusal: its reasons, and what was tried in vain."""
 
-import math
 from typing import NamedTuple
 
 from moc.common.arrays import MISSING
 from moc.common.numerals import without_noise
+from moc.common.rounding import round_inwards
 from moc.data.features import Feature
+from moc.problem.constraints.clauses import Clause
 from moc.results.result import ACTION, Plans, Reasons, Result
-from moc.space.clauses import Clause
 from moc.views.letter.plain import PlainWording
 
 _LEEWAYS = ("enough_alone", "not_enough_alone", "not_known", "taken_as_fixed")
-_SAID_BY_THE_LISTS = ("fixed", "only", "nothing")  # of what was considered and what was held
 _SMALL = 10  # an average of whole numbers under this needs a decimal
 
 
@@ -44,7 +43,8 @@ def what_was_tried(whole: Result, plans: Plans, wording: PlainWording) -> Sectio
     items = wording.shortened([_with_its_range(whole, j, wording) for j in plans.considered])
     if plans.held:
         after.append(say("held", names=wording.listed([*map(wording.feature, plans.held)])))
-    clauses = [c for c in question.constraints if c.kind not in _SAID_BY_THE_LISTS]
+    # The two lists above already say which features may change.
+    clauses = [clause for clause in question.constraints if not clause.only_names_features]
     if limits := wording.limits([*clauses, *(c for c in question.grid if c.kind == "pairs")]):
         after.append(say("limits", limits="; ".join(wording.shortened(limits))))
     if plans.obstacles is not None:
@@ -84,7 +84,8 @@ def _with_its_range(whole: Result, j: int, wording: PlainWording) -> str:
     feature, name = whole.original.schema.features[j], wording.feature(j)
     for clause in whole.question.grid if _is_amount(feature) else ():
         if clause.kind in ("span", "steps") and clause.features == (feature.name,):
-            figures = *_rounded_inward(*clause.values), feature.step
+            # The exact ends are left out, because they are two people's own figures.
+            figures = *round_inwards(*clause.values), feature.step
             low, high, size = (wording.amount(j, without_noise(each)) for each in figures)
             phrase = "range_in_steps" if feature.step > feature.precision else "range"
             return wording.say(phrase, name=name, low=low, high=high, size=size)
@@ -102,11 +103,4 @@ def _obstacle(clauses: tuple[Clause, ...], wording: PlainWording) -> str:
 
 
 def _is_amount(feature: Feature) -> bool:
-    """A number with two values is a flag."""
-    return feature.is_number and feature.high - feature.low != feature.step
-
-
-def _rounded_inward(low: float, high: float) -> tuple[float, float]:
-    """The ends of the data are two people's own figures."""
-    unit = 10.0 ** (math.floor(math.log10(high - low)) - 1)
-    return math.ceil(round(low / unit, 6)) * unit, math.floor(round(high / unit, 6)) * unit
+    return feature.is_number and not feature.has_two_values

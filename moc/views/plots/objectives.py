@@ -10,7 +10,6 @@ import pandas as pd
 
 from moc.common.arrays import Floats, Mask
 from moc.common.checks import require_known
-from moc.problem.objectives import OBJECTIVES, objectives_frame
 from moc.results.result import Result
 from moc.views.plots import style
 
@@ -22,7 +21,7 @@ _COLOUR_FIRST = ("n_changes", "data_distance", "distance", "target_gap")
 
 def plot_pair(result: Result, x: str, y: str, picks: Result | None, ax: Axes | None) -> Axes:
     for name in (x, y):
-        require_known(name, OBJECTIVES, "objective", "plot_tradeoff")
+        require_known(name, result.question.objectives, "objective", "plot_tradeoff")
     if x == y:
         raise ValueError(f"plot_tradeoff needs two different objectives, not {x!r} twice.")
     ax = style.axes(ax)
@@ -59,7 +58,7 @@ def _draw(
     if not len(result):
         style.say_empty(ax, "no counterfactuals")
         return None
-    table, valid = objectives_frame(result.objectives), result.is_valid
+    table, valid = result.objectives_frame(), result.is_valid
     coloured = table[colour][valid] if valid.any() else table[colour]
     low, high = coloured.min(), coloured.max()
     spare = 0.5 if colour == "n_changes" else 0 if high > low else 1e-3
@@ -80,7 +79,7 @@ def _draw(
             edgecolors="#333333", linewidths=0.25, label=label,
         )  # fmt: skip
     if picks is not None and len(picks):
-        chosen = objectives_frame(picks.objectives)
+        chosen = picks.objectives_frame()
         if picks.dominated.any():
             beaten = chosen[picks.dominated]
             ax.scatter(

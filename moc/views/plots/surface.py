@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from moc.common import rounding
 from moc.common.arrays import MISSING, Floats, Mask
-from moc.data import rounding
-from moc.data.consequences import Consequences, Mechanism
+from moc.data.consequences import Consequences
+from moc.data.dataset import Dataset
 from moc.data.features import Feature
-from moc.problem.scorer import Scorer
+from moc.models.predictor import Predictor
 from moc.results.result import ACTION, Result
 from moc.views.plots import style
 from moc.views.plots.plane import Plane
@@ -33,9 +34,10 @@ class Surface:
 
 
 def compute_surface(
-    result: Result, positions: tuple[int, int], data: Floats, mechanism: Mechanism, scorer: Scorer
+    result: Result, positions: tuple[int, int], dataset: Dataset, predictor: Predictor
 ) -> Surface:
-    original = result.original
+    original, target = result.original, predictor.check(result.question.target)
+    data, mechanism = dataset.rows[: None if dataset.has_rows else 0], dataset.mechanism
     shown = np.vstack([original.x, result.matrix])
     across, up = (_ticks(original.schema.features[j], data[:, j], shown[:, j]) for j in positions)
     actions = np.tile(original.x, (len(across) * len(up), 1))
@@ -44,9 +46,9 @@ def compute_surface(
     links = tuple(link for link in mechanism.links if link.child not in positions)
     _, rows = Consequences(replace(mechanism, links=links), original).apply(actions)
     exists = np.asarray(((rows != MISSING) | (original.x == MISSING)).all(axis=1))
-    scores = scorer(original.decoder().decode(rows[exists]))
+    scores = predictor.score(target, original.decoder().decode(rows[exists]))
 
-    graded = scorer.target._heights(scores)
+    graded = target._heights(scores)
     is_graded = not np.isnan(graded).all()
     height, met = np.full(len(rows), np.nan), np.zeros(len(rows), dtype=bool)
     met[exists] = scores.gap == 0
@@ -75,7 +77,7 @@ def _ticks(feature: Feature, data: Floats, shown: Floats) -> Floats:
     values = np.concatenate([bulk if np.ptp(bulk) else data, shown[shown != MISSING]])
     ticks = np.linspace(values.min(), values.max(), _POINTS)
     if feature.precision:
-        ticks = rounding.round_to(ticks, *rounding.as_fraction(feature.precision))
+        ticks = rounding.to_step(ticks, feature.precision)
     # With their own values on the grid, the first rows lie on the right side of the edge.
     own = list(dict.fromkeys(shown[shown != MISSING]))[:_MOST_OWN_POINTS]
     return np.union1d(rounding.stored(ticks, feature.storage), own)

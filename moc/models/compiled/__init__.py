@@ -1,0 +1,1 @@
+"""The parsed models in terms of the features, so that a search can score rows without them."""

@@ -1,0 +1,289 @@
+"""What each feature's allowed values become on their way through the model's steps."""
+
+from collections.abc import Mapping
+from copy import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from moc.common import limits
+from moc.common.arrays import MISSING, Floats, Ints, Mask
+from moc.common.checks import listing
+from moc.data.grid import Grid
+from moc.data.original import Original
+from moc.models.compiled.split_sides import SplitSides, crossed_between, sides_of
+from moc.models.parsing import ParsedModel
+from moc.models.parsing.links import UnreadableError
+
+_NOBODY = -1
+_EVERY_VALUE = _LANDMARKS = 4096  # a feature with no more values than this has them all sampled
+_EVEN_SAMPLES, _MOST_SAMPLES = 257, 50_000
+_RESOLUTION = 1e-13  # of a continuous feature's range, to which a split is located
+_ROWS_PER_ROUND = 256  # per feature; the fewer edges are left to find, the faster they close
+_MOST_BINS = 100
+_FLAT = 1e-6  # of a column's size; a lower peak is rounding
+_MIXED_ROWS, _MIXED_CELLS = 20_000, 5_000_000
+
+
+class MixingError(UnreadableError):
+    """A step combines columns."""
+
+
+class BinTable:
+    """``values[j]`` are samples of feature j in ascending order, the row's own among them.
+
+    Each of the ensemble's columns follows one feature, its ``owner``, and ``columns`` has it at
+    that feature's samples. So one table can sample all features at once.
+    """
+
+    def __init__(self, parsed: ParsedModel, grid: Grid, most_cells: int | None = None) -> None:
+        self._most_cells = most_cells or limits.READ_CELLS
+        self.parsed, self.grid, self._splits = parsed, grid, parsed.ensemble.splits
+        self.decoder = grid.original.decoder()
+        self._is_used = parsed.ensemble.is_linear.copy()
+        self._is_used[self._splits.column] = True
+        self.owner: Ints = np.full(len(self._is_used), _NOBODY)
+        self.values = list(grid.x[:, None])
+        self.columns: dict[int, Floats] = {}
+        self.base: Floats  # the columns of the original
+
+    def explore(self, data: Floats, features: list[int] | None = None) -> None:
+        """Sample until each split lies between two allowed values with no other between them."""
+        movable = features or np.flatnonzero(self.grid.movable).tolist()
+        self.add({j: self._first_samples(j, data[:, j]) for j in movable})
+        if self.parsed.unknown_steps:
+            self._refuse_mixing(data)
+        while movable and (more := {j: v for j in movable if len(v := self._next_samples(j))}):
+            self.add(more)
+            movable = list(more)
+
+    def add(self, samples: Mapping[int, Floats]) -> None:
+        """They must be allowed values."""
+        new = {j: np.setdiff1d(values, self.values[j]) for j, values in samples.items()}
+        n_rows = 1 + max(map(len, new.values()), default=0)
+        if (n_rows + max(map(len, self.values))) * len(self.owner) > self._most_cells:
+            raise UnreadableError(
+                f"the features' values times the model's columns are above the limit of "
+                f"{self._most_cells:,}. Allow fewer levels or coarser steps"
+            )
+        rows = np.tile(self.grid.x, (n_rows, 1))
+        for j, values in new.items():
+            rows[1 : 1 + len(values), j] = values
+        table = self._transform(rows)
+        self.base = table[0].copy()
+        self._find_owners(rows, table)
+        for j in range(len(self.values)):
+            values = new.get(j, np.empty(0))
+            self._insert(j, values, table[1 : 1 + len(values)])
+
+    def copy(self, grid: Grid) -> "BinTable":
+        """To be explored further, on a grid with the same original."""
+        bin_table = copy(self)
+        bin_table.grid, bin_table.owner = grid, self.owner.copy()
+        bin_table.values, bin_table.columns = list(self.values), dict(self.columns)
+        return bin_table
+
+    def with_cells_of(self, row: Original, features: Ints) -> "BinTable":
+        """For another row: with its own cells of these features, and its cells of no feature."""
+        bin_table = self.copy(self.grid)
+        variants = self.grid.original.with_cells_of(row.frame, features, 0 * features)
+        table = self._columns_of(pd.concat([row.frame, variants], ignore_index=True))
+        for j, cells in zip(features.tolist(), table[1:], strict=True):
+            bin_table.owner[_differ(cells, self.base) & self._is_used & (bin_table.owner < 0)] = j
+            bin_table._insert(j, row.x[[j]], cells[None])
+        bin_table.base = np.where(bin_table.owner < 0, table[0], self.base)
+        bin_table._forget()
+        return bin_table
+
+    def misses_columns_of(self, frame: pd.DataFrame) -> bool:
+        """Whether these rows differ in a column that follows no feature."""
+        differs = _differ(self.parsed.columns(frame), self.base)
+        return bool(differs[:, self._is_used & (self.owner < 0)].any())
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Of each feature's samples, if all are numbered in one sequence; and the end."""
+        return np.cumsum([0, *map(len, self.values)])
+
+    @cached_property
+    def sides(self) -> SplitSides:
+        return sides_of(self._splits, self.base, self.columns, self.owner, self.starts)
+
+    @property
+    def offset(self) -> Floats:
+        """The raw scores of the original, apart from the trees."""
+        ensemble, linear = self.parsed.ensemble, self.parsed.ensemble.is_linear
+        return ensemble.intercept + self.base[linear] @ ensemble.slopes[linear]
+
+    def linear_terms(self, j: int) -> Floats:
+        """What the linear terms add to the original's raw scores at each sample of feature j."""
+        ensemble = self.parsed.ensemble
+        terms = np.zeros((len(self.values[j]), len(ensemble.intercept)))
+        for c in self.owned_by(j):
+            if ensemble.is_linear[c]:
+                terms += np.outer(self.columns[c] - self.base[c], ensemble.slopes[c])
+        return terms
+
+    def owned_by(self, j: int) -> list[int]:
+        return np.flatnonzero(self.owner == j).tolist()
+
+    def table(self, samples: Ints) -> Floats:
+        """The columns of rows that are given as positions among each feature's samples."""
+        table = np.tile(self.base, (len(samples), 1))
+        for c, column in self.columns.items():
+            table[:, c] = column[samples[:, self.owner[c]]]
+        return table
+
+    def rows(self, samples: Ints) -> Floats:
+        return np.column_stack([values[samples[:, j]] for j, values in enumerate(self.values)])
+
+    def cuts(self, j: int) -> Mask:
+        """Between which neighbouring samples some split lies, or a linear term jumps."""
+        cuts = np.zeros(len(self.values[j]) - 1, dtype=bool)
+        for c in self.owned_by(j):
+            cuts |= np.diff(self._splits.ranks(c, self.columns[c])) != 0
+            if self.parsed.ensemble.is_linear[c] and _is_binned(self.columns[c]):
+                cuts |= np.diff(self.columns[c]) != 0
+        return cuts
+
+    def around(self, j: int, values: Any) -> Floats:
+        """The allowed values nearest these, and those on both sides."""
+        values = np.asarray(values, dtype=float)
+        values = values[values != MISSING, None]
+        # A little over one stride, so that it does not fall back from a value that is barred.
+        return self.allowed(j, values + self._stride(j, values) * [-1.01, 0, 1.01])
+
+    def allowed(self, j: int, values: Floats) -> Floats:
+        return self.grid.nearest_action(values.ravel(), np.full(values.size, j))
+
+    def _stride(self, j: int, values: Floats) -> Floats:
+        grid, storage = self.grid, self.grid.original.schema.features[j].storage
+        last_bit = np.spacing(abs(values).astype(storage if "float" in storage else float))
+        return np.maximum(last_bit, grid.step[j] or self._resolution(j))
+
+    def _resolution(self, j: int) -> float:
+        grid = self.grid
+        return 0 if grid.step[j] else _RESOLUTION * (grid.high[j] - grid.low[j])
+
+    def _first_samples(self, j: int, column: Floats) -> Floats:
+        grid, feature = self.grid, self.grid.original.schema.features[j]
+        most = _EVERY_VALUE
+        if self.parsed.unknown_steps:  # it may do anything between two samples
+            most = max(most, min(_MOST_SAMPLES, _MIXED_CELLS // len(self.owner)))
+        if j in grid.choices or grid.count(j) <= most or not feature.is_number:
+            return grid.new_values(j)
+        even = np.linspace(grid.low[j], grid.high[j], _EVEN_SAMPLES)
+        special = self.around(j, [self.grid.x[j], 0, *feature.sentinels, *self.parsed.codes])
+        return np.append(self.allowed(j, np.append(even, _landmarks(column))), special)
+
+    def _next_samples(self, j: int) -> Floats:
+        values = self.values[j][self.values[j] != MISSING]
+        low, high = values[:-1], values[1:]
+        middle = self.allowed(j, (low + high) / 2)
+        is_open = (low < middle) & (middle < high) & (high - low > 3 * self._resolution(j))
+        if not is_open.any():
+            return values[:0]
+        is_unsettled, guesses = self.cuts(j)[: len(low)], [values[:0]]
+        for c in self.owned_by(j):
+            column = self.columns[c][: len(values)]
+            is_unsettled |= _may_hide_a_turn(column)
+            guesses.append(self._crossings(c, values, column, is_open))
+        chosen = np.flatnonzero(is_open & is_unsettled)
+        n_parts = 2 * max(_ROWS_PER_ROUND // max(2 * len(chosen), 1), 1)
+        even = low[chosen, None] + (high - low)[chosen, None] * np.arange(1, n_parts) / n_parts
+        more = self.allowed(j, even), middle[chosen], self.around(j, np.concatenate(guesses))
+        return np.setdiff1d(np.concatenate(more), values)
+
+    def _crossings(self, c: int, values: Floats, column: Floats, is_open: Mask) -> Floats:
+        """Where the thresholds would be met if the column were straight between its samples."""
+        splits = self._splits.on(c)
+        if self._splits.is_category[splits].any():
+            return values[:0]
+        is_finite = np.isfinite(column)
+        gaps, crossed = crossed_between(
+            self._splits.ranks(c, column), is_open & is_finite[1:] & is_finite[:-1]
+        )
+        rise = column[gaps + 1] - column[gaps]
+        share = (self._splits.threshold[splits[crossed]] - column[gaps]) / rise
+        return values[gaps] + share * np.diff(values)[gaps]
+
+    def _insert(self, j: int, values: Floats, table: Floats) -> None:
+        """Samples of one feature with their columns, in place of any equal ones."""
+        n_known = len(self.values[j])
+        self.values[j], order = np.unique(np.append(values, self.values[j]), return_index=True)
+        for c in self.owned_by(j):
+            known = self.columns.get(c, np.full(n_known, self.base[c]))
+            self.columns[c] = np.append(table[:, c], known)[order]
+        self._forget()
+
+    def _forget(self) -> None:
+        for name in ("starts", "sides"):
+            vars(self).pop(name, None)
+
+    def _transform(self, rows: Floats) -> Floats:
+        return self._columns_of(self.decoder.decode(rows))
+
+    def _columns_of(self, frame: pd.DataFrame) -> Floats:
+        table = self.parsed.columns(frame)
+        if not np.isfinite(table[:, self.parsed.ensemble.is_linear]).all():
+            raise UnreadableError(
+                "its steps turn an allowed value into NaN or infinity. Narrow the ranges"
+            )
+        return table
+
+    def _find_owners(self, rows: Floats, table: Floats) -> None:
+        """A column follows a feature if it moves with just those that share each bit with it."""
+        moves = _differ(table, self.base)
+        if not len(new := np.flatnonzero(moves.any(axis=0) & self._is_used & (self.owner < 0))):
+            return
+        witnesses, witness = np.unique(moves[:, new].argmax(axis=0), return_inverse=True)
+        features = np.arange(rows.shape[1])
+        self.owner[new], bits = 0, 1 << np.arange(max(int(features[-1]).bit_length(), 1))
+        for bit in bits:
+            halved = self._transform(np.where(features & bit, rows[witnesses], self.grid.x))
+            self.owner[new] += bit * _differ(halved[witness, new], self.base[new])
+        self.owner = self.owner.clip(max=features[-1])  # only steps that mix columns go beyond
+
+    def _refuse_mixing(self, data: Floats) -> None:
+        """Try the data's rows, and random ones in which ends and own values are common."""
+        rng, n = np.random.default_rng(0), min(_MIXED_ROWS, _MIXED_CELLS // len(self.owner))
+        samples = np.empty((n + len(data[:n]), len(self.values)), dtype=np.intp)
+        for j, values in enumerate(self.values):
+            special = rng.choice([0, np.searchsorted(values, self.grid.x[j]), len(values) - 1], n)
+            samples[:n, j] = np.where(rng.random(n) < 1 / 3, special, rng.choice(len(values), n))
+            samples[n:, j] = np.searchsorted(values[:-1], data[:n, j])
+        table = self._transform(self.rows(samples))
+        if _differ(table, self.table(samples))[:, self._is_used].any():
+            names = self.parsed.unknown_steps
+            raise MixingError(
+                f"{'the step' if len(names) == 1 else 'one of the steps'} {listing(names)} does "
+                "not treat each column alone. Take it out of the model"
+            )
+
+
+def _landmarks(column: Floats) -> Floats:
+    """Bins and knots lie where values are dense, and a common one may be a code."""
+    values, counts = np.unique(column[column != MISSING], return_counts=True)
+    commonest = values[np.argsort(-counts, kind="stable")[:_MOST_BINS]]
+    return np.append(values[:: len(values) // _LANDMARKS + 1], commonest)
+
+
+def _is_binned(column: Floats) -> bool:
+    return len(np.unique(column)) <= min(_MOST_BINS, len(column) // 2)
+
+
+def _may_hide_a_turn(column: Floats) -> Mask:
+    """Per gap: beside a peak, or where one bin ends and so a narrow one may lie."""
+    column = np.nan_to_num(column, posinf=0, neginf=0)
+    rise = np.diff(column)
+    if _is_binned(column):
+        return rise != 0
+    rise[abs(rise) <= _FLAT * abs(column).max()] = 0
+    is_peak = np.pad(rise[:-1] * rise[1:] < 0, 1)
+    return is_peak[:-1] | is_peak[1:]
+
+
+def _differ(a: Floats, b: Floats) -> Mask:
+    return (a != b) & ~(np.isnan(a) & np.isnan(b))

@@ -1,0 +1,217 @@
+"""Score encoded rows from the parsed models, with no table built and no pipeline step run."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask
+from moc.common.jit import kernel
+from moc.models.compiled.bin_table import BinTable
+from moc.models.compiled.split_sides import SplitSides
+from moc.models.model import Model
+from moc.models.parsing import ParsedModel, Part, n_probes
+from moc.models.parsing.ensemble import SINGLE
+from moc.models.parsing.links import UnreadableError
+
+_FEATURE, _FIRST, _FLIP, _SECOND_FLIP, _MORE, _END = range(6)  # the columns of a test
+_SPLIT, _LEFT = range(2)  # the columns of a node
+_DIGITS = 12  # of a sum of leaves; with more, fifty votes of 0.01 would not make a half
+
+
+class CompiledModel:
+    """The bin_table's sample at or below a value stands for it, unless a split follows that sample.
+
+    The samples of all features are numbered in one sequence.
+    """
+
+    def __init__(self, bin_table: BinTable) -> None:
+        self.bin_table, self.parsed = bin_table, bin_table.parsed
+        self.models = [RawScoreModel(bin_table.parsed, part) for part in bin_table.parsed.parts]
+        ensemble, features = bin_table.parsed.ensemble, range(len(bin_table.values))
+        self.values: Floats = np.concatenate(bin_table.values)
+        self.feature: Ints = np.repeat(features, np.diff(bin_table.starts))
+        # Complex numbers sort by their real part first, so one search serves all features.
+        self._keys = self.feature + 1j * self.values
+        self.ends_a_cell: Mask = np.concatenate([[*bin_table.cuts(j), True] for j in features])
+        self.ends_a_cell |= ~bin_table.grid.original.schema.is_number[self.feature]
+        self.ends_a_cell[:-1] |= self.values[1:] == MISSING
+        self._tests, self._flips = (
+            _tests_of(bin_table.sides),
+            bin_table.sides.flips.astype(np.uint32),
+        )
+        largest = abs(bin_table.base)
+        for c, column in bin_table.columns.items():
+            largest[c] = abs(column).max()
+        self.noise = bin_table.parsed.noise(largest[None])
+        self._offset, self._curve = bin_table.offset, None
+        if ensemble.is_linear.any():
+            self._curve = np.vstack([bin_table.linear_terms(j) for j in features])
+            self._slope = np.zeros_like(self._curve)
+            on = np.flatnonzero(~self.ends_a_cell)
+            self._slope[on] = np.diff(self._curve, axis=0)[on] / np.diff(self.values)[on, None]
+
+    def locate(self, features: Ints, values: Floats) -> tuple[Ints, Mask]:
+        """Each value's sample, and whether that can stand for it."""
+        at = self._keys.searchsorted(features + 1j * values, "right") - 1
+        is_near = (self.values[at] == values) | ~self.ends_a_cell[at]
+        return at, is_near & (self.feature[at] == features)
+
+    def raw_scores(self, rows: Floats, x: Floats) -> Floats | None:
+        """Of variations of ``x``; None if the bin_table lacks one of their values."""
+        ensemble, every = self.parsed.ensemble, np.arange(len(x))
+        features, movers = (rows != x).T.nonzero()
+        values = np.concatenate([x, rows[movers, features]])
+        at, is_known = self.locate(np.concatenate([every, features]), values)
+        if not is_known.all():
+            return None
+        raw = np.empty((len(rows), len(ensemble.intercept)))
+        raw[:] = self._offset
+        if self._curve is not None:
+            terms = self._curve[at] + self._slope[at] * (values - self.values[at])[:, None]
+            raw += terms[: len(x)].sum(axis=0)
+            np.add.at(raw, movers, terms[len(x) :] - terms[features])
+        if len(ensemble.roots):
+            samples = np.empty((1 + len(rows), len(x)), dtype=np.uint32)
+            samples[:] = at[: len(x)]
+            samples[movers, features] = at[len(x) :]
+            trees = ensemble.roots, ensemble.nodes, self._tests, self._flips, ensemble.values
+            by_feature = movers.astype(np.uint32), features.searchsorted(np.append(every, len(x)))
+            _add_leaves(*trees, samples, *by_feature, np.empty((2, len(samples)), np.uint32), raw)
+        return raw
+
+    def verify(self) -> None:
+        """Compare with the models on probes beside the splits, and anywhere between samples."""
+        table, rng = self.bin_table, np.random.default_rng(0)
+        x, n = table.grid.x, n_probes(len(table.base)) // 2
+        rows = np.tile(x, (n, 1))
+        is_changed = rng.random(rows.shape) < np.linspace(0, 2, n)[:, None]
+        for j, values in enumerate(table.values):
+            if table.grid.movable[j]:
+                cuts = np.pad(table.cuts(j), 1, constant_values=True)
+                beside = rng.choice(values[cuts[:-1] | cuts[1:]], n)
+                anywhere = table.allowed(j, np.quantile(values[values != MISSING], rng.random(n)))
+                cells = np.where(rng.random(n) < 1 / 4, anywhere, beside)
+                is_changed[:, j] &= self.locate(np.full(n, j), cells)[1]
+                rows[:, j] = np.where(is_changed[:, j], cells, x[j])
+        raw = self.raw_scores(rows, x)
+        assert raw is not None
+        try:
+            self.parsed.verify(table.decoder.decode(rows), raw, self.noise)
+        except UnreadableError as error:
+            is_linear = bool(self.parsed.ensemble.is_linear.any())
+            guess = ", perhaps since a step bends a column" * is_linear
+            raise UnreadableError(error.cause + guess) from error
+
+
+def _tests_of(sides: SplitSides) -> Ints:
+    """A threshold flips once and a dummy twice. With both inline, the walk hardly ever branches."""
+    start, end = sides.starts[:-1], sides.starts[1:]
+    flips = np.append(sides.flips, np.iinfo(np.uint32).max)
+    inline = (flips[np.where(start + k < end, start + k, -1)] for k in range(2))
+    columns = sides.feature.clip(0), sides.first, *inline, start + 2, end
+    return np.column_stack(columns).astype(np.uint32)
+
+
+@register_jitable(_nrt=False, no_cfunc_wrapper=True, forceinline=True)
+def _side(tests: Ints, flips: Ints, split: int, sample: int) -> int:
+    side = tests[split, _FIRST] ^ (tests[split, _FLIP] <= sample)
+    side ^= tests[split, _SECOND_FLIP] <= sample
+    for flip in range(tests[split, _MORE], tests[split, _END]):
+        side ^= flips[flip] <= sample
+    return side
+
+
+@kernel
+def _add_leaves(
+    roots: Ints,
+    nodes: Ints,
+    tests: Ints,
+    flips: Ints,
+    values: Floats,
+    samples: Ints,
+    movers: Ints,
+    starts: Ints,
+    scratch: Ints,
+    raw: Floats,
+) -> None:
+    """The last line of ``samples`` is the original, and ``movers`` has the rows by changed feature.
+
+    A row shares the original's leaf unless a change takes it off the original's path. Those that
+    leave go down a level at a time, so that the processor can walk many at once.
+    """
+    for node in roots:
+        n_walking = 0
+        for i in range(len(raw)):
+            scratch[0, i] = 0  # the row's node, once it has left the path
+        while nodes[node, _LEFT]:
+            split = nodes[node, _SPLIT]
+            j = tests[split, _FEATURE]
+            way = _side(tests, flips, split, samples[len(raw), j])
+            for mover in range(starts[j], starts[j + 1]):
+                i = movers[mover]
+                leaves = (_side(tests, flips, split, samples[i, j]) != way) & (scratch[0, i] == 0)
+                scratch[0, i] += leaves * nodes[node, _LEFT + 1 - way]
+                scratch[1, n_walking] = i
+                n_walking += leaves
+            node = nodes[node, _LEFT + way]
+        while n_walking:
+            n_before, n_walking = n_walking, 0
+            for walker in range(n_before):
+                i = scratch[1, walker]
+                at = scratch[0, i]
+                split = nodes[at, _SPLIT]
+                way = _side(tests, flips, split, samples[i, tests[split, _FEATURE]])
+                below = nodes[at, _LEFT + way]
+                scratch[0, i], scratch[1, n_walking] = below or at, i
+                n_walking += below != 0
+        for output in range(raw.shape[1]):
+            for i in range(len(raw)):
+                raw[i, output] += values[scratch[0, i] or node, output]
+
+
+class RawScoreModel(Model):
+    """To a target it is the user's model, but it takes the ensemble's raw scores for a table."""
+
+    def __init__(self, parsed: ParsedModel, part: Part) -> None:
+        if part.link.kind == "order" and part.model.has_probabilities:
+            raise UnreadableError(f"the probabilities of the {part.name} are not read")
+        vars(self).update(vars(part.model))
+        self._link, self._outputs, self._decimals = part.link, part.outputs, None
+        self._has_decisions = hasattr(self.given, "decision_function")
+        if part.link.kind == "identity" and not parsed.ensemble.is_linear.any():
+            largest = parsed.ensemble.magnitude[part.outputs].max(initial=TINY)
+            self._decimals = _DIGITS - int(np.ceil(np.log10(largest)))
+
+    def noise(self, raw: Floats, of_raw: Floats) -> float:
+        """How far rounding may take a margin from the model's. A forest's ties come out exact."""
+        if self._decimals is not None and self._link.epsilon != SINGLE:
+            return 0.0
+        slope = np.exp(raw[:, self._outputs].max(initial=0)) if self._link.kind == "exp" else 1
+        return float(2 * slope * of_raw[self._outputs].max())
+
+    def predict(self, frame: Floats) -> NDArray[Any]:
+        output = self.probabilities(frame)
+        return self.likeliest(output) if self.classes else output.reshape(len(frame))
+
+    values = predict
+
+    def output_table(self, frame: Floats) -> pd.DataFrame:
+        return pd.DataFrame(self.predict(frame) if self.classes else self.probabilities(frame))
+
+    def probabilities(self, frame: Floats) -> Floats:
+        """Or whatever else the link makes of the raw scores."""
+        raw = frame[:, self._outputs]
+        output = self._link(raw if self._decimals is None else raw.round(self._decimals))
+        if not np.isfinite(output).all():
+            raise FloatingPointError("The read model overflows.")
+        return output.astype("float32") if self._link.epsilon == SINGLE else output
+
+    def class_scores(self, frame: Floats) -> Floats | None:
+        if not (self.has_probabilities or (self.classes and self._has_decisions)):
+            return None
+        scores = self.probabilities(frame).astype(float)
+        is_pair = not self.has_probabilities and scores.shape[1] == 2
+        return scores[:, 1:] * [-1, 1] if is_pair else scores

@@ -1,0 +1,94 @@
+"""What the models say about some rows, and about the data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from moc.common.arrays import Floats, Ints, Mask
+from moc.data.schema import Schema
+from moc.models.surrogate import AdditiveSurrogate, fit_surrogate
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What the models say about some rows."""
+
+    gap: Floats  # how far each row is from the target; 0 exactly when it meets the target
+    margins: Floats
+    """Shape (n, 2): how far inside the target's lower and upper edge; negative outside.
+
+    Only the search reads these. They are on the scale where effects add up best (log odds for
+    probabilities), and unlike the gap they go on changing inside the target.
+    """
+    prediction: NDArray[Any]
+    probability: Floats  # of the wanted labels; NaN if the model has none
+    n_agreeing: Ints  # the number of models under which the row meets the target
+
+    @classmethod
+    def of(cls, gap: Floats, margins: Floats, prediction: Any, probability: Any) -> "Scores":
+        """The scores of a single model."""
+        chances = np.zeros(len(gap)) + probability
+        return cls(gap, margins, prediction, chances, (gap == 0).astype(np.int32))
+
+    @classmethod
+    def combined(cls, each: Sequence["Scores"]) -> "Scores":
+        """The scores of several models: the worst gap and margins, and the first's prediction."""
+        if len(each) == 1:
+            return each[0]
+        return replace(
+            each[0],
+            gap=np.max([scores.gap for scores in each], axis=0),
+            margins=np.min([scores.margins for scores in each], axis=0),
+            n_agreeing=np.sum([scores.n_agreeing for scores in each], axis=0),
+        )
+
+    @classmethod
+    def blank(cls, n: int) -> "Scores":
+        return cls(
+            np.zeros(n), np.zeros((n, 2)), np.empty(n, object), np.zeros(n), np.zeros(n, np.int32)
+        )
+
+    def __getitem__(self, rows: slice | Ints) -> "Scores":
+        return Scores(*(column[rows] for column in vars(self).values()))
+
+    def __setitem__(self, rows: slice | Ints, scores: "Scores") -> None:
+        for name, column in vars(self).items():
+            column[rows] = getattr(scores, name)
+
+
+@dataclass(frozen=True, eq=False)
+class DataScores:
+    """The models' scores on a sample of the data, as margins at one edge of a target."""
+
+    schema: Schema
+    table: pd.DataFrame  # the rows that the models could score
+    margins: Floats
+    met: Mask
+    are_log_odds: bool
+
+    @cached_property
+    def rows(self) -> Floats:
+        return self.schema.encode(self.table)
+
+    @cached_property
+    def threshold(self) -> float:
+        """The margin at which the decision turns: 0, unless a classifier has its own threshold."""
+        missed, met = self.margins[~self.met], self.margins[self.met]
+        return float(np.clip(0, missed.max(initial=-np.inf), met.min(initial=np.inf)))
+
+    @cached_property
+    def spread(self) -> float:
+        return float(self.margins.std()) if len(self.margins) else 0.0
+
+    @cached_property
+    def best(self) -> float:
+        return float(self.margins.max(initial=-np.inf))
+
+    @cached_property
+    def surrogate(self) -> AdditiveSurrogate | None:
+        return fit_surrogate(self.schema, self.rows, self.margins, self.are_log_odds)

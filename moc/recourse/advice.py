@@ -1,0 +1,267 @@
+"""Advice: the same problem with effort as its distance, round values and a required margin."""
+
+import math
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import astuple, dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from moc.common.arrays import TINY, Floats, digest
+from moc.data.original import Original
+from moc.job import HEURISTICS, Job
+from moc.models.predictor import Steps
+from moc.models.scores import DataScores
+from moc.problem.constraints.bounding import NoFill
+from moc.problem.constraints.clauses import Clause
+from moc.problem.constraints.joint import PlausiblePairs
+from moc.problem.costs import EffortCost, EffortFactors
+from moc.problem.objectives import DISTANCE
+from moc.problem.problem import Problem
+from moc.problem.targets import Target
+from moc.recourse.margins import MarginScale, margin_scale, n_refit_probes
+from moc.recourse.obstacles import binding_constraints, unconstrained
+from moc.recourse.perturbation import PerturbationTest
+from moc.recourse.plan_search import PlanSearch
+from moc.recourse.ranges import RangeCheck
+from moc.recourse.reasons import N_REASONS, ReasonFinder
+from moc.recourse.round_moves import RoundMoves
+from moc.results.result import Plans, Reasons, Result
+from moc.search.archive import ORIGINAL
+from moc.search.budget import Search, generation_size
+from moc.search.run import Run, run_together
+
+# Each run may spend these shares of the rows that are left. What it does not use goes to the next.
+_TO_SEARCH, _TO_CHECK = 0.38, 0.5
+_LEAST_ROWS = 40  # with fewer rows left, a plan could not be both found and checked
+# The checks take calls to the model too, so a run has fewer and larger generations than usual.
+# These are the factors for the first run, a later run, and a run that starts from valid rows.
+_FIRST, _LATER, _SEEDED = 1.6, 2.6, 5.0
+_SEEDS = 30  # valid rows that the last run starts from
+_TO_REASONS = 1 / 3  # of the budget, at most; on a usual table the reasons take a tenth
+_SECOND_BEST = 0.5  # of the caution, for a person who cannot reach all of it
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdviceJob(Job):
+    """A job whose rows get up to ``k`` plans, and the reasons for their decision."""
+
+    factors: EffortFactors
+    scale: MarginScale
+    k: int
+    caution: float
+
+    def failure(self, error: Exception) -> Result:
+        result = super().failure(error)
+        plans = Plans.unchecked(np.arange(0), len(result.original.x), self.caution)
+        return replace(result, plans=replace(plans, reasons=Reasons.none(result.error)))
+
+    def shared_options(self) -> dict[str, Any]:
+        own = {"advice": digest(self.dataset.marginals), "k": self.k, "caution": self.caution}
+        return super().shared_options() | own
+
+    def row_options(self) -> dict[str, Any]:
+        return {"effort": [list(factors.items()) for factors in astuple(self.factors)]}
+
+    def _search(self, problem: Problem, search: Search) -> Steps[tuple[Run, Plans]]:
+        return Advisor(self, problem, search).steps()
+
+
+def advice_jobs(
+    requests: Iterable[tuple[Job, EffortFactors]], k: int, caution: float
+) -> list[AdviceJob]:
+    """Turn jobs for ``explain`` into jobs for advice, each with the person's own effort."""
+    jobs, data_scores = [], dict[Target, DataScores]()
+    for job, factors in requests:
+        scale = margin_scale(job, data_scores)
+        _ = scale.has_surrogate  # The surrogate is fitted here, once, and not in every worker.
+        cost = partial(EffortCost, percentiles=job.dataset.percentiles, factors=factors)
+        fields: dict[str, Any] = vars(_with_realistic_moves(job)) | {
+            "cost": cost,
+            "solvers": HEURISTICS,
+        }
+        jobs.append(AdviceJob(**fields, factors=factors, scale=scale, k=k, caution=caution))
+    return jobs
+
+
+def reasons_for(job: Job, row: Any, k: int) -> tuple[Reasons, Original]:
+    """The reasons alone, with no limit on the rows that they may score."""
+    problem = _with_realistic_moves(job).problem(row)
+    finder = ReasonFinder(problem, margin_scale(job, {}), k, n_rows=sys.maxsize)
+    (reasons,) = run_together([(problem, finder.steps())])
+    if isinstance(reasons, Exception):
+        raise reasons
+    return reasons, problem.original
+
+
+def _with_realistic_moves(job: Job) -> Job:
+    """A person cannot supply a value that is missing, or take levels that never occur together."""
+    pairs = [PlausiblePairs()] if job.dataset.pairs else []
+    return replace(job, default_constraints=(NoFill(), *pairs))
+
+
+class Advisor:
+    """Finds the reasons for one decision. Then it searches for plans, asking for less each time:
+
+    1. Sturdy plans, of moves that help on the additive surrogate, which must accept them too.
+    2. Sturdy plans of any moves, with half the margin. The surrogate may fit badly.
+    3. If no valid row was seen so far, any valid plan at all. If there is none, a plan without
+       the constraints, which shows the constraints that bind.
+    4. Any valid plan in round numbers, starting from the valid rows seen so far.
+
+    Each of these is a ``PlanSearch`` on a restricted copy of the problem. They share one budget.
+    """
+
+    def __init__(self, job: AdviceJob, problem: Problem, search: Search) -> None:
+        self._job, self._problem, self._search, self._scale = job, problem, search, job.scale
+        self._moves = RoundMoves(problem.space)
+        self._started, self._runs = time.monotonic(), list[PlanSearch]()
+        self._obstacles: tuple[tuple[Clause, ...], ...] | None = None
+        self._spent_before_runs = len(job.scale.edges) * n_refit_probes(search)
+
+    def steps(self) -> Steps[tuple[Run, Plans]]:
+        """Returns the run that gave the plans, and those plans."""
+        reasons = yield from self._find_reasons()
+        if not (yield from self._find_sturdy_plans()):
+            yield from self._find_any_plans()
+        run = next((run for run in reversed(self._runs) if len(run.plans)), self._runs[-1])
+        if len(run.plans) and self._has_time():
+            yield from run.find_reserves(self._rows_left())
+        return run, self._plans_of(run, reasons)
+
+    def _find_reasons(self) -> Steps[Reasons]:
+        """This tries rows that break the constraints. If the model refuses them, advice goes on."""
+        n_rows, limit = int(_TO_REASONS * self._rows_left()), self._search.time_limit
+        deadline = self._started + _TO_REASONS * limit if limit else math.inf
+        finder = ReasonFinder(self._problem, self._scale, N_REASONS, n_rows, deadline)
+        try:
+            return (yield from finder.steps())
+        except Exception as error:
+            return Reasons.none(f"{type(error).__name__}: {error}")
+        finally:
+            self._spent_before_runs += finder.spent
+
+    def _find_sturdy_plans(self) -> Steps[bool]:
+        """Steps 1 and 2. Returns whether there is no need to go on."""
+        for problem, caution in self._problems_for_sturdy_plans():
+            if self._can_go_on():
+                radius, overshoots = self._scale.radius(caution), not self._scale.is_interval
+                test = PerturbationTest(self._problem.space, radius, overshoots, self._job.seed)
+                run = yield from self._run(problem, test)
+                if run.already_met or len(run.plans):
+                    return True
+        return False
+
+    def _problems_for_sturdy_plans(self) -> Iterator[tuple[Problem, float]]:
+        problem, moves, scale, caution = self._problem, self._moves, self._scale, self._job.caution
+        if caution:
+            choices = (
+                moves.helpful(scale, problem.cost) if scale.has_surrogate else moves.coarse(scale)
+            )
+            yield problem.restricted(choices, scale.margins(caution, with_surrogate=True)), caution
+        caution *= _SECOND_BEST
+        yield problem.restricted(moves.coarse(scale), scale.margins(caution)), caution
+
+    def _find_any_plans(self) -> Steps[None]:
+        """Steps 3 and 4."""
+        problem, (seeds, caution) = self._problem, self._valid_so_far()
+        if not len(seeds):
+            run = yield from self._run(problem)
+            if run.already_met:
+                return
+            if not len(run.plans):
+                yield from self._find_obstacles()
+                return
+            seeds = run.archive.actions[run.plans]
+            if self._moves.are_round(seeds) or not self._can_go_on():
+                return
+        rounded = problem.restricted(self._moves.every(), self._scale.margins(caution))
+        yield from self._run(rounded, seeds=seeds)
+
+    def _find_obstacles(self) -> Steps[None]:
+        space = self._problem.space
+        if (space.describe() or space.bounds.is_unfilled.any()) and self._can_go_on():
+            free, search = unconstrained(self._problem, self._scale), self._share(self._rows_left())
+            run = Run(free, search, self._job.seed, self._job.solvers)
+            yield from run.steps()
+            found = binding_constraints(space, run.archive)
+            self._obstacles = found if found or not len(run.archive.valid) else None
+
+    def _run(
+        self, problem: Problem, test: PerturbationTest | None = None, seeds: Floats | None = None
+    ) -> Steps[PlanSearch]:
+        left, job = self._rows_left(), self._job
+        to_search = max(int(_TO_SEARCH * left), min(left, _LEAST_ROWS // 2))
+        far_caution = min(job.caution, 1) / 2 if test else 0
+        run = PlanSearch(
+            problem,
+            self._share(to_search, is_seeded=seeds is not None),
+            job.seed,
+            job.solvers,
+            seeds,
+            k=job.k,
+            perturbation_test=test,
+            range_check=RangeCheck(self._moves, self._scale.margins(far_caution), job.seed),
+            rows_for_checks=min(int(_TO_CHECK * left), left - to_search),
+            spent_before=self._search.max_evaluations - left,
+        )
+        self._runs.append(run)
+        yield from run.steps()
+        return run
+
+    def _valid_so_far(self) -> tuple[Floats, float]:
+        """Rows that met the target but were not sturdy, and half the caution that the best met."""
+        actions, cautions, efforts = [self._problem.space.x[None][:0]], [np.empty(0)], [np.empty(0)]
+        for run in self._runs:
+            archive, entries = run.archive, run.archive.meeting_target
+            margins = archive.scores.margins[entries]
+            actions.append(archive.actions[entries])
+            cautions.append(self._scale.caution_met(margins, run.problem.required_margins))
+            efforts.append(archive.objectives[entries, DISTANCE])
+        met = np.concatenate(cautions)
+        caution = min(met.max(initial=0) / 2, 1)
+        best = np.lexsort((np.concatenate(efforts), met < caution))[:_SEEDS]
+        return np.vstack(actions)[best], caution
+
+    def _plans_of(self, run: PlanSearch, reasons: Reasons) -> Plans:
+        space = self._problem.space
+        entries = np.array([ORIGINAL]) if run.already_met else run.plans
+        plans = Plans.unchecked(entries, len(space.x), self._job.caution)
+        for place, entry in enumerate(run.plans.tolist()):
+            plans.sturdy[place] = run.perturbation_test is not None
+            plans.up_to[place] = run.ranges[entry].up_to
+            plans.is_open[place] = run.ranges[entry].is_open & (not self._scale.is_interval)
+        is_held = space.bounds.is_fixed | ~(space.grid.movable | space.mechanism.is_child)
+        return replace(
+            plans,
+            obstacles=self._obstacles,
+            reasons=reasons,
+            reserves=(*run.reserves.tolist(), *run.last_resorts.tolist()),
+            n_last_resorts=len(run.last_resorts),
+            considered=tuple(np.flatnonzero(space.grid.movable).tolist()),
+            held=tuple(np.flatnonzero(is_held).tolist()),
+        )
+
+    def _share(self, n_rows: int, is_seeded: bool = False) -> Search:
+        """The budget of the next run: so many rows, and half of the time that is left."""
+        seconds = self._search.time_limit and max(self._seconds_left() / 2, TINY)
+        share = replace(self._search, max_evaluations=n_rows, time_limit=seconds)
+        factor = _SEEDED if is_seeded else _LATER if self._runs else _FIRST
+        size = generation_size(replace(share, max_evaluations=int(n_rows * factor)))
+        return replace(share, population=size)
+
+    def _rows_left(self) -> int:
+        spent = self._runs[-1].spent if self._runs else self._spent_before_runs
+        return self._search.max_evaluations - spent
+
+    def _seconds_left(self) -> float:
+        return self._started + (self._search.time_limit or math.inf) - time.monotonic()
+
+    def _has_time(self) -> bool:
+        return self._seconds_left() > 0
+
+    def _can_go_on(self) -> bool:
+        return self._rows_left() >= _LEAST_ROWS and self._has_time()

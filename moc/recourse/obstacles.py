@@ -1,0 +1,66 @@
+"""Find the constraints that stand in the way: search without them, and see what answers break."""
+
+import numpy as np
+
+from moc.common.arrays import MISSING, Floats, Ints
+from moc.data.grid import Grid
+from moc.problem.constraints.base import Constraint
+from moc.problem.constraints.bounding import Range
+from moc.problem.constraints.clauses import Clause
+from moc.problem.constraints.joint import PlausiblePairs
+from moc.problem.costs import Cost
+from moc.problem.problem import Problem
+from moc.problem.space import Space
+from moc.recourse.margins import MarginScale
+from moc.recourse.round_moves import RoundMoves
+from moc.search.archive import Archive
+
+# The fewest violations win, and effort breaks ties. The sum must stay under 1, as a distance does.
+_PER_VIOLATION, _PER_EFFORT = 0.1, 0.002
+_MOST_SETS = 3
+
+
+class _Violations(Cost):
+    """Counts the moves that a grid does not allow."""
+
+    def __init__(self, effort: Cost, grid: Grid) -> None:
+        self._effort, self._grid = effort, grid
+
+    def of_moves(self, features: Ints, values: Floats) -> Floats:
+        grid = self._grid
+        inside = (values >= grid.low[features]) & (values <= grid.high[features])
+        for j in grid.choices.keys() & np.unique(features).tolist():
+            inside &= (features != j) | np.isin(values, grid.choices[j])
+        violates = (values != grid.x[features]) & ~(inside & grid.movable[features])
+        return _PER_VIOLATION * violates + _PER_EFFORT * self._effort.of_moves(features, values)
+
+
+def unconstrained(problem: Problem, scale: MarginScale) -> Problem:
+    """The problem without the user's constraints, in which breaking them is what costs.
+
+    Ranges that reach beyond the data are kept, because they allow more and not less.
+    """
+    space, kept = problem.space, list[Constraint]()
+    for j, (low, high) in space.bounds.ranges.items():
+        feature = problem.original.schema.features[j]
+        own = feature.low if space.x[j] == MISSING else space.x[j]
+        if feature.is_number:
+            low = low if low is not None and low < min(feature.low, own) else None
+            high = high if high is not None and high > max(feature.high, own) else None
+            kept.append(Range(feature.name, low, high))
+    kept += [each for each in problem.constraints if isinstance(each, PlausiblePairs)]
+    question = problem.target, problem.objectives, kept, _Violations(problem.cost, space.grid)
+    free = Problem(problem.original, *question, problem.dataset, problem.predictor)
+    return free.restricted(RoundMoves(free.space).coarse(scale))
+
+
+def binding_constraints(space: Space, found: Archive) -> tuple[tuple[Clause, ...], ...]:
+    """The smallest sets of constraints without which some valid row that was found is allowed."""
+    if not len(rows := found.rows[found.in_order(found.valid)]):
+        return ()
+    parts = [part for constraint in space.constraints for part in constraint.parts(space.bounds)]
+    is_broken = ~np.array([part.check(space, rows) for part in parts], dtype=bool).T
+    sets = [tuple(np.flatnonzero(row).tolist()) for row in is_broken if row.any()]
+    fewest = min(map(len, sets), default=0)
+    best = [each for each in dict.fromkeys(sets) if len(each) == fewest][:_MOST_SETS]
+    return tuple(tuple(clause for i in each for clause in parts[i].describe()) for each in best)

@@ -1,0 +1,88 @@
+"""Test that a plan still works when its numbers come out a little differently."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from moc.common.arrays import Floats, Ints, Mask
+from moc.models.scores import Scores
+from moc.problem.space import Space
+
+OVERSHOOT = 0.6
+"""Going this share further than a plan says must not lose the target."""
+_OVERSHOOTS = np.linspace(1, 0, 4, endpoint=False)  # The range check later looks more closely.
+_DRAWS = 16  # random perturbations, in mirrored pairs
+_TOLERATED = 0.2  # the share of them that may miss, which is about one standard deviation out
+_ITSELF, _JITTERED, _OVERSHOT, _UNDONE = range(4)
+
+
+class Probes(NamedTuple):
+    """Rows around some plans. The plans themselves come first."""
+
+    rows: Floats
+    owners: Ints  # the plan that each row belongs to
+    kinds: Ints
+    n_plans: int
+
+    def verdicts(self, scores: Scores) -> tuple[Floats, Mask]:
+        """For each plan, the share of its probes that missed, and whether it has an idle change.
+
+        The share is 0 if the plan passes. An idle change does nothing for the model, so it can be
+        there only to please the surrogate.
+        """
+
+        def count(kind: int, among: Mask | bool = True) -> Ints:
+            return np.bincount(self.owners[(self.kinds == kind) & among], minlength=self.n_plans)
+
+        missed, margins = scores.gap > 0, scores.margins.min(axis=1)
+        is_no_worse = ~missed & (margins >= margins[self.kinds == _ITSELF][self.owners])
+        fails = count(_JITTERED, missed) > _TOLERATED * count(_JITTERED)
+        fails |= count(_OVERSHOT, missed) > 0
+        share = (count(_JITTERED, missed) + count(_OVERSHOT, missed)) / np.bincount(self.owners)
+        return np.where(fails, share, 0.0), count(_UNDONE, is_no_worse) > 0
+
+
+class PerturbationTest:
+    """Jitters a plan's numbers, overshoots its moves, and undoes each of its changes.
+
+    All plans get the same random draws, so that luck does not choose between them.
+    """
+
+    def __init__(self, space: Space, radius: float, overshoots: bool, seed: int) -> None:
+        self._space, self._percentiles = space, space.dataset.percentiles
+        self.overshoots, schema = overshoots, space.original.schema
+        self._is_perturbed = schema.is_number & space.grid.movable & space.original.has_direction
+        self._is_perturbed &= [not feature.has_two_values for feature in schema.features]
+        for group in space.groups:  # A member of a group cannot move alone.
+            self._is_perturbed[group.positions] = False
+        draws = np.random.default_rng(seed).normal(0, radius, (_DRAWS // 2, len(space.x)))
+        # If most rows share one value, such as 0, the full radius would span all other values.
+        draws *= np.minimum(2 * (1 - self._percentiles.commonest_share), 1)
+        n_draws = _DRAWS if radius and self._is_perturbed.any() else 0
+        self._jitter = np.vstack([draws, -draws])[:n_draws]
+        self._overshoots = OVERSHOOT * _OVERSHOOTS[: None if overshoots else 0, None]
+
+    def sizes(self, plans: Floats) -> Ints:
+        """The most probes that each plan has."""
+        fixed = 1 + len(self._jitter) + len(self._overshoots)
+        return np.asarray(fixed + (plans != self._space.x).sum(axis=1))
+
+    def probes(self, plans: Floats) -> Probes:
+        """The probes that the constraints allow. The cap on changes does not apply to them."""
+        space, x, each = self._space, self._space.x, plans[:, None]
+        j, value_at = np.arange(len(x)), self._percentiles.value_at
+        ranks = self._percentiles.of(j, each)
+        shifts = value_at(j, ranks + self._jitter) - value_at(j, ranks)
+        follows = space.mechanism.is_child & (each == x)
+        jittered = np.where(self._is_perturbed & ~follows, each + shifts, each)
+        overshot = np.where(self._is_perturbed, each + (each - x) * self._overshoots, each)
+        moved = [space.grid.snap(rows.reshape(-1, len(x))) for rows in (jittered, overshot)]
+        owners_of_undone, undone = space.undo_singly(plans)
+
+        parts = [plans, *moved, undone]
+        owners = [np.repeat(np.arange(len(plans)), len(rows) // len(plans)) for rows in parts[:-1]]
+        kinds = np.repeat(np.arange(len(parts)), [len(rows) for rows in parts])
+        _, rows = space.consequences.apply(np.vstack(parts))
+        kept = space.admits(rows) | (kinds == _ITSELF)
+        owned_by = np.concatenate([*owners, owners_of_undone])
+        return Probes(rows[kept], owned_by[kept], kinds[kept], len(plans))

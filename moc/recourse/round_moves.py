@@ -1,0 +1,78 @@
+"""The values that advice chooses from: round ones, and fewer still for a sturdy plan."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from moc.common.arrays import MISSING, TINY, Floats
+from moc.problem.costs import Cost
+from moc.problem.space import Space
+from moc.recourse.margins import MarginScale
+
+# A move must pass this share of the data, or it is within the error of the person's own figures.
+_LEAST_PASSED = 0.012
+_LEAST_SHIFT = 0.03  # in percentile, for a move to count as helpful
+_DENSITY_FOR_INTERVALS = 4  # a plan must land inside an interval, and not merely pass an edge
+_MOST_FEATURES = 20  # helpful features; a sweep over more would take too much of the budget
+_OVERHEAD = 0.1  # added to the effort when features are ranked, so that no tiny move wins
+
+Choices: TypeAlias = dict[int, Floats]
+"""For ``Problem.restricted``: the values that remain for each feature."""
+
+
+class RoundMoves:
+    """The round values on one row's grid."""
+
+    def __init__(self, space: Space) -> None:
+        self.space, self._grid = space, space.grid
+        self._movable = np.flatnonzero(space.grid.movable).tolist()
+        # Features that move as one keep the values of their combinations, round or not.
+        self._grouped = {
+            j: np.setdiff1d(group.reachable[:, place], space.x[j])
+            for group in space.groups
+            for place, j in enumerate(group.positions.tolist())
+        }
+
+    def values(self, j: int, density: int | None = None) -> Floats:
+        return self._grouped[j] if j in self._grouped else self._grid.round_values(j, density)
+
+    def every(self) -> Choices:
+        return {j: self.values(j) for j in self._movable}
+
+    def are_round(self, actions: Floats) -> bool:
+        return np.array_equal(self._grid.narrowed(self.every()).snap(actions), actions)
+
+    def coarse(self, scale: MarginScale, least_shift: float = _LEAST_PASSED) -> Choices:
+        """About two dozen values per number, none of them too near the row's own."""
+        density, x = _DENSITY_FOR_INTERVALS if scale.is_interval else 1, self.space.x
+        choices = {j: self.values(j, density) for j in self._movable}
+        percentiles = self.space.dataset.percentiles
+        for j in filter(self._is_optional, self._movable):
+            if self.space.original.schema.is_number[j] and x[j] != MISSING:
+                shift = abs(percentiles.of(j, choices[j]) - percentiles.of(j, x[[j]]))
+                passed = percentiles.passed(j, x[[j]], choices[j])
+                choices[j] = choices[j][(shift >= least_shift) & (passed >= _LEAST_PASSED)]
+        return choices
+
+    def helpful(self, scale: MarginScale, cost: Cost) -> Choices:
+        """Only those coarse values that clearly help on the additive surrogate."""
+        choices, gain_of = self.coarse(scale, _LEAST_SHIFT), scale.surrogate_gain(self.space.start)
+        gain_per_effort = {}
+        for j in filter(self._is_optional, self._movable):
+            gains = gain_of(self._rows_with(j, choices[j]))
+            choices[j], gains = choices[j][gains >= 1], gains[gains >= 1]
+            effort = cost.of_moves(np.array(j), choices[j]) + _OVERHEAD
+            gain_per_effort[j] = np.max(gains / effort, initial=TINY)
+        for j in sorted(gain_per_effort, key=lambda j: -gain_per_effort[j])[_MOST_FEATURES:]:
+            choices[j] = np.empty(0)
+        return choices
+
+    def _is_optional(self, j: int) -> bool:
+        """Whether the feature can lose values without breaking a group or a forced change."""
+        return j not in self._grouped and not self._grid.forced[j]
+
+    def _rows_with(self, j: int, values: Floats) -> Floats:
+        """The final rows in which feature ``j`` alone is set to each value."""
+        actions = np.tile(self.space.start, (len(values), 1))
+        actions[:, j] = values
+        return self.space.consequences.apply(actions)[1]

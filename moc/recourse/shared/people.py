@@ -1,0 +1,178 @@
+"""Try actions on many people, and give each the cheapest one that works."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from moc.batch.per_row import PerRow, carried_over
+from moc.common.arrays import Floats, Ints
+from moc.data.original import Decoder, Original
+from moc.data.schema import Schema
+from moc.data.tables import select_columns
+from moc.job import job_for
+from moc.models.predictor import Steps
+from moc.problem.problem import Problem
+from moc.problem.targets import Target
+from moc.recourse.advice import AdviceJob
+from moc.recourse.shared.actions import Action, Actions
+from moc.search.run import run_together
+
+_CELLS_PER_CALL = 2_000_000  # bounds the memory
+_AT_ONCE = 250  # people, who take some 50 kB each
+_UNSERVED = "none_found", None, np.nan, np.nan, None
+
+
+class Trial:
+    """Some actions, on one person. The effort of one that does not work is infinite."""
+
+    def __init__(self, problem: Problem, actions: Actions) -> None:
+        self.problem, self._actions = problem, actions
+        self.error: Exception | None = None
+        self.is_met = False
+        self.effort: Floats = np.full(len(actions), np.inf)
+        self.row, self.n_changes = problem.space.x, 0  # after the easiest that works
+
+    def steps(self) -> Steps[None]:
+        space = self.problem.space
+        proposed, is_possible = self._actions.taken_in(space)
+        new_values, rows, is_allowed = space.apply(proposed[is_possible])
+        tried = np.flatnonzero(is_possible)[is_allowed]
+        new_values, rows = new_values[is_allowed], rows[is_allowed]
+        scores = yield np.vstack([space.x, rows])
+        self.is_met, works = bool(scores.gap[0] == 0), scores.gap[1:] == 0
+        if works.any() and not self.is_met:
+            self.effort[tried[works]] = self.problem.cost.distance(new_values[works])
+            easiest = self.effort[tried].argmin()
+            self.row = rows[easiest].copy()
+            self.n_changes = int((new_values[easiest] != space.x).sum())
+
+
+def try_out(problems: Sequence[Problem], actions: Sequence[Action]) -> list[Trial]:
+    """In shared calls to the user's model."""
+    if not problems:
+        return []
+    schema = problems[0].space.original.schema
+    laid_out = Actions(actions, schema.features)
+    trials = [Trial(problem, laid_out) for problem in problems]
+    size = max(_CELLS_PER_CALL // ((1 + len(actions)) * schema.template.shape[1]), 1)
+    for part in (trials[start : start + size] for start in range(0, len(trials), size)):
+        for trial, error in zip(
+            part, run_together([(t.problem, t.steps()) for t in part]), strict=True
+        ):
+            trial.error = error
+    return trials
+
+
+class People:
+    """Some rows, each with its own problem. ``jobs`` has one job for all, or one for each."""
+
+    def __init__(self, jobs: Sequence[AdviceJob], rows: pd.DataFrame) -> None:
+        self.jobs, self.rows, self.seed = jobs, rows, jobs[0].seed
+        self.dataset, self.schema = jobs[0].dataset, jobs[0].dataset.schema
+
+    def trials(
+        self, actions: Sequence[Action], order: Ints | None = None
+    ) -> Iterator[tuple[int, Trial | Exception]]:
+        """Yield each person's position and trial, or the error if that row raises."""
+        order = np.arange(len(self.rows)) if order is None else order
+        for start in range(0, len(order), _AT_ONCE):
+            asked = dict(self._problems(order[start : start + _AT_ONCE]))
+            problems = {i: each for i, each in asked.items() if isinstance(each, Problem)}
+            yield from ((i, error) for i, error in asked.items() if isinstance(error, Exception))
+            for i, trial in zip(problems, try_out([*problems.values()], actions), strict=True):
+                yield i, trial.error or trial
+
+    def _problems(self, positions: Ints) -> Iterator[tuple[int, Problem | Exception]]:
+        rows: list[Any]
+        try:
+            rows = Original.each_of(
+                self.schema, self.schema.conform(self.rows.iloc[positions], "rows")
+            )
+        except ValueError:  # Some row is faulty or has a new level, so each is read by itself.
+            rows = [self.rows.iloc[[i]] for i in positions]
+        for i, row in zip(positions.tolist(), rows, strict=True):
+            try:
+                yield i, job_for(self.jobs, i).problem(row)
+            except Exception as error:
+                yield i, error
+
+
+class Assignment(NamedTuple):
+    """Both are in the order of the rows, and numbered from 0."""
+
+    summary: pd.DataFrame
+    rows: pd.DataFrame
+
+
+def assign(people: People, actions: Sequence[Action]) -> Assignment:
+    lines: list[tuple[object, ...]] = [_UNSERVED] * len(people.rows)
+    alike: dict[tuple[Schema, Target], dict[int, Floats]] = defaultdict(dict)
+    for i, trial in people.trials(actions):
+        if isinstance(trial, Exception):
+            lines[i] = "failed", None, np.nan, np.nan, f"{type(trial).__name__}: {trial}"
+            continue
+        space = trial.problem.space
+        alike[space.original.schema, trial.problem.target][i] = np.array([space.x, trial.row])
+        if trial.is_met:
+            lines[i] = "already_met", None, 0.0, 0.0, None
+        elif trial.n_changes:
+            easiest = int(trial.effort.argmin())
+            lines[i] = "found", easiest, trial.effort[easiest], float(trial.n_changes), None
+
+    parts, predictor = [], people.jobs[0].predictor
+    for (schema, target), members in alike.items():
+        positions, (x, new) = np.array(list(members)), np.stack(list(members.values()), axis=1)
+        decoder = Decoder(schema, schema.conform(people.rows.iloc[positions], "rows"), x)
+        while True:  # a model's last bits may depend on the table, so it scores the final one
+            frame = decoder.decode(new, np.arange(len(x)))
+            if not (
+                is_lost := (predictor.score(target, frame).gap > 0) & (new != x).any(axis=1)
+            ).any():
+                break
+            new[is_lost] = x[is_lost]
+            for i in positions[is_lost]:
+                lines[i] = _UNSERVED
+        parts.append(frame.set_axis(positions))
+    if failed := [i for i, line in enumerate(lines) if line[0] == "failed"]:
+        parts.append(people.rows.iloc[failed].set_axis(failed))
+    summary = pd.DataFrame(
+        lines, columns=["status", "action", "effort", "n_changes", "error"], dtype=object
+    )
+    dtypes = {"status": str, "action": "Int64", "effort": float, "n_changes": float}
+    return Assignment(summary.astype(dtypes), _joined(parts, people.schema))
+
+
+def _joined(parts: list[pd.DataFrame], schema: Schema) -> pd.DataFrame:
+    """A category stays one, with any new levels after the data's."""
+    frame = pd.concat(parts).sort_index()
+    for name, dtype in schema.template.dtypes.items():
+        if isinstance(dtype, pd.CategoricalDtype) and frame[name].dtype != dtype:
+            levels = dict.fromkeys([*dtype.categories, *frame[name].dropna()])
+            frame[name] = frame[name].astype(pd.CategoricalDtype(list(levels), dtype.ordered))
+    return frame
+
+
+@dataclass(frozen=True, eq=False)
+class SavedArguments:
+    """The arguments of ``shared_actions``, kept so that the actions can be tried on other rows."""
+
+    make_jobs: Callable[..., Sequence[AdviceJob]]  # takes rows, and the options as keywords
+    schema: Schema
+    rows: pd.DataFrame  # with all of their columns, not only the features
+    options: Mapping[str, Any]  # target, constraints and effort, as the user gave them
+
+    def people(self, rows: pd.DataFrame, **overrides: Any) -> People:
+        frame = select_columns(rows, self.schema.template.columns, "rows")
+        options = {
+            name: self._option(name, rows) if overrides.get(name) is None else overrides[name]
+            for name in self.options
+        }
+        return People(self.make_jobs(rows, **options), frame)
+
+    def _option(self, name: str, rows: pd.DataFrame) -> Any:
+        given = self.options[name]
+        return carried_over(given, self.rows, rows, name) if isinstance(given, PerRow) else given

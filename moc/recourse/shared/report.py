@@ -1,0 +1,148 @@
+"""Shared actions in a few lines, and in pictures."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from moc.common.numerals import percent
+from moc.recourse.shared.actions import Action, Move
+from moc.views.letter.plain import PlainWording, capitalised
+from moc.views.plots import style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_VERBS = {
+    "at_least": "raise {} to at least {}",
+    "at_most": "lower {} to at most {}",
+    "top": "raise {} to {}",
+    "bottom": "lower {} to {}",
+    "level": "change {} to {}",
+    "up": "raise {} by {}",
+    "down": "lower {} by {}",
+}
+_LABEL_WIDTH, _TITLE_WIDTH, _MOST_LINES = 52, 68, 3
+_MARKERS = "osD^v<>p"
+
+
+class Report:
+    def __init__(
+        self,
+        actions: Sequence[Action],
+        summary: pd.DataFrame,
+        wording: PlainWording,
+        has_one_target: bool,
+    ) -> None:
+        self._wording, self._has_one_target = wording, has_one_target
+        self._moves = [[*map(self._move, action)] for action in actions]
+        self._said = [capitalised(wording.listed(moves)) for moves in self._moves]
+        self._served = summary[summary.status == "found"]
+        self._takers = [self._served[self._served.action == i] for i in range(len(actions))]
+        self._n_met, self._n_failed = (
+            int((summary.status == s).sum()) for s in ("already_met", "failed")
+        )
+        self._n_need = len(summary) - self._n_met
+        self._n_left = self._n_need - len(self._served) - self._n_failed
+
+    def as_text(self) -> str:
+        lines = [self._headline() + (":" if self._said else ".")]
+        for number, (said, takers) in enumerate(zip(self._said, self._takers, strict=True), 1):
+            lines.append(f"{number}. {said}: {self._tally(len(takers))}.")
+        if self._said:
+            changes = f"{self._served.n_changes.mean():.1f}".removesuffix(".0")
+            lines.append(
+                "Each case counts under the easiest action that works for it, which takes "
+                f"{changes} change{'s' * (changes != '1')} on average."
+            )
+        else:
+            lines.append("Loosen a constraint, or allow longer actions with max_changes.")
+        others = {
+            "No action works for {}.": self._n_left * bool(self._said),
+            "{} could not be assessed.": self._n_failed,
+            "Left out: {} that already met the target.": self._n_met,
+        }
+        lines.append(" ".join(text.format(_count(n, "case")) for text, n in others.items() if n))
+        return "\n".join(filter(None, lines))
+
+    def plot(self, ax: Axes | None) -> Axes:
+        labels = [
+            _wrapped(capitalised(first), *(f"and {move}" for move in rest))
+            for first, *rest in self._moves
+        ]
+        counts = [len(takers) for takers in self._takers]
+        notes = [f"{self._tally(len(t))}, effort {t.effort.mean():.2f}" for t in self._takers]
+        for label, n in {"No action works": self._n_left, "Not assessed": self._n_failed}.items():
+            if n:
+                labels, counts, notes = [*labels, label], [*counts, n], [*notes, self._tally(n)]
+        n_lines = max(label.count("\n") + 1 for label in labels)
+        ax = style.axes(ax, 11, style.height_for(len(labels), each=0.3 + 0.2 * n_lines))
+        colours = [style.BLUE] * len(self._said) + [style.GREY] * (len(labels) - len(self._said))
+        shares = np.divide(counts, self._n_need)
+        ax.bar_label(ax.barh(range(len(labels)), shares, 0.6, color=colours), notes, padding=4)
+        ax.set_yticks(range(len(labels)), labels)
+        ax.set(xlim=(0, 1.7 * shares.max()), ylim=(len(labels) - 0.4, -0.6), xticks=[])
+        ax.set_xlabel("each case counts under the easiest action that works for it", loc="left")
+        ax.spines["bottom"].set_visible(False)
+        ax.set_title(_wrapped(self._headline(), width=_TITLE_WIDTH), loc="left")
+        return ax
+
+    def _headline(self) -> str:
+        wording, n_actions = self._wording, len(self._said)
+        effect = f"make {wording.subject()} {wording.goal()}"
+        effect = effect if self._has_one_target else "meet the target"
+        cases = _count(self._n_need, "case")
+        if not n_actions:
+            return f"No action was found that would {effect} in any of {cases}"
+        actions, served = _count(n_actions, "action"), len(self._served)
+        if served == self._n_need:
+            return f"{actions} would {effect} in {'all ' * (served > 1)}{cases}"
+        return f"{actions} would {effect} in {served:,} of {cases} ({self._share(served)})"
+
+    def _move(self, move: Move) -> str:
+        j, kind, amount = move
+        name = self._wording.feature(j)
+        if kind == "shift":
+            verb = _VERBS["up" if amount > 0 else "down"]
+            return verb.format(name, self._wording.size(j, abs(amount)))
+        feature = self._wording.question.original.schema.features[j]
+        ends = {("at_most", feature.low): "bottom", ("at_least", feature.high): "top"}
+        verb = _VERBS[ends.get((kind, amount), kind)]
+        return verb.format(name, self._wording.exactly(j, amount))
+
+    def _tally(self, n: int) -> str:
+        return f"{_count(n, 'case')} ({self._share(n)})"
+
+    def _share(self, n: int) -> str:
+        return percent(n / self._n_need, lambda _: True)
+
+
+def plot_front(front: pd.DataFrame, chosen: int, ax: Axes | None) -> Axes:
+    import matplotlib as mpl
+
+    ax = style.axes(ax)
+    if not front.coverage.any():
+        return style.say_empty(ax, "no action was found")
+    for n, points in front.groupby("n_actions"):
+        colour = mpl.colormaps[style.RAMP](0.85 * (n - 1) / max(front.n_actions.max() - 1, 1))
+        look = {"color": colour, "marker": _MARKERS[(n - 1) % len(_MARKERS)], "markersize": 4}
+        ax.plot(points.coverage, points.effort, label=_count(n, "action"), clip_on=False, **look)
+    point = front.coverage[chosen], front.effort[chosen]
+    ax.plot(*point, "o", ms=13, mfc="none", color=style.VERMILION, label="chosen", clip_on=False)
+    ax.set(xlim=(0, 1), ylim=(0, None), xlabel="coverage", ylabel="mean effort of those served")
+    style.as_percent(ax)
+    style.legend_below(ax, columns=5)
+    return ax
+
+
+def _count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def _wrapped(*texts: str, width: int = _LABEL_WIDTH) -> str:
+    wrapper = textwrap.TextWrapper(width, max_lines=_MOST_LINES, placeholder=" …")
+    return "\n".join(style.literal(line, width) for text in texts for line in wrapper.wrap(text))

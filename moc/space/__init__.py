@@ -1,1 +1,0 @@
-"""What may be tried: constraints, consequences and the grid of values."""
