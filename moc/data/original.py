@@ -123,6 +123,10 @@ class Original:
         signs = np.where(self.has_direction, np.sign(matrix - self.x), matrix != self.x)
         return signs.astype(np.int64)
 
+    def move_sizes(self, matrix: Floats) -> Floats:
+        """The signed size of each move, and 1 for a change that has no direction."""
+        return np.where(self.has_direction, matrix - self.x, matrix != self.x)
+
     def moves(self, matrix: Floats) -> Floats:
         """Equal where two rows move a feature the same way, or to the same level."""
         return np.where(self.has_direction, self.directions(matrix), matrix)

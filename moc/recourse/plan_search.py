@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from moc.common.arrays import TINY, Floats, Ints
+from moc.common.diversity import pick_diverse
 from moc.models.predictor import Steps
 from moc.models.scores import Scores
 from moc.problem.objectives import DISTANCE, GAP, N_CHANGES
@@ -26,7 +27,7 @@ _FRUITLESS_ROUNDS = 5  # after these the run gives up, unless some plan has pass
 _RESERVES = 14  # enough for a reader who rules out a few features
 _LEAST_GAP = 1e-3  # given to a plan that fails for another reason than missed probes
 _PER_CHANGE = 0.25  # of the effort, which a further change must save to be worth its trouble
-_OVERLAP = 2  # a plan with all the features of an earlier one counts this much more of its effort
+_OVERLAP_PENALTY = 4  # mild, so that a plan is never much harder for the sake of being different
 
 
 class PlanSearch(Run):
@@ -197,21 +198,21 @@ class PlanSearch(Run):
 
 
 def choose_plans(archive: Archive, entries: Ints, k: int) -> Ints:
-    """The best, then others that are unlike it and contradict none before; least effort first."""
-    space = archive.problem.space
-    effort, burden = archive.objectives[entries, DISTANCE], _entry_costs(archive, entries)
-    rows, acted = archive.rows[entries], archive.actions[entries] != space.x
-    changed, moves = rows != space.x, space.original.moves(rows)
-    sizes = abs(rows - space.x)
-    picks: list[int] = []
-    while len(picks) < k and np.isfinite(burden).any():
-        picks.append(pick := int(burden.argmin()))
-        shared = (acted & acted[pick]).sum(axis=1) / max(acted[pick].sum(), 1)
-        contradicts = (changed & changed[pick] & (moves != moves[pick])).any(axis=1)
-        burden *= 1 + _OVERLAP * shared
-        includes = (acted & (sizes >= sizes[pick]))[:, acted[pick]].all(axis=1)
-        burden[contradicts | includes | (effort < effort[picks[0]])] = np.inf
-    return entries[sorted(picks, key=lambda pick: effort[pick])]
+    """The best plan, and others that are unlike it and contradict none; least effort first."""
+    if not len(entries):
+        return entries
+    original, rows = archive.problem.original, archive.rows[entries]
+    effort, costs = archive.objectives[entries, DISTANCE], _entry_costs(archive, entries)
+    best = int(costs.argmin())
+    picks = pick_diverse(
+        original.move_sizes(archive.actions[entries]),
+        np.where(effort < effort[best], np.inf, costs),  # The best plan must be the first shown.
+        k,
+        first=best,
+        overlap_penalty=_OVERLAP_PENALTY,
+        must_agree=np.where(rows != original.x, original.moves(rows), np.nan),
+    )
+    return entries[picks[np.argsort(effort[picks], kind="stable")]]
 
 
 def plan_cost(effort: Floats, n_changes: Floats | Ints) -> Floats:

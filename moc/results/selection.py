@@ -7,8 +7,11 @@ import pandas as pd
 
 from moc.common.arrays import Ints
 from moc.common.checks import as_dict, non_negative, require_known, whole_number
+from moc.common.diversity import pick_diverse
 from moc.problem.objectives import DISTANCE
 from moc.results.result import Result
+
+_OVERLAP_PENALTY = 1000  # so that sharing a feature with two picks is worse than sharing with one
 
 
 def strategies(result: Result) -> Ints:
@@ -21,21 +24,12 @@ def strategies(result: Result) -> Ints:
 
 
 def most_different(result: Result, k: int) -> Ints:
-    """The closest strategy, then each time the one least like any picked so far; closest first."""
+    """The closest strategy, and then each time the one least like those picked; closest first."""
     k, positions = whole_number(k, "k"), strategies(result)
-    directions = result.directions[positions]
-    used = directions != 0
-    picks: list[int] = []
-    novelty = np.ones(len(positions))
-    for _ in range(min(k, len(positions))):
-        pick = int(novelty.argmax())  # of equally new ones, the closest
-        picks.append(pick)
-        shared = used & used[pick]
-        # Moving the same feature in the other direction is only half as alike.
-        alike = (shared.sum(axis=1) + (shared & (directions == directions[pick])).sum(axis=1)) / 2
-        novelty = np.minimum(novelty, 1 - alike / np.maximum((used | used[pick]).sum(axis=1), 1))
-        novelty[pick] = -1
-    return positions[np.sort(picks).astype(int)]
+    moves = result.directions[positions].astype(float)
+    # With equal costs only the overlap decides, and a tie goes to the closer strategy.
+    picks = pick_diverse(moves, np.ones(len(moves)), k, first=0, overlap_penalty=_OVERLAP_PENALTY)
+    return positions[np.sort(picks)]
 
 
 def lowest_weighted_sum(front: Result, weights: Any) -> Ints:

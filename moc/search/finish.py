@@ -10,7 +10,7 @@ from moc.problem.objectives import N_CHANGES
 from moc.problem.problem import Candidates, Problem
 from moc.search.archive import Archive
 from moc.search.budget import PROVEN_STRATEGIES, Budget
-from moc.search.strategies import closest_per_strategy, shortlist
+from moc.search.strategies import best_strategies, closest_per_strategy
 
 SHARE = 0.1
 """Of the budget, which a solver that could use it all should leave for the finish."""
@@ -67,7 +67,7 @@ class Finish:
         return self._their_leaders
 
     def _best(self, n: int) -> Ints:
-        return shortlist(self._archive, self._leaders(), n)
+        return best_strategies(self._archive, self._leaders(), n)
 
     def _tighten(self) -> Iterator[Candidates]:
         archive, tightening = self._archive, Tightening(self._archive)

@@ -6,7 +6,7 @@ from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask
 from moc.problem.objectives import DISTANCE
 from moc.search.archive import ORIGINAL, Archive
 from moc.search.nsga2.curves import Curves
-from moc.search.strategies import closest_per_strategy, shortlist
+from moc.search.strategies import best_strategies, closest_per_strategy
 
 _OVERSHOOT = (3e-5, 0.05)  # of the shortfall; a linear model wants the first, a bumpy one the last
 _MOST_FAVOUR = 3  # landing may take a feature for this much more than it seems worth, for variety
@@ -45,7 +45,7 @@ class SearchState:
         self.leaders = closest_per_strategy(
             archive, rivals if archive.is_valid[rivals].all() else archive.valid
         )
-        self.best_leaders = shortlist(archive, self.leaders, self._n_strategies)
+        self.best_leaders = best_strategies(archive, self.leaders, self._n_strategies)
 
     def closest(self, entries: Ints) -> Ints:
         """The front of gap and distance alone, from the closest answer back to the original."""
