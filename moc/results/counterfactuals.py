@@ -325,16 +325,18 @@ class Counterfactuals:
         picks: Counterfactuals | None = None,
         ax: Axes | None = None,
     ) -> Any:
-        """Two objectives on the axes, and the other two as colour and marker.
+        """Two objectives on the axes, with the valid rows coloured by their number of changes.
+
+        If that number is on an axis, the colour shows another objective.
 
         Parameters
         ----------
         x, y
             Columns of ``objectives``.
         all_pairs
-            Draw all six pairs, in a figure of their own.
+            Draw every pair, in a figure of their own.
         picks : Counterfactuals
-            These are ringed and numbered. On a whole front they default to ``select(3)``.
+            These are ringed and labelled. On a whole front they default to ``select(3)``.
         ax
             The axes to draw on; by default those of a new figure.
 
@@ -350,7 +352,7 @@ class Counterfactuals:
         if not all_pairs:
             return objectives.plot_pair(self._result, x, y, marked, ax)
         if ax is not None:
-            raise ValueError("all_pairs draws six panels in a figure of its own. Leave out ax.")
+            raise ValueError("all_pairs draws several panels in a figure of its own. Leave out ax.")
         return objectives.plot_all_pairs(self._result, marked)
 
     def plot_parallel(self, *, max_features: int = 12, ax: Axes | None = None) -> Axes:

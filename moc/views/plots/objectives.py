@@ -2,100 +2,199 @@
 
 from __future__ import annotations
 
+import math
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from moc.common.arrays import Floats, Mask
+from moc.common.arrays import Floats, Ints, Mask
 from moc.common.checks import require_known
 from moc.results.result import Result
 from moc.views.plots import style
+from moc.views.wording import Change, Wording
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_COLOUR_FIRST = ("n_changes", "data_distance", "distance", "target_gap")
+_COLOUR_FIRST = ("n_changes", "data_distance", "distance")
+_COUNT_COLOURS = (style.BLUE, style.GREEN, style.ORANGE, "#CC79A7", "#56B4E9")
+_FAINT = "#CFCFCF"
+_MOST_NUMBERED, _MOST_DESCRIBED, _MOST_LINES = 9, 4, 3  # more would cover the points
+# Sizes in points, for placing the labels.
+_LINE_HEIGHT, _LETTER_WIDTH, _PADDING, _LABEL_DISTANCES = 10.5, 4.8, 6, (12, 30, 55, 90)
+_PROGRESS_TITLES = {
+    "hypervolume": "hypervolume",
+    "closest_distance": "distance of the closest valid counterfactual",
+    "n_valid": "valid rows on the front",
+    "front_size": "rows on the front",
+}
 
 
 def plot_pair(result: Result, x: str, y: str, picks: Result | None, ax: Axes | None) -> Axes:
+    """Two objectives on the axes, a third as colour, and a fourth as the marker."""
     for name in (x, y):
         require_known(name, result.question.objectives, "objective", "plot_tradeoff")
     if x == y:
         raise ValueError(f"plot_tradeoff needs two different objectives, not {x!r} twice.")
     ax = style.axes(ax)
-    colour, marker = (name for name in _COLOUR_FIRST if name not in (x, y))
-    if (points := _draw(ax, result, picks, x, y, colour, marker)) is not None:
-        _colour_bar(points, ax, colour)
-        style.legend_below(ax, columns=4 if marker == "target_gap" else 3)
+    colour, *others = (name for name in _COLOUR_FIRST if name not in (x, y))
+    marker = others[0] if others and "target_gap" in (x, y) else None
+    colours = _Colours(result, colour)
+    if handles := _draw(ax, result, picks, x, y, colours, marker):
+        colours.add_bar(ax)
+        style.legend_below(
+            ax, len(handles) if len(handles) <= 6 and not marker else 4, handles=handles
+        )
+        _label_picks(ax, result, picks, x, y, with_changes=True)
     return ax
 
 
 def plot_all_pairs(result: Result, picks: Result | None) -> Any:
     import matplotlib.pyplot as plt
 
-    figure, panels = plt.subplots(2, 3, figsize=(12, 7.5), layout="constrained")
-    pairs = combinations(("distance", "n_changes", "data_distance", "target_gap"), 2)
-    for ax, (x, y) in zip(panels.flat, pairs, strict=True):
-        points = _draw(style.axes(ax), result, picks, x, y, "n_changes", "target_gap")
-    if points is not None:
-        _colour_bar(points, panels, "n_changes")
-        legend = panels.flat[0].get_legend_handles_labels()
-        figure.legend(*legend, loc="outside lower center", ncols=4, frameon=False)
+    gap, *others = result.question.objectives
+    pairs, colours = list(combinations((*others, gap), 2)), _Colours(result, "n_changes")
+    n_rows = math.ceil(len(pairs) / 3)
+    figure, panels = plt.subplots(n_rows, 3, figsize=(12, 3.75 * n_rows), layout="constrained")
+    for ax, (x, y) in zip(panels.flat, pairs, strict=False):
+        handles = _draw(style.axes(ax), result, picks, x, y, colours, marker=None)
+        _label_picks(ax, result, picks, x, y, with_changes=False)
+    for ax in panels.flat[len(pairs) :]:
+        ax.set_axis_off()
+    if handles:
+        figure.legend(
+            handles=handles, loc="outside lower center", ncols=len(handles), frameon=False
+        )
     return panels
 
 
-def _draw(
-    ax: Axes, result: Result, picks: Result | None, x: str, y: str, colour: str, marker: str
-) -> Any:
-    """Draws one panel, and returns its colour scale."""
-    from matplotlib.cm import ScalarMappable
-    from matplotlib.colors import Normalize
+def plot_convergence(history: pd.DataFrame, y: str, ax: Axes | None) -> Axes:
+    require_known(y, _PROGRESS_TITLES, "measure", "plot_convergence")
+    ax = style.axes(ax, height=4)
+    ax.set(xlabel="rows scored by the model", ylabel=_PROGRESS_TITLES[y])
+    if history[y].isna().all():
+        return style.say_empty(ax, "nothing valid was found")
+    ax.plot(history["evaluations"], history[y], "o-", color=style.BLUE, markersize=4)
+    ax.set_xlim(left=0)
+    ax.ticklabel_format(useOffset=False)
+    return ax
 
-    ax.set(xlabel=style.TITLES[x], ylabel=style.TITLES[y])
-    ax.margins(0.09)  # room for the picks' numbers
+
+class _Colours:
+    """One objective as colour: a few distinct ones for the number of changes, or else a ramp."""
+
+    def __init__(self, result: Result, name: str) -> None:
+        from matplotlib.cm import ScalarMappable
+        from matplotlib.colors import Normalize
+
+        self.name, values = name, style.valid_or_all(result)[0].objectives_frame()[name]
+        self._is_count = name == "n_changes"
+        if self._is_count:
+            self._counts = _count_bands(np.unique(values))
+        else:
+            low, high = (values.min(), values.max()) if len(values) else (0, 0)
+            spare = 0 if high > low else 1e-3
+            self._ramp = ScalarMappable(Normalize(low - spare, high + spare), style.RAMP)
+
+    def of(self, table: pd.DataFrame) -> Any:
+        values = table[self.name].to_numpy()
+        if not self._is_count:
+            return self._ramp.to_rgba(values)
+        bands = np.searchsorted([counts[-1] for counts in self._counts[:-1]], values)
+        return np.array(_COUNT_COLOURS)[bands]
+
+    def legend_handles(self) -> list[Any]:
+        from matplotlib.patches import Patch
+
+        if not self._is_count:
+            return []
+        return [
+            Patch(color=colour, label=_describe_counts(counts))
+            for counts, colour in zip(self._counts, _COUNT_COLOURS, strict=False)
+        ]
+
+    def add_bar(self, ax: Axes) -> None:
+        if not self._is_count:
+            ax.figure.colorbar(self._ramp, ax=ax, label=style.title_of(self.name), aspect=30)
+
+
+def _count_bands(counts: Ints) -> list[Ints]:
+    """One band per count. If there are too many counts, the larger ones share bands."""
+    if len(counts) <= len(_COUNT_COLOURS):
+        return list(counts[:, None])
+    return [*counts[:3, None], *np.array_split(counts[3:], len(_COUNT_COLOURS) - 3)]
+
+
+def _describe_counts(counts: Ints) -> str:
+    span = f"{counts[0]}" if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
+    return f"{span} change{'s' * (span != '1')}"
+
+
+def _draw(
+    ax: Axes,
+    result: Result,
+    picks: Result | None,
+    x: str,
+    y: str,
+    colours: _Colours,
+    marker: str | None,
+) -> list[Any]:
+    """Draw one panel, and return the entries of its legend."""
+    ax.set(xlabel=style.title_of(x), ylabel=style.title_of(y))
+    ax.margins(0.09)
     if not len(result):
         style.say_empty(ax, "no counterfactuals")
-        return None
-    table, valid = result.objectives_frame(), result.is_valid
-    coloured = table[colour][valid] if valid.any() else table[colour]
-    low, high = coloured.min(), coloured.max()
-    spare = 0.5 if colour == "n_changes" else 0 if high > low else 1e-3
-    scale = ScalarMappable(Normalize(low - spare, high + spare), style.RAMP)
-    size = 36 if len(table) < 100 else 16
-
-    if not valid.all():
-        misses = table[~valid]
-        shade: Any = style.GREY if valid.any() else scale.to_rgba(misses[colour].to_numpy())
-        ax.scatter(
-            misses[x], misses[y], s=size * 0.8, color=shade, marker="x", linewidths=0.7,
-            alpha=0.5 if valid.any() else 1, label="near miss",
-        )  # fmt: skip
-    for shape, (label, members) in zip("o^s", _marker_groups(table, marker, valid), strict=False):
+        return []
+    table, valid, handles = result.objectives_frame(), result.is_valid, colours.legend_handles()
+    size = 50 if valid.sum() < 150 else 26
+    for shape, (label, members) in zip("o^", _marker_groups(table, marker, valid), strict=False):
         rows = table[members]
         ax.scatter(
-            rows[x], rows[y], s=size, color=scale.to_rgba(rows[colour].to_numpy()), marker=shape,
-            edgecolors="#333333", linewidths=0.25, label=label,
+            rows[x], rows[y], s=size, color=colours.of(rows), marker=shape, linewidths=0,
+            alpha=0.9, label=label, zorder=2,
         )  # fmt: skip
+        if marker or colours.name != "n_changes":
+            handles.append(_grey_marker(shape, label))
+    if len(misses := table[~valid]):
+        # Near misses stay in the background, unless there is nothing else to show.
+        look: Any = {"s": 6, "color": _FAINT, "linewidths": 0}
+        if not valid.any():
+            look = {"s": 25, "color": colours.of(misses), "marker": "x"}
+        handles.append(ax.scatter(misses[x], misses[y], label="near miss", zorder=1, **look))
     if picks is not None and len(picks):
         chosen = picks.objectives_frame()
-        if picks.dominated.any():
-            beaten = chosen[picks.dominated]
+        # The picks are drawn once more, so that no other point hides their colour.
+        for shape, rows in (("o", chosen[~picks.dominated]), ("D", chosen[picks.dominated])):
             ax.scatter(
-                beaten[x], beaten[y], s=20, marker="D", color="#333333", label="dominated strategy"
+                rows[x],
+                rows[y],
+                s=45,
+                marker=shape,
+                color=colours.of(rows),
+                edgecolors="white",
+                zorder=3,
             )
-        _mark_picks(ax, chosen[x].to_numpy(), chosen[y].to_numpy())
-        table = pd.concat([table, chosen])
-        valid = np.concatenate([valid, picks.is_valid])
+        if picks.dominated.any():
+            handles.append(_grey_marker("D", "dominated strategy"))
+        ring: Any = {"facecolors": "none", "edgecolors": "black", "linewidths": 1.4, "zorder": 3}
+        handles.append(ax.scatter(chosen[x], chosen[y], s=150, label="pick", **ring))
+        table, valid = pd.concat([table, chosen]), np.concatenate([valid, picks.is_valid])
     _scale_axis(ax, "x", table[x], valid)
     _scale_axis(ax, "y", table[y], valid)
-    return scale
+    return handles
 
 
-def _marker_groups(table: pd.DataFrame, name: str, valid: Mask) -> list[tuple[str, Mask]]:
-    """The valid rows, split at the median of the objective that the marker stands for."""
-    if name == "target_gap" or not valid.any():
+def _grey_marker(shape: str, label: str) -> Any:
+    from matplotlib.lines import Line2D
+
+    return Line2D([], [], marker=shape, color=style.GREY, linestyle="none", label=label)
+
+
+def _marker_groups(table: pd.DataFrame, name: str | None, valid: Mask) -> list[tuple[str, Mask]]:
+    """The valid rows, split at the median of the objective that the marker stands for, if any."""
+    if name is None or not valid.any():
         return [("valid", valid)] if valid.any() else []
     median = table[name][valid].median()
     lower = (table[name] <= median).to_numpy()
@@ -103,18 +202,71 @@ def _marker_groups(table: pd.DataFrame, name: str, valid: Mask) -> list[tuple[st
     return [(label, members & valid) for label, members in groups if (members & valid).any()]
 
 
-def _mark_picks(ax: Axes, xs: Floats, ys: Floats) -> None:
-    ax.scatter(
-        xs, ys, s=130, facecolors="none", edgecolors=style.VERMILION, linewidths=1.8,
-        label="pick", zorder=3,
-    )  # fmt: skip
-    for count, point in enumerate(zip(xs[:9], ys[:9], strict=True)):
-        angle = 0.8 + 2.1 * count  # picks often lie close together; their numbers should not
+def _label_picks(
+    ax: Axes, result: Result, picks: Result | None, x: str, y: str, with_changes: bool
+) -> None:
+    """Number the picks, say what they change, and put each label where it covers least."""
+    if picks is None or not len(picks):
+        return
+    picks = picks.take(slice(_MOST_NUMBERED))
+    points, valid = (each.objectives_frame()[[x, y]].to_numpy(float) for each in (picks, result))
+    ax.autoscale_view()
+    size = np.array(ax.get_window_extent().size) * 72 / ax.figure.dpi
+
+    def in_points(values: Floats) -> Floats:
+        return (ax.transScale + ax.transLimits).transform(values) * size
+
+    obstacles, boxes = in_points(np.vstack([valid[result.is_valid], points])), list[Floats]()
+    is_described = with_changes and len(picks) <= _MOST_DESCRIBED
+    for number, changes in enumerate(Wording(picks.question).changes(picks), start=1):
+        lines = _describe_pick(number, changes) if is_described else [str(number)]
+        point, extent = in_points(points[[number - 1]])[0], _extent_of(lines)
+        offset = _free_place(point, extent, size, obstacles, boxes)
+        boxes.append(np.array([point + offset, extent]))
         ax.annotate(
-            str(count + 1), point, (15 * np.cos(angle), 15 * np.sin(angle)),
-            textcoords="offset points", ha="center", va="center", color=style.VERMILION,
-            fontweight="bold", bbox={"boxstyle": "circle,pad=0.1", "fc": "white", "ec": "none"},
-        )  # fmt: skip
+            "\n".join(lines), points[number - 1], tuple(offset), textcoords="offset points",
+            zorder=4, ha="center", va="center", multialignment="left", fontsize=8.5,
+            bbox={"boxstyle": "round,pad=0.3", "fc": "white", "ec": style.GREY, "lw": 0.6},
+            arrowprops={"arrowstyle": "-", "color": "black", "lw": 0.7, "shrinkA": 0, "shrinkB": 6},
+        ).set_in_layout(False)  # fmt: skip
+
+
+def _describe_pick(number: int, changes: list[Change]) -> list[str]:
+    moves = [
+        f"{style.literal(change.name, 22)}: {style.literal(change.before, 14)} → "
+        f"{style.literal(change.after, 14)}"
+        for change in changes
+        if change.is_action
+    ] or ["no change"]
+    if len(moves) > _MOST_LINES:
+        moves = [*moves[: _MOST_LINES - 1], f"and {len(moves) - _MOST_LINES + 1} more"]
+    return [f"{number}. {moves[0]}", *(f"    {move}" for move in moves[1:])]
+
+
+def _extent_of(lines: list[str]) -> Floats:
+    """Half the width and half the height of a label, in points."""
+    return (
+        np.array([_LETTER_WIDTH * max(map(len, lines)), _LINE_HEIGHT * len(lines)]) / 2
+        + _PADDING / 2
+    )
+
+
+def _free_place(
+    point: Floats, extent: Floats, size: Floats, obstacles: Floats, boxes: list[Floats]
+) -> Floats:
+    """The offset of the nearest place for a label that is inside the axes and covers nothing.
+
+    Each of the ``boxes`` is an earlier label's centre and extent.
+    """
+    directions = np.array([(1, 1), (-1, 1), (0, 1), (1, 0), (-1, 0), (1, -1), (-1, -1), (0, -1)])
+    offsets = np.vstack([directions * (extent + distance) for distance in _LABEL_DISTANCES])
+    centres = point + offsets
+    is_covered = (abs(centres[:, None] - obstacles) < extent + _PADDING).all(axis=2)
+    clashes = np.zeros(len(centres))
+    for centre, other in boxes:
+        clashes += (abs(centres - centre) < extent + other).all(axis=1)
+    overhang = np.maximum(abs(centres - size / 2) + extent - size / 2, 0).sum(axis=1)
+    return offsets[np.lexsort((is_covered.sum(axis=1), clashes, overhang))[0]]
 
 
 def _scale_axis(ax: Axes, which: str, values: pd.Series, valid: Mask) -> None:
@@ -124,7 +276,7 @@ def _scale_axis(ax: Axes, which: str, values: pd.Series, valid: Mask) -> None:
     if values.name == "n_changes":
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     elif values.name == "distance" and valid.any() and values.max() > 20 * values[valid].min() > 0:
-        # The closest result matter most, and a linear axis would squeeze them into its corner.
+        # The closest rows matter most, and a linear axis would squeeze them into its corner.
         knee = 10 ** np.floor(np.log10(values[valid].min()))
         rescale = ax.set_xscale if which == "x" else ax.set_yscale
         rescale("symlog", linthresh=knee, linscale=0.7)
@@ -132,33 +284,3 @@ def _scale_axis(ax: Axes, which: str, values: pd.Series, valid: Mask) -> None:
         ax.set(**{f"{which}lim": (-0.2 * knee, 1.3 * values.max())})
     else:
         axis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
-
-
-def _colour_bar(scale: Any, ax: Any, name: str) -> None:
-    from matplotlib.ticker import MaxNLocator
-
-    ticks = MaxNLocator(6, integer=name == "n_changes", min_n_ticks=1)
-    np.ravel(ax)[0].figure.colorbar(scale, ax=ax, label=style.TITLES[name], ticks=ticks, aspect=30)
-
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-_TITLES = {
-    "hypervolume": "hypervolume",
-    "closest_distance": "distance of the closest valid counterfactual",
-    "n_valid": "valid rows on the front",
-    "front_size": "rows on the front",
-}
-
-
-def plot_convergence(history: pd.DataFrame, y: str, ax: Axes | None) -> Axes:
-    require_known(y, _TITLES, "measure", "plot_convergence")
-    ax = style.axes(ax, height=4)
-    ax.set(xlabel="rows scored by the model", ylabel=_TITLES[y])
-    if history[y].isna().all():
-        return style.say_empty(ax, "nothing valid was found")
-    ax.plot(history["evaluations"], history[y], "o-", color=style.BLUE, markersize=4)
-    ax.set_xlim(left=0)
-    ax.ticklabel_format(useOffset=False)
-    return ax

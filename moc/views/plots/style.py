@@ -20,12 +20,16 @@ if TYPE_CHECKING:
 BLUE, ORANGE, GREEN, VERMILION, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#8C8C8C"
 RAMP = "viridis"
 
-TITLES = {
+_TITLES = {
     "target_gap": "gap to the target",
     "distance": "distance from the original",
     "n_changes": "number of changes",
     "data_distance": "distance to the data",
 }
+
+
+def title_of(objective: str) -> str:
+    return _TITLES.get(objective) or literal(objective, 60)
 
 
 def axes(ax: Axes | None, width: float = 7.5, height: float = 4.8) -> Axes:
@@ -61,17 +65,20 @@ def distinct(names: Iterable[Any], width: int = 36) -> list[str]:
     return list(map(own_part, texts, labels))
 
 
-def legend_below(ax: Axes, columns: int = 4, drop: float = 38) -> None:
+def legend_below(ax: Axes, columns: int = 4, drop: float = 38, handles: Any = None) -> None:
     """A legend ``drop`` points under the axes, where it covers nothing."""
     from matplotlib.transforms import ScaledTranslation
 
-    if ax.get_legend_handles_labels()[0]:
+    if handles := handles or ax.get_legend_handles_labels()[0]:
         below = ax.transAxes + ScaledTranslation(0, -drop / 72, ax.figure.dpi_scale_trans)
         ax.legend(
+            handles=handles,
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
             bbox_transform=below,
             ncols=columns,
+            columnspacing=1.4,
+            handlelength=1.2,
             frameon=False,
             fontsize="small",
         )
