@@ -7,7 +7,7 @@ from typing import Any
 from moc.cli.batch import Request
 from moc.common.checks import require_known
 from moc.results.counterfactuals import result_behind
-from moc.views.letter.plain import PlainWording
+from moc.views.wording import Wording
 
 # Each key: how many tables deep its values lie, and their type.
 _KEYS = {
@@ -37,7 +37,7 @@ def read_wording(path: Path, request: Request) -> dict[str, Any]:
             require_known(key, _KEYS, "key", "At the top")
             _check(value, *_KEYS[key], key)
         tables = map(words.get, ("names", "units", "formats", "levels"))
-        PlainWording(question, *tables, phrases=words.get("phrases")).try_formats()
+        Wording(question, *tables, phrases=words.get("phrases"), is_plain=True).try_formats()
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
     return words

@@ -13,6 +13,7 @@ Format: TypeAlias = str | Callable[[Any], str]
 
 READABLE_DIGITS = 7  # enough to tell values apart, where they need not be exact
 _SURE_DIGITS = 15  # of a float; the rest is the noise of arithmetic
+_PLURAL = re.compile(r"^1 (year|month|week|day|hour|minute|time|point|dollar|euro|pound)s\b")
 _POSITIONAL = (1e-7, 1e18)  # outside, a number is easier to read with an exponent
 
 
@@ -25,6 +26,7 @@ class Style:
     format: Format | None = None
     levels: Mapping[Any, str] = field(default_factory=dict)  # each stands for the whole text
     digits: int = READABLE_DIGITS
+    beside: str = "{rounded} (exactly {value})"  # for a number that the user's format rounds
 
     def level(self, value: Any) -> str:
         if value in self.levels:
@@ -32,7 +34,7 @@ class Style:
         if value is None:
             return "missing"
         text = str(value) if self.format is None else self._formatted(self.format, value)
-        return text if self.unit is None else f"{text} {self.unit}"
+        return _PLURAL.sub(r"1 \1", text if self.unit is None else f"{text} {self.unit}")
 
     def roughly(self, value: Any) -> str:
         if value is None or self.format is not None or value in self.levels:
@@ -46,10 +48,7 @@ class Style:
             return self.level(in_full(value))
         text = self.level(value)
         is_exact = math.isclose(read_back(text, value), value, rel_tol=10 ** (1 - _SURE_DIGITS))
-        return text if is_exact else self._beside(text, in_full(value))
-
-    def _beside(self, rounded: str, exact: str) -> str:
-        return f"{rounded} (exactly {exact})"
+        return text if is_exact else self.beside.format(rounded=text, value=in_full(value))
 
     def _formatted(self, style: Format, value: Any) -> str:
         try:

@@ -21,9 +21,9 @@ from moc.results.reasons import reasons_frame
 from moc.results.result import Result, Status
 from moc.views import summary, text
 from moc.views.letter import Letter
-from moc.views.letter.page import letter_page
-from moc.views.letter.phrases import PHRASES
-from moc.views.letter.plain import PlainWording
+from moc.views.letter_page import letter_page
+from moc.views.phrases import PHRASES
+from moc.views.wording import Wording
 
 
 @examples_start_with(ADVICE)
@@ -191,7 +191,9 @@ class Advice(Counterfactuals):
         1. Raise income to at least 31 (now 20; we checked up to 50).
         2. Lower your debt to at most 3 (now 8; we checked down to 0).
         """
-        wording = PlainWording(self._whole.question, names, units, formats, levels, phrases=phrases)
+        wording = Wording(
+            self._whole.question, names, units, formats, levels, phrases=phrases, is_plain=True
+        )
         if self._whole.error:
             return "\n".join(text.no_answer(self._whole, wording))
         return Letter(self._whole, self._plans, wording, next_step, probabilities).as_text()
@@ -223,7 +225,9 @@ class Advice(Counterfactuals):
         >>> "Call us on 0123." in advice.to_html(next_step="Call us on 0123.")
         True
         """
-        wording = PlainWording(self._whole.question, names, units, formats, levels, phrases=phrases)
+        wording = Wording(
+            self._whole.question, names, units, formats, levels, phrases=phrases, is_plain=True
+        )
         return letter_page(Letter(self._whole, self._plans, wording, next_step, probabilities))
 
     def to_json(self) -> str:

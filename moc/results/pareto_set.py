@@ -15,7 +15,8 @@ from moc.problem.objectives import hypervolume, reference_point
 from moc.results import storage
 from moc.results.counterfactuals import Counterfactuals
 from moc.results.result import HISTORY, Result, Status
-from moc.views import page, summary
+from moc.views import summary
+from moc.views.front_page import front_page
 from moc.views.plots import objectives
 from moc.views.wording import Wording
 
@@ -180,7 +181,7 @@ class ParetoSet(Counterfactuals):
         '<!DOCTYPE html>'
         """
         wording = Wording(self._result.question, names, units, formats, levels)
-        return page.page(self._choices, wording, include_data_rows)
+        return front_page(self._choices, wording, include_data_rows)
 
     def to_json(self) -> str:
         """Strict, versioned JSON, with the target, constraints, seed and package versions.

@@ -34,7 +34,10 @@ def no_answer(result: Result, wording: Wording, with_nearest_miss: bool = True) 
         lines.append(f"The row as it is misses the target{wording.agreement(question.n_agreeing)}.")
     constraints = [*wording.clauses(question.constraints), "otherwise the range of the data"]
     in_force = "; ".join(constraints) if constraints[1:] else "none but the range of the data"
-    lines += [f"Constraints in force: {in_force}.", *grounds(wording, whole=bool(result.proof))]
+    lines += [
+        f"Constraints in force: {in_force}.",
+        *values_allowed(wording, whole=bool(result.proof)),
+    ]
     if result.proof:
         lines += proved(result)
     elif result.status == "none_found" and question.grid:
@@ -74,12 +77,12 @@ def obstacles(plans: Plans, wording: Wording) -> list[str]:
         return []
     if not plans.obstacles:
         return ["None was found without the constraints either, within the range of the data."]
-    sets = [joined(wording.clauses(each)) for each in plans.obstacles]
+    sets = [wording.listed(wording.clauses(each)) for each in plans.obstacles]
     these = "this constraint" if len(plans.obstacles[0]) == 1 else "these constraints"
     return [f"There would be a plan without {these}: {'. Or without: '.join(sets)}."]
 
 
-def grounds(wording: Wording, whole: bool = False) -> list[str]:
+def values_allowed(wording: Wording, whole: bool = False) -> list[str]:
     """The steps and bounds that a verdict of "none" rests on, and how to lift them."""
     question = wording.question
     if not (grid := question.grid):
@@ -118,14 +121,10 @@ def _sentence(result: Result, position: int, changes: list[Change], wording: Wor
         return f"Nothing has to change: {subject} is already {outcome}."
     actions = [f"{c.name} had been {c.after} instead of {c.before}" for c in changes if c.is_action]
     effects = [f"{c.name} {c.after} instead of {c.before}" for c in changes if not c.is_action]
-    making = f", which would have made {joined(effects)}" if effects else ""
+    making = f", which would have made {wording.listed(effects)}" if effects else ""
     miss = ""
     if not result.is_valid[position]:
         is_split = result.question.target._accepts(prediction)
         miss = ", but not under every model" if is_split else ", which misses the target"
         miss += wording.agreement(result.n_agreeing[position])
-    return f"If {joined(actions)}{making}, {subject} would have been {outcome}{miss}."
-
-
-def joined(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+    return f"If {wording.listed(actions)}{making}, {subject} would have been {outcome}{miss}."

@@ -1,22 +1,29 @@
 """Features, values, predictions and constraints in the user's words."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
+import re
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from moc.common.checks import as_dict, require_known
-from moc.common.numerals import Format, Style, without_noise
+from moc.common.numerals import READABLE_DIGITS, Format, Style, without_noise
 from moc.common.rounding import to_digits
+from moc.data.features import NO_DUMMY, Feature
 from moc.problem.constraints.clauses import Clause
+from moc.problem.targets.base import Term
 from moc.results.result import ACTION, Question, Result
+from moc.views.phrases import phrases_with
 
 PREDICTION = "prediction"
 _SHOWN_ERROR = 0.05  # of a move, by which the rounding of the old value may misstate it
+_PLAIN_DIGITS = 4  # of a number that is only reported, and not asked for
+_MOST_LISTED = 20
+_UNDESCRIBED_RULE = re.compile(r"rule \d+( \(\w+\))?")
 
 
 class Change(NamedTuple):
@@ -28,7 +35,12 @@ class Change(NamedTuple):
 
 
 class Wording:
-    """The user's names, units, formats and levels, keyed by feature or by ``"prediction"``."""
+    """Words all that results say, for one question.
+
+    ``names``, ``units``, ``formats`` and ``levels`` are the user's words, keyed by feature or by
+    ``"prediction"``. Where they are lacking, an analyst gets the data's own spelling. With
+    ``is_plain``, the reader is the person concerned, and gets everyday words and fewer digits.
+    """
 
     def __init__(
         self,
@@ -37,8 +49,12 @@ class Wording:
         units: Mapping[Any, str] | None = None,
         formats: Mapping[Any, Format] | None = None,
         levels: Mapping[Any, Mapping[Any, str]] | None = None,
+        *,
+        phrases: Mapping[str, str] | None = None,
+        is_plain: bool = False,
     ) -> None:
-        self.question = question
+        self.question, self._is_plain = question, is_plain
+        self._phrases, self._styles = phrases_with(phrases), dict[Hashable, Style]()
         self._original = question.original
         self._features = question.original.schema.features
         self._names = self._checked(names, "names")
@@ -51,13 +67,19 @@ class Wording:
             key: self._matched(key, words) for key, words in self._checked(levels, "levels").items()
         }
         for dummy, j in question.original.schema.inferred_dummies.items():
-            if dummy in self._names:  # its name is the word for its level
+            if dummy in self._names:  # A dummy's name is the word for its level.
                 words = self._levels.setdefault(self._features[j].name, {})
                 words.setdefault(dummy, str(self._names[dummy]))
 
     def name(self, key: Hashable) -> str:
-        default = f"feature {key}" if isinstance(key, int) else key
-        return str(self._names.get(key, default))
+        if key in self._names:
+            return str(self._names[key])
+        if isinstance(key, int):
+            return self.say("unnamed", number=key) if self._is_plain else f"feature {key}"
+        return _spaced(key) if self._is_plain else str(key)
+
+    def feature(self, j: int) -> str:
+        return self.name(self._features[j].name)
 
     def original(self) -> list[tuple[str, str]]:
         return [(self.name(f.name), self.own(j)) for j, f in enumerate(self._features)]
@@ -76,7 +98,7 @@ class Wording:
         return changes
 
     def own(self, j: int, unlike: Any = None) -> str:
-        """The row's own value."""
+        """The row's own value, with enough digits to tell it from the new value ``unlike``."""
         feature, own = self._features[j], self._own[j]
         style = self._style(feature.name)
         if own is None and feature.sentinels:
@@ -85,7 +107,6 @@ class Wording:
         if not feature.is_number:
             return style.level(own)
         if own is not None and unlike is not None:
-            # Enough digits to show which way, and roughly how far, the value moves.
             close = _SHOWN_ERROR * abs(own - unlike)
             if abs(to_digits(own, style.digits) - own) > close:
                 return style.exactly(to_digits(own, style.digits, lambda v: abs(v - own) <= close))
@@ -95,8 +116,74 @@ class Wording:
         feature = self._features[j]
         return self._style(feature.name).exactly(feature.value(code))
 
+    def amount(self, j: int, number: float) -> str:
+        """A number that need not be exact. It is written in digits even if the user named it."""
+        return replace(self._style(self._features[j].name), levels={}).roughly(number)
+
+    def size(self, j: int, shift: float) -> str:
+        """The exact size of a move."""
+        feature = self._features[j]
+        return replace(self._style(feature.name), levels={}).exactly(feature.value(shift))
+
+    def has_word(self, j: int, value: Any) -> bool:
+        return value in self._style(self._features[j].name).levels
+
+    def has_format(self, j: int) -> bool:
+        return self._features[j].name in self._formats
+
+    def try_formats(self) -> None:
+        """Raise if one of the user's formats does not fit its feature, or the prediction."""
+        for feature in self._features:
+            ends = feature.levels or (feature.value(feature.low), feature.value(feature.high))
+            for value in (ends[0], ends[-1]):
+                self._style(feature.name).level(value)
+        self.verdict(self.question.prediction, self.question.probability, False)
+
     def clauses(self, clauses: Iterable[Clause]) -> list[str]:
-        return [self._clause(clause) for clause in clauses]
+        """Each in words. A plain wording leaves out repeats and infinite bounds."""
+        if not self._is_plain:
+            return [self._clause(clause) for clause in clauses]
+        finite = (c for c in clauses if c.values not in ((-math.inf,), (math.inf,)))
+        return list(dict.fromkeys(map(self._plain_clause, finite)))
+
+    def say(self, phrase: str, **words: Any) -> str:
+        """One of the ``PHRASES``, or the user's replacement for it, with its blanks filled."""
+        return self._phrases[phrase].format_map(words)
+
+    def sentence(self, phrase: str, **words: str) -> str:
+        """A phrase as a sentence. The verdict on the original row fills further blanks."""
+        return capitalised(self.say(phrase, **self.now, **words))
+
+    def listed(self, parts: Sequence[str], last: str = "and") -> str:
+        """The parts as "a, b and c"."""
+        parts = self.shortened(parts)
+        return f" {self.say(last)} ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+    def shortened(self, parts: Sequence[str]) -> list[str]:
+        """A plain wording cuts a long list short. An analyst gets all of it."""
+        if (more := len(parts) - _MOST_LISTED) < 2 or not self._is_plain:
+            return list(parts)
+        return [*parts[:_MOST_LISTED], self.say("others", count=more)]
+
+    @cached_property
+    def now(self) -> dict[str, str]:
+        """The verdict on the row as it is."""
+        question = self.question
+        return self.verdict(question.prediction, question.probability, question.gap == 0)
+
+    def verdict(self, prediction: Any, probability: float, is_met: bool) -> dict[str, str]:
+        """A letter's ``subject``, ``outcome`` and ``goal``, and a sentence on the ``chance``."""
+        question = self.question
+        subject, outcome, goal, chance = question.target._verdict(
+            prediction, probability, is_met, question.classes, self._style(PREDICTION)
+        )
+        said = {"subject": str(self._names.get(PREDICTION, self.say(subject.phrase))), "chance": ""}
+        if chance and question.n_models == 1:  # One model's chance would not fit a joint decision.
+            percent, *labels = chance.words
+            said["chance"] = self.say(
+                "chance", subject=said["subject"], percent=percent, value=self.listed(labels, "or")
+            )
+        return said | {"outcome": self._term(outcome), "goal": self._term(goal)}
 
     def subject(self) -> str:
         """What the target is about."""
@@ -135,14 +222,14 @@ class Wording:
         return mapping
 
     def _matched(self, key: Hashable, given: Any) -> dict[Any, str]:
-        """By the values themselves. A key may also be a value's text, as in a TOML file."""
+        """The user's words, keyed by the values. A key may be a value's text, as in a TOML file."""
         where = f"levels[{key!r}]"
         words = as_dict(given, where, '{"partime": "part-time"}')
         known = self._values_of(key) or [*self.question.target._outputs() * (key == PREDICTION)]
         if not known:
             return {self._number(key, value): str(word) for value, word in words.items()}
         if key not in self._position and not self.question.classes:
-            known = [*words, *known]  # a function, or a stored front, may have further labels
+            known = [*words, *known]  # A function or a stored front may have further labels.
         spelt: dict[Any, Any] = {value: value for value in (*known, None)}
         spelt |= {text: value for value in known for text in _spellings(value)}
         if (j := self._position.get(key)) is not None:
@@ -153,7 +240,7 @@ class Wording:
         return {spelt[value]: str(word) for value, word in words.items()}
 
     def _number(self, key: Hashable, value: Any) -> Any:
-        """One that the feature can have, or None for missing."""
+        """The key as a number that the feature can have, or None for a missing value."""
         number = None if value is None else pd.to_numeric(str(value), errors="coerce")
         fits = number is None or pd.notna(number)
         if number is not None and (j := self._position.get(key)) is not None:
@@ -175,10 +262,47 @@ class Wording:
         return list(question.classes or (*wanted, question.prediction))
 
     def _style(self, key: Hashable) -> Style:
-        unit, pattern, j = self._units.get(key), self._formats.get(key), self._position.get(key)
-        is_left_to_us = unit is None and pattern is None
-        short = self._features[j].short_levels if j is not None and is_left_to_us else {}
-        return Style(key, unit, pattern, short | self._levels.get(key, {}))
+        if key not in self._styles:
+            unit, pattern = self._units.get(key), self._formats.get(key)
+            levels = self._default_words(key) if unit is None and pattern is None else {}
+            if self._is_plain:
+                levels[None] = self.say("missing")
+            digits = _PLAIN_DIGITS if self._is_plain else READABLE_DIGITS
+            levels |= self._levels.get(key, {})
+            self._styles[key] = Style(key, unit, pattern, levels, digits, self._phrases["exactly"])
+        return self._styles[key]
+
+    def _default_words(self, key: Hashable) -> dict[Any, str]:
+        """The words for a feature's levels, or the prediction's labels, if the user gave none."""
+        feature = self._features[self._position[key]] if key in self._position else None
+        if not self._is_plain:
+            return dict(feature.short_levels) if feature else {}
+        values = [value for value in self._values_of(key) if value is not None]
+        if feature:
+            return {level: self._plain_level(level, feature) for level in values}
+        return {
+            label: self.say("unworded_label", value=self._plain_level(label)) for label in values
+        }
+
+    def _plain_level(self, level: Any, feature: Feature | None = None) -> str:
+        if isinstance(level, bool):
+            return self.say("yes" if level else "no")
+        if feature is None or feature.kind != "one-hot":
+            return _spaced(level)
+        if level == NO_DUMMY:
+            return self.say("other_level")
+        return _spaced(feature.short_levels.get(level, level))
+
+    def _term(self, term: Term) -> str:
+        words = term.words
+        return self.say(term.phrase, value=self.listed(words, "or"), low=words[0], high=words[-1])
+
+    def _plain_clause(self, clause: Clause) -> str:
+        if clause.kind == "text":
+            rule = str(clause.values[0]).removesuffix(" holds")
+            return self.say("limit_rule") if _UNDESCRIBED_RULE.fullmatch(rule) else rule
+        kind = "fixed" if clause.kind == "unlisted" else clause.kind
+        return self._clause(clause, self._phrases[f"limit_{kind}"])
 
     def _clause(self, clause: Clause, pattern: str | None = None) -> str:
         feature = next((f for f in self._features if clause.features == (f.name,)), None)
@@ -193,7 +317,7 @@ class Wording:
                 return str(value)
             try:
                 return style.exactly(without_noise(value))
-            except ValueError:  # the format need not fit a bound that the column could not hold
+            except ValueError:  # The format need not fit a bound that the column cannot hold.
                 return replace(style, format=None).exactly(without_noise(value))
 
         size = partial(number, style=replace(style, levels={}))
@@ -201,6 +325,16 @@ class Wording:
 
 
 def _spellings(value: Any) -> set[str]:
-    """True is also "true", and 2.0 is "2"."""
+    """The texts that may stand for a value: True is also "true", and 2.0 is also "2"."""
     text = str(value)
     return {text} if isinstance(value, str) else {text, text.lower().removesuffix(".0")}
+
+
+def capitalised(text: str) -> str:
+    """With a capital first letter, unless the second is one, as in "eBay"."""
+    return text if text[1:2].isupper() else text[:1].upper() + text[1:]
+
+
+def _spaced(name: Any) -> str:
+    """Replace underscores by spaces, but not between digits: "18_25" is not "18 25"."""
+    return re.sub(r"(?<=[^\W\d])_(?=\w)|(?<=\w)_(?=[^\W\d])", " ", str(name))

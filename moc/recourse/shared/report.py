@@ -11,8 +11,8 @@ import pandas as pd
 
 from moc.common.numerals import percent
 from moc.recourse.shared.actions import Action, Move
-from moc.views.letter.plain import PlainWording, capitalised
 from moc.views.plots import style
+from moc.views.wording import Wording, capitalised
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,7 +35,7 @@ class Report:
         self,
         actions: Sequence[Action],
         summary: pd.DataFrame,
-        wording: PlainWording,
+        wording: Wording,
         has_one_target: bool,
     ) -> None:
         self._wording, self._has_one_target = wording, has_one_target

@@ -19,8 +19,8 @@ from moc.recourse.shared.report import Report, plot_front
 from moc.recourse.shared.search import Front
 from moc.results import audits
 from moc.results.result import Question
-from moc.views.letter.plain import PlainWording
 from moc.views.plots.audits import plot_by_group
+from moc.views.wording import Wording
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -341,5 +341,5 @@ class SharedActions:
         target, model = problem.target, problem.predictor.models[0]
         question = Question(problem.original, target, {}, 0, classes=target._classes(model))
         has_one_target = not isinstance(self._arguments.options["target"], PerRow)
-        wording = PlainWording(question, *words, phrases=None)
+        wording = Wording(question, *words, is_plain=True)
         return Report(self._actions, self._summary, wording, has_one_target)

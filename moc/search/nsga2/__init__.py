@@ -6,7 +6,7 @@ from typing import Any
 from pymoo.algorithms.moo.nsga2 import NSGA2
 from pymoo.core.termination import NoTermination
 
-from moc.problem.problem import Candidates, Problem
+from moc.problem.problem import Candidates
 from moc.search import finish
 from moc.search.budget import generation_size
 from moc.search.nsga2.mating import BRED_STRATEGIES, ScreenedMating

@@ -12,7 +12,7 @@ from moc.views.templates import render
 from moc.views.wording import Wording
 
 
-def page(result: Result, wording: Wording, include_data_rows: bool) -> str:
+def front_page(result: Result, wording: Wording, include_data_rows: bool) -> str:
     wanted = result.is_valid if result.is_answered else np.arange(len(result)) == 0
     hidden = wanted & result.is_record & (not include_data_rows)
     positions = np.flatnonzero(result.is_valid & ~hidden)

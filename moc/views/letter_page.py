@@ -6,10 +6,9 @@ import numpy as np
 
 from moc.common.arrays import digest
 from moc.results.result import ACTION, Plans
-from moc.views.letter import Letter
-from moc.views.letter.plain import capitalised
-from moc.views.letter.plans import worded_plans
+from moc.views.letter import Letter, worded_plans
 from moc.views.templates import render
+from moc.views.wording import capitalised
 
 
 def letter_page(letter: Letter) -> str:
