@@ -35,7 +35,6 @@ SUITES = [
     "scaling",
     "ablation",
 ]
-_ALSO_ACCEPTED = {"ways": "strategies"}  # a released name
 
 
 def main() -> None:
@@ -54,7 +53,7 @@ def main() -> None:
     add("--out", type=Path, default=Path("benchmark-results"))
     given = parser.parse_args()
     try:
-        names = [_ALSO_ACCEPTED.get(name, name) for name in given.suites] or SUITES
+        names = given.suites or SUITES
         for name in names:
             require_known(name, SUITES, "suite", "suites")
         own = tuple(tables.read(path, given.label, given.drop, given.wanted) for path in given.csv)

@@ -25,7 +25,6 @@ from moc.data.inference import infer_schema
 from moc.data.schema import Schema
 from moc.data.source import as_source
 from moc.data.tables import as_frame, select_columns
-from moc.exact.prover import refuse_the_unprovable
 from moc.job import Job
 from moc.models.encodings import encodings_of, require_categories
 from moc.models.model import as_models, as_original, listed
@@ -667,14 +666,14 @@ class Explainer:
         predictor.recompile_if_refitted(dataset)
         if search.exact:
             predictor = predictor.for_proofs(dataset)
-            for question in questions:
-                refuse_the_unprovable(predictor.parsed, *question, dataset)
-            compile_for_proofs()
         cost = partial(GowerCost, weights=self._weights)
         job = partial(
             Job, dataset=dataset, predictor=predictor, cost=cost, search=search, seed=seed
         )
-        return [job(target=target, constraints=checked) for target, checked in questions]
+        jobs = [job(target=target, constraints=checked) for target, checked in questions]
+        if search.exact:
+            compile_for_proofs()
+        return jobs
 
     def _advice_jobs(
         self,

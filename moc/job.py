@@ -10,7 +10,7 @@ from moc.common.arrays import TINY
 from moc.data.dataset import Dataset
 from moc.data.original import Original
 from moc.exact.beam import BeamSearch
-from moc.exact.prover import Prover
+from moc.exact.prover import Prover, refuse_the_unprovable
 from moc.models.model import as_original
 from moc.models.predictor import Predictor, Steps, VerifiedRun
 from moc.problem.constraints.base import Constraint
@@ -22,7 +22,7 @@ from moc.results.collect import failure, result_of
 from moc.results.result import Plans, Question, Result
 from moc.search.budget import Search, as_recorded
 from moc.search.enumeration import Enumeration
-from moc.search.nsga2 import Nsga2
+from moc.search.nsga2.solver import Nsga2
 from moc.search.run import Run, run_together
 from moc.search.solver import Solver
 
@@ -53,6 +53,10 @@ class Job:
         cells = self.search.max_evaluations * len(self.dataset.schema.features)
         what = "cells (max_evaluations times features)"
         limits.enforce(cells, limits.EVALUATED_CELLS, what, "Lower max_evaluations.")
+        if self.search.exact:
+            refuse_the_unprovable(
+                self.predictor.parsed, self.target, self.constraints, self.dataset
+            )
 
     def problem(self, row: Any) -> Problem:
         """``row`` is as the user gave it, or an ``Original``."""

@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from pymoo.algorithms.moo.nsga2 import NSGA2
+from pymoo.operators.survival.rank_and_crowding.metrics import calc_crowding_distance
 
 import moc
 from moc.search.archive import Archive
-from moc.search.nsga2 import mating, survival
-from moc.search.nsga2.operators import Blend, Moves
-from moc.search.nsga2.population import entries_of
+from moc.search.nsga2 import mating, operators, solver, survival
+from moc.search.nsga2.screen import lead_over
+from moc.search.nsga2.solver import entries_of
 from tests.tables import QUICK, Spy
 
 pytestmark = pytest.mark.core
@@ -48,30 +49,19 @@ def test_each_generation_is_one_call_and_has_the_public_problems_objectives(monk
 
 
 def test_every_parent_is_a_survivor(monkeypatch):
-    populations, strangers, n_parents = [], [], []
+    populations, parents = [], []
+    watch(monkeypatch, solver, "mate", lambda _, population, n: populations.append(population))
 
-    def note_parents(actions):
-        survivors = set(map(tuple, populations[-1]))
-        strangers.extend(x for x in map(tuple, actions) if x not in survivors)
-        n_parents.append(len(actions))
+    def note(entries):
+        parents.extend(np.isin(entries, populations[-1]))
 
-    def note_population(mating, _problem, pop, *_, **__):
-        populations.append(mating._state.archive.actions[entries_of(pop)])
-
-    def note_mutated(moves, entries, _chosen):
-        note_parents(moves._state.archive.actions[entries])
-
-    def note_blended(_blend, _problem, first, second, _rng):
-        note_parents(np.vstack([first, second]))
-
-    watch(monkeypatch, mating.ScreenedMating, "do", note_population)
-    watch(monkeypatch, Moves, "children", note_mutated)
-    watch(monkeypatch, Blend, "children", note_blended)
+    watch(monkeypatch, mating, "_mutate", lambda _, each: note(np.concatenate([*each.values()])))
+    watch(monkeypatch, operators, "blend", lambda _, *pairs: note(np.concatenate(pairs)))
     search = moc.Search(max_evaluations=600, population=30)
     moc.Explainer(score, DATA).explain(*QUESTION, search=search)
     assert [len(population) for population in populations[1:4]] == [30, 30, 30]
-    assert sum(n_parents) > 30 * len(populations)
-    assert strangers == []
+    assert len(parents) > 30 * len(populations)
+    assert all(parents)
 
 
 def test_survival_goes_by_rank_then_by_crowding_and_caps_the_misses():
@@ -80,4 +70,27 @@ def test_survival_goes_by_rank_then_by_crowding_and_caps_the_misses():
     order = survival.best_first(
         np.array([*line, dominated, *misses]), np.arange(9) != 6, 4
     ).tolist()
-    assert order == [0, 5, 7, 4, 3, 1, 2, 6, 8]
+    assert {0, 5} < set(order[:3])
+    assert order[3:-1] == [4, 3, 1, 2, 6]
+    assert order[-1] in (7, 8)
+
+
+@pytest.mark.parametrize("n_obj", [4, 5, 9])
+def test_crowding_is_pymoos_in_any_number_of_objectives_and_in_any_units(n_obj):
+    objectives = np.random.default_rng(0).random((60, n_obj)) * 100.0 ** np.arange(n_obj)
+    objectives[:, [0, 2]] = 0, 1
+    order = survival.best_first(objectives, np.ones(60, dtype=bool), 60)
+    crowding = calc_crowding_distance(np.delete(objectives, [0, 2], axis=1))
+    np.testing.assert_array_equal(crowding[order], np.sort(crowding)[::-1])
+
+
+@pytest.mark.parametrize("n_obj", [4, 5, 9])
+def test_the_screen_drops_just_the_children_that_would_be_dominated(n_obj):
+    rng = np.random.default_rng(0)
+    front, children = rng.random((80, n_obj)), rng.random((200, n_obj))
+    front[:, 0], children[:, 0] = 0, np.nan
+    is_dominated = (front[None, :, 1:] <= children[:, None, 1:]).all(axis=2).any(axis=1)
+    assert 0 < is_dominated.sum() < len(children)
+    np.testing.assert_array_equal(lead_over(front, children) < 0, is_dominated)
+    children[:, -1] = np.nan  # The last objective awaits the model.
+    assert (lead_over(front, children) > 0).all()

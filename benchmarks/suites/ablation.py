@@ -1,4 +1,4 @@
-"""The search less one part, over the whole search, on tables that it was not tuned on.
+"""The search less some of its parts, over the whole search, on tables that it was not tuned on.
 
 Ratios are geometric means, ± the half-width of a 95% interval for their logarithm. The shortfall
 is how far a variant's front lies behind the whole search's, over the reverse. Another seed shows
@@ -20,47 +20,53 @@ from benchmarks.models import ESTIMATORS
 from benchmarks.options import Case, Options, Records
 from benchmarks.tables import Table
 from benchmarks.tasks import Task, make_task
-from moc.search.nsga2 import mating, survival
+from moc.search.nsga2 import mating, solver, survival
 
 _RATIOS = ["closest", "other_strategy", "valid_hypervolume", "shortfall"]
+# Operators stand in for each other, so those that show little alone are also removed together.
+_TOGETHER = [["blend", "approach"], ["refine", "rescale"], ["mutate", "scatter"]]
 
 
 def cases(options: Options) -> list[Case]:
     return [
         partial(_run, table, kind, options.n_rows(10))
         for table in options.tables("attrition", "colleges", "houses", "juice", "schools")
-        for kind in options.kinds("boosted", "net", "labels only", "rare rule")
+        for kind in options.kinds("boosted", "net", *_WITHOUT_SCORES)
     ]
 
 
 def _task(table: Table, kind: str, n_rows: int) -> Task:
-    """Two kinds give no score to follow: a boosted model's labels, and a rule few rows meet."""
+    """Three kinds give no score to follow: a boosted model's labels, and two rare rules."""
     if kind in ESTIMATORS:
         return make_task(table, kind, n_rows)
     task = make_task(table, "boosted", n_rows)
-    verdict = _meets_target if kind == "labels only" else _meets_rare_rule
-    return replace(task, model=partial(verdict, task), target=True)
+    return replace(task, model=partial(_WITHOUT_SCORES[kind], task), target=True)
 
 
 def _variants() -> Iterator[tuple[str, AbstractContextManager[Any]]]:
     rng = np.random.default_rng(0)
 
-    def any_survive(_self: Any, _problem: Any, pop: Any, *, n_survive: int, **_: Any) -> Any:
-        return pop[rng.permutation(len(pop))[:n_survive]]
+    def any_survive(_state: Any, entries: Any, n_survive: int) -> Any:
+        return rng.permutation(len(entries))[:n_survive]
 
     def any_order(objectives: Any, *_: Any) -> Any:
         return rng.permutation(len(objectives))
 
-    yield "random survival", patch.object(survival.RankAndCrowding, "_do", any_survive)
-    yield "edges kept, the rest random", patch.object(survival, "best_first", any_order)
-    yield "edges not kept", patch.object(survival, "SHARE_OF_EDGES", 0)
-    yield "no blend", patch.object(mating, "BLENDS", 0)
-    for move in dict.fromkeys(move for litter in mating.BROOD.values() for move in litter):
-        brood = {
-            aim: {other: share for other, share in litter.items() if other != move}
-            for aim, litter in mating.BROOD.items()
-        }
-        yield f"no {move.__name__}", patch.object(mating, "BROOD", brood)
+    yield "random survival", patch.object(solver, "survivors", any_survive)
+    yield "elites kept, the rest random", patch.object(survival, "best_first", any_order)
+    yield "elites not kept", patch.object(survival, "SHARE_OF_ELITES", 0)
+    names = dict.fromkeys(each.__name__ for rates in mating.RATES.values() for each in rates)
+    for left_out in [*([name] for name in ("blend", *names)), *_TOGETHER]:
+        yield f"no {' or '.join(left_out)}", _without(left_out)
+
+
+def _without(names: list[str]) -> AbstractContextManager[Any]:
+    rates = {
+        aim: {mutation: rate for mutation, rate in own.items() if mutation.__name__ not in names}
+        for aim, own in mating.RATES.items()
+    }
+    crossover_rate = 0 if "blend" in names else mating.CROSSOVER_RATE
+    return patch.multiple(mating, RATES=rates, CROSSOVER_RATE=crossover_rate)
 
 
 def _run(table: Table, kind: str, n_rows: int) -> Records:
@@ -89,6 +95,22 @@ def _meets_rare_rule(task: Task, frame: pd.DataFrame) -> Any:
     """Two numbers in the top tenth of their range, where the data has few rows or none."""
     X = task.train.X[task.train.numbers[:2]]
     return (frame[X.columns] > X.min() + 0.9 * (X.max() - X.min())).all(axis=1)
+
+
+def _meets_rare_levels(task: Task, frame: pd.DataFrame) -> Any:
+    """A number in the top fifth of its range, with the rarest level of up to two categories."""
+    X, number = task.train.X, task.train.numbers[0]
+    meets = frame[number] > X[number].min() + 0.8 * (X[number].max() - X[number].min())
+    for name in sorted(task.train.categories, key=lambda name: -X[name].nunique())[:2]:
+        meets &= frame[name] == X[name].value_counts().index[-1]
+    return meets
+
+
+_WITHOUT_SCORES = {
+    "labels only": _meets_target,
+    "rare rule": _meets_rare_rule,
+    "rare levels": _meets_rare_levels,
+}
 
 
 def _relative(front: Any, whole: Any) -> dict[str, float]:

@@ -104,13 +104,13 @@ class PlanSearch(Run):
 
     def _finish(self) -> Steps[None]:
         """Alternate between dropping needless changes, testing plans and checking their ranges."""
-        yield from self._follow(self.finish.polish(self.is_exhaustive), calls_to_come=1)
+        yield from self._score_all(self.finish.polish(self.is_exhaustive), calls_to_come=1)
         self._is_searching = False
         for n_rounds in range(_ROUNDS):
             if n_rounds >= _FRUITLESS_ROUNDS and not self._passed[self.archive.valid].any():
                 break
             spent, next_call = self.spent, islice(filter(len, self.finish.reconsider()), 1)
-            yield from self._follow(next_call, calls_to_come=1)
+            yield from self._score_all(next_call, calls_to_come=1)
             if self.spent > spent:
                 continue
             untested = self._to_test(self.finish.strategies())
@@ -120,7 +120,7 @@ class PlanSearch(Run):
                 break
         if self.perturbation_test and not len(self._best_passed()):
             return  # The advisor goes on to a run that asks for less.
-        yield from self._follow(self.finish.reconsider(), calls_to_come=1)
+        yield from self._score_all(self.finish.reconsider(), calls_to_come=1)
         yield from self._confirm()
         while (yield from self._check_ranges()):
             pass

@@ -1,1 +1,5 @@
-"""What answers a problem: the solvers, their archive and budget, and the finish that all share."""
+"""What answers any ``Problem``.
+
+Solvers propose rows, an archive keeps those that were scored, and a finish polishes the best.
+``run.py`` drives all three.
+"""

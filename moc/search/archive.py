@@ -15,6 +15,8 @@ ORIGINAL = 0
 
 
 class Progress(NamedTuple):
+    """The state of the front after a call to the model: a line of ``ParetoSet.history``."""
+
     evaluations: int
     front_size: int
     n_valid: int
@@ -23,7 +25,25 @@ class Progress(NamedTuple):
 
 
 class Archive:
-    """Arrays with room for the whole budget, of which the first ``size`` entries are filled."""
+    """Arrays with room for the whole budget. An *entry* is a scored row's position in them.
+
+    Attributes
+    ----------
+    size
+        The number of entries so far.
+    actions, rows, objectives, scores
+        As in ``Candidates``. The margins in ``scores`` are measured from the required ones.
+    nearest
+        The position of each entry's nearest row in the data.
+    extent
+        The size of its moves, which breaks ties in distance.
+    strategy
+        A hash of the features that it acts on, and of their directions.
+    is_valid
+        Whether it meets the target with any required margin, and has not been taken back.
+    front
+        The entries that no other dominates.
+    """
 
     def __init__(self, problem: Problem, capacity: int) -> None:
         self.problem, self.size = problem, 0
@@ -40,7 +60,7 @@ class Archive:
         self._index = RowIndex(len(problem.space.x))
 
     def candidates(self, actions: Floats) -> Candidates:
-        """Those of the actions that are allowed and new, ready to be scored."""
+        """Drop the actions that are not allowed or were scored before, and measure the rest."""
         actions, rows, _ = self.new_and_allowed(actions)
         return self.measure(actions, rows)
 
@@ -55,11 +75,10 @@ class Archive:
         return self.problem.measure(rows, actions != self.problem.space.x)
 
     def find(self, actions: Floats) -> Ints:
-        """The entry of each row of settled actions; -1 if it has not been scored."""
+        """The entry for each row of actions from ``Space.apply``; -1 if it has not been scored."""
         return self._index.find(actions)
 
     def strategy_of(self, actions: Floats) -> Ints:
-        """A hash of the features that each row acts on, and of their directions."""
         return self.problem.original.directions(actions) @ self._index.salt
 
     def in_order(self, entries: Ints) -> Ints:
@@ -77,7 +96,7 @@ class Archive:
         return np.flatnonzero(self.scores.gap[ORIGINAL + 1 : self.size] == 0) + ORIGINAL + 1
 
     def among(self, entries: Ints, others: Ints) -> Mask:
-        """As ``np.isin``, whose checks of its input take longer than this look-up."""
+        """Whether each entry is one of the others. This is faster than ``np.isin``."""
         is_other = np.zeros(self.size, dtype=bool)
         is_other[others] = True
         return is_other[entries]
@@ -88,11 +107,12 @@ class Archive:
 
     @property
     def closest_distance(self) -> float:
-        """Of any valid counterfactual; infinite while there is none."""
+        """The least distance of any valid row; infinite while there is none."""
         return float(self.objectives[self.valid_front, DISTANCE].min(initial=np.inf))
 
     @property
     def reference(self) -> Floats:
+        """The reference point of the hypervolume."""
         return reference_point(self.objectives[ORIGINAL, GAP], self.actions.shape[1])
 
     def add(self, candidates: Candidates, scores: Scores) -> None:
@@ -107,7 +127,7 @@ class Archive:
         self._find_front(np.concatenate([self.front, entries[entries != ORIGINAL]]))
 
     def retract(self, entries: Ints, scores: Scores | None = None) -> None:
-        """Take back valid rows: as misses if they have new scores, and otherwise altogether."""
+        """Take back valid rows. With new scores they become misses; without, they are dropped."""
         self.is_valid[entries] = False
         if scores is not None:
             self._record(entries, self.measure(self.actions[entries], self.rows[entries]), scores)
@@ -115,7 +135,7 @@ class Archive:
         self._find_front(rest[self.is_valid[rest] | (self.objectives[rest, GAP] > 0)])
 
     def demote(self, entries: Ints, gaps: Floats | float) -> None:
-        """Count valid rows as misses, by a test that their own scores do not show."""
+        """Turn valid rows into misses with these gaps, because they failed a further test."""
         if len(entries):
             self.objectives[entries, GAP] = gaps
             self.retract(entries)

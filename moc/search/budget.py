@@ -10,9 +10,14 @@ from moc.common.checks import number, spellchecked, whole_number
 from moc.common.examples import EXPLAINER, examples_start_with
 from moc.search.archive import Archive
 
-_GENERATIONS = 16  # a call to the model costs much, and each further row in it little
-_POPULATION = (8, 250)  # fewer cannot hold a front; more would overshoot an early stop
-_SECONDS_FOR_A_PROOF = 60.0  # rows do not bound its time, and a deep forest's would never end
+POLISHED_STRATEGIES = 16
+"""So many strategies get rows of their own to be tightened, shown minimal and confirmed."""
+SHARE_FOR_THE_FINISH = 0.1
+"""A solver that could use the whole budget should leave this share of it."""
+_GENERATIONS = 16  # few, as a call to the model costs much and each further row in it little
+_POPULATION = (8, 250)  # a smaller one cannot hold a front; a larger one overshoots an early stop
+_SECONDS_FOR_A_PROOF = 60.0  # rows do not bound a proof's time, and a deep forest's would never end
+_SHARE_FOR_A_PROOF, _MOST_ROWS_FOR_A_PROOF = 0.5, 200  # the share is of both the rows and the time
 
 
 @examples_start_with(EXPLAINER)
@@ -72,7 +77,7 @@ def as_search(search: object) -> Search:
 
 
 def as_recorded(search: Search) -> dict[str, Any]:
-    """A result that uses no newer setting is stored as it always was."""
+    """The settings as a result stores them. The format has ``exact`` only if it is set."""
     return {name: value for name, value in asdict(search).items() if name != "exact" or value}
 
 
@@ -85,12 +90,9 @@ def generation_size(search: Search) -> int:
     return search.population or min(largest, max(smallest, search.max_evaluations // _GENERATIONS))
 
 
-PROVEN_STRATEGIES = 16
-"""The strategies that get rows of their own to be tightened, proven minimal and confirmed."""
-_ROWS_FOR_PROOFS, _SHARE_FOR_PROOFS = 200, 0.5  # the first at most; the share is also of the time
-
-
 class Budget:
+    """What one run has left of a ``Search``. With ``exact``, part is held back for the proof."""
+
     def __init__(self, search: Search, archive: Archive) -> None:
         self.search, self._archive = search, archive
         self.spent = 0
@@ -98,8 +100,10 @@ class Budget:
         seconds, self._held = seconds_for(search) or math.inf, 0
         self._deadline = self._end = self._last_call + seconds
         if search.exact:
-            self._deadline -= _SHARE_FOR_PROOFS * seconds
-            self._held = min(int(_SHARE_FOR_PROOFS * search.max_evaluations), _ROWS_FOR_PROOFS)
+            self._deadline -= _SHARE_FOR_A_PROOF * seconds
+            self._held = min(
+                int(_SHARE_FOR_A_PROOF * search.max_evaluations), _MOST_ROWS_FOR_A_PROOF
+            )
         self._seconds_per_call = 0.0
 
     @property
@@ -111,28 +115,30 @@ class Budget:
 
         ``keep`` is a share of the whole budget to leave for later.
         """
-        owed = min(len(self._archive.valid_front) + PROVEN_STRATEGIES, len(self._archive.valid))
-        free = self.left - owed
+        to_confirm = min(
+            len(self._archive.valid_front) + POLISHED_STRATEGIES, len(self._archive.valid)
+        )
+        free = self.left - to_confirm
         kept = max(int(keep * self.search.max_evaluations), self._held)
         return max(min(math.ceil(free / 2), free - kept), 0)
 
     def release(self, seconds_used: float = 0) -> None:
-        """Free the rows and the time held back for proofs, less any used before the search."""
+        """Free what was held back for the proof, less the seconds that parsing the model took."""
         self._deadline, self._held = self._end - seconds_used, 0
 
     def seconds_left(self, n_calls: int) -> float:
-        """Apart from those that so many calls will take."""
+        """The seconds that would be left after so many more calls to the model."""
         return self._deadline - time.monotonic() - n_calls * self._seconds_per_call
 
     def resume(self) -> None:
-        """The time since the last call went on work that will not come with every call."""
+        """Leave the time since the last call out of the estimate of how long a call takes."""
         self._last_call = time.monotonic()
 
     def has_time_for(self, n_calls: int) -> bool:
         return self.seconds_left(n_calls) > 0
 
     def charge(self, n_rows: int) -> None:
-        """For a call to the model that has just returned."""
+        """Count a call to the model that has just returned."""
         now = time.monotonic()
         self._seconds_per_call, self._last_call = now - self._last_call, now
         self.spent += n_rows

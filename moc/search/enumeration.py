@@ -11,12 +11,13 @@ from moc.problem.space import Space
 from moc.search.budget import generation_size
 from moc.search.solver import Solver
 
-_SPARE_FACTOR = 20  # where rows are rejected, a space this many times too large may still fit
-_MOST_CELLS = 20_000_000  # 160 MB, for the rows before that rejection
+# Constraints may reject most rows of the grid, so a grid this many times too large may still fit.
+_SPARE_FACTOR = 20
+_MOST_CELLS = 20_000_000  # 160 MB, for the rows before they are checked
 
 
 class Enumeration(Solver):
-    """Nearest first, so that running out of time or rows loses only the furthest."""
+    """It proposes the nearest rows first, so that running out of time loses only the furthest."""
 
     def propose(self) -> Iterator[Candidates]:
         space, budget = self.problem.space, self.budget
@@ -34,7 +35,7 @@ class Enumeration(Solver):
 
 
 def _every_action(space: Space, most: int) -> Floats | None:
-    """All that the grid allows, or None if far more than ``most`` would be left of them."""
+    """All the actions on the grid, or None if far more than ``most`` of them would be allowed."""
     room = most + 1
     if space.n_row_checks:
         room = max(room, min(room * _SPARE_FACTOR, _MOST_CELLS // len(space.x)))
@@ -43,7 +44,10 @@ def _every_action(space: Space, most: int) -> Floats | None:
 
 
 def _independent_units(space: Space, room: int) -> list[tuple[Ints, Floats]] | None:
-    """Features, or groups of them, each with all its settings. Forced changes come first."""
+    """Each feature or group that can move, with all its settings; None if they are too many.
+
+    Forced changes come first.
+    """
     grid = space.grid
     alone = grid.movable.copy()
     grouped = np.zeros_like(alone)
@@ -70,6 +74,7 @@ def _independent_units(space: Space, room: int) -> list[tuple[Ints, Floats]] | N
 def _combine(
     units: list[tuple[Ints, Floats]], x: Floats, max_changes: int, room: int
 ) -> Floats | None:
+    """Every combination of the settings within the cap; None if there are more than ``room``."""
     actions, n_changes = x[None], np.zeros(1, dtype=int)
     for positions, settings in units:
         cost = (settings != x[positions]).sum(axis=1)

@@ -1,4 +1,4 @@
-"""What follows any solver: shorten the best strategies, and drop their needless changes."""
+"""What follows any solver: shorten the moves of the best rows, and drop their needless changes."""
 
 from collections.abc import Iterator
 
@@ -9,41 +9,50 @@ from moc.common.rounding import last_digit
 from moc.problem.objectives import N_CHANGES
 from moc.problem.problem import Candidates, Problem
 from moc.search.archive import Archive
-from moc.search.budget import PROVEN_STRATEGIES, Budget
+from moc.search.budget import POLISHED_STRATEGIES, Budget
 from moc.search.strategies import best_strategies, closest_per_strategy
 
-SHARE = 0.1
-"""Of the budget, which a solver that could use it all should leave for the finish."""
-_KEPT_STRATEGIES = 64  # beyond the proven ones, those that need no more rows to be shown minimal
-_PROOF_ROUNDS = 3  # each is a call to the model; after these, only the closest is followed up
+_KEPT_STRATEGIES = 64  # beyond the polished ones, a strategy is kept only if it needs no more rows
+# Each round is a call to the model. After the usual rounds, only the closest row is followed up.
+_UNDO_ROUNDS, _TIGHTENING_ROUNDS, _TIGHTENING_ROUNDS_FOR_THE_CLOSEST = 3, 2, 5
+_TRIALS = 6  # per number and round
+_TRIALS_FOR_THE_CLOSEST = 20  # more, because rows cost less than the rounds that they save
+_KEPT = 0.8  # of a move, by each of the first cuts; five cuts span the gaps of a coarse search
+_JUST_SHORT = 0.99  # of the way to the predicted boundary, in case the model bends slightly
 _UNKNOWN, _MINIMAL, _REDUNDANT = range(3)
 
 
 class Finish:
+    """Polishes the closest row of each good strategy, and knows which rows are minimal.
+
+    A valid row is *minimal* if undoing any one of its actions loses the target or breaks a
+    constraint. Otherwise it is *redundant*, and gives way to the shorter row.
+    """
+
     def __init__(self, problem: Problem, archive: Archive, budget: Budget) -> None:
         self._space, self._archive, self._budget = problem.space, archive, budget
         self._state = np.zeros(len(archive.objectives), dtype=np.int8)
-        self._rivals = self._their_leaders = archive.valid
+        self._rivals = self._closest_of_rivals = archive.valid
 
     def polish(self, is_exhaustive: bool) -> Iterator[Candidates]:
-        """Proposes rows, as a solver does."""
+        """Propose rows, as a solver does. After an exhaustive search, no move can be shortened."""
         if not is_exhaustive:
             yield from self._tighten()
-        yield from self._prove_minimal(is_exhaustive)
+        yield from self._drop_needless_changes(is_exhaustive)
 
     def reconsider(self) -> Iterator[Candidates]:
-        """Once valid rows are taken back, a change that they made needless may be needed."""
+        """Look again after rows were taken back: a row that gave way to one may be minimal now."""
         self._state[self._state == _REDUNDANT] = _UNKNOWN
-        return self._prove_minimal(is_exhaustive=False)
+        return self._drop_needless_changes(is_exhaustive=False)
 
     def strategies(self) -> Ints:
-        """The leaders that are proven minimal, and the closest in any case."""
-        entries = self._leaders()
+        """Each strategy's closest row if it is known to be minimal, and the closest of all."""
+        entries = self._closest_rows()
         return entries[(self._state[entries] == _MINIMAL) | (np.arange(len(entries)) == 0)]
 
     def returned(self) -> Ints:
         """The valid entries that the result will hold, the most needed first."""
-        self._judge(self._best(_KEPT_STRATEGIES))
+        self._classify(self._best(_KEPT_STRATEGIES))
         front = self._archive.in_order(self._archive.valid_front)
         entries = np.concatenate([self.strategies(), front])
         return entries[first_of_each(entries)]
@@ -60,40 +69,44 @@ class Finish:
         acted[acted] = allowed & (found >= 0) & (self._archive.scores.gap[found] > 0)
         return acted
 
-    def _leaders(self) -> Ints:
+    def _closest_rows(self) -> Ints:
+        """The closest row of each strategy that is not known to be redundant. It is cached."""
         valid = self._archive.valid
         if not np.array_equal(rivals := valid[self._state[valid] != _REDUNDANT], self._rivals):
-            self._rivals, self._their_leaders = rivals, closest_per_strategy(self._archive, rivals)
-        return self._their_leaders
+            self._rivals, self._closest_of_rivals = (
+                rivals,
+                closest_per_strategy(self._archive, rivals),
+            )
+        return self._closest_of_rivals
 
     def _best(self, n: int) -> Ints:
-        return best_strategies(self._archive, self._leaders(), n)
+        return best_strategies(self._archive, self._closest_rows(), n)
 
     def _tighten(self) -> Iterator[Candidates]:
         archive, tightening = self._archive, Tightening(self._archive)
-        while room := self._budget.room() // 2:  # the proofs come after
+        while room := self._budget.room() // 2:  # The other half is for undoing changes.
             # A strategy with a needless change gives way to a shorter one, which needs tightening.
-            undone = self._judge(self._best(PROVEN_STRATEGIES))
+            undone = self._classify(self._best(POLISHED_STRATEGIES))
             best = self._best(_KEPT_STRATEGIES)
-            needs_no_proof = archive.objectives[best, N_CHANGES] == 1
-            best = best[needs_no_proof | (np.arange(len(best)) < PROVEN_STRATEGIES)]
+            has_one_change = archive.objectives[best, N_CHANGES] == 1
+            best = best[has_one_change | (np.arange(len(best)) < POLISHED_STRATEGIES)]
             if (trials := tightening.trials(best, room - len(undone))) is None:
                 return
             yield archive.candidates(np.vstack([undone, trials]))[:room]
 
-    def _prove_minimal(self, is_exhaustive: bool) -> Iterator[Candidates]:
+    def _drop_needless_changes(self, is_exhaustive: bool) -> Iterator[Candidates]:
         """Score the best strategies with each change undone, until they are minimal or replaced."""
         rounds = 0
         while True:
-            n = PROVEN_STRATEGIES if rounds < _PROOF_ROUNDS else 1
-            wanted = self._leaders() if is_exhaustive else self._best(n)
-            undone = self._judge(wanted)
+            n = POLISHED_STRATEGIES if rounds < _UNDO_ROUNDS else 1
+            wanted = self._closest_rows() if is_exhaustive else self._best(n)
+            undone = self._classify(wanted)
             if (self._state[wanted] == _MINIMAL).all():
                 return
             yield self._archive.candidates(undone)
             rounds += bool(len(undone))
 
-    def _judge(self, entries: Ints) -> Floats:
+    def _classify(self, entries: Ints) -> Floats:
         """Decide which entries are minimal; return the actions that must be scored to say more."""
         entries = entries[self._state[entries] == _UNKNOWN]
         if not len(entries):
@@ -108,7 +121,7 @@ class Finish:
         return undone[(found < 0) & (self._state[owner] == _UNKNOWN)]
 
     def _undo_each(self, entries: Ints) -> tuple[Ints, Floats]:
-        """The entries with one change undone, or one group of features that go together."""
+        """Undo each change, and each group, of each entry. Returns the entries and the actions."""
         x, actions = self._space.x, self._archive.actions[entries]
         owner, undone = self._space.undo_singly(actions)
         for group in self._space.groups:
@@ -120,29 +133,24 @@ class Finish:
         return entries[owner[order]], undone[order]
 
 
-_ROUNDS = 2  # each is a call to the model
-_ROUNDS_FOR_THE_CLOSEST = 5  # which is followed up until it is tight
-_TRIALS = 6  # per number and round
-_TRIALS_FOR_THE_CLOSEST = 20  # rows cost less than the rounds that they save
-_KEPT = 0.8  # of a move, by each first cut; five of them span the gaps of a coarse search
-_JUST_SHORT = 0.99  # of the slack, so that a slight bend does not lose the target
-
-
 class Tightening:
-    """Between a number's anchor and its value lies the least move that still meets the target."""
+    """A line search that moves each number of a row back as far as the target allows."""
 
     def __init__(self, archive: Archive) -> None:
         self._archive, self._space = archive, archive.problem.space
         grid = self._space.grid
         self._anchor = np.clip(archive.problem.space.anchor, grid.low, grid.high)
-        self._tried: dict[tuple[int, int], Floats] = {}  # by strategy and feature
+        self._tried: dict[tuple[int, int], Floats] = {}  # actions, by strategy and feature
         self._round = 0
 
     def trials(self, entries: Ints, most: int) -> Floats | None:
-        """The entries with one number moved back; None when that is done. The closest is first."""
+        """The next round's actions, each with one number moved back; None if the search is over.
+
+        The first entry must be the closest. It gets more trials and more rounds than the others.
+        """
         archive, space = self._archive, self._space
         self._round += 1
-        entries = entries[: None if self._round <= _ROUNDS else 1]
+        entries = entries[: None if self._round <= _TIGHTENING_ROUNDS else 1]
         moved = (archive.actions[entries] != space.x) & space.original.schema.is_ordered
         lines, trials = [], []
         for place, j in np.argwhere(moved).tolist():
@@ -150,7 +158,7 @@ class Tightening:
                 most -= len(values)
                 lines.append((entries[place], j))
                 trials.append(values)
-        if not lines or self._round > _ROUNDS_FOR_THE_CLOSEST:
+        if not lines or self._round > _TIGHTENING_ROUNDS_FOR_THE_CLOSEST:
             return None
 
         sizes = [len(values) for values in trials]
@@ -164,13 +172,13 @@ class Tightening:
         return actions[archive.problem.space.extent(actions) < archive.extent[owner]]
 
     def _values(self, entry: int, j: int, is_closest: bool) -> Floats:
-        """Where to try feature ``j`` next: nowhere, if it is tight."""
+        """The values of feature ``j`` to try next; none if its move cannot be shortened."""
         archive, n = self._archive, _TRIALS_FOR_THE_CLOSEST if is_closest else _TRIALS
         holds, anchor = archive.actions[entry, j], self._anchor[j]
         if holds == anchor:
             return np.empty(0)
         move = abs(holds - anchor)
-        finest = max(self._space.grid.step[j], last_digit(move)) / move  # as a share of it
+        finest = max(self._space.grid.step[j], last_digit(move)) / move  # as a share of the move
         if (miss := self._furthest_miss(entry, j)) is None:
             # The closest row is mostly tight already, so its trials lie densest beside the value.
             coarse = np.append(finest, 1 - _KEPT ** np.arange(1, n))
@@ -178,14 +186,14 @@ class Tightening:
             return holds + (anchor - holds) * np.minimum(cuts, max(finest, 1))
         fails = archive.actions[miss, j]
         if (n_steps := round(abs(holds - fails) / move / finest)) <= _TRIALS_FOR_THE_CLOSEST:
-            return np.linspace(holds, fails, n_steps + 1)[1:-1]  # so few that all can be tried
-        # Even cuts suit trees. Just short of where the margin should vanish suits a smooth model.
+            return np.linspace(holds, fails, n_steps + 1)[1:-1]  # All of these can be tried.
+        # Even cuts suit trees. For a smooth model, the last cut is just short of the boundary.
         inside, outside = archive.scores.margins[[entry, miss]].min(axis=1)
         slack = inside / (inside - outside) if inside > 0 > outside else 0.0
         return holds + (fails - holds) * np.append(np.arange(1, n) / n, _JUST_SHORT * slack)
 
     def _furthest_miss(self, entry: int, j: int) -> int | None:
-        """Among the earlier trials that went less far than the entry."""
+        """Of the earlier trials that moved feature ``j`` less than the entry, the furthest miss."""
         archive = self._archive
         if (tried := self._tried.get((archive.strategy[entry], j))) is None:
             return None

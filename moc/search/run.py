@@ -1,4 +1,4 @@
-"""One problem from start to end: the solvers in turn, then the finish."""
+"""Solve one problem from start to end, or many in step so that they share calls to the model."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,11 @@ T = TypeVar("T")
 
 
 class Run:
-    """``steps()`` yields encoded rows and is sent their scores, so that runs can share calls."""
+    """Lets the solvers propose rows in turn, polishes the best, and confirms the valid ones.
+
+    It calls no model itself: ``steps()`` yields rows and is sent their scores. Any
+    ``first_actions`` are scored before the solvers start.
+    """
 
     def __init__(
         self,
@@ -55,7 +59,7 @@ class Run:
 
     @property
     def spent(self) -> int:
-        """The rows that the model has been given."""
+        """The number of rows that were scored."""
         return self.budget.spent
 
     def kept(self) -> Ints:
@@ -71,34 +75,33 @@ class Run:
         if self.is_exhaustive and not len(archive.valid):
             return False  # Only the real models can show that no answer exists.
         rows = archive.rows[entries]
-        real = less_margins(
-            self.problem.required_margins, rows, (yield from verified.pass_on(rows))
-        )
+        scores = yield from verified.pass_on(rows)
+        real = less_margins(self.problem.required_margins, rows, scores)
         agree, archive.scores[entries] = verified.agree(archive.scores[entries], real), real
         return agree
 
     def _finish(self) -> Steps[None]:
-        yield from self._follow(self.finish.polish(self.is_exhaustive), calls_to_come=1)
+        yield from self._score_all(self.finish.polish(self.is_exhaustive), calls_to_come=1)
         yield from self._confirm()
 
     def _solve(self) -> Steps[None]:
         if self._first_actions is not None:
             first = self.archive.candidates(self.problem.space.grid.snap(self._first_actions))
-            yield from self._follow(iter([first]), calls_to_come=2)
+            yield from self._score_all(iter([first]), calls_to_come=2)
         rng = np.random.default_rng(self.seed)
         for kind in self._solvers:
             solver = kind(self.problem, self.archive, self.budget, rng)
-            yield from self._follow(solver.propose(), calls_to_come=2)
+            yield from self._score_all(solver.propose(), calls_to_come=2)
             self.is_exhaustive, self.lower_bounds = solver.is_exhaustive, solver.lower_bounds
             self.tested_steps = solver.tested_steps
             if self.is_exhaustive:
                 break
         self.budget.release()
 
-    def _follow(self, proposals: Iterator[Candidates], calls_to_come: int) -> Steps[None]:
+    def _score_all(self, proposals: Iterator[Candidates], calls_to_come: int) -> Steps[None]:
         """Score what is proposed for as long as the budget lasts. The first call is always made.
 
-        Time is held back for the calls to come: one for the finish, and one to confirm.
+        Time is held back for so many later calls, such as one to polish and one to confirm.
         """
         for candidates in filter(len, proposals):
             room = self.budget.room()
@@ -111,6 +114,7 @@ class Run:
                 return
 
     def _ask(self, rows: Floats) -> Steps[Scores]:
+        """A subclass may add rows of its own to the call."""
         return (yield rows)
 
     def _score(self, candidates: Candidates) -> Steps[None]:
@@ -119,7 +123,7 @@ class Run:
         self.archive.add(candidates, scores)
 
     def _confirm(self) -> Steps[None]:
-        """Score the valid rows once more as returned, since batch size can alter the last bits.
+        """Score the valid rows again as they are returned, as a score can depend on its batch.
 
         A row that the budget cannot confirm is not returned.
         """

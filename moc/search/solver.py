@@ -1,4 +1,4 @@
-"""What a solver is."""
+"""What every solver does: propose rows."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from moc.search.budget import Budget
 
 
 def is_closed(bound: Any, distance: Any) -> Any:
-    """Whether only the digits to which a row is stated keep a lower bound below its distance."""
+    """Whether a lower bound reaches a distance, up to the digits to which a row is stated."""
     return bound >= distance * (1 - 1e-8) - ROUNDING
 
 
@@ -25,14 +25,14 @@ class Solver(ABC):
     """
 
     is_exhaustive = False
-    """Set once no allowed row can add anything. Later solvers are skipped."""
+    """A solver sets this once no allowed row can add anything. Later solvers are then skipped."""
     lower_bounds: Floats | None = None
-    """If it proves any: the distance that no row beats with one change, with two, and so on.
+    """The distances that no valid row can beat with one change, with two, and so on, if proved.
 
-    The last holds for any more changes too.
+    The last bound holds for any greater number of changes too.
     """
     tested_steps: tuple[str, ...] = ()
-    """The model's steps that those bounds take on trial."""
+    """Steps of the model's pipeline whose behaviour those bounds know only from trials."""
 
     def __init__(
         self, problem: Problem, archive: Archive, budget: Budget, rng: np.random.Generator

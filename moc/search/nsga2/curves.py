@@ -1,4 +1,7 @@
-"""What each feature does alone, used as an additive guess at what several do together."""
+"""Individual conditional expectation (ICE) curves: what each feature does to the score by itself.
+
+Their sum is a guess at what several changes do together. It only suggests rows; the model judges.
+"""
 
 import numpy as np
 
@@ -6,14 +9,16 @@ from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask
 from moc.common.jit import kernel
 from moc.problem.problem import Problem
 
-_VALUE, _GAIN, _COST, _PREFERENCE = range(4)
-_NEAR, _FAR = range(2)
+_VALUE, _GAIN, _COST, _PREFERENCE = range(4)  # what is known of a cell, or of a point
+_NEAR, _FAR = range(2)  # the ends of a stretch of curve
 
 
-class Curves:
+class IceCurves:
     """Per feature, the values probed so far in ascending order, and the margin that each gains.
 
     The points of all features lie in flat arrays; feature j's are ``starts[j]:starts[j + 1]``.
+    ``moves`` are the points that gain more than any nearer one, and ``inner`` has the neighbour
+    of each on the side of the original.
     """
 
     def __init__(self, problem: Problem, features: Ints, values: Floats, gains: Floats) -> None:
@@ -37,30 +42,30 @@ class Curves:
         _effects(actions, start, self.value, self.gain, self._starts, self._ordered, effects)
         return effects
 
-    def land(
+    def add_moves(
         self, actions: Floats, effects: Floats, need: Floats, preference: Floats, penalty: Floats
-    ) -> None:
+    ) -> Floats:
         """Add the cheapest moves to each row until it has gained what it needs, and no more.
 
         ``preference`` favours some features per row, or bars them with 0. ``penalty`` is the cost
-        of touching a feature that has not changed yet. The actions are altered in place.
+        of touching a feature that has not changed yet.
         """
         space, spent = self._problem.space, self._problem.cost.of_cells(actions)
         room = space.grid.max_changes - (actions != space.x).sum(axis=1)
         cells = np.stack([actions, effects, spent, preference], axis=1)
         moves = self.feature[self.moves], self._stretches
-        _land(cells, need, penalty, room, *moves, space.x, space.grid.step)
-        actions[:] = cells[:, _VALUE]
+        _add_moves(cells, need, penalty, room, *moves, space.x, space.grid.step)
+        return cells[:, _VALUE]
 
     def _helpful_moves(self) -> tuple[Ints, Ints]:
-        """The points that gain more than any nearer one, each with its nearer neighbour."""
         start = self._problem.space.start[self.feature]
         outward = np.sign(self.value - start).astype(np.intp)
         outward *= self._ordered[self.feature] & (start != MISSING)
         points = np.flatnonzero(self.gain > 0)
-        # Complex numbers are ordered by their real part first. Each level is a side of its own.
+        # A number has two sides, above and below the start. Each level is a side of its own.
         side = np.where(outward, 2 * self.feature + (outward < 0), -1 - np.arange(len(start)))
         points = points[np.lexsort((points * outward[points], side[points]))]
+        # Complex numbers sort by their real part first, so one running maximum serves all sides.
         gains = side[points] + 1j * self.gain[points]
         is_record = np.ones(len(points), dtype=bool)
         is_record[1:] = gains[1:] > np.maximum.accumulate(gains)[:-1]
@@ -84,7 +89,7 @@ def _effects(
             if wanted == start[j]:
                 continue
             point, n = starts[j], starts[j + 1] - starts[j]
-            while n > 1:  # to the first point that is no lower, or else the last
+            while n > 1:  # Bisect to the first point that is no lower, or else the last.
                 point += n // 2 * (value[point + n // 2 - 1] < wanted)
                 n -= n // 2
             if ordered[j] and point > starts[j] and value[point] > wanted:
@@ -95,7 +100,7 @@ def _effects(
 
 
 @kernel
-def _land(
+def _add_moves(
     cells: Floats,
     need: Floats,
     penalty: Floats,

@@ -1,93 +1,122 @@
-"""Breed a generation from the population, in one litter for each aim."""
+"""Breed a generation: select parents, apply the operators, and screen the children."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from collections import defaultdict
+from collections.abc import Mapping
 
 import numpy as np
-from pymoo.core.infill import InfillCriterion
-from pymoo.core.population import Population
 
 from moc.common.arrays import Floats, Ints
-from moc.problem.problem import Problem
-from moc.search.nsga2 import moves
-from moc.search.nsga2.operators import Blend, Move, Moves, Neighbours, Tournament
-from moc.search.nsga2.population import Offspring, entries_of, offspring_of
+from moc.problem.objectives import DISTANCE, N_CHANGES, STANDARD_OBJECTIVES
+from moc.problem.problem import Candidates
+from moc.search.archive import Archive
+from moc.search.nsga2 import operators
+from moc.search.nsga2.operators import Mutation
 from moc.search.nsga2.screen import Aim, screen
 from moc.search.nsga2.state import SearchState
-from moc.search.nsga2.stopping import closest_rests
+from moc.search.nsga2.stopping import closest_has_settled
 
-BROOD: dict[Aim, dict[Move, float]] = {
+RATES: dict[Aim, dict[Mutation, float]] = {
     Aim.CLOSEST: {
-        moves.refine: 0.1,
-        moves.rescale: 0.05,
-        moves.exchange: 0.3,
-        moves.mutate: 0.3,
-        moves.scatter: 0.3,
+        operators.refine: 0.1,
+        operators.rescale: 0.05,
+        operators.exchange: 0.3,
+        operators.mutate: 0.3,
+        operators.scatter: 0.3,
     },
-    Aim.STRATEGY: {moves.compose: 0.35, moves.rescale: 0.15, moves.exchange: 0.2},
+    Aim.STRATEGY: {operators.rescale: 0.15, operators.exchange: 0.2},
     Aim.FRONT: {
-        moves.approach: 0.55,
-        moves.project: 0.55,
-        moves.borrow: 0.4,
-        moves.exchange: 0.3,
-        moves.mend: 0.2,
+        operators.approach: 0.55,
+        operators.project: 0.55,
+        operators.borrow: 0.4,
+        operators.exchange: 0.3,
     },
+    Aim.OBJECTIVE: {operators.exchange: 0.3, operators.mutate: 0.3},
 }
-"""Children per place in the generation. They make more than 1, since the screen drops most."""
-BLENDS = 0.55  # the same, for the crossover
-# The closest answer is bettered from the few rows beside it; every strategy gets its turn.
-_ENTRANTS = {Aim.CLOSEST: 4, Aim.STRATEGY: 1, Aim.FRONT: 2}  # per tournament
-BRED_STRATEGIES = 10  # at once
-_SMALLEST_BROOD = 40  # places, so that a small population still uses every move
-_ENOUGH, _RETRIES = 10, 4  # rules may reject nearly every child; then the brood doubles
+"""Children per place in a generation. The rates add up to more than 1, as the screen drops most."""
+CROSSOVER_RATE = 0.55
+BRED_STRATEGIES = 10
+"""The number of strategies that are worked on at once."""
+# The closest answer is bettered from the few rows beside it, while every strategy gets its turn.
+_TOURNAMENT_SIZES = {Aim.CLOSEST: 4, Aim.STRATEGY: 1, Aim.FRONT: 2, Aim.OBJECTIVE: 2}
+_BEST_PER_OBJECTIVE = 4
+_FEWEST_PLACES = 40  # so that a small population still uses every operator
+# Constraints may reject nearly every child. Each retry then breeds twice as many.
+_ENOUGH, _RETRIES = 10, 4
 
 
-class ScreenedMating(InfillCriterion):
-    def __init__(self, state: SearchState) -> None:
-        super().__init__()
-        self._state = state
-        rankings: dict[Aim, Callable[[Ints], Ints]] = {
-            Aim.CLOSEST: state.closest,
-            Aim.STRATEGY: partial(state.strategies, n=BRED_STRATEGIES),
-            Aim.FRONT: lambda entries: entries,  # survival has sorted them
-        }
-        self._selections = {aim: Tournament(rankings[aim], _ENTRANTS[aim]) for aim in Aim}
-        self._moves = list(dict.fromkeys(move for aim in Aim for move in BROOD[aim]))
-        self._mutation = Moves(state, self._moves)
-        self._neighbours, self._blend = Neighbours(state), Blend()
+def mate(state: SearchState, population: Ints, n: int) -> Candidates:
+    """Up to ``n`` children, the most promising first. The population is in order of fitness."""
+    for attempt in range(_RETRIES):
+        children = screen(state, *_breed(state, population, max(n, _FEWEST_PLACES) * 2**attempt))
+        if len(children) >= min(n, _ENOUGH):
+            break
+    return children[:n]
 
-    def do(self, problem: Problem, pop: Population, n_offsprings: int, **_: Any) -> Offspring:
-        for attempt in range(_RETRIES):
-            places = max(n_offsprings, _SMALLEST_BROOD) * 2**attempt
-            candidates = screen(self._state, *self._breed(problem, pop, places))
-            if len(candidates) >= min(n_offsprings, _ENOUGH):
-                break
-        return offspring_of(candidates[:n_offsprings], problem, self._state.archive)
 
-    def _breed(self, problem: Problem, pop: Population, places: int) -> tuple[Floats, Ints, Ints]:
-        """The children's actions, with each one's first parent and its aim.
+def _breed(state: SearchState, population: Ints, places: int) -> tuple[Floats, Ints, Ints]:
+    """The children's repaired actions, with each one's first parent and its aim."""
+    first, second = _neighbors_on_the_front(state, population, int(CROSSOVER_RATE * places))
+    parents, aims = _select_parents(state, population, places)
+    children = np.vstack([operators.blend(state, first, second), _mutate(state, parents)])
+    all_parents = np.concatenate([first, *parents.values()])
+    # If a repair cannot keep every cell, it prefers what an operator has just changed.
+    space, priority = state.problem.space, np.broadcast_to(1.0, children.shape)
+    if space.is_capped or space.joint_constraints:
+        is_new = children != state.archive.actions[all_parents]
+        priority = (1 - state.rng.random(children.shape) + is_new) / 2
+    return (
+        space.repair(children, priority),
+        all_parents,
+        np.append(np.full(len(first), Aim.FRONT), aims),
+    )
 
-        The operators' ``do`` would build variables and an individual for each child, to no use.
-        """
-        state, entries = self._state, entries_of(pop)
-        rng, actions = state.rng, state.archive.actions
-        select = {"problem": problem, "pop": pop, "to_pop": False, "random_state": rng}
-        pairs = self._neighbours.do(n_select=int(BLENDS * places), n_parents=2, **select)
-        rests = state.has_scores and closest_rests(state.archive.history)
-        parents, chosen, aims = [], [], [aim for aim in Aim if aim != Aim.CLOSEST or not rests]
-        for aim in aims:
-            sizes = [round(share * places) for share in BROOD[aim].values()]
-            parents.append(self._selections[aim].do(n_select=sum(sizes), n_parents=1, **select))
-            chosen.append(np.repeat([self._moves.index(move) for move in BROOD[aim]], sizes))
-        (first, second), mutated = entries[pairs.T], entries[np.concatenate(parents)[:, 0]]
-        blends = self._blend.children(problem, actions[first], actions[second], rng)
-        children = np.vstack([blends, self._mutation.children(mutated, np.concatenate(chosen))])
-        bred_for = np.repeat([Aim.FRONT, *aims], [len(litter) for litter in (pairs, *parents)])
-        entries, space = np.concatenate([first, mutated]), state.problem.space
-        priority = np.broadcast_to(1.0, children.shape)
-        if (
-            space.is_capped or space.joint_constraints
-        ):  # then what a move changed comes before what it inherited
-            priority = (1 - rng.random(children.shape) + (children != actions[entries])) / 2
-        return space.repair(children, priority), entries, bred_for
+
+def _select_parents(
+    state: SearchState, population: Ints, places: int
+) -> tuple[dict[Mutation, Ints], Ints]:
+    """Each mutation's parents, by tournament; and in the same order, the aim of each child."""
+    pools = {Aim.STRATEGY: state.strategies(population)[:BRED_STRATEGIES], Aim.FRONT: population}
+    if not (state.has_scores and closest_has_settled(state.archive.history)):
+        pools[Aim.CLOSEST] = state.closest(population)
+    if state.problem.n_obj > len(STANDARD_OBJECTIVES):
+        pools[Aim.OBJECTIVE] = _best_in_further_objectives(state.archive, population)
+    parents: dict[Mutation, list[Ints]] = defaultdict(list)
+    aims: dict[Mutation, list[Ints]] = defaultdict(list)
+    for aim, pool in pools.items():
+        pool = pool if len(pool) else population
+        for mutation, rate in RATES[aim].items():
+            entrants = state.rng.integers(
+                len(pool), size=(_TOURNAMENT_SIZES[aim], round(rate * places))
+            )
+            parents[mutation].append(pool[entrants.min(axis=0)])
+            aims[mutation].append(np.full(entrants.shape[1], aim))
+    joined = {mutation: np.concatenate(each) for mutation, each in parents.items()}
+    return joined, np.concatenate([part for each in aims.values() for part in each])
+
+
+def _best_in_further_objectives(archive: Archive, population: Ints) -> Ints:
+    """The best valid row in each further objective, then the second best in each, and so on."""
+    valid = population[archive.is_valid[population]]
+    values = archive.objectives[valid, len(STANDARD_OBJECTIVES) :]
+    return valid[np.argsort(values, axis=0, kind="stable")[:_BEST_PER_OBJECTIVE].ravel()]
+
+
+def _mutate(state: SearchState, parents: Mapping[Mutation, Ints]) -> Floats:
+    """Apply each mutation to its parents, and then bring all the children to the target at once."""
+    each = [mutation(state, entries) for mutation, entries in parents.items()]
+    children = np.vstack([actions for actions, _ in each])
+    may_change = np.vstack([np.broadcast_to(cells, actions.shape) for actions, cells in each])
+    short = np.flatnonzero(may_change.any(axis=1))
+    their_parents = np.concatenate(list(parents.values()))[short]
+    children[short] = state.reach_target(children[short], their_parents, may_change[short])
+    return children
+
+
+def _neighbors_on_the_front(state: SearchState, population: Ints, n: int) -> Ints:
+    """Draw pairs of valid rows that have equally many changes, and are adjacent in distance."""
+    archive = state.archive
+    valid = population[archive.among(population, archive.valid_front)]
+    distance, n_changes = archive.objectives[valid, DISTANCE], archive.objectives[valid, N_CHANGES]
+    order = np.lexsort((distance, n_changes))
+    pairs = np.array([valid[order[:-1]], valid[order[1:]]])[:, np.diff(n_changes[order]) == 0]
+    return pairs[:, state.rng.integers(pairs.shape[1], size=n)] if pairs.size else pairs

@@ -1,90 +1,156 @@
-"""Selection, mutation and crossover as pymoo operators on the counterfactual problem."""
+"""The crossover and the mutations. They know no constraint: their children are repaired later.
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+``docs/method.md`` says why each operator exists, and the benchmark's ablation what it adds.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from pymoo.core.crossover import Crossover
-from pymoo.core.mutation import Mutation
-from pymoo.core.population import Population
-from pymoo.core.selection import Selection
 
-from moc.common.arrays import Floats, Ints
-from moc.problem.objectives import DISTANCE, N_CHANGES
-from moc.problem.problem import Problem
-from moc.search.nsga2.moves import Litter
-from moc.search.nsga2.population import entries_of
+from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask
+from moc.data.gower import NEARBY, differences
+from moc.search.nsga2.sampling import random_values
 from moc.search.nsga2.state import SearchState
 
-Move: TypeAlias = Callable[[SearchState, Ints], Litter]
+_JITTER = 0.35  # on a log scale, so that one parent has different children
+_MOST_GROWTH = 3  # times a change may grow at once; further out, a straight line predicts little
+_JUST_PAST = 1e-4  # of a change, added because rounding may take that much away
+_SMALLEST_REACH = 0.01  # of a feature's range; shorter moves are left to ``reach_target``
+_FEW = 3  # numbers that a blind guess moves; with more it would hardly ever hit
 
 
-class Tournament(Selection):
-    """Among the entries that ``ranking`` picks from the population, best first; or among all."""
+class Children(NamedTuple):
+    """One child for each parent."""
 
-    def __init__(self, ranking: Callable[[Ints], Ints], n_entrants: int) -> None:
-        super().__init__()
-        self._ranking, self._n_entrants = ranking, n_entrants
-
-    def _do(
-        self, problem: Any, pop: Population, n_select: int, n_parents: int, *, random_state: Any
-    ) -> Ints:
-        entries = entries_of(pop)
-        pool = ranked if len(ranked := self._ranking(entries)) else entries
-        entrants = random_state.integers(len(pool), size=(self._n_entrants, n_select, n_parents))
-        position = np.empty(entries.max() + 1, dtype=np.intp)
-        position[entries] = np.arange(len(entries))
-        return position[pool[entrants.min(axis=0)]]
+    actions: Floats
+    may_change: Mask | bool = False  # the cells that ``reach_target`` may then change
 
 
-class Neighbours(Selection):
-    """Pairs of valid members with as many changes, and no other between them."""
-
-    def __init__(self, state: SearchState) -> None:
-        super().__init__()
-        self._archive = state.archive
-
-    def _do(
-        self, problem: Any, pop: Population, n_select: int, n_parents: int, *, random_state: Any
-    ) -> Ints:
-        entries = entries_of(pop)
-        objectives = self._archive.objectives[entries]
-        order = np.lexsort((objectives[:, DISTANCE], objectives[:, N_CHANGES]))
-        order = order[self._archive.among(entries[order], self._archive.valid_front)]
-        pairs = np.column_stack([order[:-1], order[1:]])
-        pairs = pairs[np.diff(objectives[order, N_CHANGES]) == 0]
-        return pairs[random_state.integers(len(pairs), size=n_select)] if len(pairs) else pairs
+Mutation: TypeAlias = Callable[[SearchState, Ints], Children]
+"""It gets the parents as entries of the archive."""
 
 
-class Moves(Mutation):
-    """One of the moves for each individual, which must be in the archive."""
-
-    def __init__(self, state: SearchState, moves: Sequence[Move]) -> None:
-        super().__init__()
-        self._state, self._moves = state, moves
-
-    def children(self, parents: Ints, chosen: Ints) -> Floats:
-        """The actions, from the parents' entries and the position of each one's move."""
-        state, after = self._state, np.empty((len(parents), len(self._state.x)))
-        lands_by, is_new = np.empty(after.shape, dtype=bool), np.empty(len(after), dtype=bool)
-        for position, move in enumerate(self._moves):
-            if len(its := (chosen == position).nonzero()[0]):
-                after[its], lands_by[its], is_new[its] = move(state, parents[its])
-        lands = np.flatnonzero(lands_by.any(axis=1))
-        origins = np.where(is_new, state.base, parents)[lands]
-        after[lands] = state.land(after[lands], origins, lands_by[lands], is_new[lands])
-        return after
+def blend(state: SearchState, first: Ints, second: Ints) -> Floats:
+    """The crossover: a point on the line between two parents, with the nearer one's levels."""
+    a, b, share = (
+        state.archive.actions[first],
+        state.archive.actions[second],
+        state.rng.random((len(first), 1)),
+    )
+    nearer = np.where(share < 0.5, a, b)
+    return np.where(state.problem.original.has_direction, _between(a, b, share), nearer)
 
 
-class Blend(Crossover):
-    """A point on the line between two parents."""
+def refine(state: SearchState, parents: Ints) -> Children:
+    """Probe a curve where it rises, to find just where a tree model's split lies."""
+    curves = state.curves
+    moves, inner = curves.moves, curves.inner
+    near, far = curves.cost[inner], curves.cost[moves]
+    width = abs(curves.value[moves] - curves.value[inner])
+    splittable = np.rint(width / state.grid.step[curves.feature[moves]].clip(TINY)) > 1
+    worth = (curves.gain[moves] - curves.gain[inner]) * (1 - near / far.clip(TINY))
+    worth *= splittable * (near < state.closest_distance)
+    chosen = np.argsort(-worth, kind="stable")[: min(len(parents), np.count_nonzero(worth))]
+    children = np.tile(state.start, (len(parents), 1))
+    middle = (curves.value[moves] + curves.value[inner]) / 2
+    children[np.arange(len(chosen)), curves.feature[moves[chosen]]] = middle[chosen]
+    return Children(children)
 
-    def __init__(self) -> None:
-        super().__init__(n_parents=2, n_offsprings=1, prob=1.0)
 
-    def children(self, problem: Problem, first: Floats, second: Floats, rng: Any) -> Floats:
-        """The actions, from those of the parents."""
-        share = rng.random((len(first), 1))
-        slides = problem.original.has_direction
-        nearer = np.where(share < 0.5, first, second)
-        return np.where(slides, first + share * (second - first), nearer)
+def rescale(state: SearchState, parents: Ints) -> Children:
+    """Scale the whole change to where the prediction should just cross the target."""
+    actions, rng, n = state.archive.actions[parents], state.rng, len(parents)
+    gained = state.surplus[parents] - state.surplus[state.start_entry]
+    secant = state.shortfall / np.maximum(gained, state.shortfall / _MOST_GROWTH)
+    guess = 1 + (secant[:, None] - 1) * rng.lognormal(0, _JITTER, (n, 1))
+    blind = 1 - rng.random((n, 1)) ** 2 / 2  # A model with steps has no slope to go by.
+    factor = np.where(state.rarely(n), blind, guess) + _JUST_PAST
+    return Children(np.where(state.is_ordered, _between(state.start, actions, factor), actions))
+
+
+def exchange(state: SearchState, parents: Ints) -> Children:
+    """Undo or shrink one change, and make up for it with the other changes or with new ones."""
+    actions, n = state.archive.actions[parents], len(parents)
+    chosen = _pick_one(state, actions != state.start)
+    kept = state.rng.random((n, 1)) * state.rarely(n) * state.is_ordered
+    shrunk = np.where(kept, _between(state.start, actions, kept), state.start)
+    children = np.where(chosen, shrunk, actions)
+    return Children(children, ~chosen & ((children != state.x) | state.coin(n)) & ~state.rarely(n))
+
+
+def mutate(state: SearchState, parents: Ints) -> Children:
+    """Give one feature a new value: any level, or a number at any scale from the original."""
+    children, rng, n = state.archive.actions[parents], state.rng, len(parents)
+    j = rng.choice(np.flatnonzero(state.grid.movable), n)
+    values = random_values(state.problem.space, j, rng)
+    reach = state.log_uniform(_SMALLEST_REACH, 1, n) if np.isfinite(state.closest_distance) else 1
+    shift = (values - state.start[j]) * reach
+    nearer = state.start[j] + np.sign(shift) * np.maximum(abs(shift), state.grid.step[j])
+    children[np.arange(n), j] = np.where(state.is_ordered[j], nearer, values)
+    return Children(children)
+
+
+def scatter(state: SearchState, parents: Ints) -> Children:
+    """Move a few numbers at random, by less in all than the closest answer moves."""
+    rng, n, grid = state.rng, len(parents), state.grid
+    can_move = state.is_ordered & grid.movable
+    chosen = can_move & (rng.random((n, len(can_move))) * can_move.sum() < _FEW)
+    shares = rng.exponential(size=chosen.shape) * chosen
+    shares *= np.sqrt(rng.random((n, 1))) / shares.sum(axis=1, keepdims=True).clip(TINY)
+    ends = np.where(rng.random(chosen.shape) < 1 / 2, grid.low, grid.high)
+    cost = state.problem.cost.of_cells(np.where(chosen, ends, state.x)).clip(TINY)
+    reach = (shares * min(state.closest_distance, 1) / cost).clip(max=1)
+    return Children(np.where(chosen, _between(state.start, ends, reach), state.start))
+
+
+def approach(state: SearchState, parents: Ints) -> Children:
+    """Move one feature to, or towards, its value in the parent's nearest row of the data."""
+    actions, nearest, n = (
+        state.archive.actions[parents],
+        _nearest_rows(state, parents),
+        len(parents),
+    )
+    apart = differences(actions, nearest, state.problem.original.scale)
+    chosen = _pick_one(state, np.sqrt(apart) * state.grid.movable)
+    short_by = state.rng.random((n, 1)) * state.rarely(n) * state.is_ordered
+    return Children(np.where(chosen, _between(nearest, actions, short_by), actions))
+
+
+def project(state: SearchState, parents: Ints) -> Children:
+    """Approach the nearest row, give up moves that lead away from it, and make up for them."""
+    children, nearest = approach(state, parents).actions, _nearest_rows(state, parents)
+    inside = children.clip(np.minimum(nearest, state.start), np.maximum(nearest, state.start))
+    given_up = state.is_ordered & (nearest != MISSING) & ~state.rarely(*children.shape)
+    children = np.where(given_up, inside, children)
+    return Children(children, (children != state.start) | state.rarely(len(parents)))
+
+
+def borrow(state: SearchState, parents: Ints) -> Children:
+    """Copy from a near row of the data the features in which it differs most, or helps most."""
+    neighbors, rng, n = state.problem.neighbors, state.rng, len(parents)
+    rank = state.log_uniform(1, min(len(neighbors.order), NEARBY), n).astype(int) - 1
+    donors = np.where(state.coin(n)[:, 0], state.archive.nearest[parents], neighbors.order[rank])
+    values = neighbors.data[donors]
+    values = np.where(state.grid.movable & (values != MISSING), values, state.start)
+    apart = differences(values, state.start, state.problem.original.scale)
+    helps = state.curves.effects(values) / state.shortfall
+    weight = apart * rng.lognormal(0, _JITTER, apart.shape) + helps * rng.random((n, 1)) ** 2
+    place = np.argsort(np.where(apart > 0, -weight, np.inf), kind="stable").argsort(axis=1)
+    n_copied = (apart > 0).sum(axis=1, keepdims=True) * rng.random((n, 1))
+    children = np.where(place < n_copied, values, state.start)
+    return Children(children, (children != state.start) | state.coin(n))
+
+
+def _nearest_rows(state: SearchState, entries: Ints) -> Floats:
+    return state.problem.neighbors.data[state.archive.nearest[entries]]
+
+
+def _pick_one(state: SearchState, weights: Floats | Mask) -> Mask:
+    """Mark one column in each row at random. A column with more weight is likelier."""
+    column = (state.rng.random(weights.shape) * weights).argmax(axis=1)
+    return column[:, None] == np.arange(weights.shape[1])
+
+
+def _between(start: Floats, end: Floats, share: Floats) -> Floats:
+    return start + (end - start) * share

@@ -1,52 +1,44 @@
-"""The first generation: each feature swept alone (ICE curves), and rows near the original."""
-
-from typing import Any
+"""The first generation: each feature swept by itself, and the data's rows near the original."""
 
 import numpy as np
-from pymoo.core.sampling import Sampling
 
 from moc.common.arrays import MISSING, Floats, Ints
-from moc.problem.problem import Problem
+from moc.problem.problem import Candidates
 from moc.problem.space import Space
 from moc.search.archive import Archive
-from moc.search.nsga2.population import Offspring, offspring_of
 
-# Shares of the way to each bound, the most telling first. They lie densest near the original,
-# where the answer is wanted.
+# A number is probed at these shares of the way to each bound, the most telling first. They lie
+# densest near the original, where the answer is wanted.
 _CURVE = np.array([1, 0.25, 0.06, 0.55, 0.125, 0.025, 0.006])
 _MOST_LEVELS = 60  # per feature, so that one long list does not take the whole sweep
-_SHARE_OF_NEAR_ROWS = 0.25  # of the rows on hand; they are also at most half a population
-_RETRIES, _ROWS_PER_RETRY = 12, 500  # rules may reject nearly all, and need no model to say so
+_SHARE_OF_NEAR_ROWS = 0.25  # of the generation, at most
+# Constraints may reject nearly every row. Trying more is cheap, as that needs no model.
+_RETRIES, _ROWS_PER_RETRY = 12, 500
 
 
-class SweepAndNearRows(Sampling):
-    def __init__(self, archive: Archive, most: int) -> None:
-        super().__init__()
-        self._archive, self._most = archive, most
+def first_generation(
+    archive: Archive, size: int, most: int, rng: np.random.Generator
+) -> Candidates:
+    """At most ``most`` rows. The sweep may well make them more than the population's ``size``."""
+    space, neighbors = archive.problem.space, archive.problem.neighbors
+    n_near = min(size // 2, int(_SHARE_OF_NEAR_ROWS * most))
+    near = neighbors.nearby(size)
+    proposed = np.vstack([space.start, _sweep(space, near, most - n_near - 1, rng), near[:n_near]])
 
-    def do(self, problem: Problem, n_samples: int, *, random_state: Any, **_: Any) -> Offspring:
-        archive, rng = self._archive, random_state
-        space, metric = archive.problem.space, archive.problem.neighbors
-        n_near = min(n_samples // 2, int(_SHARE_OF_NEAR_ROWS * self._most))
-        near = metric.nearby(n_samples)
-        sweep = _sweep(space, near, self._most - n_near - 1, rng)
-        proposed = np.vstack([space.start, sweep, near[:n_near]])
-
-        actions = proposed[:0]
-        for _attempt in range(_RETRIES):
-            priority = (rng.random(proposed.shape) + (proposed != space.start)) / 2
-            actions, rows, _kept = archive.new_and_allowed(
-                np.vstack([actions, space.repair(proposed, priority)])
-            )
-            if len(actions) > n_near // 2:
-                break
-            proposed = _scatter(space, metric.data, _ROWS_PER_RETRY, rng)
-        candidates = archive.measure(actions[: self._most], rows[: self._most])
-        return offspring_of(candidates, problem, archive)
+    actions = proposed[:0]
+    for _attempt in range(_RETRIES):
+        priority = (rng.random(proposed.shape) + (proposed != space.start)) / 2
+        actions, rows, _ = archive.new_and_allowed(
+            np.vstack([actions, space.repair(proposed, priority)])
+        )
+        if len(actions) > n_near // 2:
+            break
+        proposed = _random_rows(space, neighbors.data, _ROWS_PER_RETRY, rng)
+    return archive.measure(actions[:most], rows[:most])
 
 
 def random_values(space: Space, features: Ints, rng: np.random.Generator) -> Floats:
-    """A value for each of these features, uniform over what it may be set to."""
+    """A value for each of these features, drawn uniformly from those that it may be set to."""
     grid = space.grid
     low, high, step = grid.low[features], grid.high[features], grid.step[features]
     values = low + rng.random(len(features)) * (high - low + step) - step / 2
@@ -56,7 +48,7 @@ def random_values(space: Space, features: Ints, rng: np.random.Generator) -> Flo
     return np.where(space.original.schema.is_number[features], values, np.rint(values))
 
 
-def _scatter(space: Space, data: Floats, n: int, rng: np.random.Generator) -> Floats:
+def _random_rows(space: Space, data: Floats, n: int, rng: np.random.Generator) -> Floats:
     """Random rows with any number of changes, to values of the data or uniform ones."""
     p = len(space.x)
     uniform = random_values(space, np.tile(np.arange(p), n), rng).reshape(n, p)

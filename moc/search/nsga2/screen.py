@@ -1,6 +1,6 @@
 """Spend the model only on children that could improve the answer.
 
-Three of a child's objectives are known without the model, and the curves guess at the fourth.
+Most objectives are known without the model, and the ICE curves guess whether a child is valid.
 """
 
 from enum import IntEnum
@@ -17,41 +17,57 @@ from moc.search.strategies import distances_to_beat
 
 _DOUBT = 0.3  # the curves' error, as a share of the effects that they add up
 _LEAST_CHANCE = 0.25  # what the curves rule out is still tried at times, as they miss interactions
-_LEAST_LEAD = 1e-3  # of the distance; a point that adds less only makes the front heavier
+_LEAST_LEAD = 1e-3  # of a row's distance; a row that adds less only makes the front larger
 
 
 class Aim(IntEnum):
-    """What a child is bred for. That decides its parents, and what it has to beat."""
+    """What a child is bred for. That decides who its parents are, and what it has to beat."""
 
-    CLOSEST = 0
-    STRATEGY = 1
-    FRONT = 2
+    CLOSEST = 0  # to be the closest valid row
+    STRATEGY = 1  # to be the closest valid row of its strategy
+    FRONT = 2  # to be a new point of the front
+    OBJECTIVE = 3  # to be the best valid row in an objective beyond the standard ones
 
 
 def screen(state: SearchState, children: Floats, parents: Ints, aims: Ints) -> Candidates:
-    """The children that are new, allowed and hopeful, the most promising first."""
+    """The children that are new and allowed and could meet their aim, the most promising first."""
     archive, rng = state.archive, state.rng
     actions, rows, kept = archive.new_and_allowed(children)
-    for_front, for_strategy = aims[kept] == Aim.FRONT, aims[kept] == Aim.STRATEGY
+    for_front = (aims[kept] == Aim.FRONT) | (aims[kept] == Aim.OBJECTIVE)
+    for_strategy = aims[kept] == Aim.STRATEGY
     chance = _chance_of_being_valid(state, actions, parents[kept])
 
     to_beat = np.where(for_front, np.inf, state.closest_distance)
     strategies = archive.strategy_of(actions[for_strategy])
-    to_beat[for_strategy] = distances_to_beat(archive, strategies, state.leaders)
+    to_beat[for_strategy] = distances_to_beat(archive, strategies, state.closest_per_strategy)
     extends_a_curve = (actions != state.start).sum(axis=1) == 1
     hopeful = for_front | extends_a_curve | (rng.random(len(actions)) < chance)
     hopeful[~for_front] &= state.problem.cost.distance(actions[~for_front]) <= to_beat[~for_front]
     candidates, for_front = archive.measure(actions[hopeful], rows[hopeful]), for_front[hopeful]
 
-    valid = archive.objectives[archive.valid_front]
-    lead = np.ones(len(candidates))
-    _lead_over(valid, candidates.objectives, lead)
+    lead = lead_over(archive.objectives[archive.valid_front], candidates.objectives)
     promise = np.where(for_front, lead * chance[hopeful], 1) * rng.random(len(candidates))
     # Once there is an answer, bettering it or its strategies comes before filling in the front.
-    promise += ~for_front * bool(len(valid))
+    promise += ~for_front * bool(len(archive.valid_front))
     order = np.argsort(-promise, kind="stable")
     adds = ~for_front | (lead >= _LEAST_LEAD * candidates.objectives[:, DISTANCE])
     return candidates[order[adds[order]]]
+
+
+def lead_over(front: Floats, points: Floats) -> Floats:
+    """By how much each point would beat the front if it were valid; negative if it is dominated.
+
+    A point's rivals are those of the front that are as close and have no more changes. It leads a
+    rival by its greatest advantage in any other objective. The result is the least such lead, on
+    the scale of the distance and at most 1.
+    """
+    lead = np.ones(len(points))
+    # An objective that awaits the model is NaN, and could turn out better than any rival's.
+    if len(front) and not np.isnan(points[:, DATA_DISTANCE:]).any():
+        spans = np.ptp(np.vstack([front, points]), axis=0)
+        scale = (spans[DISTANCE] or 1) / np.where(spans > 0, spans, 1)
+        _least_lead(front, points, scale, lead)
+    return lead
 
 
 def _chance_of_being_valid(state: SearchState, actions: Floats, parents: Ints) -> Floats:
@@ -64,14 +80,16 @@ def _chance_of_being_valid(state: SearchState, actions: Floats, parents: Ints) -
 
 
 @kernel
-def _lead_over(front: Floats, points: Floats, lead: Floats) -> None:
-    """How much nearer the data each point is than any of the front that is as close and short."""
+def _least_lead(front: Floats, points: Floats, scale: Floats, lead: Floats) -> None:
     for i in range(len(points)):
         least = lead[i]
         for k in range(len(front)):
             is_as_close = front[k, DISTANCE] <= points[i, DISTANCE]
             if is_as_close & (front[k, N_CHANGES] <= points[i, N_CHANGES]):
-                least = min(least, front[k, DATA_DISTANCE] - points[i, DATA_DISTANCE])
+                advantage = -np.inf
+                for m in range(DATA_DISTANCE, len(scale)):
+                    advantage = max(advantage, (front[k, m] - points[i, m]) * scale[m])
+                least = min(least, advantage)
                 if least < 0:
                     break
         lead[i] = least

@@ -1,72 +1,59 @@
-"""NSGA-II's choice of the next population: by rank, then by crowding."""
+"""Choose the next population by rank and crowding distance, in any number of objectives."""
 
-from typing import Any
+import math
 
-import moocore
 import numpy as np
-from pymoo.core.population import Population
-from pymoo.core.survival import Survival
+from pymoo.operators.survival.rank_and_crowding.metrics import calc_crowding_distance
+from pymoo.util.nds.non_dominated_sorting import NonDominatedSorting
 
 from moc.common.arrays import Floats, Ints, Mask
-from moc.problem.objectives import DATA_DISTANCE, DISTANCE, GAP, N_CHANGES
-from moc.search.nsga2.population import Survivors, entries_of
+from moc.problem.objectives import GAP, N_CHANGES
 from moc.search.nsga2.state import SearchState
 
-_SHARE_OF_MISSES = 0.3  # they are most of a four-objective front, and would crowd out the rest
-SHARE_OF_EDGES = 0.2  # for each of the two kinds
+SHARE_OF_ELITES = 0.2
+"""The share of the places for each of the two kinds of row that always survive."""
+_SHARE_OF_MISSES = 0.3  # misses are most of the front, and would crowd out the valid rows
 
 
-class RankAndCrowding(Survival):
-    """Returns the survivors best first.
+def survivors(state: SearchState, entries: Ints, n_survive: int) -> Ints:
+    """The positions of the survivors among the entries, best first.
 
-    NSGA-II always keeps the edges of its front. Here the edges are the front of gap and distance
-    alone, and the leaders of the best strategies.
+    The elites always survive: the rows that lead up to the closest answer, and the closest rows
+    of the best strategies.
     """
-
-    def __init__(self, state: SearchState) -> None:
-        super().__init__(filter_infeasible=False)
-        self._state = state
-
-    def _do(self, problem: Any, pop: Population, *, n_survive: int, **_: Any) -> Population:
-        state, entries = self._state, entries_of(pop)
-        archive = state.archive
-        is_on_front = archive.among(entries, archive.front)
-        order = best_first(archive.objectives[entries], is_on_front, n_survive)
-        most = n_edges(n_survive)
-        edges = np.concatenate([state.closest(entries)[:most], state.strategies(entries, most)])
-        kept = np.argsort(~archive.among(entries[order], edges), kind="stable")[:n_survive]
-        survivors = pop[chosen := order[np.sort(kept)]].view(Survivors)
-        survivors.entries = entries[chosen]
-        return survivors
+    archive, most = state.archive, n_elites(n_survive)
+    order = best_first(
+        archive.objectives[entries], archive.among(entries, archive.front), n_survive
+    )
+    elites = np.concatenate([state.closest(entries)[:most], state.strategies(entries)[:most]])
+    kept = np.argsort(~archive.among(entries[order], elites), kind="stable")[:n_survive]
+    return order[np.sort(kept)]
 
 
-def n_edges(n_survive: int) -> int:
-    return int(np.ceil(SHARE_OF_EDGES * n_survive))
+def n_elites(n_survive: int) -> int:
+    return math.ceil(SHARE_OF_ELITES * n_survive)
 
 
 def best_first(objectives: Floats, is_on_front: Mask, n_survive: int) -> Ints:
-    """The front of all that was scored is known, so only the others need ranking."""
-    rank = np.zeros(len(objectives), dtype=np.intp)
-    is_valid = objectives[:, GAP] == 0
-    # Misses have their own places, and valid rows differ in three objectives, which is quicker.
-    for part, first in ((~is_on_front & is_valid, DISTANCE), (~is_on_front & ~is_valid, GAP)):
-        if part.any():
-            rank[part] = 1 + moocore.pareto_rank(objectives[part, first:])
-    order = np.lexsort((-_crowding(objectives, rank), rank))
-    is_miss = ~is_valid[order]
-    is_surplus = is_miss & (np.cumsum(is_miss) > _SHARE_OF_MISSES * n_survive)
-    return order[np.argsort(is_surplus, kind="stable")]
+    """Sort rows by rank and then by crowding. Misses beyond their share of the places come last."""
+    rank, is_miss = np.zeros(len(objectives), dtype=np.intp), objectives[:, GAP] > 0
+    # The archive knows the front, so only the other rows need sorting. Valid rows all have a gap
+    # of 0, and sorting them is quicker without it.
+    for part, first in ((~is_on_front & ~is_miss, GAP + 1), (~is_on_front & is_miss, GAP)):
+        rank[part] = 1 + NonDominatedSorting().do(objectives[part, first:], return_rank=True)[1]
+    n_changes = objectives[:, N_CHANGES]
+    groups = 2 * (rank * (n_changes.max() + 1) + n_changes) + is_miss
+    crowding = _crowding_within(groups, np.delete(objectives, [GAP, N_CHANGES], axis=1))
+    order = np.lexsort((-crowding, rank))
+    is_one_too_many = is_miss[order] & (np.cumsum(is_miss[order]) > _SHARE_OF_MISSES * n_survive)
+    return order[np.argsort(is_one_too_many, kind="stable")]
 
 
-def _crowding(objectives: Floats, rank: Ints) -> Floats:
-    """How far apart each point's two neighbours are, in its rank and at its number of changes."""
-    n_changes, is_miss = objectives[:, N_CHANGES].astype(np.intp), objectives[:, GAP] > 0
-    group = 2 * (rank * (n_changes.max() + 1) + n_changes) + is_miss
-    order = np.lexsort((objectives[:, DISTANCE], group))
-    before, after = order[:-2], order[2:]
-    apart = abs(objectives[after] - objectives[before])
-    room = np.full(len(objectives), np.inf)
-    room[order[1:-1]] = np.where(
-        group[before] == group[after], apart[:, DISTANCE] + apart[:, DATA_DISTANCE], np.inf
-    )
-    return room
+def _crowding_within(groups: Floats, values: Floats) -> Floats:
+    """The crowding distance of each row among those of its group. A group's extremes get more."""
+    spans = np.ptp(values, axis=0)
+    if not (scaled := values[:, spans > 0] / spans[spans > 0]).size:
+        return np.zeros(len(values))
+    # With the groups set far apart on every axis, one call serves them all.
+    offsets = np.unique(groups, return_inverse=True)[1] * 4 * values.shape[1]
+    return calc_crowding_distance(scaled + offsets[:, None])

@@ -1,0 +1,124 @@
+"""Run pymoo's NSGA-II on a problem, with our sampling, mating and survival."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from pymoo.algorithms.moo.nsga2 import NSGA2
+from pymoo.core.individual import Individual
+from pymoo.core.infill import InfillCriterion
+from pymoo.core.population import Population
+from pymoo.core.sampling import Sampling
+from pymoo.core.survival import Survival
+from pymoo.core.termination import NoTermination
+
+from moc.common.arrays import Ints
+from moc.problem.problem import Candidates, Problem
+from moc.search.archive import Archive
+from moc.search.budget import SHARE_FOR_THE_FINISH, generation_size
+from moc.search.nsga2.mating import BRED_STRATEGIES, mate
+from moc.search.nsga2.sampling import first_generation
+from moc.search.nsga2.state import SearchState
+from moc.search.nsga2.stopping import EarlyStopping
+from moc.search.nsga2.survival import n_elites, survivors
+from moc.search.solver import Solver
+
+_THINNEST = 0.25  # of a generation; a call to the model for fewer rows is not worth its cost
+
+
+class Nsga2(Solver):
+    """It drives pymoo by ask and tell, so that many searches can share each call to the model."""
+
+    def propose(self) -> Iterator[Candidates]:
+        archive, budget = self.archive, self.budget
+        if not self.problem.space.grid.movable.any() or not budget.room():
+            return
+        size = generation_size(budget.search)
+        state = SearchState(archive, self.rng, n_strategies=max(n_elites(size), BRED_STRATEGIES))
+        algorithm = _Algorithm(
+            pop_size=size,
+            sampling=_Sampling(archive, budget.room(keep=SHARE_FOR_THE_FINISH) or budget.room()),
+            mating=_Mating(state),
+            survival=_Survival(state),
+            eliminate_duplicates=False,  # The archive does that, across all generations.
+            output=None,
+        )
+        algorithm.setup(self.problem, termination=NoTermination(), seed=self.rng)
+        stopping = EarlyStopping(state)
+        # Calls cost more than rows, so their number is capped even if the generations are thin.
+        for _generation in range(max(budget.search.max_evaluations // size, 1)):
+            offspring: _Offspring | None = algorithm.ask()
+            if offspring is None or not len(offspring):
+                return
+            yield offspring.candidates
+            state.update()
+            algorithm.tell(infills=offspring)
+            algorithm.n_offsprings = min(size, budget.room(keep=SHARE_FOR_THE_FINISH))
+            if algorithm.n_offsprings < _THINNEST * size or stopping.should_stop():
+                return
+
+
+class _Member(Individual):
+    """A search makes thousands of individuals, so each holds only its entry in the archive."""
+
+    def __init__(self, entry: int) -> None:
+        self.entry = entry
+
+
+class _Offspring(Population):
+    """Individuals that become the archive's next entries once their ``candidates`` are scored."""
+
+    candidates: Candidates
+
+    @classmethod
+    def of(cls, candidates: Candidates, archive: Archive) -> "_Offspring":
+        members = map(_Member, range(archive.size, archive.size + len(candidates)))
+        offspring: Any = np.fromiter(members, dtype=object).view(cls)
+        offspring.candidates = candidates
+        return offspring
+
+    def set(self, *_: Any, **__: Any) -> None:
+        """Skip pymoo's slow marking of each individual with its generation."""
+
+
+def entries_of(population: Population) -> Ints:
+    return np.fromiter(map(attrgetter("entry"), population.tolist()), np.intp, len(population))
+
+
+class _Algorithm(NSGA2):
+    def _initialize_infill(self) -> _Offspring:
+        """Skip pymoo's repair of the first generation, which the sampling has done."""
+        sampling = self.initialization.sampling
+        return sampling.do(self.problem, self.pop_size, random_state=self.random_state)
+
+    def _set_optimum(self, **_: Any) -> None:
+        """Skip the population's front. The archive has the front of everything that was scored."""
+
+
+class _Sampling(Sampling):
+    def __init__(self, archive: Archive, most: int) -> None:
+        super().__init__()
+        self._archive, self._most = archive, most
+
+    def do(self, problem: Problem, n_samples: int, *, random_state: Any) -> _Offspring:
+        candidates = first_generation(self._archive, n_samples, self._most, random_state)
+        return _Offspring.of(candidates, self._archive)
+
+
+class _Mating(InfillCriterion):
+    def __init__(self, state: SearchState) -> None:
+        super().__init__()
+        self._state = state
+
+    def do(self, problem: Problem, pop: Population, n_offsprings: int, **_: Any) -> _Offspring:
+        return _Offspring.of(mate(self._state, entries_of(pop), n_offsprings), self._state.archive)
+
+
+class _Survival(Survival):
+    def __init__(self, state: SearchState) -> None:
+        super().__init__(filter_infeasible=False)
+        self._state = state
+
+    def _do(self, problem: Problem, pop: Population, *, n_survive: int, **_: Any) -> Population:
+        return pop[survivors(self._state, entries_of(pop), n_survive)]
