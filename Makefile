@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint notebooks bench
+.PHONY: demo test lint images notebooks bench
 
 demo: .venv-demo/ready
 	.venv-demo/bin/moc demo
@@ -17,6 +17,9 @@ lint: .venv/ready
 # The models' threads wait on each other when another program holds a core.
 notebooks: .venv/ready
 	OMP_NUM_THREADS=1 PATH="$(CURDIR)/.venv/bin:$$PATH" jupyter execute $(ARGS) notebooks/*.ipynb
+
+images: .venv/ready
+	OMP_NUM_THREADS=1 .venv/bin/python docs/draw_images.py
 
 bench: .venv-bench/ready
 	.venv-bench/bin/python -m benchmarks $(ARGS)
