@@ -16,8 +16,8 @@ from moc.exact.relaxation import Relaxation
 from moc.exact.subproblem import Subproblem, inequalities_of
 from moc.models.compiled.bin_table import BinTable
 from moc.models.compiled.split_sides import NONE
-from moc.models.parsing import ParsedModel
 from moc.models.parsing.links import UnreadableError
+from moc.models.parsing.model import ParsedModel
 from moc.problem.constraints.base import Constraint
 from moc.problem.objectives import DISTANCE, N_CHANGES
 from moc.problem.problem import Candidates

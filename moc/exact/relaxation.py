@@ -6,8 +6,8 @@ from moc.common.arrays import MISSING, Floats, Ints
 from moc.exact.bins import Bins, bins_of
 from moc.exact.subproblem import Subproblem, inequalities_of
 from moc.models.compiled.bin_table import BinTable
-from moc.models.parsing import n_probes
 from moc.models.parsing.links import ScoreInequality
+from moc.models.parsing.model import n_probes
 from moc.problem.problem import Problem
 
 _PARTS, _SAMPLES_PER_PART = 16, 8  # of a piece that is not straight

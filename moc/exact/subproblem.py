@@ -12,8 +12,8 @@ from moc.exact.bins import Bins
 from moc.exact.tree_walks import STAYS, ReachableNodes
 from moc.models.compiled.bin_table import BinTable
 from moc.models.compiled.split_sides import NONE, SplitSides
-from moc.models.parsing import ParsedModel
 from moc.models.parsing.links import ScoreInequality
+from moc.models.parsing.model import ParsedModel
 from moc.problem.targets import Target
 
 _NO_VALUES = np.empty(0)

@@ -23,8 +23,8 @@ from moc.data.schema import Schema
 from moc.models.compiled.bin_table import BinTable, MixingError
 from moc.models.compiled.model import CompiledModel
 from moc.models.model import Model, isolate_errors
-from moc.models.parsing import ParsedModel
 from moc.models.parsing.links import UnreadableError
+from moc.models.parsing.model import ParsedModel
 from moc.models.parsing.pipelines import Stamp
 from moc.models.scores import DataScores, Scores
 

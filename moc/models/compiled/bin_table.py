@@ -14,8 +14,8 @@ from moc.common.checks import listing
 from moc.data.grid import Grid
 from moc.data.original import Original
 from moc.models.compiled.split_sides import SplitSides, crossed_between, sides_of
-from moc.models.parsing import ParsedModel
 from moc.models.parsing.links import UnreadableError
+from moc.models.parsing.model import ParsedModel
 
 _NOBODY = -1
 _EVERY_VALUE = _LANDMARKS = 4096  # a feature with no more values than this has them all sampled

@@ -12,9 +12,9 @@ from moc.common.jit import kernel
 from moc.models.compiled.bin_table import BinTable
 from moc.models.compiled.split_sides import SplitSides
 from moc.models.model import Model
-from moc.models.parsing import ParsedModel, Part, n_probes
 from moc.models.parsing.ensemble import SINGLE
 from moc.models.parsing.links import UnreadableError
+from moc.models.parsing.model import ParsedModel, Part, n_probes
 
 _FEATURE, _FIRST, _FLIP, _SECOND_FLIP, _MORE, _END = range(6)  # the columns of a test
 _SPLIT, _LEFT = range(2)  # the columns of a node

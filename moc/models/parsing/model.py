@@ -1,0 +1,137 @@
+"""The inside of the user's models, where they are trees or linear terms behind some steps."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from moc.common.arrays import Floats, Mask
+from moc.models.libraries import kind_of
+from moc.models.model import Model
+from moc.models.parsing import from_catboost, from_lightgbm, from_sklearn, from_xgboost
+from moc.models.parsing.ensemble import Ensemble, Estimator
+from moc.models.parsing.links import Link, UnreadableError
+from moc.models.parsing.pipelines import missing_codes, taken_apart, unknown_steps
+
+_READERS = {
+    "catboost": from_catboost.read,
+    "lightgbm": from_lightgbm.read,
+    "xgboost": from_xgboost.read,
+}
+_PROBE_ROWS, _PROBE_CELLS = (256, 2048), 2_000_000
+_ROUNDINGS = 4  # the error of a sum, in last bits of the most that it can be
+
+
+class Part(NamedTuple):
+    """One of the models."""
+
+    model: Model
+    name: str
+    steps: list[Any]
+    matrix: Callable[[Any], Floats]
+    link: Link
+    outputs: slice  # of the ensemble's
+
+    def columns(self, frame: pd.DataFrame) -> Floats:
+        table = self.model.container.wrap(frame)
+        for step in self.steps:
+            table = step.transform(table)
+        return self.matrix(table)
+
+    def agrees(self, frame: pd.DataFrame, raw: Floats, noise: Floats) -> Mask:
+        """Per row: whether the model's own answer is that of the raw scores, within their noise."""
+        model, link = self.model, self.link
+        raw, slack = raw[:, self.outputs], 2 * noise[self.outputs].max()
+        agrees = np.ones(len(frame), dtype=bool)
+        if model.classes:
+            won = pd.Index(model.classes).get_indexer(model.predict(frame))
+            agrees = (won >= 0) & (raw[np.arange(len(raw)), won] >= raw.max(axis=1) - slack)
+        if link.kind == "order":
+            return agrees
+        theirs = model.probabilities(frame) if model.classes else model.output_table(frame)
+        if np.shape(theirs) != raw.shape:
+            return np.zeros_like(agrees)
+        ours = link(raw)
+        room = slack * (ours if link.kind == "exp" else 1) + _ROUNDINGS * link.epsilon * abs(ours)
+        return agrees & (abs(np.asarray(theirs) - ours) <= room).all(axis=1)
+
+
+class ParsedModel:
+    """The trees and linear terms of all the models. Nothing may rest on them before ``verify``."""
+
+    def __init__(self, models: Sequence[Model], most_cells: int) -> None:
+        start = time.monotonic()
+        apart = [taken_apart(model.given) for model in models]
+        estimators = [_read(last, model) for (_, last), model in zip(apart, models, strict=True)]
+        self.ensemble = Ensemble(estimators, most_cells)
+        self.parts = [
+            Part(model, type(last).__name__, steps, each.matrix, _link_of(each), outputs)
+            for model, (steps, last), each, outputs in zip(
+                models, apart, estimators, self.ensemble.outputs, strict=True
+            )
+        ]
+        names = (name for part in self.parts for step in part.steps for name in unknown_steps(step))
+        self.unknown_steps = tuple(dict.fromkeys(names))
+        self.codes = [code for steps, last in apart for code in missing_codes(*steps, last)]
+        self.seconds = time.monotonic() - start  # that the reading took
+
+    def columns(self, frame: pd.DataFrame) -> Floats:
+        """What the ensemble gets for these rows."""
+        return np.hstack([part.columns(frame) for part in self.parts])
+
+    def verify(self, frame: pd.DataFrame, raw: Floats, noise: Floats) -> None:
+        """Raise unless each model's own answers are those of the raw scores, within their noise."""
+        for part in self.parts:
+            if not (agrees := part.agrees(frame, raw, noise)).all():
+                raise UnreadableError(
+                    f"what was read of the {part.name} differs from its own answer on "
+                    f"{(~agrees).sum():,} of {len(agrees):,} probe rows. It may have a threshold, "
+                    "an objective or a transformed output that is not read. Fit it without"
+                )
+
+    def noise(self, columns: Floats) -> Floats:
+        """Per output, how far rounding may take the models' raw scores from ours on such rows."""
+        ensemble, linear = self.ensemble, self.ensemble.is_linear
+        largest = abs(columns[:, linear]).max(axis=0) @ abs(ensemble.slopes[linear])
+        epsilon = [part.link.epsilon for part in self.parts for _ in range(part.link.n_outputs)]
+        return _ROUNDINGS * np.array(epsilon) * (ensemble.magnitude + largest)
+
+
+def n_probes(width: int, most: float = np.inf) -> int:
+    """The number of rows on which to verify a parsed model. A wide model gets fewer."""
+    return int(np.clip(min(most, _PROBE_CELLS // width), *_PROBE_ROWS))
+
+
+def _read(last: Any, model: Model) -> Estimator:
+    library, name = kind_of(last)
+    reader = from_sklearn.reader_for(last) if library == "sklearn" else _READERS.get(library)
+    if reader is None or model.is_function:
+        raise UnreadableError(
+            f"{'a function' if model.is_function else name} is not read. Pass scikit-learn's "
+            "trees, forests, gradient boosters or linear models, or XGBoost, LightGBM or CatBoost, "
+            "bare or in a pipeline but not subclassed"
+        )
+    estimator = reader(last)
+    return (
+        _for_two_classes(estimator)
+        if model.classes and len(estimator.intercept) == 1
+        else estimator
+    )
+
+
+def _for_two_classes(estimator: Estimator) -> Estimator:
+    """Its one score is the second class's, against 0 for the first."""
+    slopes = estimator.slopes
+    return estimator._replace(
+        intercept=np.append(0, estimator.intercept),
+        link="softmax" if estimator.link in ("logistic", "softmax") else "order",
+        trees=(replace(tree, first_output=1) for tree in estimator.trees),
+        slopes=None if slopes is None else np.pad(slopes, ((0, 0), (1, 0))),
+    )
+
+
+def _link_of(estimator: Estimator) -> Link:
+    return Link(estimator.link, len(estimator.intercept), estimator.epsilon)
