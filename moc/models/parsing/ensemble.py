@@ -1,4 +1,4 @@
-"""Any library's trees and linear terms in one form."""
+"""The common form of any library's trees and linear terms, and helpers for the readers."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,23 +13,24 @@ from moc.common.arrays import Floats, Ints, Mask
 from moc.models.parsing.links import Kind, UnreadableError
 
 LEAF = -1
-SINGLE = float(np.finfo("float32").eps)
-DOUBLE = 1e-13  # far above the last bit, to cover long sums, and leaves that are printed
-_MOST_CODES = 2**32
+SINGLE = float(np.finfo("float32").eps)  # the relative rounding of a model in single precision
+# For double precision it is set far above the last bit, to cover long sums and leaves read as text.
+DOUBLE = 1e-13
+_MOST_CODES = 2**32  # A split and a category code share one integer key, with this as the base.
 
 
 @dataclass(frozen=True)
 class Tree:
-    """Each array has an entry per node, and the first node is the root."""
+    """One tree as a reader gives it. Each array has an entry per node, and the root is first."""
 
     left: Any  # LEAF for a leaf
     right: Any
     column: Any
-    threshold: Any  # a double goes left if it is at most this
+    threshold: Any  # A value in double precision goes left if it is at most this.
     missing_left: Any
     values: Any  # a column for each output, from ``first_output`` on
     first_output: int = 0
-    codes: Mapping[int, Any] = field(default_factory=dict)  # per category split: those going left
+    codes: Mapping[int, Any] = field(default_factory=dict)  # per category node, the left codes
 
 
 def as_matrix(table: Any) -> Floats:
@@ -41,7 +42,10 @@ def as_matrix(table: Any) -> Floats:
 
 
 def with_codes(table: Any, levels: Mapping[int, Sequence[Any]]) -> Floats:
-    """Category columns as positions in their levels, which by default are the dtype's."""
+    """The table as a matrix, with each category given as its position among the levels.
+
+    ``levels`` is keyed by a column's position. A column that it lacks uses the levels of its dtype.
+    """
     if not isinstance(table, pd.DataFrame):
         return as_matrix(table)
     table = table.copy(deep=False)
@@ -53,19 +57,22 @@ def with_codes(table: Any, levels: Mapping[int, Sequence[Any]]) -> Floats:
 
 
 class Estimator(NamedTuple):
-    """What a reader makes of the last step of a model."""
+    """The last step of one model, as its library's reader parsed it."""
 
     n_columns: int
     intercept: Floats
     link: Kind
     trees: Iterable[Tree] = ()
     slopes: Floats | None = None  # per column and output
-    epsilon: float = DOUBLE
-    matrix: Callable[[Any], Floats] = as_matrix  # from the table that it gets
+    epsilon: float = DOUBLE  # the relative rounding of its arithmetic
+    matrix: Callable[[Any], Floats] = as_matrix  # turns its input table into its columns
 
 
 def through_float32(thresholds: Any) -> Floats:
-    """The greatest doubles that are at most the thresholds once they are cast to single."""
+    """Thresholds for doubles that split as a library does which casts its input to float32.
+
+    Each is the greatest double that, once cast, is at most the given threshold.
+    """
     with np.errstate(over="ignore"):
         below = np.asarray(thresholds, dtype="float32")
         below = np.where(below > thresholds, np.nextafter(below, np.float32(-np.inf)), below)
@@ -77,7 +84,11 @@ class Splits:
     """The distinct tests of all nodes, in order of column and threshold."""
 
     def __init__(self, tests: Floats, codes: Sequence[Any]) -> None:
-        """A test is a column, a position in ``codes`` or -1, a threshold, and the way of NaN."""
+        """``tests`` has a row per split, with four numbers.
+
+        They are its column, its position in ``codes`` (-1 for a numeric split), its threshold, and
+        whether NaN goes left.
+        """
         self.column, self.threshold = tests[:, 0].astype(np.intp), tests[:, 2].copy()
         self.is_category, self._missing_left = tests[:, 1] >= 0, tests[:, 3] > 0
         keys = [
@@ -87,17 +98,21 @@ class Splits:
         self._keys = np.concatenate([np.empty(0, dtype=np.int64), *keys])
 
     def on(self, column: int) -> Ints:
+        """The splits that test this column."""
         return np.arange(*np.searchsorted(self.column, [column, column + 1]))
 
     def ranks(self, column: int, values: Floats) -> Floats:
-        """How many thresholds each value lies above; -1 if it is missing. A code stands alone."""
+        """How many of the column's thresholds each value lies above; -1 for a missing value.
+
+        In a category column, each code is its own rank.
+        """
         splits = self.on(column)
         is_code = self.is_category[splits].any()
         ranks = values if is_code else np.searchsorted(self.threshold[splits], values)
         return np.where(np.isnan(values), -1, ranks)
 
     def go_left(self, splits: Ints, values: Floats) -> Mask:
-        """The two broadcast."""
+        """Whether each value goes left at each split. The two arrays are broadcast together."""
         left = values <= self.threshold[splits]
         if self.is_category[splits].any():
             codes = np.nan_to_num(values).clip(-1, _MOST_CODES - 1).astype(np.int64)
@@ -107,9 +122,19 @@ class Splits:
 
 
 class Ensemble:
-    """Raw scores are the intercept, plus the columns times the slopes, plus a leaf of each tree.
+    """The trees and linear terms of several estimators, with their columns side by side.
 
-    The columns and the outputs of several estimators stand side by side.
+    Raw scores are the intercept, plus the columns times the slopes, plus a leaf of each tree. The
+    nodes of all trees are numbered in one sequence.
+
+    Attributes
+    ----------
+    outputs
+        Per estimator, its positions among the raw scores.
+    split
+        Per node, its position in ``splits``, or LEAF.
+    values
+        Per node and output, what a leaf adds to the raw score; 0 for an inner node.
     """
 
     def __init__(self, estimators: Sequence[Estimator], most_cells: int) -> None:
@@ -151,7 +176,7 @@ class Ensemble:
                 codes.append(left)
         self.values[is_inner] = 0
         tests = tests[is_inner]
-        # Hashing, since sorting the rows of a large forest takes seconds.
+        # Equal tests are found by hashing, since sorting those of a large forest takes seconds.
         split = pd.DataFrame(tests).groupby([0, 1, 2, 3]).ngroup().to_numpy()
         distinct = np.empty((split.max(initial=-1) + 1, 4))
         distinct[split] = tests
@@ -160,13 +185,13 @@ class Ensemble:
 
     @cached_property
     def nodes(self) -> Ints:
-        """Each one's split and children side by side, for fast tree_walks. A leaf has zeros."""
+        """Each node's split and children side by side, for fast walks. A leaf has zeros."""
         table = np.column_stack([self.split, self.children]) * (self.split != LEAF)[:, None]
         return table.astype(np.uint32)
 
     @cached_property
     def is_linear(self) -> Mask:
-        """Per column."""
+        """Whether each column has a linear term."""
         return np.asarray(self.slopes.any(axis=1))
 
     @cached_property
@@ -177,6 +202,6 @@ class Ensemble:
 
     @cached_property
     def counts_votes(self) -> bool:
-        """As a forest of pure leaves does, whose ties no rounding can break."""
+        """Whether the scores are vote counts, as with pure leaves. No rounding breaks such ties."""
         is_vote = np.isin(self.values, (0, self.values.max(initial=0)))
         return bool(is_vote.all() and not self.slopes.any())

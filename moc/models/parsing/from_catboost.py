@@ -26,7 +26,7 @@ def read(model: Any) -> Estimator:
         raise UnreadableError(
             "CatBoost is read only with numeric features. Encode its cat_features in a pipeline"
         )
-    with TemporaryDirectory() as folder:  # it writes JSON to files alone
+    with TemporaryDirectory() as folder:  # CatBoost writes JSON only to a file.
         model.save_model(str(path := Path(folder, "model.json")), format="json")
         dump = json.loads(path.read_bytes())
     if "oblivious_trees" not in dump:
@@ -42,7 +42,10 @@ def read(model: Any) -> Estimator:
 
 
 def _tree(tree: dict[str, Any], features: list[dict[str, Any]], scale: float) -> Tree:
-    """All nodes at one depth share a split. The last split is the highest bit of a leaf's index."""
+    """Expand a symmetric tree, in which all nodes at one depth share a split.
+
+    CatBoost's last split is the highest bit of a leaf's index, so it becomes the root.
+    """
     splits = (tree["splits"] or [])[::-1]
     tested = [features[split["float_feature_index"]] for split in splits]
     n_leaves = 2 ** len(splits)

@@ -21,8 +21,9 @@ _LINKS: dict[str, Kind] = {
     "gamma": "exp",
     "tweedie": "exp",
 }
-_IS_CATEGORY, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8  # of decision_type
-_ZERO = float(np.float32(1e-35))  # it takes anything this small for 0
+# These are the bits of a node's decision_type.
+_IS_CATEGORY, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+_ZERO = float(np.float32(1e-35))  # LightGBM takes anything this small for 0.
 
 
 def read(model: Any) -> Estimator:
@@ -52,7 +53,7 @@ def _numbers(tree: dict[str, str], name: str, dtype: Any = int) -> Any:
 
 
 def _tree(tree: dict[str, str], scale: float, output: int) -> Tree:
-    """It counts the leaves apart, from -1 down. Here they follow the inner nodes."""
+    """LightGBM numbers its leaves apart, from -1 down. Here they follow the inner nodes."""
     kinds, threshold = _numbers(tree, "decision_type"), _numbers(tree, "threshold", float)
     leaves = scale * _numbers(tree, "leaf_value", float)
     children = (_numbers(tree, f"{side}_child") for side in ("left", "right"))
@@ -82,6 +83,7 @@ def _tree(tree: dict[str, str], scale: float, output: int) -> Tree:
 
 
 def _matrix(levels: list[list[Any]], zero_is_missing: Any, table: Any) -> Floats:
+    """The table as LightGBM sees it: categories as codes, and tiny numbers as 0 or missing."""
     if levels and hasattr(table, "columns"):
         table = to_pandas(table)
         typed = np.flatnonzero([isinstance(dtype, pd.CategoricalDtype) for dtype in table.dtypes])

@@ -86,7 +86,7 @@ def _histogram_tree(member: Any, output: int) -> Tree:
 
 
 def _encoded(model: Any, table: Any) -> Floats:
-    """It encodes its categories, and puts their columns first."""
+    """The table as a histogram booster sees it: categories encoded, and their columns first."""
     return as_matrix(model._preprocess_X(table, reset=False))
 
 
@@ -101,12 +101,12 @@ def _linear(model: Any) -> Estimator:
 
 
 def _is_softmax(model: Any) -> bool:
-    """Otherwise its probabilities, if any, are clipped or set one class against the rest."""
+    """Whether a linear model's probabilities are a softmax, and not clipped or one-vs-rest."""
     if not hasattr(model, "predict_proba") or getattr(model, "loss", "") == "modified_huber":
         return False
-    is_paired = getattr(model, "solver", "") == "liblinear" or hasattr(model, "loss")
-    is_paired |= getattr(model, "multi_class", "") == "ovr"
-    return len(model.classes_) == 2 or not is_paired
+    is_one_vs_rest = getattr(model, "solver", "") == "liblinear" or hasattr(model, "loss")
+    is_one_vs_rest |= getattr(model, "multi_class", "") == "ovr"
+    return len(model.classes_) == 2 or not is_one_vs_rest
 
 
 def _link(model: Any, for_classes: Kind = "softmax") -> Kind:

@@ -31,7 +31,8 @@ _LINKS: dict[str, Kind] = {
 
 def read(model: Any) -> Estimator:
     booster = xgboost_of(model)
-    if booster is not model and hasattr(model, "best_iteration"):  # a bare booster uses them all
+    # After early stopping an estimator predicts with its best trees, but a bare booster with all.
+    if booster is not model and hasattr(model, "best_iteration"):
         booster = booster[: model.best_iteration + 1]
     learner = json.loads(booster.save_raw("json"))["learner"]
     boosting, sizes = learner["gradient_booster"], learner["learner_model_param"]
@@ -56,8 +57,8 @@ def read(model: Any) -> Estimator:
 
 
 def _tree(tree: dict[str, Any], weight: float, output: int) -> Tree:
-    """A value goes left if it is below the condition, but a listed category goes right."""
-    numbers = np.array(tree["split_conditions"], dtype="float32")  # for a leaf, its value
+    """In XGBoost a value goes left if it is below the condition, but a listed category right."""
+    numbers = np.array(tree["split_conditions"], dtype="float32")  # A leaf has its value here.
     left, right, is_listing = tree["left_children"], tree["right_children"], tree["split_type"]
     spans = zip(
         *(tree[f"categories_{part}"] for part in ("nodes", "segments", "sizes")), strict=True
@@ -75,7 +76,7 @@ def _tree(tree: dict[str, Any], weight: float, output: int) -> Tree:
 
 
 def _matrix(levels: Mapping[int, Sequence[Any]], missing: float, table: Any) -> Floats:
-    """What a sparse table leaves out is missing, not 0."""
+    """The table as XGBoost sees it. A cell that a sparse table leaves out is missing, not 0."""
     if issparse(table):
         cells, table = table.tocoo(), np.full(table.shape, np.nan)
         table[cells.row, cells.col] = cells.data

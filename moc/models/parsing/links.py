@@ -1,4 +1,4 @@
-"""From a model's raw scores to its outputs, and from wanted outputs back to raw scores."""
+"""Link functions from raw scores to outputs, and the inequalities that wanted outputs imply."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -9,11 +9,14 @@ from scipy.special import expit, logit, logsumexp, softmax
 from moc.common.arrays import Floats, Mask
 
 Kind = Literal["identity", "exp", "logistic", "softmax", "order"]
-"""With "order", only the highest score is known to win."""
+"""The kinds of link. With "order", all that is known is that the highest score wins."""
 
 
 class UnreadableError(ValueError):
-    """Names what keeps a model from being read, or a question from being proved, and a remedy."""
+    """A model cannot be parsed, or a question cannot be proved.
+
+    The first sentence of the message gives the cause, and the rest gives a remedy.
+    """
 
     @property
     def cause(self) -> str:
@@ -24,11 +27,15 @@ class UnreadableError(ValueError):
 
 
 class ScoreInequality(NamedTuple):
-    """``weights @ raw >= floors`` holds for at least one line."""
+    """A condition on the raw scores: ``weights @ raw >= floors`` holds in at least one row.
+
+    Each row is a linear inequality, called an *alternative*. Often there is just one. A target is a
+    list of these conditions, all of which must hold.
+    """
 
     weights: Floats
     floors: Floats
-    is_strict: Mask  # a tie misses
+    is_strict: Mask  # per alternative: whether a tie misses it
 
     @classmethod
     def of(
@@ -41,9 +48,11 @@ class ScoreInequality(NamedTuple):
 
 @dataclass(frozen=True)
 class Link:
+    """The function that turns one model's raw scores into its outputs."""
+
     kind: Kind
     n_outputs: int
-    epsilon: float  # of the floats that the model computes in
+    epsilon: float  # the relative rounding of the floats that the model computes in
 
     def __call__(self, raw: Floats) -> Floats:
         if self.kind == "softmax":
@@ -51,7 +60,7 @@ class Link:
         return expit(raw) if self.kind == "logistic" else np.exp(raw) if self.kind == "exp" else raw
 
     def leading(self, wanted: Mask) -> list[ScoreInequality]:
-        """That a wanted class has the highest score. The first of equals wins."""
+        """The inequalities under which a wanted class scores highest. The first of equals wins."""
         unit, ours = np.eye(self.n_outputs), np.flatnonzero(wanted)
         rivals = np.flatnonzero(~wanted)
         return [ScoreInequality.of(unit[ours] - unit[rival], 0, ours > rival) for rival in rivals]
@@ -59,10 +68,11 @@ class Link:
     def within(
         self, output: int, low: float, high: float, miss: Floats | None
     ) -> list[ScoreInequality]:
-        """What every row inequalities whose output lies between the bounds.
+        """The inequalities that every row meets whose output lies between the bounds.
 
-        Among several classes that is not linear. It is then relaxed, but so as to rule out the
-        raw scores of a ``miss``.
+        Among several classes that condition is not linear, so the inequalities only relax it. Given
+        the raw scores of a row that missed the bounds as ``miss``, it returns cuts that rule them
+        out.
         """
         if self.kind == "order":
             raise UnreadableError(
@@ -71,7 +81,8 @@ class Link:
             )
         own = np.eye(self.n_outputs)[output]
         low, high = low - self.epsilon * abs(low), high + self.epsilon * abs(high)
-        if self.kind != "identity":  # a probability may be 1 less another, and so round to 0 early
+        if self.kind != "identity":
+            # A probability may be computed as 1 minus another, and so round to 0 early.
             low, high = self._raw(low - self.epsilon), self._raw(max(high, 0) + self.epsilon)
         if self.kind == "softmax":
             leads = own - np.delete(np.eye(self.n_outputs), output, axis=0)
@@ -80,6 +91,7 @@ class Link:
         return [ScoreInequality.of(weights, floor) for weights, floor in ends if floor > -np.inf]
 
     def _raw(self, bound: float) -> float:
+        """The raw score, or for a softmax the log odds, at which an output equals the bound."""
         if self.kind == "exp":
             return float(np.log(bound)) if bound > 0 else -np.inf
         return float(logit(np.clip(bound, 0, 1)))
@@ -88,13 +100,16 @@ class Link:
 def _odds_within(
     leads: Floats, low: float, high: float, miss: Floats | None
 ) -> list[ScoreInequality]:
-    """The log odds of a class are a soft minimum of its leads, which is concave."""
+    """Relax bounds on the log odds of one class, or cut off the raw scores of a ``miss``.
+
+    The log odds are a soft minimum of the class's leads over the others, which is concave.
+    """
     if miss is None:
         above = [ScoreInequality.of(lead, low) for lead in leads] * (low > -np.inf)
         return above + [ScoreInequality.of(-leads, -high - np.log(len(leads)))] * (high < np.inf)
     at_miss = leads @ miss
     odds, slopes = -logsumexp(-at_miss), softmax(-at_miss)
-    if odds < low:  # a tangent lies above it
+    if odds < low:  # The tangent at the miss lies above the concave log odds, so it is a cut.
         return [ScoreInequality.of(slopes @ leads, low - odds + slopes @ at_miss)]
-    # Unless some lead falls by the excess, so much does not come off the odds.
+    # The log odds can fall by their excess only if some lead falls by at least as much.
     return [ScoreInequality.of(-leads, odds - high - at_miss)] * int(odds > high)

@@ -1,4 +1,4 @@
-"""The inside of the user's models, where they are trees or linear terms behind some steps."""
+"""Parse the user's models into one ensemble, and check it against their own answers."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -21,21 +21,23 @@ _READERS = {
     "lightgbm": from_lightgbm.read,
     "xgboost": from_xgboost.read,
 }
-_PROBE_ROWS, _PROBE_CELLS = (256, 2048), 2_000_000
-_ROUNDINGS = 4  # the error of a sum, in last bits of the most that it can be
+_PROBE_ROWS = (256, 2048)  # the least and the most rows on which a parsed model is verified
+_PROBE_CELLS = 2_000_000
+_ROUNDINGS = 4  # A sum may be off by this many last bits of its largest possible value.
 
 
 class Part(NamedTuple):
-    """One of the models."""
+    """One of the user's models, as a part of the joint ensemble."""
 
     model: Model
-    name: str
-    steps: list[Any]
-    matrix: Callable[[Any], Floats]
+    name: str  # the class name of its estimator
+    steps: list[Any]  # the pipeline steps before the estimator
+    matrix: Callable[[Any], Floats]  # turns the steps' output into the estimator's columns
     link: Link
-    outputs: slice  # of the ensemble's
+    outputs: slice  # its positions among the ensemble's outputs
 
     def columns(self, frame: pd.DataFrame) -> Floats:
+        """The matrix that the model's estimator gets for these rows."""
         table = self.model.container.wrap(frame)
         for step in self.steps:
             table = step.transform(table)
@@ -60,7 +62,17 @@ class Part(NamedTuple):
 
 
 class ParsedModel:
-    """The trees and linear terms of all the models. Nothing may rest on them before ``verify``."""
+    """The trees and linear terms of all the models. Nothing may rely on them before ``verify``.
+
+    Attributes
+    ----------
+    unknown_steps
+        The names of the pipeline steps that are not known to treat each column alone.
+    codes
+        The numbers that a step or an estimator takes for missing.
+    seconds
+        How long the parsing took.
+    """
 
     def __init__(self, models: Sequence[Model], most_cells: int) -> None:
         start = time.monotonic()
@@ -76,10 +88,10 @@ class ParsedModel:
         names = (name for part in self.parts for step in part.steps for name in unknown_steps(step))
         self.unknown_steps = tuple(dict.fromkeys(names))
         self.codes = [code for steps, last in apart for code in missing_codes(*steps, last)]
-        self.seconds = time.monotonic() - start  # that the reading took
+        self.seconds = time.monotonic() - start
 
     def columns(self, frame: pd.DataFrame) -> Floats:
-        """What the ensemble gets for these rows."""
+        """The ensemble's input columns for these rows."""
         return np.hstack([part.columns(frame) for part in self.parts])
 
     def verify(self, frame: pd.DataFrame, raw: Floats, noise: Floats) -> None:
@@ -123,7 +135,7 @@ def _read(last: Any, model: Model) -> Estimator:
 
 
 def _for_two_classes(estimator: Estimator) -> Estimator:
-    """Its one score is the second class's, against 0 for the first."""
+    """Give a binary classifier two outputs: 0 for the first class, and its score for the second."""
     slopes = estimator.slopes
     return estimator._replace(
         intercept=np.append(0, estimator.intercept),

@@ -1,4 +1,7 @@
-"""The steps before a model's estimator. They are run, and never parsed."""
+"""Take a pipeline apart into its steps and its estimator, and notice when it is refitted.
+
+The steps are run and never parsed, so what matters is whether they treat each column alone.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,6 +12,7 @@ import numpy as np
 
 from moc.models.libraries import kind_of, steps_of, unwrapped
 
+# These transformers of scikit-learn are known to treat each column alone.
 _BY_COLUMN = {
     "Binarizer",
     "KBinsDiscretizer",
@@ -38,7 +42,7 @@ def taken_apart(model: Any) -> tuple[list[Any], Any]:
 
 
 def unknown_steps(step: Any) -> Iterator[str]:
-    """The names of those in it that are not known to treat each column alone."""
+    """The names of the transformers in a step that are not known to treat each column alone."""
     for part in _innermost(step):
         library, name = kind_of(part)
         if (library, name) == ("sklearn", "FunctionTransformer"):
@@ -57,6 +61,7 @@ def missing_codes(*steps: Any) -> Iterator[float]:
 
 
 def _innermost(step: Any) -> Iterator[Any]:
+    """The single transformers in a step, however deeply it nests them."""
     library, name = kind_of(step := unwrapped(step))
     if library != "sklearn" or name not in ("Pipeline", "ColumnTransformer", "FeatureUnion"):
         yield step
@@ -67,12 +72,15 @@ def _innermost(step: Any) -> Iterator[Any]:
 
 
 def _acts(step: Any) -> bool:
-    """A sampler acts only in training."""
+    """Whether a step transforms rows at prediction time. A sampler acts only in training."""
     return not (step is None or isinstance(step, str) or hasattr(step, "fit_resample"))
 
 
 class Stamp:
-    """Fitting binds new objects to an estimator's attributes. The old ones are held to compare."""
+    """Tells whether some models were refitted since the stamp was made.
+
+    Fitting binds new objects to an estimator's attributes, so the old objects are held to compare.
+    """
 
     def __init__(self, models: Sequence[Any], is_current: bool = True) -> None:
         self._models, self._held = models, _attributes(models) if is_current else []
@@ -80,11 +88,13 @@ class Stamp:
     @property
     def is_current(self) -> bool:
         now = _attributes(self._models)
-        pairs = zip(self._held, now, strict=False)  # what was None may be a cache, filled since
+        # An attribute that was None may be a cache that has been filled since.
+        pairs = zip(self._held, now, strict=False)
         return len(now) == len(self._held) and all(old is new or old is None for old, new in pairs)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Stamp, (self._models, self.is_current)  # a copy has other objects
+        # A copy of the models has other objects, so it is stamped afresh.
+        return Stamp, (self._models, self.is_current)
 
 
 def _attributes(models: Sequence[Any]) -> list[Any]:
