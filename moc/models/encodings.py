@@ -19,19 +19,22 @@ from moc.data.tables import Container, to_pandas
 from moc.data.text_cells import folded, is_text, parse
 from moc.models.libraries import kind_of, steps_of, unwrapped, xgboost_of
 
-_ROWS = 1000  # enough to tell the columns apart by their values
-_MEMBERS_SEE_ALL = re.compile("Voting|Stacking|OneVs|MultiOutput")  # bagging picks columns
-_HOLDS_ONE = re.compile("Threshold|SelfTraining|RANSAC")
+_ROWS = 1000  # So many rows are enough to tell the columns apart by their values.
+# The members of these ensembles get all the columns. Bagging is left out, since it picks columns.
+_MEMBERS_SEE_ALL = re.compile("Voting|Stacking|OneVs|MultiOutput")
+_HOLDS_ONE = re.compile("Threshold|SelfTraining|RANSAC")  # wrappers around a single estimator
 
 
 class Encoding(NamedTuple):
+    """How a model takes one column as a category."""
+
     source: str  # the class that takes the column as a category
-    levels: tuple[Any, ...] = ()  # empty if it does not tell, or gets them cast to text
-    needs_category: bool = False  # as the column's dtype
+    levels: tuple[Any, ...] = ()  # empty if the class does not list them, or gets them as text
+    needs_category: bool = False  # whether the column must have a category dtype
 
 
 class _Encoder(NamedTuple):
-    """Something that takes categories, and the table that it gets."""
+    """A step or estimator that takes categories: its input table, and those columns' encodings."""
 
     table: Any
     by_position: dict[int, Encoding]
@@ -40,17 +43,20 @@ class _Encoder(NamedTuple):
 def encodings_of(
     models: Iterable[Any], data: pd.DataFrame, container: Container
 ) -> dict[Hashable, Encoding]:
-    """Whatever cannot be read is left out, and stays a black box."""
+    """The encoding of each column of the data that some model takes as a category.
+
+    A part of a model that cannot be inspected is skipped.
+    """
     found: dict[Hashable, Encoding] = {}
     if not (readable := [model for model in models if _has_encoder(model)]):
         return found
     with warnings.catch_warnings(action="ignore"):
-        # An imputer would alter missing cells.
+        # Missing cells are filled first, since an imputer would alter them.
         sample = data.iloc[:: max(len(data) // _ROWS, 1)]
         sample = sample.ffill().bfill().astype(sample.dtypes).reset_index(drop=True)
         by_values: dict[Hashable, list[Hashable]] = defaultdict(list)
         for position, (name, column) in enumerate(sample.items()):
-            if signature(column) in by_values:  # equal columns could not be told apart
+            if signature(column) in by_values:  # Equal columns are shuffled to tell them apart.
                 order = np.random.default_rng(position).permutation(len(sample))
                 sample[name] = column = column.iloc[order].reset_index(drop=True)
             by_values[signature(column)].append(name)
@@ -70,7 +76,10 @@ def encodings_of(
 def require_categories(
     models: Iterable[Any], encodings: Mapping[Hashable, Encoding], data: pd.DataFrame
 ) -> None:
-    """For a declared schema. A pipeline may cast the columns itself."""
+    """Raise if a declared schema lacks a category dtype that a model needs.
+
+    Pipelines are exempt, since they may cast the columns themselves.
+    """
     names = [
         n for n, each in encodings.items() if each.needs_category and data[n].dtype != "category"
     ]
@@ -82,7 +91,7 @@ def require_categories(
 
 
 def signature(column: pd.Series) -> Hashable:
-    """The same for 10, 10.0 and "10"."""
+    """A key for a column's values, which is the same for 10, 10.0 and "10"."""
     try:
         return column.to_numpy(dtype="float32", na_value=np.nan).tobytes()
     except (TypeError, ValueError):
@@ -98,7 +107,8 @@ def _has_encoder(model: Any) -> bool:
 
 
 def _encoders(model: Any, table: Any) -> Iterator[_Encoder]:
-    from sklearn.utils import _safe_indexing  # public, despite its name
+    """Run the table through the model's steps, and yield each part that takes categories."""
+    from sklearn.utils import _safe_indexing  # It is public, despite its name.
 
     with suppress(Exception):
         model = unwrapped(model)
@@ -107,7 +117,7 @@ def _encoders(model: Any, table: Any) -> Iterator[_Encoder]:
             yield from _encoders(step, table)
             if not any(map(_has_encoder, steps[position + 1 :])):
                 return
-            if not hasattr(step, "fit_resample"):  # a sampler acts only in training
+            if not hasattr(step, "fit_resample"):  # A sampler acts only in training.
                 table = step.transform(table)
         for part, columns in _branches(model):
             if _has_encoder(part):
@@ -143,7 +153,10 @@ def has_categories(model: Any) -> bool:
 
 
 def categories_of(model: Any, table: pd.DataFrame) -> dict[int, Encoding]:
-    """``table`` holds some rows as the model gets them."""
+    """The columns that one step or estimator takes as categories, by position.
+
+    ``table`` holds some rows as that step gets them.
+    """
     library, name = kind_of(model)
     if hasattr(model, "categories_"):
         return {j: Encoding(name, tuple(c.tolist())) for j, c in enumerate(model.categories_)}
@@ -167,10 +180,10 @@ def categories_of(model: Any, table: pd.DataFrame) -> dict[int, Encoding]:
 def _of_xgboost(booster: Any, source: str) -> dict[int, Encoding]:
     positions = [j for j, kind in enumerate(booster.feature_types or ()) if kind == "c"]
     found = dict.fromkeys(positions, Encoding(source, (), True))
-    with suppress(Exception):  # it lists them from release 3.1, and only through pyarrow
+    with suppress(Exception):  # XGBoost lists the levels from release 3.1, and only via pyarrow.
         listed = booster.get_categories(export_to_arrow=True).to_arrow()
         for j in positions:
-            with suppress(UnicodeError):  # it cuts text that is not ASCII in the wrong places
+            with suppress(UnicodeError):  # XGBoost cuts non-ASCII text in the wrong places.
                 levels = tuple(listed[j][1].to_pylist())
                 found[j] = Encoding(source, levels * all(str(x).isascii() for x in levels), True)
     return found
@@ -182,7 +195,7 @@ def _lightgbm_of(model: Any) -> Any:
 
 
 def _of_lightgbm(booster: Any, source: str, table: pd.DataFrame) -> dict[int, Encoding]:
-    """It lists the levels of the columns with a category dtype, but not which those were."""
+    """LightGBM lists the levels of the columns with a category dtype, but not their positions."""
     text, known = booster.model_to_string(1), booster.pandas_categorical or []
     listed = re.search(r"\[categorical_feature: (.*)]", text)
     found = {int(j): Encoding(source) for j in re.findall(r"\d+", listed[1] if listed else "")}

@@ -1,4 +1,8 @@
-"""What a fitted model says about itself, in each library's own way. Optional ones stay so."""
+"""Ask a fitted model about itself, in each library's own way.
+
+Models are recognised by their names and attributes, so that no optional library has to be
+installed.
+"""
 
 import inspect
 from collections.abc import Hashable, Iterable
@@ -14,16 +18,16 @@ _PREDICT_THE_LIKELIEST = {
     ("sklearn", "MLPClassifier"),
     ("sklearn", "RandomForestClassifier"),
 }
-"""Their ``predict`` is the likeliest class, so one call does for two. Subclasses do not count."""
+"""Models that predict the likeliest class, so one call gives both. Subclasses do not count."""
 
 
 def kind_of(model: Any) -> tuple[str, str]:
-    """The library and the class."""
+    """The names of the model's library and of its class."""
     return type(model).__module__.partition(".")[0], type(model).__name__
 
 
 def unwrapped(model: Any) -> Any:
-    """What a search found or a freezer holds; any other model itself."""
+    """The estimator inside a parameter search or a ``FrozenEstimator``, or else the model."""
     if kind_of(model) == ("sklearn", "FrozenEstimator"):
         return unwrapped(model.estimator)
     return unwrapped(model.best_estimator_) if hasattr(model, "best_estimator_") else model
@@ -48,18 +52,18 @@ def predict(model: Any, table: Any) -> Any:
         from xgboost import DMatrix
 
         return model.predict(DMatrix(table, enable_categorical=True, nthread=1))
-    return model.predict(table, verbose=0) if _draws_a_bar(model) else model.predict(table)
+    return model.predict(table, verbose=0) if _prints_progress(model) else model.predict(table)
 
 
-def _draws_a_bar(model: Any) -> bool:
-    """As Keras does, at every call."""
+def _prints_progress(model: Any) -> bool:
+    """Whether ``predict`` prints a progress bar at every call, as Keras does."""
     if not inspect.ismethod(model.predict):
         return False
     return {"batch_size", "verbose"} <= inspect.signature(model.predict).parameters.keys()
 
 
 def classes_of(model: Any) -> list[Any] | None:
-    if kind_of(model) == ("catboost", "CatBoost"):  # it has classes, but predicts raw scores
+    if kind_of(model) == ("catboost", "CatBoost"):  # It has classes, but predicts raw scores.
         return None
     classes = getattr(model, "classes_", None)
     return None if classes is None else np.asarray(classes, dtype=object).tolist() or None
@@ -74,14 +78,17 @@ def predicts_the_likeliest(model: Any) -> bool:
 
 
 def is_multilabel(model: Any) -> bool:
-    """Its classes look like any others, but a row can have several."""
+    """Whether a row can have several classes, which ``classes_`` does not show."""
     last = last_step(model)
     is_network = getattr(last, "out_activation_", None) == "logistic"
     return bool(last.n_outputs_ > 1 if is_network else getattr(last, "multilabel_", False))
 
 
 def scores_pairs(model: Any) -> bool:
-    """Its decision values are one per pair of classes, of which three classes also have three."""
+    """Whether the model has a decision value per pair of classes.
+
+    The shape of its output cannot tell, since three classes also make three pairs.
+    """
     return getattr(last_step(model), "decision_function_shape", None) == "ovo"
 
 
@@ -99,12 +106,12 @@ def trained_names(model: Any, columns: Iterable[Hashable] = ()) -> list[Hashable
 
 
 def trained_width(model: Any) -> int:
-    """How many columns it was fitted on, or 0. CatBoost from a file tells only by their names."""
+    """How many columns the model was fitted on, or 0. CatBoost from a file has only their names."""
     return getattr(model, "n_features_in_", 0) or len(getattr(model, "feature_names_", ()))
 
 
 def xgboost_of(model: Any) -> Any:
-    """XGBoost's booster, or None."""
+    """The model's XGBoost booster, or None if it has none."""
     if hasattr(model, "get_booster"):
         return model.get_booster()
     return model if kind_of(model) == ("xgboost", "Booster") else None
@@ -125,7 +132,7 @@ def _recorded_names(model: Any) -> Iterable[Any]:
         return model.feature_name()
     if kind_of(model)[0] == "statsmodels":
         fitted = getattr(model, "model", None)
-        if getattr(fitted, "formula", None) is not None:  # it picks its columns by name
+        if getattr(fitted, "formula", None) is not None:  # A formula picks its columns by name.
             return ()
         return getattr(getattr(getattr(fitted, "data", None), "orig_exog", None), "columns", ())
     if kind_of(model) == ("xgboost", "Booster"):

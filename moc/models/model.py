@@ -16,11 +16,23 @@ from moc.models import libraries
 
 T = TypeVar("T")
 
-_LAST_BITS = 1e-5  # by which a probability in single precision may stray outside 0 to 1
+_LAST_BITS = 1e-5  # A probability in single precision may stray this far outside 0 to 1.
 
 
 class Model:
-    """One estimator or function, given tables of the kind that it was trained on."""
+    """One estimator or function, which is given tables of the kind that it was trained on.
+
+    Attributes
+    ----------
+    given
+        The user's own object.
+    container
+        Turns a frame into the type of table that the model expects.
+    predicts_the_likeliest
+        Whether its label is always the likeliest class, so that one call gives both.
+    misreads_new_levels
+        Whether it may take a category that it does not know for one that it does.
+    """
 
     def __init__(self, model: Any, schema: Schema) -> None:
         self.given = model
@@ -135,13 +147,14 @@ class Model:
 
 
 def as_tuples(outputs: NDArray[Any]) -> NDArray[Any]:
-    """One for each row."""
+    """An array with one tuple for each row of the outputs."""
     return np.fromiter(map(tuple, outputs.tolist()), dtype=object)
 
 
 def _checked(result: Any, frame: pd.DataFrame) -> NDArray[Any]:
+    """A model's result as an array. Raises unless it has a finite entry for each row."""
     output = np.asarray(result.detach().cpu() if hasattr(result, "detach") else result)
-    if output.ndim == 0 and len(frame) == 1:  # a squeezed column of one
+    if output.ndim == 0 and len(frame) == 1:  # The model squeezed its one row to a scalar.
         output = output[None]
     if output.ndim == 0 or len(output) != len(frame):
         raise ValueError(
@@ -169,7 +182,10 @@ def as_models(model: Any, schema: Schema) -> list[Model]:
 
 
 def as_original(row: Any, schema: Schema, models: Sequence[Model]) -> Original:
-    """It may have a level that a category dtype lacks, unless a model would take it for another."""
+    """The user's row as an ``Original``.
+
+    The row may have a level that a category dtype lacks, unless a model would take it for another.
+    """
     row = select_columns(row, schema.template.columns, "row")
     for name, cell in zip(row.columns, row[:1].to_numpy(object).ravel(), strict=False):
         if name in schema.level_cells and isinstance(cell, list | dict | set):
@@ -180,6 +196,7 @@ def as_original(row: Any, schema: Schema, models: Sequence[Model]) -> Original:
 
 
 def _check_columns(trained: list[Hashable], columns: pd.Index) -> None:
+    """Raise if the data's columns are not those that the model was trained on, in order."""
     given = list(columns)
     # Some libraries rewrite the names they were given; then there is nothing to compare.
     if (

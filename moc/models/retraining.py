@@ -1,4 +1,4 @@
-"""Models as they might be after retraining."""
+"""Refit a model on bootstrap samples, to see what it might say after retraining."""
 
 import copy
 import re
@@ -15,7 +15,7 @@ from moc.common.checks import as_seed, whole_number
 from moc.models.model import isolate_errors
 
 _ATTEMPTS = 30  # fits for one clone, before its data counts as too thin to resample
-# Fit parameters about validation data or columns, which may be as long as X by chance.
+# These fit parameters are about validation data or columns, and may be as long as X by chance.
 _NOT_PER_ROW = re.compile(r"(^|_)(eval|val|validation|features?|callbacks|classes)(_|$)|_init$")
 
 
@@ -115,7 +115,7 @@ def _untrained(part: Any, given: Collection[str]) -> Any:
         return _untrained(part.estimator, given)
     if hasattr(part, "get_cat_feature_indices"):
         return _untrained_catboost(part, given)
-    if hasattr(part, "stopping_history"):  # XGBoost's callback remembers the last fit's best score
+    if hasattr(part, "stopping_history"):  # XGBoost's callback keeps the last fit's best score.
         part = copy.copy(part)
         part.stopping_history, part.best_scores, part.current_rounds = {}, {}, 0
     if not hasattr(part, "get_params"):
@@ -124,7 +124,7 @@ def _untrained(part: Any, given: Collection[str]) -> Any:
     params = part.get_params(deep=False)
     changes = {name: _untrained(value, given) for name, value in params.items()}
     if isinstance(params.get("estimator"), FrozenEstimator) and params.get("ensemble") == "auto":
-        changes["ensemble"] = False  # still one predictor with one calibration
+        changes["ensemble"] = False  # The clone stays one predictor with one calibration.
     if isinstance(params.get("cv"), str) and params["cv"] == "prefit":
         changes |= {"cv": None, "refit": True}
     # A shallow copy keeps what `clone` carries besides parameters, such as `set_output`.
@@ -146,12 +146,13 @@ def _is_frozen_predictor(part: Any) -> bool:
 
 
 def _untrained_catboost(model: Any, given: Collection[str]) -> Any:
+    """An unfitted copy of a CatBoost model, with the column kinds that its ``fit`` was given."""
     params = model.get_params() | {"allow_writing_files": False}
-    params.pop("save_snapshot", None)  # a snapshot would resume the old training
+    params.pop("save_snapshot", None)  # A snapshot would resume the old training.
     for kind in ("cat", "text", "embedding") if model.is_fitted() else ():
         columns = getattr(model, f"get_{kind}_feature_indices")()
         if columns and f"{kind}_features" not in given:
-            params.setdefault(f"{kind}_features", tuple(columns))  # they were given to `fit`
+            params.setdefault(f"{kind}_features", tuple(columns))
     fresh = type(model)().set_params(**params)
     # CatBoost copies lists and dicts among its parameters, which `clone` takes for a fault.
     fresh.__sklearn_clone__ = partial(_untrained_catboost, fresh, given)
@@ -159,6 +160,7 @@ def _untrained_catboost(model: Any, given: Collection[str]) -> Any:
 
 
 def _fit_on_bootstrap(model: Any, X: Any, y: Any, fit_params: Mapping[str, Any], seed: int) -> Any:
+    """Fit a clone on a bootstrap sample, which is redrawn or extended until the clone works."""
     from sklearn.base import clone, is_classifier
     from sklearn.utils import _safe_indexing, resample
 
@@ -180,7 +182,7 @@ def _fit_on_bootstrap(model: Any, X: Any, y: Any, fit_params: Mapping[str, Any],
     for _ in range(_ATTEMPTS):
         try:
             fitted = fit(rows)
-        except Exception as error:  # each library has its own kinds
+        except Exception as error:  # Each library raises its own kinds of error.
             if failure is None:
                 _require_fit(partial(fit, every_row))
             # The sample is to blame: cross-validation in the model may have met an unseen level.
@@ -212,7 +214,10 @@ def _require_fit(fit_on_all_rows: partial[Any]) -> None:
 
 
 def _chose_blindly(model: Any) -> bool:
-    """A search takes its first candidate if a fold that it cannot score makes every score NaN."""
+    """Whether a parameter search in the model had only NaN scores to choose by.
+
+    One fold that it cannot score makes every score NaN, and it then takes its first candidate.
+    """
     parts = (model, *model.get_params().values())
     scores = [getattr(part, "best_score_", None) for part in parts]
     return any(isinstance(score, float) and np.isnan(score) for score in scores)
@@ -241,7 +246,10 @@ def _can_score(model: Any, X: Any, rows: Ints) -> bool:
 
 
 def _unscorable(model: Any, X: Any, rows: Ints) -> Ints:
-    """Finding them by halving needs no knowledge of the encoders or of the columns they read."""
+    """The rows on which the model raises.
+
+    They are found by halving, which needs no knowledge of the encoders or of their columns.
+    """
     outcomes = isolate_errors(partial(_predict, model, X), rows)
     return np.concatenate(
         [part for part, outcome in outcomes if isinstance(outcome, Exception)] or [rows[:0]]

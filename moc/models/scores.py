@@ -1,4 +1,4 @@
-"""What the models say about some rows, and about the data."""
+"""The models' scores against a target: for candidate rows, and for a sample of the data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from moc.models.surrogate import AdditiveSurrogate, fit_surrogate
 
 @dataclass(frozen=True)
 class Scores:
-    """What the models say about some rows."""
+    """How some rows fare against a target. Each array has an entry per row."""
 
     gap: Floats  # how far each row is from the target; 0 exactly when it meets the target
     margins: Floats
@@ -26,7 +26,7 @@ class Scores:
     probabilities), and unlike the gap they go on changing inside the target.
     """
     prediction: NDArray[Any]
-    probability: Floats  # of the wanted labels; NaN if the model has none
+    probability: Floats  # the probability of the wanted labels; NaN if the model gives none
     n_agreeing: Ints  # the number of models under which the row meets the target
 
     @classmethod
@@ -68,8 +68,8 @@ class DataScores:
     schema: Schema
     table: pd.DataFrame  # the rows that the models could score
     margins: Floats
-    met: Mask
-    are_log_odds: bool
+    met: Mask  # whether each row meets the target
+    are_log_odds: bool  # whether the margins are differences in log odds
 
     @cached_property
     def rows(self) -> Floats:
@@ -91,4 +91,5 @@ class DataScores:
 
     @cached_property
     def surrogate(self) -> AdditiveSurrogate | None:
+        """A smooth additive fit to the margins, or None if there is no use for one."""
         return fit_surrogate(self.schema, self.rows, self.margins, self.are_log_odds)

@@ -1,4 +1,7 @@
-"""The model without its wrinkles: a smooth sum of effects, fitted to the model's own scores."""
+"""A smooth additive surrogate, fitted to the model's own scores on the data.
+
+It keeps the model's broad effects, and drops the local noise that retraining would change.
+"""
 
 import numpy as np
 from scipy import linalg, sparse
@@ -8,15 +11,20 @@ from moc.common.arrays import MISSING, Floats
 from moc.data.features import Feature
 from moc.data.schema import Schema
 
-_KNOTS = np.linspace(0.02, 0.98, 6)  # percentiles; the tails are flat, as few rows speak for them
-_SHRINKAGE = 2.0  # in rows; an effect that only a few of them show is mostly noise
+# The knots lie at these quantiles. Effects are flat beyond them, since the tails have few rows.
+_KNOTS = np.linspace(0.02, 0.98, 6)
+_SHRINKAGE = 2.0  # the ridge penalty, in rows; an effect that only a few rows show is mostly noise
 _ITERATIONS = 2000
-_LEAST_ROWS = 50  # fewer show no trend
-_RULES, _ROWS_PER_RULE, _EXPLAINED = 32, 25, 0.99  # a tree this small holds no wrinkles
+_LEAST_ROWS = 50  # Fewer rows show no reliable effects.
+# A model is a few plain rules if a tree with so few leaves explains this share of its variance.
+_RULES, _ROWS_PER_RULE, _EXPLAINED = 32, 25, 0.99
 
 
 class AdditiveSurrogate:
-    """What another model of the same data is likely to say, too. It needs no labels."""
+    """An estimate of what another model of the same data would say. It needs no labels.
+
+    It sums an effect per feature: piecewise linear for an ordered one, and otherwise one per level.
+    """
 
     def __init__(self, schema: Schema, rows: Floats, scores: Floats, are_log_odds: bool) -> None:
         self._knots, shapes, blocks = [], [], []
@@ -38,7 +46,7 @@ class AdditiveSurrogate:
         return total
 
     def gains(self, x: Floats, rows: Floats) -> Floats:
-        """Over ``x``. Only the features that change are looked at."""
+        """How much higher each row scores than ``x``. Only changed features are computed."""
         total = np.zeros(len(rows))
         for j in np.flatnonzero((rows != x).any(axis=0)).tolist():
             total += self._effect(j, rows[:, j]) - self._effect(j, x[[j]])
@@ -51,7 +59,7 @@ class AdditiveSurrogate:
 def fit_surrogate(
     schema: Schema, rows: Floats, scores: Floats, are_log_odds: bool
 ) -> AdditiveSurrogate | None:
-    """None for a model that is a few plain rules, which smoothing would only misstate."""
+    """None if rows are few, or if the model is a few plain rules that smoothing would misstate."""
     from scipy.stats import rankdata
     from sklearn.tree import DecisionTreeRegressor
 
@@ -68,19 +76,19 @@ def _basis(feature: Feature, column: Floats) -> tuple[Floats, sparse.csr_matrix]
     """The knots, with "missing" last, and each weight's share in the effect at each knot."""
     known = column[column != MISSING]
     if not feature.is_ordered or not len(known):
-        levels = np.arange(len(feature.levels) + 1)  # one more, for any that the data lacks
+        levels = np.arange(len(feature.levels) + 1)  # The extra level stands for any unseen one.
         return np.append(levels, MISSING), sparse.identity(len(levels) + 1, format="csr")
     knots = np.unique(np.quantile(known, _KNOTS, method="nearest"))
-    if len(knots) < len(_KNOTS) // 2:  # most rows share one value
+    if len(knots) < len(_KNOTS) // 2:  # Most rows share one value.
         knots = np.union1d(knots, np.quantile(np.unique(known), _KNOTS[::2], method="nearest"))
-    # A weight is the rise from one knot to the next, so shrinking them flattens the curve.
+    # A weight is the rise from one knot to the next, so shrinkage flattens the curve.
     rises = np.tri(len(knots), len(knots) - 1, -1)
     shape = sparse.csr_matrix(linalg.block_diag(rises - rises.mean(axis=0), 1.0))
     return np.append(knots, MISSING), shape
 
 
 def _shares(column: Floats, knots: Floats) -> sparse.csr_matrix:
-    """Each value as a mix of the two knots around it."""
+    """Each value as a mix of the two knots around it, with a column per knot."""
     place = np.interp(column, knots, np.arange(len(knots)))
     below = np.minimum(place.astype(int), len(knots) - 2)
     cells = np.tile(np.arange(len(column)), 2), np.concatenate([below, below + 1])
@@ -89,6 +97,7 @@ def _shares(column: Floats, knots: Floats) -> sparse.csr_matrix:
 
 
 def _fit(design: sparse.csr_matrix, scores: Floats, are_log_odds: bool) -> tuple[Floats, float]:
+    """The weights and the intercept of a logistic or linear regression with a ridge penalty."""
     from sklearn.linear_model import LogisticRegression, Ridge
 
     if are_log_odds:  # each row counts for both outcomes, by its probability
