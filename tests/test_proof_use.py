@@ -168,9 +168,9 @@ def test_out_of_time_the_gap_is_honest(forest, monkeypatch):
     explainer, whole = forest
     solve = branch_and_bound.BranchAndBound.solve
 
-    def hurried(self, demands, error, seconds):
-        is_small = self._terrain.reach < 0.55 * whole.proof.distance.min()
-        return solve(self, demands, error, seconds if is_small else 0)
+    def hurried(self, inequalities, error_sign, seconds):
+        is_small = self._subproblem.radius < 0.55 * whole.proof.distance.min()
+        return solve(self, inequalities, error_sign, seconds if is_small else 0)
 
     monkeypatch.setattr(branch_and_bound.BranchAndBound, "solve", hurried)
     front = explainer.explain(ROW, True, search=EXACT)

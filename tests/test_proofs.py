@@ -62,7 +62,7 @@ def question(seed, monkeypatch):
         monkeypatch.setattr(bin_table, "_EVERY_VALUE", 2)
         monkeypatch.setattr(bin_table, "_EVEN_SAMPLES", 2)
     if rng.random() < 0.5:
-        monkeypatch.setattr(prover, "climbed", lambda solver, *_: solver.archive.actions[:0])
+        monkeypatch.setattr(prover, "beam_proposals", lambda solver, *_: solver.archive.actions[:0])
     return rng, RULES[rng.integers(len(RULES))], WEIGHTS[rng.integers(len(WEIGHTS))]
 
 
@@ -284,7 +284,7 @@ def test_branching_agrees_with_highs_where_brute_force_cannot_go(seed, monkeypat
     model.fit(X, y == "good")
     explainer, row = moc.Explainer(model, X), X[model.predict(X) == 0].iloc[seed]
     target = moc.Probability(1, at_least=0.8)
-    monkeypatch.setattr(prover, "climbed", lambda solver, *_: solver.archive.actions[:0])
+    monkeypatch.setattr(prover, "beam_proposals", lambda solver, *_: solver.archive.actions[:0])
     ours = explainer.explain(row, target, search=BARELY).proof
     monkeypatch.setattr(prover, "BranchAndBound", prover.IntegerProgram)
     pd.testing.assert_frame_equal(ours, explainer.explain(row, target, search=BARELY).proof)

@@ -1,1 +1,1 @@
-"""The solvers that look inside a read model. ``docs/proofs.md`` gives the method."""
+"""The solvers that look inside a parsed model. ``docs/proofs.md`` gives the method."""

@@ -1,4 +1,7 @@
-"""Compiled walks through trees whose splits are put in terms of one row's bins."""
+"""Compiled walks through the trees of a subproblem, whose splits are tests on bins.
+
+They prune the trees to a radius, find the leaves of points, and score the beam search's moves.
+"""
 
 from typing import NamedTuple
 
@@ -8,18 +11,21 @@ from moc.common.arrays import Floats, Ints
 from moc.common.jit import jit, kernel
 from moc.models.compiled.split_sides import NONE, SplitSides
 
-STAYS = -1.0
-"""The price of the side on which the original lies. It is not 0, which a change may cost."""
+NO_CHANGE = -1.0
+"""Marks the cost of the side on which the original lies. It is not 0, as a change may cost 0."""
 _FEATURE, _FIRST, _FLIPS, _END, _PARENT, _LEFT = range(6)  # the columns of ``packed``
-_ORIGIN, _SPLIT, _ABOVE, _TREE, _CHANGES, _WAYS = range(6)  # and of the nodes being gathered
+_ORIGIN, _SPLIT, _ABOVE, _TREE, _CHANGES, _CHILDREN = range(6)  # the columns in ``_gather``
 
 
 class ReachableNodes(NamedTuple):
-    """The nodes within reach, parents first. The first of them are the roots."""
+    """The tree nodes that some row within a radius and a cap can reach.
 
-    origin: Ints  # the ensemble's node
+    Each array has an entry per node. The roots come first, and parents come before their children.
+    """
+
+    origin: Ints  # the node's position in the trees that were pruned
     split: Ints  # NONE for a leaf
-    children: Ints  # NONE where one is out of reach
+    children: Ints  # left and right; NONE for a child that is out of reach
     parent: Ints
     tree: Ints
     n_trees: int
@@ -30,21 +36,24 @@ def within_reach(
     children: Ints,
     splits: Ints,
     sides: SplitSides,
-    prices: Floats,
+    side_costs: Floats,
     radius: float,
     cap: int,
 ) -> ReachableNodes:
-    """``prices`` has the least cost of each side of each split."""
+    """Prune the trees to the radius and the cap, and skip the splits that all bins pass alike.
+
+    ``side_costs`` has the least cost of each side of each split.
+    """
     n = 2 * len(splits) + 1
-    nodes, costs = np.empty((n, _WAYS + 2), np.intp), np.empty((n, 2))
+    nodes, costs = np.empty((n, _CHILDREN + 2), np.intp), np.empty((n, 2))
     nodes[: len(roots)], costs[: len(roots)] = NONE, 0
     nodes[: len(roots), [_ORIGIN, _TREE, _CHANGES]] = np.transpose(
         [roots, np.arange(len(roots)), 0 * roots]
     )
-    tests = sides.feature, sides.first, prices
+    tests = sides.feature, sides.first, side_costs
     size = _gather(nodes, costs, len(roots), children, splits, *tests, float(radius), cap)
     origin, split, parent, tree = nodes[:size, :_CHANGES].T.copy()
-    return ReachableNodes(origin, split, nodes[:size, _WAYS:].copy(), parent, tree, len(roots))
+    return ReachableNodes(origin, split, nodes[:size, _CHILDREN:].copy(), parent, tree, len(roots))
 
 
 @kernel
@@ -56,11 +65,15 @@ def _gather(
     splits: Ints,
     feature: Ints,
     first: Ints,
-    prices: Floats,
+    side_costs: Floats,
     radius: float,
     cap: int,
 ) -> int:
-    """A node's ``costs`` are the price of the side that leads to it, and all that was spent."""
+    """Append all reachable nodes to the ``size`` roots, breadth first, and return their number.
+
+    A node's two ``costs`` are that of the side which leads to it, and that of its whole path. A
+    feature that is tested several times on a path counts once, at its highest cost.
+    """
     at = 0
     while at < size:
         node, split = nodes[at, _ORIGIN], NONE
@@ -70,22 +83,24 @@ def _gather(
                 break
             node, split = children[node, first[split]], NONE
         nodes[at, _ORIGIN], nodes[at, _SPLIT] = node, split
-        paid, above = STAYS, at
+        feature_cost, above = NO_CHANGE, at
         while split != NONE and nodes[above, _ABOVE] != NONE:
             if feature[nodes[nodes[above, _ABOVE], _SPLIT]] == feature[split]:
-                paid = max(paid, costs[above, 0])
+                feature_cost = max(feature_cost, costs[above, 0])
             above = nodes[above, _ABOVE]
         for side in range(2):
-            nodes[at, _WAYS + side] = NONE
+            nodes[at, _CHILDREN + side] = NONE
             if split != NONE:
-                price = prices[split, side]
-                spent = costs[at, 1] + max(price - max(paid, 0.0), 0.0)
-                n_changes = nodes[at, _CHANGES] + ((paid == STAYS) & (price != STAYS))
-                if (spent <= radius) & (n_changes <= cap):
-                    costs[size, 0], costs[size, 1] = price, spent
+                side_cost = side_costs[split, side]
+                path_cost = costs[at, 1] + max(side_cost - max(feature_cost, 0.0), 0.0)
+                n_changes = nodes[at, _CHANGES] + (
+                    (feature_cost == NO_CHANGE) & (side_cost != NO_CHANGE)
+                )
+                if (path_cost <= radius) & (n_changes <= cap):
+                    costs[size, 0], costs[size, 1] = side_cost, path_cost
                     nodes[size, _ORIGIN], nodes[size, _ABOVE] = children[node, side], at
                     nodes[size, _TREE], nodes[size, _CHANGES] = nodes[at, _TREE], n_changes
-                    nodes[at, _WAYS + side] = size
+                    nodes[at, _CHILDREN + side] = size
                     size += 1
         at += 1
     return size
@@ -93,23 +108,23 @@ def _gather(
 
 @jit
 def leaves_of(reachable: ReachableNodes, sides: SplitSides, points: Ints) -> Ints:
-    """Per row of bins and per tree; NONE if it is out of reach."""
+    """The leaf of each point in each tree; NONE if that leaf is out of reach."""
     leaves = np.empty((len(points), reachable.n_trees), np.intp)
     for tree in range(reachable.n_trees):
         for i in range(len(points)):
             node = tree
             while node != NONE and reachable.split[node] != NONE:
                 split = reachable.split[node]
-                side, piece = sides.first[split], points[i, sides.feature[split]]
+                side, b = sides.first[split], points[i, sides.feature[split]]
                 for flip in range(sides.starts[split], sides.starts[split + 1]):
-                    side ^= sides.flips[flip] <= piece
+                    side ^= sides.flips[flip] <= b
                 node = reachable.children[node, side]
             leaves[i, tree] = node
     return leaves
 
 
 def packed(reachable: ReachableNodes, sides: SplitSides) -> Ints:
-    """All that a walk needs of each node in one line. A last line is the leaf for NONE."""
+    """A table with all that a walk needs of each node. An extra last row is a leaf for NONE."""
     ends = sides.starts[:-1], sides.starts[1:]
     tests = np.vstack([np.column_stack([sides.feature, sides.first, *ends]), np.full(4, NONE)])
     nodes = np.column_stack([tests[reachable.split], reachable.parent, reachable.children])
@@ -118,7 +133,7 @@ def packed(reachable: ReachableNodes, sides: SplitSides) -> Ints:
 
 @kernel
 def move_into(nodes: Ints, flips: Ints, points: Ints, leaves: Ints) -> None:
-    """Take each row just across the splits that keep it from its leaf."""
+    """Move each point, in place, just across the splits that keep it from its given leaf."""
     for i in range(len(points)):
         node = leaves[i]
         while nodes[node, _PARENT] != NONE:
@@ -134,7 +149,7 @@ def move_into(nodes: Ints, flips: Ints, points: Ints, leaves: Ints) -> None:
 
 
 @kernel
-def add_steps(
+def add_move_differences(
     nodes: Ints,
     flips: Ints,
     values: Floats,
@@ -142,16 +157,17 @@ def add_steps(
     points: Ints,
     leaves: Ints,
     scratch: Ints,
-    steps: Floats,
+    differences: Floats,
 ) -> None:
-    """Per row and piece: how much more the trees give there than at the piece before it.
+    """Add, per point and bin, how much more the trees give there than in the bin before it.
 
-    So a running sum gives the row's score after each single move. Only a feature on its own path
-    through a tree can take it to another leaf. ``leaves`` gets each row's own in each tree.
+    A running sum of ``differences`` then gives the point's score after each single move. Only a
+    feature that is tested on the point's path through a tree can take it to another leaf.
+    ``leaves`` gets each point's own leaf in each tree.
     """
     n_features = len(starts) - 1
-    # Its first lines have the bins of each feature that keep to the path so far. The others are
-    # the bins that have left it, and the node at which they did.
+    # The first rows of ``scratch`` hold each feature's range of bins that keep to the path so far.
+    # The rest are a stack of the ranges that left the path, each with the node at which it did.
     for j in range(n_features):
         scratch[j, 0], scratch[j, 1] = starts[j], starts[j + 1]
     for tree in range(leaves.shape[1]):
@@ -169,8 +185,8 @@ def add_steps(
                         size += 1
                 own = nodes[own, _LEFT + side]
             leaves[i, tree] = own
-            for line in range(values.shape[1]):
-                steps[i, 0, line] += values[own, line]
+            for k in range(values.shape[1]):
+                differences[i, 0, k] += values[own, k]
             while size > n_features:
                 size -= 1
                 low, high, node = scratch[size, 0], scratch[size, 1], scratch[size, 2]
@@ -178,15 +194,16 @@ def add_steps(
                 scratch[moved, 0], scratch[moved, 1] = starts[moved], starts[moved + 1]
                 while nodes[node, _FEATURE] != NONE:
                     side, j = nodes[node, _FIRST], nodes[node, _FEATURE]
-                    piece = low if j == moved else points[i, j]
+                    b = low if j == moved else points[i, j]
                     for flip in range(nodes[node, _FLIPS], nodes[node, _END]):
                         at = flips[flip]
-                        side ^= at <= piece
-                        if (low < at) & (at < high):  # only a split on the moved feature can be
+                        side ^= at <= b
+                        # Only a split on the moved feature can fall inside the range.
+                        if (low < at) & (at < high):
                             scratch[size, 0], scratch[size, 1], scratch[size, 2] = at, high, node
                             size, high = size + 1, at
                     node = nodes[node, _LEFT + side]
-                for line in range(values.shape[1]):
-                    gain = values[node, line] - values[own, line]
-                    steps[i, low, line] += gain
-                    steps[i, high, line] -= gain
+                for k in range(values.shape[1]):
+                    gain = values[node, k] - values[own, k]
+                    differences[i, low, k] += gain
+                    differences[i, high, k] -= gain

@@ -1,4 +1,8 @@
-"""What each feature's allowed values become on their way through the model's steps."""
+"""A table of what each feature's allowed values become in the columns that the estimators get.
+
+A pipeline's steps are run, not parsed. Samples of each feature go through them until every split of
+the trees lies between two neighbouring allowed values. Those places are the edges of the bins.
+"""
 
 from collections.abc import Mapping
 from copy import copy
@@ -17,25 +21,37 @@ from moc.models.compiled.split_sides import SplitSides, crossed_between, sides_o
 from moc.models.parsing.links import UnreadableError
 from moc.models.parsing.model import ParsedModel
 
-_NOBODY = -1
-_EVERY_VALUE = _LANDMARKS = 4096  # a feature with no more values than this has them all sampled
-_EVEN_SAMPLES, _MOST_SAMPLES = 257, 50_000
-_RESOLUTION = 1e-13  # of a continuous feature's range, to which a split is located
-_ROWS_PER_ROUND = 256  # per feature; the fewer edges are left to find, the faster they close
-_MOST_BINS = 100
-_FLAT = 1e-6  # of a column's size; a lower peak is rounding
-_MIXED_ROWS, _MIXED_CELLS = 20_000, 5_000_000
+_NO_OWNER = -1
+_EVERY_VALUE = 4096  # A feature with no more values than this has them all sampled.
+_MOST_SAMPLES = 50_000  # That limit rises as far as this if the pipeline has an unknown step.
+_EVEN_SAMPLES = 257  # evenly spaced first samples of a feature that has more values
+_DATA_SAMPLES = 4096  # first samples of such a feature that come from the data
+_RESOLUTION = 1e-13  # A split is located to this share of a continuous feature's range.
+_ROWS_PER_ROUND = 256  # A feature's open gaps share these samples, so the last gaps close fast.
+_MOST_BINS = 100  # A column with more distinct values does not count as binned.
+_FLAT = 1e-6  # A rise below this share of a column's largest value is taken for rounding.
+_MIXED_ROWS, _MIXED_CELLS = 20_000, 5_000_000  # limits on the test for steps that mix columns
 
 
 class MixingError(UnreadableError):
-    """A step combines columns."""
+    """A pipeline step combines several features in one column."""
 
 
 class BinTable:
-    """``values[j]`` are samples of feature j in ascending order, the row's own among them.
+    """Samples of each feature, and the ensemble's input columns at those samples.
 
-    Each of the ensemble's columns follows one feature, its ``owner``, and ``columns`` has it at
-    that feature's samples. So one table can sample all features at once.
+    Each column depends on one feature at most, so one call to the steps can sample all features.
+
+    Attributes
+    ----------
+    values
+        Per feature, its samples in ascending order. The original's own value is among them.
+    owner
+        Per column, the feature that it depends on, or -1 if none is known.
+    columns
+        For each column that has an owner, its value at each of the owner's samples.
+    base
+        The value of each column for the original.
     """
 
     def __init__(self, parsed: ParsedModel, grid: Grid, most_cells: int | None = None) -> None:
@@ -44,10 +60,10 @@ class BinTable:
         self.decoder = grid.original.decoder()
         self._is_used = parsed.ensemble.is_linear.copy()
         self._is_used[self._splits.column] = True
-        self.owner: Ints = np.full(len(self._is_used), _NOBODY)
+        self.owner: Ints = np.full(len(self._is_used), _NO_OWNER)
         self.values = list(grid.x[:, None])
         self.columns: dict[int, Floats] = {}
-        self.base: Floats  # the columns of the original
+        self.base: Floats
 
     def explore(self, data: Floats, features: list[int] | None = None) -> None:
         """Sample until each split lies between two allowed values with no other between them."""
@@ -60,7 +76,7 @@ class BinTable:
             movable = list(more)
 
     def add(self, samples: Mapping[int, Floats]) -> None:
-        """They must be allowed values."""
+        """Pass more samples of some features through the steps. They must be allowed values."""
         new = {j: np.setdiff1d(values, self.values[j]) for j, values in samples.items()}
         n_rows = 1 + max(map(len, new.values()), default=0)
         if (n_rows + max(map(len, self.values))) * len(self.owner) > self._most_cells:
@@ -79,14 +95,18 @@ class BinTable:
             self._insert(j, values, table[1 : 1 + len(values)])
 
     def copy(self, grid: Grid) -> "BinTable":
-        """To be explored further, on a grid with the same original."""
+        """A copy that can be explored further, on a grid with the same original."""
         bin_table = copy(self)
         bin_table.grid, bin_table.owner = grid, self.owner.copy()
         bin_table.values, bin_table.columns = list(self.values), dict(self.columns)
         return bin_table
 
     def with_cells_of(self, row: Original, features: Ints) -> "BinTable":
-        """For another row: with its own cells of these features, and its cells of no feature."""
+        """A copy that serves another row.
+
+        It adds that row's values of ``features`` as samples, and takes over the row's values in the
+        columns that depend on no feature.
+        """
         bin_table = self.copy(self.grid)
         variants = self.grid.original.with_cells_of(row.frame, features, 0 * features)
         table = self._columns_of(pd.concat([row.frame, variants], ignore_index=True))
@@ -94,17 +114,17 @@ class BinTable:
             bin_table.owner[_differ(cells, self.base) & self._is_used & (bin_table.owner < 0)] = j
             bin_table._insert(j, row.x[[j]], cells[None])
         bin_table.base = np.where(bin_table.owner < 0, table[0], self.base)
-        bin_table._forget()
+        bin_table._clear_cache()
         return bin_table
 
     def misses_columns_of(self, frame: pd.DataFrame) -> bool:
-        """Whether these rows differ in a column that follows no feature."""
+        """Whether these rows differ from the original in a used column that has no owner."""
         differs = _differ(self.parsed.columns(frame), self.base)
         return bool(differs[:, self._is_used & (self.owner < 0)].any())
 
     @cached_property
     def starts(self) -> Ints:
-        """Of each feature's samples, if all are numbered in one sequence; and the end."""
+        """Where each feature's samples start in one sequence of them all, and then its length."""
         return np.cumsum([0, *map(len, self.values)])
 
     @cached_property
@@ -113,7 +133,7 @@ class BinTable:
 
     @property
     def offset(self) -> Floats:
-        """The raw scores of the original, apart from the trees."""
+        """The original's raw scores without the trees."""
         ensemble, linear = self.parsed.ensemble, self.parsed.ensemble.is_linear
         return ensemble.intercept + self.base[linear] @ ensemble.slopes[linear]
 
@@ -130,35 +150,38 @@ class BinTable:
         return np.flatnonzero(self.owner == j).tolist()
 
     def table(self, samples: Ints) -> Floats:
-        """The columns of rows that are given as positions among each feature's samples."""
+        """The ensemble's columns for rows given as positions among each feature's samples."""
         table = np.tile(self.base, (len(samples), 1))
         for c, column in self.columns.items():
             table[:, c] = column[samples[:, self.owner[c]]]
         return table
 
     def rows(self, samples: Ints) -> Floats:
+        """The encoded values of rows given as positions among each feature's samples."""
         return np.column_stack([values[samples[:, j]] for j, values in enumerate(self.values)])
 
-    def cuts(self, j: int) -> Mask:
-        """Between which neighbouring samples some split lies, or a linear term jumps."""
-        cuts = np.zeros(len(self.values[j]) - 1, dtype=bool)
+    def edges(self, j: int) -> Mask:
+        """Per gap between feature j's samples: whether a split or a linear term's jump is in it."""
+        edges = np.zeros(len(self.values[j]) - 1, dtype=bool)
         for c in self.owned_by(j):
-            cuts |= np.diff(self._splits.ranks(c, self.columns[c])) != 0
+            edges |= np.diff(self._splits.ranks(c, self.columns[c])) != 0
             if self.parsed.ensemble.is_linear[c] and _is_binned(self.columns[c]):
-                cuts |= np.diff(self.columns[c]) != 0
-        return cuts
+                edges |= np.diff(self.columns[c]) != 0
+        return edges
 
     def around(self, j: int, values: Any) -> Floats:
-        """The allowed values nearest these, and those on both sides."""
+        """The allowed values nearest to these values, and their neighbours on both sides."""
         values = np.asarray(values, dtype=float)
         values = values[values != MISSING, None]
-        # A little over one stride, so that it does not fall back from a value that is barred.
+        # The shift is a little over one stride, so that it does not round back from a barred value.
         return self.allowed(j, values + self._stride(j, values) * [-1.01, 0, 1.01])
 
     def allowed(self, j: int, values: Floats) -> Floats:
+        """The allowed value of feature j that is nearest to each of these values."""
         return self.grid.nearest_action(values.ravel(), np.full(values.size, j))
 
     def _stride(self, j: int, values: Floats) -> Floats:
+        """The distance from each value to the next one that counts as different."""
         grid, storage = self.grid, self.grid.original.schema.features[j].storage
         last_bit = np.spacing(abs(values).astype(storage if "float" in storage else float))
         return np.maximum(last_bit, grid.step[j] or self._resolution(j))
@@ -168,24 +191,26 @@ class BinTable:
         return 0 if grid.step[j] else _RESOLUTION * (grid.high[j] - grid.low[j])
 
     def _first_samples(self, j: int, column: Floats) -> Floats:
+        """All of feature j's values if they are few, or else even, common and special ones."""
         grid, feature = self.grid, self.grid.original.schema.features[j]
         most = _EVERY_VALUE
-        if self.parsed.unknown_steps:  # it may do anything between two samples
+        if self.parsed.unknown_steps:  # An unknown step may do anything between two samples.
             most = max(most, min(_MOST_SAMPLES, _MIXED_CELLS // len(self.owner)))
         if j in grid.choices or grid.count(j) <= most or not feature.is_number:
             return grid.new_values(j)
         even = np.linspace(grid.low[j], grid.high[j], _EVEN_SAMPLES)
         special = self.around(j, [self.grid.x[j], 0, *feature.sentinels, *self.parsed.codes])
-        return np.append(self.allowed(j, np.append(even, _landmarks(column))), special)
+        return np.append(self.allowed(j, np.append(even, _data_samples(column))), special)
 
     def _next_samples(self, j: int) -> Floats:
+        """New samples in the gaps that hold an edge or may hide one, and can still be divided."""
         values = self.values[j][self.values[j] != MISSING]
         low, high = values[:-1], values[1:]
         middle = self.allowed(j, (low + high) / 2)
         is_open = (low < middle) & (middle < high) & (high - low > 3 * self._resolution(j))
         if not is_open.any():
             return values[:0]
-        is_unsettled, guesses = self.cuts(j)[: len(low)], [values[:0]]
+        is_unsettled, guesses = self.edges(j)[: len(low)], [values[:0]]
         for c in self.owned_by(j):
             column = self.columns[c][: len(values)]
             is_unsettled |= _may_hide_a_turn(column)
@@ -210,15 +235,15 @@ class BinTable:
         return values[gaps] + share * np.diff(values)[gaps]
 
     def _insert(self, j: int, values: Floats, table: Floats) -> None:
-        """Samples of one feature with their columns, in place of any equal ones."""
+        """Store samples of feature j with their columns, in place of any equal samples."""
         n_known = len(self.values[j])
         self.values[j], order = np.unique(np.append(values, self.values[j]), return_index=True)
         for c in self.owned_by(j):
             known = self.columns.get(c, np.full(n_known, self.base[c]))
             self.columns[c] = np.append(table[:, c], known)[order]
-        self._forget()
+        self._clear_cache()
 
-    def _forget(self) -> None:
+    def _clear_cache(self) -> None:
         for name in ("starts", "sides"):
             vars(self).pop(name, None)
 
@@ -234,20 +259,29 @@ class BinTable:
         return table
 
     def _find_owners(self, rows: Floats, table: Floats) -> None:
-        """A column follows a feature if it moves with just those that share each bit with it."""
+        """Find the feature behind each column that varies for the first time in ``table``.
+
+        All features change at once in ``rows``. So for each bit of a feature's position, only the
+        features with that bit are changed. Whether the column then varies gives that bit of its
+        owner.
+        """
         moves = _differ(table, self.base)
         if not len(new := np.flatnonzero(moves.any(axis=0) & self._is_used & (self.owner < 0))):
             return
-        witnesses, witness = np.unique(moves[:, new].argmax(axis=0), return_inverse=True)
+        probes, probe_of = np.unique(moves[:, new].argmax(axis=0), return_inverse=True)
         features = np.arange(rows.shape[1])
         self.owner[new], bits = 0, 1 << np.arange(max(int(features[-1]).bit_length(), 1))
         for bit in bits:
-            halved = self._transform(np.where(features & bit, rows[witnesses], self.grid.x))
-            self.owner[new] += bit * _differ(halved[witness, new], self.base[new])
-        self.owner = self.owner.clip(max=features[-1])  # only steps that mix columns go beyond
+            halved = self._transform(np.where(features & bit, rows[probes], self.grid.x))
+            self.owner[new] += bit * _differ(halved[probe_of, new], self.base[new])
+        # Only a step that mixes columns can give a position beyond the last feature.
+        self.owner = self.owner.clip(max=features[-1])
 
     def _refuse_mixing(self, data: Floats) -> None:
-        """Try the data's rows, and random ones in which ends and own values are common."""
+        """Raise if the steps' output for whole rows differs from what this table predicts.
+
+        It tries the data's rows, and random rows in which extreme and original values are common.
+        """
         rng, n = np.random.default_rng(0), min(_MIXED_ROWS, _MIXED_CELLS // len(self.owner))
         samples = np.empty((n + len(data[:n]), len(self.values)), dtype=np.intp)
         for j, values in enumerate(self.values):
@@ -263,19 +297,26 @@ class BinTable:
             )
 
 
-def _landmarks(column: Floats) -> Floats:
-    """Bins and knots lie where values are dense, and a common one may be a code."""
+def _data_samples(column: Floats) -> Floats:
+    """Values of a data column that are worth sampling: evenly by rank, and the commonest.
+
+    A step puts its bins and knots where values are dense, and a common value may be a code.
+    """
     values, counts = np.unique(column[column != MISSING], return_counts=True)
     commonest = values[np.argsort(-counts, kind="stable")[:_MOST_BINS]]
-    return np.append(values[:: len(values) // _LANDMARKS + 1], commonest)
+    return np.append(values[:: len(values) // _DATA_SAMPLES + 1], commonest)
 
 
 def _is_binned(column: Floats) -> bool:
+    """Whether the column has so few distinct values that a step seems to have binned it."""
     return len(np.unique(column)) <= min(_MOST_BINS, len(column) // 2)
 
 
 def _may_hide_a_turn(column: Floats) -> Mask:
-    """Per gap: beside a peak, or where one bin ends and so a narrow one may lie."""
+    """Per gap between samples: whether the column may take an unseen value in it.
+
+    That can happen beside a peak, and where one bin ends, since a narrow bin may lie there.
+    """
     column = np.nan_to_num(column, posinf=0, neginf=0)
     rise = np.diff(column)
     if _is_binned(column):

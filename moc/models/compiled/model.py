@@ -18,13 +18,23 @@ from moc.models.parsing.model import ParsedModel, Part, n_probes
 
 _FEATURE, _FIRST, _FLIP, _SECOND_FLIP, _MORE, _END = range(6)  # the columns of a test
 _SPLIT, _LEFT = range(2)  # the columns of a node
-_DIGITS = 12  # of a sum of leaves; with more, fifty votes of 0.01 would not make a half
+_DIGITS = 12  # Sums of leaves are rounded to this, or fifty votes of 0.01 would not make a half.
 
 
 class CompiledModel:
-    """The bin_table's sample at or below a value stands for it, unless a split follows that sample.
+    """The parsed models as a function of encoded rows, by look-ups in a bin table.
 
-    The samples of all features are numbered in one sequence.
+    A value is represented by the sample at or below it, unless an edge of a bin follows that
+    sample. The samples of all features are numbered in one sequence.
+
+    Attributes
+    ----------
+    models
+        For each of the user's models, a ``Model`` that turns raw scores into its outputs.
+    values, feature, ends_a_bin
+        Per sample: its value, its feature, and whether it is the last sample of its bin.
+    noise
+        Per output, how far rounding may take the real models' raw scores from these.
     """
 
     def __init__(self, bin_table: BinTable) -> None:
@@ -35,13 +45,11 @@ class CompiledModel:
         self.feature: Ints = np.repeat(features, np.diff(bin_table.starts))
         # Complex numbers sort by their real part first, so one search serves all features.
         self._keys = self.feature + 1j * self.values
-        self.ends_a_cell: Mask = np.concatenate([[*bin_table.cuts(j), True] for j in features])
-        self.ends_a_cell |= ~bin_table.grid.original.schema.is_number[self.feature]
-        self.ends_a_cell[:-1] |= self.values[1:] == MISSING
-        self._tests, self._flips = (
-            _tests_of(bin_table.sides),
-            bin_table.sides.flips.astype(np.uint32),
-        )
+        self.ends_a_bin: Mask = np.concatenate([[*bin_table.edges(j), True] for j in features])
+        self.ends_a_bin |= ~bin_table.grid.original.schema.is_number[self.feature]
+        self.ends_a_bin[:-1] |= self.values[1:] == MISSING
+        self._tests = _tests_of(bin_table.sides)
+        self._flips = bin_table.sides.flips.astype(np.uint32)
         largest = abs(bin_table.base)
         for c, column in bin_table.columns.items():
             largest[c] = abs(column).max()
@@ -50,20 +58,20 @@ class CompiledModel:
         if ensemble.is_linear.any():
             self._curve = np.vstack([bin_table.linear_terms(j) for j in features])
             self._slope = np.zeros_like(self._curve)
-            on = np.flatnonzero(~self.ends_a_cell)
+            on = np.flatnonzero(~self.ends_a_bin)
             self._slope[on] = np.diff(self._curve, axis=0)[on] / np.diff(self.values)[on, None]
 
     def locate(self, features: Ints, values: Floats) -> tuple[Ints, Mask]:
-        """Each value's sample, and whether that can stand for it."""
+        """The sample at or below each value, and whether that sample can represent the value."""
         at = self._keys.searchsorted(features + 1j * values, "right") - 1
-        is_near = (self.values[at] == values) | ~self.ends_a_cell[at]
+        is_near = (self.values[at] == values) | ~self.ends_a_bin[at]
         return at, is_near & (self.feature[at] == features)
 
     def raw_scores(self, rows: Floats, x: Floats) -> Floats | None:
-        """Of variations of ``x``; None if the bin_table lacks one of their values."""
+        """The raw scores of variations of ``x``; None if the bin table lacks any value."""
         ensemble, every = self.parsed.ensemble, np.arange(len(x))
-        features, movers = (rows != x).T.nonzero()
-        values = np.concatenate([x, rows[movers, features]])
+        features, changed_rows = (rows != x).T.nonzero()
+        values = np.concatenate([x, rows[changed_rows, features]])
         at, is_known = self.locate(np.concatenate([every, features]), values)
         if not is_known.all():
             return None
@@ -72,26 +80,29 @@ class CompiledModel:
         if self._curve is not None:
             terms = self._curve[at] + self._slope[at] * (values - self.values[at])[:, None]
             raw += terms[: len(x)].sum(axis=0)
-            np.add.at(raw, movers, terms[len(x) :] - terms[features])
+            np.add.at(raw, changed_rows, terms[len(x) :] - terms[features])
         if len(ensemble.roots):
             samples = np.empty((1 + len(rows), len(x)), dtype=np.uint32)
             samples[:] = at[: len(x)]
-            samples[movers, features] = at[len(x) :]
+            samples[changed_rows, features] = at[len(x) :]
             trees = ensemble.roots, ensemble.nodes, self._tests, self._flips, ensemble.values
-            by_feature = movers.astype(np.uint32), features.searchsorted(np.append(every, len(x)))
+            by_feature = (
+                changed_rows.astype(np.uint32),
+                features.searchsorted(np.append(every, len(x))),
+            )
             _add_leaves(*trees, samples, *by_feature, np.empty((2, len(samples)), np.uint32), raw)
         return raw
 
     def verify(self) -> None:
-        """Compare with the models on probes beside the splits, and anywhere between samples."""
+        """Raise unless the real models agree on probe rows beside the splits and between them."""
         table, rng = self.bin_table, np.random.default_rng(0)
         x, n = table.grid.x, n_probes(len(table.base)) // 2
         rows = np.tile(x, (n, 1))
         is_changed = rng.random(rows.shape) < np.linspace(0, 2, n)[:, None]
         for j, values in enumerate(table.values):
             if table.grid.movable[j]:
-                cuts = np.pad(table.cuts(j), 1, constant_values=True)
-                beside = rng.choice(values[cuts[:-1] | cuts[1:]], n)
+                edges = np.pad(table.edges(j), 1, constant_values=True)
+                beside = rng.choice(values[edges[:-1] | edges[1:]], n)
                 anywhere = table.allowed(j, np.quantile(values[values != MISSING], rng.random(n)))
                 cells = np.where(rng.random(n) < 1 / 4, anywhere, beside)
                 is_changed[:, j] &= self.locate(np.full(n, j), cells)[1]
@@ -107,7 +118,10 @@ class CompiledModel:
 
 
 def _tests_of(sides: SplitSides) -> Ints:
-    """A threshold flips once and a dummy twice. With both inline, the walk hardly ever branches."""
+    """A table of the splits, each with its first two flips inline.
+
+    A threshold flips sides once and a one-hot column twice, so a walk hardly ever has to branch.
+    """
     start, end = sides.starts[:-1], sides.starts[1:]
     flips = np.append(sides.flips, np.iinfo(np.uint32).max)
     inline = (flips[np.where(start + k < end, start + k, -1)] for k in range(2))
@@ -132,30 +146,33 @@ def _add_leaves(
     flips: Ints,
     values: Floats,
     samples: Ints,
-    movers: Ints,
+    changed_rows: Ints,
     starts: Ints,
     scratch: Ints,
     raw: Floats,
 ) -> None:
-    """The last line of ``samples`` is the original, and ``movers`` has the rows by changed feature.
+    """Add each row's leaf in each tree to ``raw``.
 
-    A row shares the original's leaf unless a change takes it off the original's path. Those that
-    leave go down a level at a time, so that the processor can walk many at once.
+    The last row of ``samples`` is the original. ``changed_rows`` lists the rows that change each
+    feature, and ``starts`` says where each feature's list begins.
+
+    A row shares the original's leaf unless a change takes it off the original's path. The rows that
+    leave the path go down a level at a time, so that the processor can walk many at once.
     """
     for node in roots:
         n_walking = 0
         for i in range(len(raw)):
-            scratch[0, i] = 0  # the row's node, once it has left the path
+            scratch[0, i] = 0  # This will hold the row's node, once it has left the path.
         while nodes[node, _LEFT]:
             split = nodes[node, _SPLIT]
             j = tests[split, _FEATURE]
             way = _side(tests, flips, split, samples[len(raw), j])
-            for mover in range(starts[j], starts[j + 1]):
-                i = movers[mover]
-                leaves = (_side(tests, flips, split, samples[i, j]) != way) & (scratch[0, i] == 0)
-                scratch[0, i] += leaves * nodes[node, _LEFT + 1 - way]
+            for entry in range(starts[j], starts[j + 1]):
+                i = changed_rows[entry]
+                departs = (_side(tests, flips, split, samples[i, j]) != way) & (scratch[0, i] == 0)
+                scratch[0, i] += departs * nodes[node, _LEFT + 1 - way]
                 scratch[1, n_walking] = i
-                n_walking += leaves
+                n_walking += departs
             node = nodes[node, _LEFT + way]
         while n_walking:
             n_before, n_walking = n_walking, 0
@@ -173,7 +190,7 @@ def _add_leaves(
 
 
 class RawScoreModel(Model):
-    """To a target it is the user's model, but it takes the ensemble's raw scores for a table."""
+    """Acts as the user's model towards a target, but takes raw scores in place of a table."""
 
     def __init__(self, parsed: ParsedModel, part: Part) -> None:
         if part.link.kind == "order" and part.model.has_probabilities:
@@ -185,12 +202,12 @@ class RawScoreModel(Model):
             largest = parsed.ensemble.magnitude[part.outputs].max(initial=TINY)
             self._decimals = _DIGITS - int(np.ceil(np.log10(largest)))
 
-    def noise(self, raw: Floats, of_raw: Floats) -> float:
-        """How far rounding may take a margin from the model's. A forest's ties come out exact."""
+    def noise(self, raw: Floats, raw_noise: Floats) -> float:
+        """How far rounding may take a margin from the real one. A forest's ties come out exact."""
         if self._decimals is not None and self._link.epsilon != SINGLE:
             return 0.0
         slope = np.exp(raw[:, self._outputs].max(initial=0)) if self._link.kind == "exp" else 1
-        return float(2 * slope * of_raw[self._outputs].max())
+        return float(2 * slope * raw_noise[self._outputs].max())
 
     def predict(self, frame: Floats) -> NDArray[Any]:
         output = self.probabilities(frame)
@@ -202,7 +219,7 @@ class RawScoreModel(Model):
         return pd.DataFrame(self.predict(frame) if self.classes else self.probabilities(frame))
 
     def probabilities(self, frame: Floats) -> Floats:
-        """Or whatever else the link makes of the raw scores."""
+        """The link applied to the raw scores. For a regressor, these are its predictions."""
         raw = frame[:, self._outputs]
         output = self._link(raw if self._decimals is None else raw.round(self._decimals))
         if not np.isfinite(output).all():

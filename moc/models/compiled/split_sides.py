@@ -1,4 +1,4 @@
-"""The ensemble's splits in terms of the features: which side of each a value lies on."""
+"""The ensemble's splits as tests on the features: which side of each split a value lies on."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -9,18 +9,20 @@ from moc.common.arrays import Floats, Ints, Mask
 from moc.models.parsing.ensemble import Splits
 
 NONE = -1
+"""Stands for no feature, split, node or bin in an array of positions."""
 
 
 class SplitSides(NamedTuple):
-    """Per split: where its feature's first place goes, and at which places that flips.
+    """Per split, the side of its feature's first place, and the places at which the side flips.
 
-    The places are all the samples of a table, or some bins, numbered on from feature to feature.
+    A place is a sample of a bin table, or a bin of a subproblem. The places of all features are
+    numbered in one sequence. A split can flip several times, since a step need not be monotone.
     """
 
-    feature: Ints  # NONE if no place flips it
+    feature: Ints  # NONE if all places lie on the same side
     first: Ints  # 0 for left, 1 for right
-    starts: Ints  # into the flips
-    flips: Ints
+    starts: Ints  # where each split's entries in ``flips`` start, and then their number
+    flips: Ints  # the places that lie on the other side from the place before them
 
     @property
     def flipped(self) -> Ints:
@@ -28,21 +30,24 @@ class SplitSides(NamedTuple):
         return np.repeat(np.arange(len(self.first)), np.diff(self.starts))
 
     def among(self, kept: Ints, starts: Ints) -> "SplitSides":
-        """With only these places, in ascending order. ``starts`` has each feature's first."""
+        """The same splits over the ``kept`` places alone, which are numbered anew.
+
+        ``kept`` is in ascending order, and ``starts`` has each feature's first position in it.
+        """
         split, place = self.flipped, np.searchsorted(kept, self.flips)
         is_before = place == starts[self.feature[split]]
         first = self.first ^ np.bincount(split[is_before], minlength=len(self.first)) % 2
         is_inside = ~is_before & (place < starts[self.feature[split] + 1])
         keys = (split * len(kept) + place)[is_inside]
         runs = np.flatnonzero(np.diff(keys, prepend=-1, append=-1))
-        odd = keys[runs[:-1][np.diff(runs) % 2 == 1]]  # two flips at one place undo each other
+        odd = keys[runs[:-1][np.diff(runs) % 2 == 1]]  # Two flips at one place undo each other.
         return _of_flips(odd // len(kept), odd % len(kept), self.feature, first)
 
 
 def sides_of(
     splits: Splits, base: Floats, columns: Mapping[int, Floats], owner: Ints, starts: Ints
 ) -> SplitSides:
-    """``columns`` are those that follow a feature, at its samples. The others stay at ``base``."""
+    """The sides of the splits over the samples of a ``BinTable``, given its attributes."""
     at_first, flips = base.copy(), [np.empty((2, 0), dtype=np.intp)]
     for c, column in columns.items():
         start, own = starts[owner[c]], splits.on(c)
@@ -60,15 +65,20 @@ def sides_of(
     return _of_flips(split[order], place[order], owner[splits.column], first)
 
 
-def crossed_between(ranks: Floats, counts: Mask) -> tuple[Ints, Ints]:
-    """Each pair of a gap between neighbours that counts, and a threshold that lies in it."""
-    n_crossed = (abs(np.diff(ranks)) * counts).astype(np.intp)
+def crossed_between(ranks: Floats, is_included: Mask) -> tuple[Ints, Ints]:
+    """Every pair of a gap between neighbouring samples and a threshold in it, as two arrays.
+
+    ``ranks`` has the number of thresholds below each sample. Only the gaps in ``is_included``
+    count.
+    """
+    n_crossed = (abs(np.diff(ranks)) * is_included).astype(np.intp)
     gaps = np.repeat(np.arange(len(n_crossed)), n_crossed)
     within = np.arange(len(gaps)) - (np.cumsum(n_crossed) - n_crossed)[gaps]
     return gaps, np.minimum(ranks[gaps], ranks[gaps + 1]).astype(np.intp) + within
 
 
 def _of_flips(split: Ints, place: Ints, feature: Ints, first: Ints) -> SplitSides:
+    """Build the sides from pairs of a split and a place, which must be sorted."""
     counts = np.bincount(split, minlength=len(first))
     return SplitSides(
         np.where(counts, feature, NONE), first, np.append(0, np.cumsum(counts)), place
