@@ -44,12 +44,11 @@ from moc.recourse.reasons import N_REASONS
 from moc.recourse.shared.people import SavedArguments
 from moc.recourse.shared.search import SEED_SEARCH, find_front
 from moc.recourse.shared.shared_actions import SharedActions
-from moc.results.advice import Advice
+from moc.results.advice import Advice, reasons_frame
 from moc.results.collect import as_given
 from moc.results.counterfactuals import Counterfactuals, result_behind
 from moc.results.explanations import Explanations
 from moc.results.pareto_set import ParetoSet
-from moc.results.reasons import reasons_frame
 from moc.search.budget import Search, as_search
 from moc.views.plots.surface import compute_surface, plot_surface
 

@@ -72,31 +72,6 @@ def fingerprint(jobs: Sequence[Job], rows: pd.DataFrame, weights: Floats) -> dic
     return {"exact": hashes, "probed": probed}
 
 
-def optional_parts(job: Job) -> dict[str, Any]:
-    """The parts of a fingerprint that are there only if they are used."""
-    parts: dict[str, Any] = {}
-    if any(codes := [feature.sentinels for feature in job.dataset.schema.features]):
-        parts["sentinels"] = codes
-    if inferred := job.dataset.schema.inferred:
-        parts[INFERRED] = inferred
-    return parts | job.shared_options()
-
-
-def _hashes_by_row(jobs: Sequence[Job]) -> dict[str, list[str]]:
-    """The hashes of the options that ``PerRow`` can set."""
-    hashes = defaultdict(list)
-    for job in jobs:
-        target = [type(job.target).__name__, *job.target._meaning()]
-        options = {"target": target, "constraints": _constraints_meaning(job), **job.row_options()}
-        for name, option in options.items():
-            hashes[name].append(_hash(option))
-    return hashes
-
-
-def _hash(part: Any) -> str:
-    return checksum(dump_cell(_plain(part)))
-
-
 def differences(stored: dict[str, Any], current: dict[str, Any]) -> list[str]:
     old, new = stored["exact"], current["exact"]
     unequal = [name for name in old | new if old.get(name) != new.get(name)]
@@ -132,6 +107,16 @@ def recheck(jobs: Sequence[Job], results: Mapping[int, Result]) -> list[str]:
     return ["model"] if agrees.count(False) > _SHARE_CARRIED_ACROSS * len(agrees) else []
 
 
+def optional_parts(job: Job) -> dict[str, Any]:
+    """The parts of a fingerprint that are there only if they are used."""
+    parts: dict[str, Any] = {}
+    if any(codes := [feature.sentinels for feature in job.dataset.schema.features]):
+        parts["sentinels"] = codes
+    if inferred := job.dataset.schema.inferred:
+        parts[INFERRED] = inferred
+    return parts | job.shared_options()
+
+
 def search_meaning(search: Search) -> dict[str, Any]:
     if generation_size(search) == generation_size(replace(search, population=None)):
         search = replace(search, population=None)
@@ -143,10 +128,6 @@ def verdicts(job: Job) -> list[list[float]]:
     """What each rule says about the probes. Taken together, a strict rule would hide the others."""
     rows = _mixed(job.dataset.probes)
     return [outputs(rule.holds_for, rows) for rule in _rules(job)]
-
-
-def _rules(job: Job) -> list[Rule]:
-    return [constraint for constraint in job.constraints if isinstance(constraint, Rule)]
 
 
 def equations(dataset: Dataset, order: Callable[[Any], Any]) -> list[list[float]]:
@@ -164,6 +145,25 @@ def outputs(function: Callable[[pd.DataFrame], Any], probes: pd.DataFrame) -> li
 
     parts = isolate_errors(call, np.arange(len(probes)))
     return [value for _, part in parts if isinstance(part, list) for value in part]
+
+
+def _hashes_by_row(jobs: Sequence[Job]) -> dict[str, list[str]]:
+    """The hashes of the options that ``PerRow`` can set."""
+    hashes = defaultdict(list)
+    for job in jobs:
+        target = [type(job.target).__name__, *job.target._meaning()]
+        options = {"target": target, "constraints": _constraints_meaning(job), **job.row_options()}
+        for name, option in options.items():
+            hashes[name].append(_hash(option))
+    return hashes
+
+
+def _hash(part: Any) -> str:
+    return checksum(dump_cell(_plain(part)))
+
+
+def _rules(job: Job) -> list[Rule]:
+    return [constraint for constraint in job.constraints if isinstance(constraint, Rule)]
 
 
 def _mixed(probes: pd.DataFrame) -> pd.DataFrame:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import moc
-from moc.cli import advise, compiling, demo, explain
-from moc.cli.arguments import add_advise, add_explain
+from moc.cli import commands, demo
+from moc.cli.arguments import add_advise, add_compile, add_demo, add_explain
 from moc.common.checks import suggestion
 
 
@@ -20,14 +20,14 @@ class _Parser(argparse.ArgumentParser):
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="moc", description=moc.__doc__)
     parser.add_argument("--version", action="version", version=moc.__version__)
-    commands = parser.add_subparsers(required=True, metavar="command", dest="command")
-    demo.add_to(commands)
-    add_explain(commands).set_defaults(run=explain.run)
-    add_advise(commands).set_defaults(run=advise.run)
-    compiling.add_to(commands)
+    subparsers = parser.add_subparsers(required=True, metavar="command", dest="command")
+    add_demo(subparsers).set_defaults(run=demo.run)
+    add_explain(subparsers).set_defaults(run=commands.explain)
+    add_advise(subparsers).set_defaults(run=commands.advise)
+    add_compile(subparsers).set_defaults(run=commands.compile_kernels)
     options, unknown = parser.parse_known_args(arguments)
     if unknown:
-        command = commands.choices[options.command]
+        command = subparsers.choices[options.command]
         flags = re.findall(r"--[\w-]+", command.format_usage())
         command.error(f"unknown argument {unknown[0]}. {suggestion(unknown[0], flags).rstrip('.')}")
     try:

@@ -35,6 +35,20 @@ def add_advise(commands: Any) -> argparse.ArgumentParser:
     return parser
 
 
+def add_demo(commands: Any) -> argparse.ArgumentParser:
+    summary = "Train a model on real loans, then advise on one rejection and explain it."
+    parser = commands.add_parser("demo", help=summary, description=summary)
+    parser.add_argument(
+        "--out", type=Path, default=Path("moc-demo"), help="folder for the files (%(default)s)"
+    )
+    return parser
+
+
+def add_compile(commands: Any) -> argparse.ArgumentParser:
+    summary = "Compile and cache what a first call would, as a step in building an image."
+    return commands.add_parser("compile", help=summary, description=summary)
+
+
 def _several(metavar: str, text: str) -> dict[str, Any]:
     return {"nargs": "+", "action": "extend", "default": [], "metavar": metavar, "help": text}
 

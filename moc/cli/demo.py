@@ -1,7 +1,6 @@
 """``moc demo``: advise on one real loan rejection, and explain it."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 import moc
@@ -25,15 +24,6 @@ _WORDS: dict[str, Any] = {
         "Job": {"partime": "part-time", "fixed": "permanent", "others": "another kind"},
     },
 }
-
-
-def add_to(commands: Any) -> None:
-    summary = "Train a model on real loans, then advise on one rejection and explain it."
-    parser = commands.add_parser("demo", help=summary, description=summary)
-    parser.add_argument(
-        "--out", type=Path, default=Path("moc-demo"), help="folder for the files (%(default)s)"
-    )
-    parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:

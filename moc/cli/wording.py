@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from moc.cli.batch import Request
+from moc.cli.request import Request
 from moc.common.checks import require_known
 from moc.results.counterfactuals import result_behind
 from moc.views.wording import Wording

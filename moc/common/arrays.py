@@ -21,6 +21,8 @@ FROM_MISSING = 1e120
 TINY = 1e-100
 """Stands in for 0 under a division or a logarithm."""
 
+_HALF = np.uint64(32)
+
 
 def digest(matrix: Floats) -> str:
     return hashlib.sha256(matrix.data).hexdigest()
@@ -39,7 +41,9 @@ def first_by_label(labels: NDArray[Any]) -> Ints:
     return np.minimum.reduceat(order, is_new.nonzero()[0])
 
 
-_HALF = np.uint64(32)
+def evenly_spread(items: NDArray[Any], most: int) -> NDArray[Any]:
+    """Up to ``most`` of the items at even intervals, including the first and the last."""
+    return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(np.intp)]
 
 
 class RowIndex:
@@ -78,8 +82,3 @@ class RowIndex:
         bits *= salt
         bits ^= bits >> _HALF
         return bits @ salt
-
-
-def evenly_spread(items: NDArray[Any], most: int) -> NDArray[Any]:
-    """Up to ``most`` of the items at even intervals, including the first and the last."""
-    return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(np.intp)]

@@ -13,51 +13,6 @@ from moc.data.schema import Schema
 from moc.data.tables import assemble, values_of
 
 
-class Decoder:
-    """Decodes variations of some original rows.
-
-    An unchanged cell is copied from its original and never passes through a float. That keeps
-    large integers, held columns and levels that the data lacks exactly as they were.
-    """
-
-    def __init__(self, schema: Schema, originals: pd.DataFrame, encoded: Floats) -> None:
-        self.schema = schema
-        self._encoded = encoded
-        self._cells = {name: values_of(column) for name, column in originals.items()}
-        for name, levels in schema.level_cells.items():
-            self._cells[name] = _concatenate(self._cells[name], levels)
-
-    def decode(self, matrix: Floats, owners: Ints | None = None) -> pd.DataFrame:
-        """``owners`` says which original each row varies; by default it is the first."""
-        if owners is None:
-            owners = np.zeros(len(matrix), dtype=np.intp)
-        changed = matrix != self._encoded[owners]
-        arrays = {name: self._cells[name].take(owners) for name in self.schema.held}
-        for position, feature in enumerate(self.schema.features):
-            for name in feature.columns:
-                arrays[name] = self._column(
-                    feature, name, matrix[:, position], changed[:, position], owners
-                )
-        columns = self.schema.template.columns
-        return assemble([arrays[name] for name in columns], columns)
-
-    def _column(
-        self, feature: Feature, name: Hashable, codes: Floats, changed: Mask, owners: Ints
-    ) -> Any:
-        cells = self._cells[name]
-        if not feature.is_number:
-            return cells.take(np.where(changed, codes + len(self._encoded), owners).astype(np.intp))
-        column = cells.take(owners)
-        column[changed] = codes[changed].astype(feature.storage)
-        return column
-
-
-def _concatenate(first: Any, second: Any) -> Any:
-    if isinstance(first, np.ndarray):
-        return np.concatenate([first, second])
-    return first._concat_same_type([first, second])  # part of pandas' documented extension API
-
-
 class Original:
     """The row to be explained, both as a frame and as the vector ``x``."""
 
@@ -90,7 +45,7 @@ class Original:
                 scale[j] = 1 / max(max(feature.high, own) - min(feature.low, own), TINY)
         return scale
 
-    def decoder(self) -> Decoder:
+    def decoder(self) -> "Decoder":
         return Decoder(self.schema, self.frame, self.x[None])
 
     def encode_variations(self, frame: pd.DataFrame) -> Floats:
@@ -143,3 +98,48 @@ class Original:
             return feature.value(code)
         cell = self.frame[feature.name].tolist()[0]
         return int(cell) if feature.is_number and cell == int(cell) else cell
+
+
+class Decoder:
+    """Decodes variations of some original rows.
+
+    An unchanged cell is copied from its original and never passes through a float. That keeps
+    large integers, held columns and levels that the data lacks exactly as they were.
+    """
+
+    def __init__(self, schema: Schema, originals: pd.DataFrame, encoded: Floats) -> None:
+        self.schema = schema
+        self._encoded = encoded
+        self._cells = {name: values_of(column) for name, column in originals.items()}
+        for name, levels in schema.level_cells.items():
+            self._cells[name] = _concatenate(self._cells[name], levels)
+
+    def decode(self, matrix: Floats, owners: Ints | None = None) -> pd.DataFrame:
+        """``owners`` says which original each row varies; by default it is the first."""
+        if owners is None:
+            owners = np.zeros(len(matrix), dtype=np.intp)
+        changed = matrix != self._encoded[owners]
+        arrays = {name: self._cells[name].take(owners) for name in self.schema.held}
+        for position, feature in enumerate(self.schema.features):
+            for name in feature.columns:
+                arrays[name] = self._column(
+                    feature, name, matrix[:, position], changed[:, position], owners
+                )
+        columns = self.schema.template.columns
+        return assemble([arrays[name] for name in columns], columns)
+
+    def _column(
+        self, feature: Feature, name: Hashable, codes: Floats, changed: Mask, owners: Ints
+    ) -> Any:
+        cells = self._cells[name]
+        if not feature.is_number:
+            return cells.take(np.where(changed, codes + len(self._encoded), owners).astype(np.intp))
+        column = cells.take(owners)
+        column[changed] = codes[changed].astype(feature.storage)
+        return column
+
+
+def _concatenate(first: Any, second: Any) -> Any:
+    if isinstance(first, np.ndarray):
+        return np.concatenate([first, second])
+    return first._concat_same_type([first, second])  # part of pandas' documented extension API

@@ -25,6 +25,7 @@ from moc.data.text_cells import parse
 
 N_MADE_UP = 1000  # rows; they give each percentile to a tenth of a point
 _FORMS = 'Give a range such as (18, 90), or a list of levels such as ["rent", "own"].'
+FORMAT, VERSION = "moc.prototypes", 1
 
 
 class Column(NamedTuple):
@@ -87,16 +88,20 @@ class Source:
         return assemble(list(cells.values()), self.rows.columns)
 
 
-def no_rows_for(purpose: str) -> ValueError:
-    return ValueError(
-        f"The explainer's data is a dict with no rows, and it takes rows to {purpose}. Pass the "
-        "training table as data, or moc.prototypes() of it."
-    )
-
-
-def _draws(counts: Ints) -> Ints:
-    middles = (np.arange(N_MADE_UP) + 0.5) * counts.sum() / N_MADE_UP
-    return np.searchsorted(np.cumsum(counts), middles)
+def as_source(data: Any) -> Source:
+    if isinstance(data, Mapping):
+        return declared(data)
+    frame, container = read_data(data)
+    if not isinstance(data, pd.DataFrame) or FORMAT not in data.attrs:
+        return Source(frame, container)
+    stored, _ = unseal(data.attrs[FORMAT], FORMAT, VERSION)
+    frame.attrs = {}
+    held = {name: why for name, why in load_cells(stored["held"]) if name in frame.columns}
+    by_name = {load_cell(column["name"]): column for column in stored["columns"]}
+    columns = {n: _column(by_name.get(n), cells) for n, cells in frame.items() if n not in held}
+    dummies = tuple(Dummies(*group) for group in load_cells(stored["dummies"]))
+    container = Container(stored["kind"], bytes.fromhex(stored["polars_layout"]))
+    return Source(frame, container, Profile(columns, held, dummies))
 
 
 def declared(given: Mapping[Hashable, Any]) -> Source:
@@ -108,6 +113,41 @@ def declared(given: Mapping[Hashable, Any]) -> Source:
     no_cells = [values_of(column.values)[:0] for column in columns.values()]
     template = assemble(no_cells, pd.Index(list(columns)))
     return Source(template, Container("pandas"), Profile(columns, held={}))
+
+
+def with_profile(table: pd.DataFrame, container: Container, profile: Profile) -> pd.DataFrame:
+    """As text, since pandas copies ``attrs`` in every operation, and Parquet takes only JSON."""
+    content = {
+        "kind": container.kind,
+        "polars_layout": container.polars_layout.hex(),
+        "columns": [
+            {
+                "name": dump_cell(name),
+                "values": dump_cells(column.values),
+                "counts": column.counts.tolist(),
+                "step": column.step,
+                "is_complete": column.is_complete,
+                "averaged": list(column.averaged),
+            }
+            for name, column in profile.columns.items()
+        ],
+        "held": dump_cells(profile.held.items()),
+        "dummies": dump_cells(profile.dummies),
+    }
+    table.attrs = {FORMAT: seal(FORMAT, VERSION, content)}
+    return table
+
+
+def no_rows_for(purpose: str) -> ValueError:
+    return ValueError(
+        f"The explainer's data is a dict with no rows, and it takes rows to {purpose}. Pass the "
+        "training table as data, or moc.prototypes() of it."
+    )
+
+
+def _draws(counts: Ints) -> Ints:
+    middles = (np.arange(N_MADE_UP) + 0.5) * counts.sum() / N_MADE_UP
+    return np.searchsorted(np.cumsum(counts), middles)
 
 
 def _declared(given: Any, where: str) -> Column:
@@ -164,48 +204,6 @@ def _range(ends: tuple[Any, ...], where: str) -> Column:
     values = pd.Series(np.union1d(even, [low, high]), dtype="int64" if is_whole else "float64")
     is_complete = is_whole and len(values) > high - low
     return Column(values, np.ones(len(values), dtype=np.int64), float(is_whole), is_complete)
-
-
-FORMAT, VERSION = "moc.prototypes", 1
-
-
-def as_source(data: Any) -> Source:
-    if isinstance(data, Mapping):
-        return declared(data)
-    frame, container = read_data(data)
-    if not isinstance(data, pd.DataFrame) or FORMAT not in data.attrs:
-        return Source(frame, container)
-    stored, _ = unseal(data.attrs[FORMAT], FORMAT, VERSION)
-    frame.attrs = {}
-    held = {name: why for name, why in load_cells(stored["held"]) if name in frame.columns}
-    by_name = {load_cell(column["name"]): column for column in stored["columns"]}
-    columns = {n: _column(by_name.get(n), cells) for n, cells in frame.items() if n not in held}
-    dummies = tuple(Dummies(*group) for group in load_cells(stored["dummies"]))
-    container = Container(stored["kind"], bytes.fromhex(stored["polars_layout"]))
-    return Source(frame, container, Profile(columns, held, dummies))
-
-
-def with_profile(table: pd.DataFrame, container: Container, profile: Profile) -> pd.DataFrame:
-    """As text, since pandas copies ``attrs`` in every operation, and Parquet takes only JSON."""
-    content = {
-        "kind": container.kind,
-        "polars_layout": container.polars_layout.hex(),
-        "columns": [
-            {
-                "name": dump_cell(name),
-                "values": dump_cells(column.values),
-                "counts": column.counts.tolist(),
-                "step": column.step,
-                "is_complete": column.is_complete,
-                "averaged": list(column.averaged),
-            }
-            for name, column in profile.columns.items()
-        ],
-        "held": dump_cells(profile.held.items()),
-        "dummies": dump_cells(profile.dummies),
-    }
-    table.attrs = {FORMAT: seal(FORMAT, VERSION, content)}
-    return table
 
 
 def _column(stored: dict[str, Any] | None, cells: pd.Series) -> Column:

@@ -14,6 +14,12 @@ from moc.data.original import Original
 from moc.data.percentiles import Percentiles
 from moc.data.schema import Schema
 
+LEVEL = 0.3  # a new level, or a value where there was none, is as hard as 30 percentile points
+# Percentiles hardly move in a tail or a gap. So a move as long as the usual spread costs this much
+# more if it leads out into a tail, and anywhere at least this much.
+_TAIL, _GAP = 0.5, 0.05
+_DIRECTIONS = ("down", "up")
+
 
 class Cost(ABC):
     """The cost of moves from one original row."""
@@ -43,68 +49,11 @@ class GowerCost(Cost):
         return apart * self._weights[features]
 
 
-def feature_weights(schema: Schema, weights: Any) -> Floats:
-    """Each feature's share of the distance. A feature that is not named weighs 1."""
-    given: dict[int, float] = {}
-    for name, weight in as_dict(weights, "weights", '{"income": 2}').items():
-        j = schema.position(name, "weights")  # a group weighs as its heaviest dummy
-        given[j] = max(given.get(j, 0), non_negative(weight, f"weights[{name!r}]"))
-    shares = np.array([given.get(j, 1.0) for j in range(len(schema.features))])
-    if not shares.any():
-        raise ValueError("weights are all zero. Give at least one feature a positive weight.")
-    return shares / shares.sum()
-
-
-LEVEL = 0.3  # a new level, or a value where there was none, is as hard as 30 percentile points
-# Percentiles hardly move in a tail or a gap. So a move as long as the usual spread costs this much
-# more if it leads out into a tail, and anywhere at least this much.
-_TAIL, _GAP = 0.5, 0.05
-_DIRECTIONS = ("down", "up")
-
-
-@dataclass(frozen=True)
-class EffortFactors:
-    """The user's ``effort``: what multiplies the cost of a move, wherever that is not 1."""
-
-    by_direction: dict[tuple[int, int], float] = field(default_factory=dict)  # 0 is down, 1 up
-    by_level: dict[tuple[int, int], float] = field(default_factory=dict)  # by feature and code
-
-
-def effort_factors(effort: Any, dataset: Dataset) -> EffortFactors:
-    schema, is_derived = dataset.schema, dataset.mechanism.is_derived
-    by_direction: dict[tuple[int, int], float] = {}
-    by_level = {}
-    for name, given in as_dict(effort, "effort", '{"income": {"up": 3}}').items():
-        j, where = schema.position(name, "effort"), f"effort[{name!r}]"
-        if is_derived[j]:
-            raise ValueError(f"{where}: it is derived, so give the effort of what it comes from.")
-        feature = schema.features[j]
-        if name in schema.inferred_dummies:  # the cost of turning it on
-            given = {name: given.get("up", 1) if hasattr(given, "items") else given}
-        if not hasattr(given, "items"):
-            by_direction |= dict.fromkeys([(j, 0), (j, 1)], non_negative(given, where))
-            continue
-        keys = [*_DIRECTIONS[: 2 * (feature.is_ordered or feature.is_code)], *feature.levels]
-        keys += feature.short_levels.values()
-        for key, factor in given.items():
-            if key not in keys:
-                hint = " Its levels have no order." * (key in _DIRECTIONS)
-                raise ValueError(f"{where} has no use for {key!r}.{hint} {suggestion(key, keys)}")
-            factor = non_negative(factor, f"{where}[{key!r}]")
-            if key in feature.levels or key in feature.short_levels.values():
-                by_level[j, feature.code(key, where)] = factor
-            else:
-                by_direction[j, _DIRECTIONS.index(key)] = factor
-    return EffortFactors(
-        *({k: f for k, f in sorted(d.items()) if f != 1} for d in (by_direction, by_level))
-    )
-
-
 class EffortCost(Cost):
     """The shift in percentile, times the person's own factor."""
 
     def __init__(
-        self, original: Original, percentiles: Percentiles, factors: EffortFactors
+        self, original: Original, percentiles: Percentiles, factors: "EffortFactors"
     ) -> None:
         self._x, self._percentiles, self._by_level = original.x, percentiles, factors.by_level
         features, positions = original.schema.features, np.arange(len(original.x))
@@ -135,3 +84,53 @@ class EffortCost(Cost):
         cost = np.zeros(values.shape)
         cost[moved] = (self._flat[j] + self._has_ranks[j] * shift) * factors
         return cost
+
+
+@dataclass(frozen=True)
+class EffortFactors:
+    """The user's ``effort``: what multiplies the cost of a move, wherever that is not 1."""
+
+    by_direction: dict[tuple[int, int], float] = field(default_factory=dict)  # 0 is down, 1 up
+    by_level: dict[tuple[int, int], float] = field(default_factory=dict)  # by feature and code
+
+
+def feature_weights(schema: Schema, weights: Any) -> Floats:
+    """Each feature's share of the distance. A feature that is not named weighs 1."""
+    given: dict[int, float] = {}
+    for name, weight in as_dict(weights, "weights", '{"income": 2}').items():
+        j = schema.position(name, "weights")  # a group weighs as its heaviest dummy
+        given[j] = max(given.get(j, 0), non_negative(weight, f"weights[{name!r}]"))
+    shares = np.array([given.get(j, 1.0) for j in range(len(schema.features))])
+    if not shares.any():
+        raise ValueError("weights are all zero. Give at least one feature a positive weight.")
+    return shares / shares.sum()
+
+
+def effort_factors(effort: Any, dataset: Dataset) -> EffortFactors:
+    schema, is_derived = dataset.schema, dataset.mechanism.is_derived
+    by_direction: dict[tuple[int, int], float] = {}
+    by_level = {}
+    for name, given in as_dict(effort, "effort", '{"income": {"up": 3}}').items():
+        j, where = schema.position(name, "effort"), f"effort[{name!r}]"
+        if is_derived[j]:
+            raise ValueError(f"{where}: it is derived, so give the effort of what it comes from.")
+        feature = schema.features[j]
+        if name in schema.inferred_dummies:  # the cost of turning it on
+            given = {name: given.get("up", 1) if hasattr(given, "items") else given}
+        if not hasattr(given, "items"):
+            by_direction |= dict.fromkeys([(j, 0), (j, 1)], non_negative(given, where))
+            continue
+        keys = [*_DIRECTIONS[: 2 * (feature.is_ordered or feature.is_code)], *feature.levels]
+        keys += feature.short_levels.values()
+        for key, factor in given.items():
+            if key not in keys:
+                hint = " Its levels have no order." * (key in _DIRECTIONS)
+                raise ValueError(f"{where} has no use for {key!r}.{hint} {suggestion(key, keys)}")
+            factor = non_negative(factor, f"{where}[{key!r}]")
+            if key in feature.levels or key in feature.short_levels.values():
+                by_level[j, feature.code(key, where)] = factor
+            else:
+                by_direction[j, _DIRECTIONS.index(key)] = factor
+    return EffortFactors(
+        *({k: f for k, f in sorted(d.items()) if f != 1} for d in (by_direction, by_level))
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -13,15 +14,15 @@ from moc.common.arrays import Ints
 from moc.common.checks import spellchecked
 from moc.common.examples import ADVICE, examples_start_with
 from moc.common.numerals import Format
+from moc.data.original import Original
 from moc.problem.objectives import DISTANCE
 from moc.results import storage
 from moc.results.counterfactuals import Counterfactuals
 from moc.results.pareto_set import ParetoSet
-from moc.results.reasons import reasons_frame
-from moc.results.result import Result, Status
+from moc.results.result import Reasons, Result, Status
 from moc.views import summary, text
 from moc.views.letter import Letter
-from moc.views.letter_page import letter_page
+from moc.views.pages import letter_page
 from moc.views.phrases import PHRASES
 from moc.views.wording import Wording
 
@@ -263,3 +264,21 @@ class Advice(Counterfactuals):
         True
         """
         return cls(storage.from_json(text, storage.ADVICE))
+
+
+def reasons_frame(reasons: Reasons, original: Original) -> pd.DataFrame:
+    if reasons.caveat:
+        warnings.warn(reasons.caveat, stacklevel=3)
+    features = [original.schema.features[j] for j in reasons.features]
+    typical = [feature.value(code) for feature, code in zip(features, reasons.typical, strict=True)]
+    frame = pd.DataFrame(
+        {
+            "feature": pd.Series([feature.name for feature in features], dtype=object),
+            "value": pd.Series([original.value(j) for j in reasons.features], dtype=object),
+            "typical": pd.Series(typical, dtype=object),
+            "shortfall": pd.Series(reasons.shortfall, dtype=float),
+            "responsive": pd.Series(reasons.responsive, dtype=float),
+        }
+    )
+    frame.attrs["n_near"] = reasons.n_near
+    return frame

@@ -13,6 +13,9 @@ from moc.problem.objectives import DISTANCE, N_CHANGES
 from moc.results.result import ACTION, Result
 
 _SIGNS = {"increase": 1, "decrease": -1}
+MEASURES = ("share_need", "share_found", "distance", "n_changes")
+_RESAMPLES = 2000  # so that 50 of them lie beyond each end of a 95% interval
+_RESAMPLES_AT_ONCE = 100  # bounds the memory
 
 
 def summary(results: Sequence[Result]) -> pd.DataFrame:
@@ -69,11 +72,6 @@ def feature_counts(results: Sequence[Result], schema: Schema) -> pd.DataFrame:
     return table.sort_values("reliance", ascending=False, kind="stable", ignore_index=True)
 
 
-def _fills(result: Result) -> Mask:
-    """Per strategy and feature. Supplying a value is no change in the person's circumstances."""
-    return (result.kinds[result.strategies] == ACTION) & (result.original.x == MISSING)
-
-
 def by_group(
     results: Sequence[Result], groups: pd.Series, confidence: float, seed: int
 ) -> pd.DataFrame:
@@ -111,28 +109,6 @@ def surprises(results: Sequence[Result], schema: Schema, expected: Any) -> pd.Da
     return table.astype({"position": int}).assign(**counts)
 
 
-def _against(strategies: Result, expected: dict[Hashable, str]) -> Iterator[tuple[Any, ...]]:
-    """Each action against its direction: strategy, position, name, and the old and new value."""
-    original, matrix, directions = strategies.original, strategies.matrix, strategies.directions
-    for name, direction in expected.items():
-        j = original.schema.position(name, "expected")
-        feature, cells = original.schema.features[j], original.schema.numbers_in(name)
-        for i in np.flatnonzero(directions[:, j]).tolist():
-            move = original.value(j), feature.value(matrix[i, j])
-            sign = directions[i, j] * original.has_direction[j]
-            if cells is not None and move[0] is not None:
-                if feature.kind == "one-hot":
-                    move = int(move[0] == name), int(move[1] == name)
-                sign = move[1] - move[0]
-            if sign * _SIGNS[direction] < 0:
-                yield i, j, name, *move
-
-
-MEASURES = ("share_need", "share_found", "distance", "n_changes")
-_RESAMPLES = 2000  # so that 50 of them lie beyond each end of a 95% interval
-_RESAMPLES_AT_ONCE = 100  # bounds the memory
-
-
 def as_groups(groups: Any, rows: pd.DataFrame, schema: Schema) -> pd.Series:
     """One label for each row."""
     one_hot = {f.name: f for f in schema.features if f.kind == "one-hot"}
@@ -154,22 +130,6 @@ def as_groups(groups: Any, rows: pd.DataFrame, schema: Schema) -> pd.Series:
     return pd.Series(groups)
 
 
-def count_statuses(statuses: Sequence[str]) -> dict[str, int]:
-    """A row that failed counts as needing a change, and as having no strategy."""
-    return {
-        "n_rows": len(statuses),
-        "n_need": len(statuses) - statuses.count("already_met"),
-        "n_found": statuses.count("found"),
-        "n_failed": statuses.count("failed"),
-    }
-
-
-def members_of(people: pd.DataFrame, groups: pd.Series) -> tuple[pd.Index, list[pd.DataFrame]]:
-    codes, labels = pd.factorize(groups, sort=True, use_na_sentinel=False)
-    index = pd.Index(labels, name="group", tupleize_cols=False)
-    return index, [people[codes == code] for code in range(len(labels))]
-
-
 def group_means(
     people: pd.DataFrame, groups: pd.Series, confidence: float, seed: int
 ) -> pd.DataFrame:
@@ -188,6 +148,44 @@ def group_means(
         records.append(record)
     columns = [*count_statuses([]), *(m + end for m in MEASURES for end in ("", "_low", "_high"))]
     return pd.DataFrame(records, index, columns)
+
+
+def count_statuses(statuses: Sequence[str]) -> dict[str, int]:
+    """A row that failed counts as needing a change, and as having no strategy."""
+    return {
+        "n_rows": len(statuses),
+        "n_need": len(statuses) - statuses.count("already_met"),
+        "n_found": statuses.count("found"),
+        "n_failed": statuses.count("failed"),
+    }
+
+
+def members_of(people: pd.DataFrame, groups: pd.Series) -> tuple[pd.Index, list[pd.DataFrame]]:
+    codes, labels = pd.factorize(groups, sort=True, use_na_sentinel=False)
+    index = pd.Index(labels, name="group", tupleize_cols=False)
+    return index, [people[codes == code] for code in range(len(labels))]
+
+
+def _fills(result: Result) -> Mask:
+    """Per strategy and feature. Supplying a value is no change in the person's circumstances."""
+    return (result.kinds[result.strategies] == ACTION) & (result.original.x == MISSING)
+
+
+def _against(strategies: Result, expected: dict[Hashable, str]) -> Iterator[tuple[Any, ...]]:
+    """Each action against its direction: strategy, position, name, and the old and new value."""
+    original, matrix, directions = strategies.original, strategies.matrix, strategies.directions
+    for name, direction in expected.items():
+        j = original.schema.position(name, "expected")
+        feature, cells = original.schema.features[j], original.schema.numbers_in(name)
+        for i in np.flatnonzero(directions[:, j]).tolist():
+            move = original.value(j), feature.value(matrix[i, j])
+            sign = directions[i, j] * original.has_direction[j]
+            if cells is not None and move[0] is not None:
+                if feature.kind == "one-hot":
+                    move = int(move[0] == name), int(move[1] == name)
+                sign = move[1] - move[0]
+            if sign * _SIGNS[direction] < 0:
+                yield i, j, name, *move
 
 
 def _mean_with_interval(sample: Floats, confidence: float, rng: np.random.Generator) -> list[float]:

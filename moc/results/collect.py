@@ -73,6 +73,27 @@ def as_given(problem: Problem, actions: Floats, rows: Floats) -> Result:
     return _of_entries(archive, np.arange(ORIGINAL + 1, archive.size), Search(), seed=0)
 
 
+def failure(error: Exception, question: Question) -> Result:
+    no_cells, nothing = np.empty((0, len(question.original.x))), np.empty(0)
+    return Result(
+        question,
+        "failed",
+        error=f"{type(error).__name__}: {error}",
+        history=np.empty((0, len(HISTORY))),
+        versions=_versions(),
+        kinds=no_cells.astype(np.int8),
+        values=nothing,
+        objectives=np.empty((0, len(question.objectives))),
+        prediction=question.target._compact(nothing),
+        probability=nothing,
+        n_agreeing=nothing.astype(np.int32),
+        dominated=nothing.astype(bool),
+        is_record=nothing.astype(bool),
+        strategies=nothing.astype(np.intp),
+        decisive=no_cells.astype(bool),
+    )
+
+
 def _of_entries(archive: Archive, entries: Ints, search: Search, seed: int) -> Result:
     problem, space = archive.problem, archive.problem.space
     rows, scores = archive.rows[entries], archive.scores[entries]
@@ -114,27 +135,6 @@ def _of_entries(archive: Archive, entries: Ints, search: Search, seed: int) -> R
         is_record=copies_a_record & (entries != ORIGINAL),
         strategies=entries[:0],
         decisive=kinds[:0].astype(bool),
-    )
-
-
-def failure(error: Exception, question: Question) -> Result:
-    no_cells, nothing = np.empty((0, len(question.original.x))), np.empty(0)
-    return Result(
-        question,
-        "failed",
-        error=f"{type(error).__name__}: {error}",
-        history=np.empty((0, len(HISTORY))),
-        versions=_versions(),
-        kinds=no_cells.astype(np.int8),
-        values=nothing,
-        objectives=np.empty((0, len(question.objectives))),
-        prediction=question.target._compact(nothing),
-        probability=nothing,
-        n_agreeing=nothing.astype(np.int32),
-        dominated=nothing.astype(bool),
-        is_record=nothing.astype(bool),
-        strategies=nothing.astype(np.intp),
-        decisive=no_cells.astype(bool),
     )
 
 

@@ -65,6 +65,19 @@ class Reasons:
     def rest_on_few(self) -> bool:
         return self.n_near is not None and self.n_near < self.FEW
 
+    @property
+    def caveat(self) -> str:
+        """For the analyst: why the reasons are absent or in doubt, if they are."""
+        if self.error:
+            return f"The reasons were not worked out. {self.error}"
+        if self.rest_on_few:
+            return (
+                f"Too few rows near the cut-off: only {self.n_near} of the data lie at or just "
+                "above it, so the reasons rest on the nearest rows that there are, and are less "
+                "certain. Give the Explainer more data."
+            )
+        return ""
+
 
 _NOT_STORED = Reasons.none("This advice was stored without them.")
 

@@ -14,7 +14,7 @@ from moc.common.examples import PATH, examples_start_with
 from moc.data.gower import differences
 from moc.models.model import Model
 from moc.recourse.paths.finder import PathFinder
-from moc.recourse.paths.plot import plot_path, survey
+from moc.views.plots.path import plot_path, survey
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

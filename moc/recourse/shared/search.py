@@ -70,40 +70,6 @@ def find_front(people: People, k: int) -> Front:
     return Front(actions, measured or [Cover((), 0, np.nan)], n_need, someone)
 
 
-def _panel(
-    people: People, order: Ints, size: int
-) -> tuple[dict[int, Problem], dict[int, Exception]]:
-    """The first of these who miss the target, and any before them who failed."""
-    panel, errors = {}, {}
-    for i, trial in people.trials([], order):
-        if isinstance(trial, Exception):
-            errors[i] = trial
-        elif not trial.is_met:
-            panel[i] = trial.problem
-        if len(panel) == size:
-            break
-    return panel, errors
-
-
-def _efforts(people: People, actions: list[Action]) -> tuple[Floats, Mask]:
-    """Of each action for each row, and which rows need none."""
-    efforts = np.full((len(people.rows), len(actions)), np.inf)
-    is_met = np.zeros(len(people.rows), dtype=bool)
-    for i, trial in people.trials(actions):
-        if isinstance(trial, Trial):
-            efforts[i], is_met[i] = trial.effort, trial.is_met
-    return efforts, is_met
-
-
-def _measured(actions: tuple[int, ...], efforts: Floats) -> Cover:
-    """With only the actions that someone takes, the most taken first."""
-    own = efforts[:, actions]
-    own = own[np.isfinite(own).any(axis=1)]
-    takers = np.bincount(own.argmin(axis=1), minlength=len(actions))
-    order = np.argsort(-takers, kind="stable")[: np.count_nonzero(takers)]
-    return Cover(tuple(actions[i] for i in order), len(own), float(own.min(axis=1).mean()))
-
-
 class ActionSearch:
     """Advice for a few people gives the first actions. The best sets then breed further ones."""
 
@@ -181,6 +147,40 @@ def action_costs(efforts: Floats, actions: list[Action]) -> Floats:
     sizes = np.array([len(action) for action in actions], dtype=int)
     n_long = [sum(m.kind != "level" and not is_short(m.amount) for m in each) for each in actions]
     return plan_cost(efforts, sizes) * (1 + _PER_LONG_NUMBER * np.array(n_long))
+
+
+def _panel(
+    people: People, order: Ints, size: int
+) -> tuple[dict[int, Problem], dict[int, Exception]]:
+    """The first of these who miss the target, and any before them who failed."""
+    panel, errors = {}, {}
+    for i, trial in people.trials([], order):
+        if isinstance(trial, Exception):
+            errors[i] = trial
+        elif not trial.is_met:
+            panel[i] = trial.problem
+        if len(panel) == size:
+            break
+    return panel, errors
+
+
+def _efforts(people: People, actions: list[Action]) -> tuple[Floats, Mask]:
+    """Of each action for each row, and which rows need none."""
+    efforts = np.full((len(people.rows), len(actions)), np.inf)
+    is_met = np.zeros(len(people.rows), dtype=bool)
+    for i, trial in people.trials(actions):
+        if isinstance(trial, Trial):
+            efforts[i], is_met[i] = trial.effort, trial.is_met
+    return efforts, is_met
+
+
+def _measured(actions: tuple[int, ...], efforts: Floats) -> Cover:
+    """With only the actions that someone takes, the most taken first."""
+    own = efforts[:, actions]
+    own = own[np.isfinite(own).any(axis=1)]
+    takers = np.bincount(own.argmin(axis=1), minlength=len(actions))
+    order = np.argsort(-takers, kind="stable")[: np.count_nonzero(takers)]
+    return Cover(tuple(actions[i] for i in order), len(own), float(own.min(axis=1).mean()))
 
 
 def _in_turn(*each: Iterable[Action]) -> Iterator[Action]:

@@ -22,6 +22,8 @@ _BARS = {
     "other value": (style.GREEN, "..."),
     "follows as a consequence": ("#CCCCCC", ""),
 }
+_MOST_LEVELS_NAMED = 6
+_PLACE_OF_MISSING = -0.16
 
 
 def plot_changes(result: Result, max_features: int, ax: Axes | None) -> Axes:
@@ -59,13 +61,6 @@ def stacked_shares(shares: pd.DataFrame, label: str, most: int, ax: Axes | None)
     style.as_percent(ax)
     style.legend_below(ax, drop=50 if left_out else 38)
     return ax
-
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-_MOST_LEVELS_NAMED = 6
-_PLACE_OF_MISSING = -0.16
 
 
 def plot_parallel(result: Result, max_features: int, ax: Axes | None) -> Axes:

@@ -17,6 +17,9 @@ from moc.results.result import ACTION, Result
 from moc.views.plots import style
 from moc.views.plots.plane import Plane
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _POINTS, _MOST_OWN_POINTS = 60, 20  # per axis; their square is one call to the model
 _MOST_LEVELS, _MOST_DATA_ROWS = 25, 1500  # more would not be legible
 _BULK = (0.005, 0.995)  # a few extreme rows would squeeze everything else into a corner
@@ -65,28 +68,6 @@ def compute_surface(
     )
 
 
-def _ticks(feature: Feature, data: Floats, shown: Floats) -> Floats:
-    data = data[data != MISSING]
-    if not feature.is_number:
-        levels, counts = np.unique(data, return_counts=True)
-        others = feature.seen_codes[:_MOST_LEVELS]
-        wanted = [*shown, *levels[np.argsort(-counts, kind="stable")], *others]
-        return np.sort(list(dict.fromkeys(wanted))[:_MOST_LEVELS])
-    data = data if len(data) else np.array([feature.low, feature.high])
-    bulk = np.quantile(data, _BULK, method="nearest")
-    values = np.concatenate([bulk if np.ptp(bulk) else data, shown[shown != MISSING]])
-    ticks = np.linspace(values.min(), values.max(), _POINTS)
-    if feature.precision:
-        ticks = rounding.to_step(ticks, feature.precision)
-    # With their own values on the grid, the first rows lie on the right side of the edge.
-    own = list(dict.fromkeys(shown[shown != MISSING]))[:_MOST_OWN_POINTS]
-    return np.union1d(rounding.stored(ticks, feature.storage), own)
-
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-
 def plot_surface(surface: Surface, ax: Axes | None) -> Axes:
     from matplotlib.collections import LineCollection
 
@@ -121,6 +102,24 @@ def plot_surface(surface: Surface, ax: Axes | None) -> Axes:
     ax.set(xlim=edges[0][[0, -1]], ylim=edges[1][[0, -1]])
     plane.legend()
     return ax
+
+
+def _ticks(feature: Feature, data: Floats, shown: Floats) -> Floats:
+    data = data[data != MISSING]
+    if not feature.is_number:
+        levels, counts = np.unique(data, return_counts=True)
+        others = feature.seen_codes[:_MOST_LEVELS]
+        wanted = [*shown, *levels[np.argsort(-counts, kind="stable")], *others]
+        return np.sort(list(dict.fromkeys(wanted))[:_MOST_LEVELS])
+    data = data if len(data) else np.array([feature.low, feature.high])
+    bulk = np.quantile(data, _BULK, method="nearest")
+    values = np.concatenate([bulk if np.ptp(bulk) else data, shown[shown != MISSING]])
+    ticks = np.linspace(values.min(), values.max(), _POINTS)
+    if feature.precision:
+        ticks = rounding.to_step(ticks, feature.precision)
+    # With their own values on the grid, the first rows lie on the right side of the edge.
+    own = list(dict.fromkeys(shown[shown != MISSING]))[:_MOST_OWN_POINTS]
+    return np.union1d(rounding.stored(ticks, feature.storage), own)
 
 
 def _edges(feature: Feature, ticks: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """What ``moc explain`` and ``moc advise`` share: from files to a batch, and its exit status."""
 
 import argparse
-import sys
 import textwrap
 import warnings
 from collections.abc import Callable
@@ -49,19 +48,6 @@ class Request:
             checkpoint=options.out / writing.CHECKPOINT,
             **more,
         )
-
-
-def report(batch: moc.Explanations[Any], options: argparse.Namespace) -> int:
-    summary = batch.summary()
-    counts = ", ".join(f"{n:,} {status}" for status, n in summary["status"].value_counts().items())
-    print(f"{len(batch):,} rows: {counts}. Results are in {options.out}")
-    if len(errors := summary["error"].dropna()):
-        example = f"row {errors.index[0] + 1}: {' '.join(errors.iloc[0].split())}"
-        print(
-            f"moc: {len(errors):,} row(s) failed; see summary.csv. First, {example}",
-            file=sys.stderr,
-        )
-    return 3 if len(errors) else 0
 
 
 def _explainer(

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _WHITE, _BLACK = -60, 500  # beyond any fullness, so that every cell shows and none hides the path
+_BINS = 20  # per number; coarse enough to show gaps in a table of a few hundred rows
+# A pair is kept if one is among so many features that move most, and the other among so many.
+_LEADING, _OTHERS = 4, 16
 
 
 def plot_path(
@@ -40,11 +43,6 @@ def plot_path(
     plane.scatter(points[-1:], s=70, color=style.VERMILION, zorder=4, label="counterfactual")
     plane.legend()
     return ax
-
-
-_BINS = 20  # per number; coarse enough to show gaps in a table of a few hundred rows
-# A pair is kept if one is among so many features that move most, and the other among so many.
-_LEADING, _OTHERS = 4, 16
 
 
 @dataclass(frozen=True, eq=False)

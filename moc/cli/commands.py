@@ -1,0 +1,102 @@
+"""What ``moc explain``, ``moc advise`` and ``moc compile`` do. Each returns its exit status."""
+
+import argparse
+import sys
+from typing import Any
+
+import pandas as pd
+
+import moc
+from moc.cli import question, writing
+from moc.cli.request import Request
+from moc.cli.wording import read_wording
+from moc.common.checks import listing
+from moc.common.jit import can_cache
+from moc.explainer import compile_for_proofs
+from moc.recourse.reasons import N_REASONS
+
+
+def explain(options: argparse.Namespace) -> int:
+    request = Request(options)
+    batch = request.answer(request.explainer.explain_many)
+    if options.json:
+        writing.write_each(batch, lambda front: front.to_json(), options.out, "json")
+    if options.html:
+        writing.write_each(batch, lambda front: front.to_html(), options.out, "html")
+
+    picks = {
+        i: front.select(options.picks) for i, front in enumerate(batch) if front.status == "found"
+    }
+    tables = writing.Tables(request.ids, request.data, options)
+    tables.write_rows(
+        picks, lambda chosen: {"text": [one.to_text() for one in chosen]}, "counterfactuals.csv"
+    )
+    if options.exact:
+        proofs = {i: front.proof for i, front in enumerate(batch) if front.proof is not None}
+        tables.write_lines(proofs, "proof.csv")
+    notes = [front.to_text() if front.status.startswith("none") else None for front in batch]
+    tables.write_summary(batch, {"note": notes})
+    return _report(batch, options)
+
+
+def advise(options: argparse.Namespace) -> int:
+    request = Request(options)
+    words = read_wording(options.wording, request) if options.wording else {}
+    batch = request.answer(
+        request.explainer.advise_many,
+        effort=question.numbers(options.effort, "--effort"),
+        k=options.picks,
+        caution=options.caution,
+    )
+    if options.json:
+        writing.write_each(batch, lambda advice: advice.to_json(), options.out, "json")
+    # A row that failed has nothing that could be sent.
+    to_send = [None if advice.status == "failed" else advice for advice in batch]
+    writing.write_each(to_send, lambda one: f"{one.to_text(**words)}\n", options.out, "letters")
+    writing.write_each(to_send, lambda one: one.to_html(**words), options.out, "pages")
+
+    plans = {i: advice for i, advice in enumerate(batch) if advice.status == "found"}
+    tables = writing.Tables(request.ids, request.data, options)
+    tables.write_rows(plans, lambda advice: {"sturdy": advice.sturdy}, "plans.csv")
+    tables.write_summary(batch, _reason_columns(batch))
+
+    features = request.explainer.features.query("kind != 'held'")["feature"]
+    if unnamed := [name for name in features if name not in words.get("names", ())]:
+        print(
+            f"moc: the letters use the column names of {listing(unnamed)}. Give them your own "
+            "words under [names] in a --wording file.",
+            file=sys.stderr,
+        )
+    return _report(batch, options)
+
+
+def compile_kernels(_: argparse.Namespace) -> int:
+    if not can_cache():
+        raise OSError("No folder for the cache is writable. Set NUMBA_CACHE_DIR to one that is.")
+    toy = compile_for_proofs()
+    toy.path({"a": 0, "b": 0}, {"a": 300, "b": 300}, max_step=0.5)
+    print("Compiled and cached.")
+    return 0
+
+
+def _report(batch: moc.Explanations[Any], options: argparse.Namespace) -> int:
+    summary = batch.summary()
+    counts = ", ".join(f"{n:,} {status}" for status, n in summary["status"].value_counts().items())
+    print(f"{len(batch):,} rows: {counts}. Results are in {options.out}")
+    if len(errors := summary["error"].dropna()):
+        example = f"row {errors.index[0] + 1}: {' '.join(errors.iloc[0].split())}"
+        print(
+            f"moc: {len(errors):,} row(s) failed; see summary.csv. First, {example}",
+            file=sys.stderr,
+        )
+    return 3 if len(errors) else 0
+
+
+def _reason_columns(batch: moc.Explanations[moc.Advice]) -> dict[str, Any]:
+    columns = [f"reason_{rank}" for rank in range(1, N_REASONS + 1)]
+    records = []
+    for advice in batch:
+        reasons, names = advice._plans.reasons, advice._whole.original.schema.names
+        record = dict(zip(columns, (names[j] for j in reasons.features), strict=False))
+        records.append(record | {"note": reasons.caveat * (advice.status != "failed") or None})
+    return dict(pd.DataFrame(records, columns=[*columns, "note"], dtype=object).items())
