@@ -26,45 +26,21 @@ _AT_ONCE = 250  # people, who take some 50 kB each
 _UNSERVED = "none_found", None, np.nan, np.nan, None
 
 
-class Trial:
-    """Some actions, on one person. The effort of one that does not work is infinite."""
+class Trial(NamedTuple):
+    """The outcome of trying some actions on one person."""
 
-    def __init__(self, problem: Problem, actions: Actions) -> None:
-        self.problem, self._actions = problem, actions
-        self.error: Exception | None = None
-        self.is_met = False
-        self.effort: Floats = np.full(len(actions), np.inf)
-        self.row, self.n_changes = problem.space.x, 0  # after the easiest that works
-
-    def steps(self) -> Steps[None]:
-        space = self.problem.space
-        proposed, is_possible = self._actions.taken_in(space)
-        new_values, rows, is_allowed = space.apply(proposed[is_possible])
-        tried = np.flatnonzero(is_possible)[is_allowed]
-        new_values, rows = new_values[is_allowed], rows[is_allowed]
-        scores = yield np.vstack([space.x, rows])
-        self.is_met, works = bool(scores.gap[0] == 0), scores.gap[1:] == 0
-        if works.any() and not self.is_met:
-            self.effort[tried[works]] = self.problem.cost.distance(new_values[works])
-            easiest = self.effort[tried].argmin()
-            self.row = rows[easiest].copy()
-            self.n_changes = int((new_values[easiest] != space.x).sum())
+    problem: Problem
+    is_met: bool  # whether the person meets the target without any action
+    effort: Floats  # per action; infinite if the action does not work or is not needed
+    row: Floats  # the person's row after the easiest action that works, or unchanged
+    n_changes: int  # the number of features that this easiest action sets
 
 
-def try_out(problems: Sequence[Problem], actions: Sequence[Action]) -> list[Trial]:
-    """In shared calls to the user's model."""
-    if not problems:
-        return []
-    schema = problems[0].space.original.schema
-    laid_out = Actions(actions, schema.features)
-    trials = [Trial(problem, laid_out) for problem in problems]
-    size = max(_CELLS_PER_CALL // ((1 + len(actions)) * schema.template.shape[1]), 1)
-    for part in (trials[start : start + size] for start in range(0, len(trials), size)):
-        for trial, error in zip(
-            part, run_together([(t.problem, t.steps()) for t in part]), strict=True
-        ):
-            trial.error = error
-    return trials
+class Assignment(NamedTuple):
+    """Both are in the order of the rows, and numbered from 0."""
+
+    summary: pd.DataFrame
+    rows: pd.DataFrame
 
 
 class People:
@@ -83,8 +59,7 @@ class People:
             asked = dict(self._problems(order[start : start + _AT_ONCE]))
             problems = {i: each for i, each in asked.items() if isinstance(each, Problem)}
             yield from ((i, error) for i, error in asked.items() if isinstance(error, Exception))
-            for i, trial in zip(problems, try_out([*problems.values()], actions), strict=True):
-                yield i, trial.error or trial
+            yield from zip(problems, try_out([*problems.values()], actions), strict=True)
 
     def _problems(self, positions: Ints) -> Iterator[tuple[int, Problem | Exception]]:
         rows: list[Any]
@@ -101,11 +76,43 @@ class People:
                 yield i, error
 
 
-class Assignment(NamedTuple):
-    """Both are in the order of the rows, and numbered from 0."""
+@dataclass(frozen=True, eq=False)
+class SavedArguments:
+    """The arguments of ``shared_actions``, kept so that the actions can be tried on other rows."""
 
-    summary: pd.DataFrame
-    rows: pd.DataFrame
+    make_jobs: Callable[..., Sequence[AdviceJob]]  # takes rows, and the options as keywords
+    schema: Schema
+    rows: pd.DataFrame  # with all of their columns, not only the features
+    options: Mapping[str, Any]  # target, constraints and effort, as the user gave them
+
+    def people(self, rows: pd.DataFrame, **overrides: Any) -> People:
+        frame = select_columns(rows, self.schema.template.columns, "rows")
+        options = {
+            name: self._option(name, rows) if overrides.get(name) is None else overrides[name]
+            for name in self.options
+        }
+        return People(self.make_jobs(rows, **options), frame)
+
+    def _option(self, name: str, rows: pd.DataFrame) -> Any:
+        given = self.options[name]
+        return carried_over(given, self.rows, rows, name) if isinstance(given, PerRow) else given
+
+
+def try_out(problems: Sequence[Problem], actions: Sequence[Action]) -> list[Trial | Exception]:
+    """Try all actions on each person, in shared calls to the model.
+
+    A person whose row raises gets the error in place of a trial.
+    """
+    if not problems:
+        return []
+    schema = problems[0].space.original.schema
+    laid_out = Actions(actions, schema.features)
+    size = max(_CELLS_PER_CALL // ((1 + len(actions)) * schema.template.shape[1]), 1)
+    trials: list[Trial | Exception] = []
+    for start in range(0, len(problems), size):
+        part = problems[start : start + size]
+        trials += run_together([(problem, _trial(problem, laid_out)) for problem in part])
+    return trials
 
 
 def assign(people: People, actions: Sequence[Action]) -> Assignment:
@@ -129,9 +136,8 @@ def assign(people: People, actions: Sequence[Action]) -> Assignment:
         decoder = Decoder(schema, schema.conform(people.rows.iloc[positions], "rows"), x)
         while True:  # a model's last bits may depend on the table, so it scores the final one
             frame = decoder.decode(new, np.arange(len(x)))
-            if not (
-                is_lost := (predictor.score(target, frame).gap > 0) & (new != x).any(axis=1)
-            ).any():
+            is_lost = (predictor.score(target, frame).gap > 0) & (new != x).any(axis=1)
+            if not is_lost.any():
                 break
             new[is_lost] = x[is_lost]
             for i in positions[is_lost]:
@@ -146,6 +152,22 @@ def assign(people: People, actions: Sequence[Action]) -> Assignment:
     return Assignment(summary.astype(dtypes), _joined(parts, people.schema))
 
 
+def _trial(problem: Problem, actions: Actions) -> Steps[Trial]:
+    space, effort = problem.space, np.full(len(actions), np.inf)
+    proposed, is_possible = actions.taken_in(space)
+    new_values, rows, is_allowed = space.apply(proposed[is_possible])
+    tried = np.flatnonzero(is_possible)[is_allowed]
+    new_values, rows = new_values[is_allowed], rows[is_allowed]
+    scores = yield np.vstack([space.x, rows])
+    is_met, works = bool(scores.gap[0] == 0), scores.gap[1:] == 0
+    if is_met or not works.any():
+        return Trial(problem, is_met, effort, space.x, 0)
+    effort[tried[works]] = problem.cost.distance(new_values[works])
+    easiest = effort[tried].argmin()
+    n_changes = int((new_values[easiest] != space.x).sum())
+    return Trial(problem, is_met, effort, rows[easiest].copy(), n_changes)
+
+
 def _joined(parts: list[pd.DataFrame], schema: Schema) -> pd.DataFrame:
     """A category stays one, with any new levels after the data's."""
     frame = pd.concat(parts).sort_index()
@@ -154,25 +176,3 @@ def _joined(parts: list[pd.DataFrame], schema: Schema) -> pd.DataFrame:
             levels = dict.fromkeys([*dtype.categories, *frame[name].dropna()])
             frame[name] = frame[name].astype(pd.CategoricalDtype(list(levels), dtype.ordered))
     return frame
-
-
-@dataclass(frozen=True, eq=False)
-class SavedArguments:
-    """The arguments of ``shared_actions``, kept so that the actions can be tried on other rows."""
-
-    make_jobs: Callable[..., Sequence[AdviceJob]]  # takes rows, and the options as keywords
-    schema: Schema
-    rows: pd.DataFrame  # with all of their columns, not only the features
-    options: Mapping[str, Any]  # target, constraints and effort, as the user gave them
-
-    def people(self, rows: pd.DataFrame, **overrides: Any) -> People:
-        frame = select_columns(rows, self.schema.template.columns, "rows")
-        options = {
-            name: self._option(name, rows) if overrides.get(name) is None else overrides[name]
-            for name in self.options
-        }
-        return People(self.make_jobs(rows, **options), frame)
-
-    def _option(self, name: str, rows: pd.DataFrame) -> Any:
-        given = self.options[name]
-        return carried_over(given, self.rows, rows, name) if isinstance(given, PerRow) else given

@@ -137,7 +137,8 @@ class ActionSearch:
 
     def _try(self, proposed: Iterable[Action]) -> None:
         if new := list(islice(_unlike(proposed, {(), *self._actions}), _ACTIONS_PER_ROUND)):
-            efforts = np.array([trial.effort for trial in try_out(self._problems, new)])
+            trials, unserved = try_out(self._problems, new), np.full(len(new), np.inf)
+            efforts = np.array([t.effort if isinstance(t, Trial) else unserved for t in trials])
             self._actions += new
             self._costs = np.hstack([self._costs, action_costs(efforts, new)])
 
