@@ -21,7 +21,7 @@ FROM_MISSING = 1e120
 TINY = 1e-100
 """Stands in for 0 under a division or a logarithm."""
 
-_HALF = np.uint64(32)
+_HALF_THE_BITS = np.uint64(32)
 
 
 def digest(matrix: Floats) -> str:
@@ -34,7 +34,10 @@ def first_of_each(labels: NDArray[Any]) -> Ints:
 
 
 def first_by_label(labels: NDArray[Any]) -> Ints:
-    """The same in the order of the labels. Unlike ``np.unique``, it needs no slow stable sort."""
+    """Positions of the first occurrence of each label, in the order of the labels.
+
+    Unlike ``np.unique``, this needs no stable sort, which is slow.
+    """
     order = labels.argsort()
     is_new = np.ones(len(labels), dtype=bool)
     is_new[1:] = labels[order[1:]] != labels[order[:-1]]
@@ -47,27 +50,32 @@ def evenly_spread(items: NDArray[Any], most: int) -> NDArray[Any]:
 
 
 class RowIndex:
-    """By a hash of 64 bits: among a million rows, two share one with a chance of 3 in 10^8."""
+    """A growing set of rows, in which many rows can be looked up at once.
+
+    Rows are known by a hash of 64 bits. Among a million rows, two share one with a chance of 3 in
+    10^8.
+    """
 
     def __init__(self, width: int) -> None:
         self.salt: Ints = np.random.default_rng(0).integers(2**63, size=width) | 1
-        # A last key that no row precedes, so that every search ends on one.
+        # The greatest possible key stands last, so that every binary search ends on a key.
         self._keys: Ints = np.array([np.iinfo(np.uint64).max], dtype=np.uint64)
         self._positions = np.array([-1])
 
     def append(self, rows: Floats) -> None:
-        order = (keys := self._hash(rows)).argsort()  # the stable sort then only merges two runs
+        # With the new keys sorted, the stable sort below only has to merge two runs.
+        order = (keys := self._hash(rows)).argsort()
         keys = np.concatenate([self._keys, keys[order]])
         positions = np.concatenate([self._positions, len(self._keys) - 1 + order])
         order = keys.argsort(kind="stable")
         self._keys, self._positions = keys[order], positions[order]
 
     def find(self, rows: Floats) -> Ints:
-        """The order in which each, or an equal row, was appended; -1 if it was not."""
+        """Each row's position among the rows that were appended; -1 if it is not among them."""
         return self._look_up(self._hash(rows))
 
     def new_among(self, rows: Floats) -> Ints:
-        """The positions of those that were not appended, each at its first occurrence."""
+        """The positions of the rows that were never appended, each at its first occurrence."""
         keys = self._hash(rows)
         first = first_by_label(keys)
         return np.sort(first[self._look_up(keys[first]) < 0])
@@ -77,8 +85,10 @@ class RowIndex:
         return np.where(self._keys[at] == keys, self._positions[at], -1)
 
     def _hash(self, rows: Floats) -> Ints:
-        bits, salt = (rows + 0.0).view(np.uint64), self.salt.view(np.uint64)  # -0.0 becomes 0.0
-        bits ^= bits >> _HALF  # a round number has only high bits, which a product would lose
+        # Adding zero turns -0.0 into 0.0.
+        bits, salt = (rows + 0.0).view(np.uint64), self.salt.view(np.uint64)
+        # A round number has only high bits, which the product below would lose.
+        bits ^= bits >> _HALF_THE_BITS
         bits *= salt
-        bits ^= bits >> _HALF
+        bits ^= bits >> _HALF_THE_BITS
         return bits @ salt

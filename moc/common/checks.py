@@ -86,7 +86,7 @@ def non_negative(value: Any, name: str) -> float:
 
 
 def as_seed(random_state: int | None) -> int:
-    """None asks for a fresh seed, which the result then records."""
+    """The seed for a ``random_state``. None draws a fresh seed, which the result then records."""
     if random_state is None:
         return int(np.random.default_rng().integers(2**32))
     return whole_number(random_state, "random_state", at_least=0)

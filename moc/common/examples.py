@@ -30,7 +30,8 @@ def examples_start_with(lines: tuple[str, ...]) -> Callable[[Class], Class]:
     def decorate(cls: Class) -> Class:
         public = [getattr(cls, name) for name in vars(cls) if not name.startswith("_")]
         for member in (cls, *public):
-            documented = getattr(member, "__func__", member)  # a class method's is its function's
+            # A class method's docstring is that of its function.
+            documented = getattr(member, "__func__", member)
             if _HEADING.search(text := documented.__doc__ or ""):
                 documented.__doc__ = _HEADING.sub(opened, text)
         return cls

@@ -19,13 +19,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    """It may not allocate, which spares it all counting of references."""
+    """Compile a function that allocates no arrays, and so needs no reference counting."""
     return jit(function, _nrt=False, no_rewrites=True, error_model="numpy")
 
 
 def jit(function: Function, **options: Any) -> Function:
+    """Compile a function on its first call, and cache the code on disk."""
     dispatcher = njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
-    with suppress(RuntimeError):  # a frozen program has no place for a cache
+    with suppress(RuntimeError):  # A frozen program has no place for a cache.
         dispatcher._cache = _Cache(function)
     return dispatcher
 
@@ -35,10 +36,11 @@ def can_cache() -> bool:
 
 
 class _NamedFiles(IndexDataCacheFile):
-    """A file for each entry, named after all that its code depends on, and no index.
+    """Stores each compiled function in a file named after all that its code depends on.
 
-    numba's own points the index at a numbered file before it writes that file. In between, or if
-    the writing fails, others load what an older numba or an older source left there.
+    numba's own cache has an index, and points it at a numbered file before it writes that file. In
+    between, or if the writing fails, other processes load what an older numba or an older source
+    left there. These files need no index.
     """
 
     def save(self, key: Any, code: Any) -> None:
@@ -55,6 +57,8 @@ class _NamedFiles(IndexDataCacheFile):
 
 
 class _NamedCache(FunctionCache):
+    """numba's cache for one function, with ``_NamedFiles`` as its storage."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp()
@@ -68,6 +72,8 @@ def _writable_cache(function: Callable[..., Any]) -> FunctionCache | None:
 
 
 class _EvenIfReadOnly(CompileResultCacheImpl):
+    """Locates a cache folder without demanding that it is writable."""
+
     _locator_classes = tuple(
         type(locator.__name__, (locator,), {"ensure_cache_path": lambda _: None})
         for locator in CompileResultCacheImpl._locator_classes
@@ -75,7 +81,10 @@ class _EvenIfReadOnly(CompileResultCacheImpl):
 
 
 class _Cache(_NamedCache):
-    """numba's own ignores a folder that it cannot write to, and raises if there is no other."""
+    """Reads from the first cache folder even if it is read-only, and writes to a writable one.
+
+    numba's own cache ignores a folder that it cannot write to, and raises if there is no other.
+    """
 
     _impl_class = _EvenIfReadOnly
 
@@ -87,5 +96,5 @@ class _Cache(_NamedCache):
         return super().load_overload(*key) or self._writable.load_overload(*key)
 
     def save_overload(self, *entry: Any) -> None:
-        with suppress(OSError):  # a full disk costs the next process its time, and no more
+        with suppress(OSError):  # On a full disk, the next process merely has to compile again.
             self._writable.save_overload(*entry)

@@ -58,8 +58,8 @@ def dump_dtype(dtype: Any) -> Any:
     if isinstance(dtype, pd.StringDtype):
         return {"text": dtype.storage, "missing": dump_cell(dtype.na_value)}
     if isinstance(dtype, pd.ArrowDtype) and str(dtype) == "string[pyarrow]":
-        return "utf8[pyarrow]"  # pandas would read the other spelling as its own StringDtype
-    return str(without_nickname(dtype) if isinstance(dtype, pd.DatetimeTZDtype) else dtype)
+        return "utf8[pyarrow]"  # pandas would read the other spelling as its own StringDtype.
+    return str(_without_zone_name(dtype) if isinstance(dtype, pd.DatetimeTZDtype) else dtype)
 
 
 def is_readable(stored: Any) -> bool:
@@ -69,7 +69,7 @@ def is_readable(stored: Any) -> bool:
         return inner is None or is_readable(inner)
     try:
         load_dtype(stored)
-    except Exception:  # which kind depends on the dtype, and on the release of pandas
+    except Exception:  # The kind of error depends on the dtype, and on the release of pandas.
         return False
     return True
 
@@ -84,7 +84,8 @@ def load_dtype(stored: Any) -> Any:
     missing = load_cell(stored["missing"])
     try:
         return pd.StringDtype(stored["text"], **({} if missing is pd.NA else {"na_value": missing}))
-    except (ImportError, TypeError):  # stored with pyarrow or a newer pandas than there is here
+    # The dtype was stored with pyarrow, or with a newer pandas than is installed here.
+    except (ImportError, TypeError):
         return pd.api.types.pandas_dtype("string" if missing is pd.NA else "object")
 
 
@@ -103,7 +104,7 @@ def load_index(stored: dict[str, Any]) -> pd.Index:
 
 
 def load_zone(text: str) -> Any:
-    """Raises ValueError if the text does not say which zone it is."""
+    """The time zone that prints as this text. Raises ValueError if the text identifies none."""
     if text == "tzutc()":
         return tz.tzutc()
     if found := re.fullmatch(r"tzoffset\((?:None|'(.*)'), (-?\d+)\)", text):
@@ -112,7 +113,7 @@ def load_zone(text: str) -> Any:
         return dt.timezone(dt.timedelta(minutes=int(found[1])))
     if found := re.fullmatch(f"UTC({_OFFSET_WITH_SECONDS})", text):
         return dt.time.fromisoformat(f"00:00{found[1]}").tzinfo
-    # By its name, since the folder differs between machines.
+    # A zone file is looked up by its name, since the folder differs between machines.
     found = re.fullmatch(r"tzfile\('(?:.*/zoneinfo/)?(\w[\w/+-]*)'\)", text)
     if found and (zone := tz.gettz(found[1])):
         return zone
@@ -123,7 +124,7 @@ def load_zone(text: str) -> Any:
 
 
 def load_timestamp(content: list[Any]) -> pd.Timestamp:
-    """In a zone that is not known, it keeps its offset from UTC."""
+    """Load a timestamp. If its zone is not known here, it keeps its offset from UTC."""
     text, zone = content
     if found := re.fullmatch(f"(.+)({_OFFSET_WITH_SECONDS})", text):
         moment = pd.Timestamp(found[1]).tz_localize(load_zone(f"UTC{found[2]}"))
@@ -135,14 +136,15 @@ def load_timestamp(content: list[Any]) -> pd.Timestamp:
         return moment
 
 
-def without_nickname(dtype: pd.DatetimeTZDtype) -> pd.DatetimeTZDtype:
-    """A fixed offset that was given a name prints as that name alone."""
+def _without_zone_name(dtype: pd.DatetimeTZDtype) -> pd.DatetimeTZDtype:
+    """Drop the name of a fixed offset, which would otherwise print as that name alone."""
     if isinstance(dtype.tz, dt.timezone):
         return pd.DatetimeTZDtype(dtype.unit, dt.timezone(dtype.tz.utcoffset(None)))
     return dtype
 
 
-# Subclasses stand before their bases.
+# Each tag has its type, a function to dump it and one to load it. Subclasses stand before their
+# bases.
 _TYPES: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "timestamp": (pd.Timestamp, lambda t: [t.isoformat(), t.tz and str(t.tz)], load_timestamp),
     "datetime": (dt.datetime, dt.datetime.isoformat, dt.datetime.fromisoformat),

@@ -11,10 +11,10 @@ from moc.common.rounding import to_digits
 
 Format: TypeAlias = str | Callable[[Any], str]
 
-READABLE_DIGITS = 7  # enough to tell values apart, where they need not be exact
-_SURE_DIGITS = 15  # of a float; the rest is the noise of arithmetic
+READABLE_DIGITS = 7  # enough digits to tell values apart, where they need not be exact
+_SURE_DIGITS = 15  # A float's further digits are the noise of arithmetic.
 _PLURAL = re.compile(r"^1 (year|month|week|day|hour|minute|time|point|dollar|euro|pound)s\b")
-_POSITIONAL = (1e-7, 1e18)  # outside, a number is easier to read with an exponent
+_POSITIONAL = (1e-7, 1e18)  # Outside this range, a number is easier to read with an exponent.
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,14 @@ class Style:
     key: Hashable
     unit: str | None = None
     format: Format | None = None
-    levels: Mapping[Any, str] = field(default_factory=dict)  # each stands for the whole text
+    # Words for single values replace the whole text, including the unit.
+    levels: Mapping[Any, str] = field(default_factory=dict)
     digits: int = READABLE_DIGITS
-    beside: str = "{rounded} (exactly {value})"  # for a number that the user's format rounds
+    # This pattern is for a number that the user's format rounds.
+    beside: str = "{rounded} (exactly {value})"
 
     def level(self, value: Any) -> str:
+        """The value in the user's word for it, or else in their format and unit."""
         if value in self.levels:
             return self.levels[value]
         if value is None:
@@ -37,11 +40,13 @@ class Style:
         return _PLURAL.sub(r"1 \1", text if self.unit is None else f"{text} {self.unit}")
 
     def roughly(self, value: Any) -> str:
+        """A number rounded to ``digits``, unless the user gave a format or a word for it."""
         if value is None or self.format is not None or value in self.levels:
             return self.level(value)
         return self.level(in_full(to_digits(value, self.digits)))
 
     def exactly(self, value: Any) -> str:
+        """A number with all its digits. If the user's format rounds it, both forms are given."""
         if value in self.levels:
             return self.levels[value]
         if self.format is None:
@@ -89,6 +94,7 @@ def read_back(text: str, value: float) -> float:
 
 
 def percent(probability: float, is_true: Callable[[float], bool]) -> str:
+    """A percentage with the fewest decimals for which ``is_true`` holds of the value shown."""
     for decimals in range(_SURE_DIGITS):
         shown = round(float(probability), decimals + 2)
         claims_certainty = shown in (0, 1) and shown != probability and decimals < 2

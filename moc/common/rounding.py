@@ -12,15 +12,16 @@ import numpy as np
 
 from moc.common.arrays import TINY, Floats
 
-_MOST_DECIMALS = 15  # all that a float keeps
-_ANY_NUMBER_FITS = 0.03  # once the dtype's noise is this share of a place, a fit proves nothing
+_MOST_DECIMALS = 15  # all the decimals that a float keeps
+# Once a dtype's noise is this share of a decimal place, values seem rounded to it by chance.
+_ANY_NUMBER_FITS = 0.03
 _DIGITS_OF_A_MOVE = 5  # significant digits, so that a sentence can state a continuous move exactly
 _ALL_DIGITS = 17  # significant digits that tell any two floats apart
 ROUND_DIGITS = 3
 """The most significant digits that a round number has."""
 ENOUGH_ROUND_NUMBERS = 8
 """A column that would have fewer round numbers, such as years, gets more digits."""
-_FIRST_LOOK = 100  # most precisions are ruled out by the first few values
+_CHECKED_FIRST = 100  # Most precisions are ruled out by this many values.
 
 
 def as_fraction(step: float) -> tuple[float, float]:
@@ -66,13 +67,13 @@ def as_stored(bound: float, storage: str) -> float:
 
 
 def shifted(value: float, shift: float, storage: str) -> float:
-    """The sum as on paper, where 0.7 and 0.1 make 0.8."""
+    """The sum of a value and a shift as decimals, so that 0.7 and 0.1 make 0.8."""
     total = Decimal(repr(as_typed(value, storage))) + Decimal(repr(shift))
     return as_stored(float(total), storage)
 
 
 def percent_of(value: float, percent: float, storage: str) -> float:
-    """Of the value's size, as on paper."""
+    """A percentage of the value's absolute size, computed in decimals."""
     return float(abs(Decimal(repr(as_typed(value, storage)))) * Decimal(repr(percent)) / 100)
 
 
@@ -94,6 +95,7 @@ def storable_bounds(low: float, high: float, storage: str) -> tuple[float, float
 
 
 def _first_from(bound: float, step: float, storage: str) -> float:
+    """The least storable multiple of the step that is not below the bound."""
     if step:
         units, power = as_fraction(step)
         nearest = float(round_to(bound, units, power))
@@ -117,7 +119,7 @@ def precision_of(values: Floats, storage: str) -> float:
             break
         if all(
             (np.abs(np.round(values[part], decimals) - values[part]) <= noise[part]).all()
-            for part in (slice(_FIRST_LOOK), slice(None))
+            for part in (slice(_CHECKED_FIRST), slice(None))
         ):
             return float(f"1e-{decimals}")
     return 0.0
@@ -182,6 +184,7 @@ def is_short(number: float) -> bool:
 
 
 def decade(size: float) -> int:
+    """The exponent of the leading digit: 2 for 345."""
     return math.floor(math.log10(size))
 
 

@@ -1,1 +1,1 @@
-"""A table to one float matrix and back."""
+"""The user's data: its columns, its encoding as one float matrix, and its statistics."""

@@ -1,4 +1,8 @@
-"""Which features follow from which, and how."""
+"""The user's causal graph and derived columns, checked and turned into a ``Mechanism``.
+
+``equations.py`` fits the equations that the user leaves out, and ``consequences.py`` applies them
+to a row.
+"""
 
 from collections.abc import Hashable, Mapping
 from graphlib import CycleError, TopologicalSorter
@@ -14,9 +18,9 @@ from moc.data.equations import GivenEquation, fit_equation, quality
 from moc.data.schema import Schema
 from moc.data.source import Source, no_rows_for
 
-_MOST_ROWS = 30_000  # more would slow the fit of an equation, and hardly better it
-_PROBE_ROWS = 200  # enough for a formula to show which columns it reads
-_ROUNDING = 0.01  # of its range, by which the data may have rounded a derived column
+_MOST_ROWS = 30_000  # More rows would slow the fit of an equation, and hardly improve it.
+_PROBE_ROWS = 200  # rows on which a formula is run to find the columns that it reads
+_ROUNDING = 0.01  # the share of its range by which the data may have rounded a derived column
 
 
 @spellchecked
@@ -57,7 +61,10 @@ class Causal:
 
 
 def columns_with_equations(causal: Any, derived: Any) -> list[Hashable]:
-    """Those that the user's links name, and so read or set as the data has them."""
+    """The columns that ``causal`` and ``derived`` name.
+
+    Equations read and set these columns as the data has them, so inference must leave them alone.
+    """
     parents = causal.parents if isinstance(causal, Causal) else {}
     causes = (cause for each in parents.values() for cause in each)
     return [*parents, *causes, *(derived if isinstance(derived, Mapping) else ())]
@@ -66,7 +73,7 @@ def columns_with_equations(causal: Any, derived: Any) -> list[Hashable]:
 def build_mechanism(
     schema: Schema, source: Source, causal: Causal | None, derived: Any
 ) -> tuple[Mechanism, pd.DataFrame]:
-    """The links of the graph and the derived columns together, and a report on each."""
+    """Join the causal graph and the derived columns, and report how well each equation fits."""
     if not isinstance(causal, Causal | None):
         raise TypeError(f"causal must be a moc.Causal(parents), not {type(causal).__name__}.")
     causal = causal or Causal({})
@@ -85,7 +92,7 @@ def build_mechanism(
         if parents.get(name):
             raise ValueError(f"{name!r} is both derived and a child in causal. Keep one.")
         equations[name] = GivenEquation(formula, feature, "derived")
-        if source.profile is None:  # a formula need not hold for averages
+        if source.profile is None:  # A formula need not hold for prototypes, which are averages.
             _check_against_data(equations[name], data)
         probe = data if len(data) else source.made_up(schema)
         parents[name] = _inputs_of(equations[name], schema, probe[:_PROBE_ROWS])
@@ -144,6 +151,7 @@ def _inputs_of(formula: GivenEquation, schema: Schema, probe: pd.DataFrame) -> t
 
 
 def _check_against_data(formula: GivenEquation, data: pd.DataFrame) -> None:
+    """Raise if a derived column's formula disagrees with most rows of the data."""
     feature = formula.feature
     actual, computed = feature.encode(data), formula(data.copy())
     allowed = max(feature.precision, _ROUNDING * (feature.high - feature.low)) * feature.is_number

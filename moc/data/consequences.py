@@ -1,4 +1,4 @@
-"""Carry actions through to the features that follow from them."""
+"""Compute the consequences of actions: the changes in features that follow from other features."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,23 +12,25 @@ from moc.common.arrays import FROM_MISSING, MISSING, Floats, Mask
 from moc.data.features import Feature
 from moc.data.original import Original
 
-# How far a value may lie from its equation's and still count as a consequence:
-_UNDER_HALF = 0.499  # of the last decimal place, so that rounding passes and the next value fails
-_DOUBLE_NOISE, _SINGLE_NOISE = 1e-12, 2e-7  # relative; what arithmetic in each dtype may lose
+# A value counts as a consequence if it lies within these tolerances of its equation's value.
+_UNDER_HALF = 0.499  # in units of the last decimal place: rounding passes, the next value fails
+_DOUBLE_NOISE, _SINGLE_NOISE = 1e-12, 2e-7  # the relative error of float64 and float32
 
 
 @dataclass(frozen=True)
 class Link:
     """How one feature follows from others. A derived column is a link with no noise."""
 
-    child: int
+    child: int  # The child and the parents are positions of features.
     parents: tuple[int, ...]
     equation: Callable[[pd.DataFrame], Floats]  # gives the child's encoded values
-    noisy: bool
+    noisy: bool  # whether each person keeps their own residual from the equation
 
 
 @dataclass(frozen=True)
 class Mechanism:
+    """All the links between features: those of the causal graph, and the derived columns."""
+
     links: tuple[Link, ...]  # parents before children
     n_features: int
 
@@ -43,7 +45,7 @@ class Mechanism:
 
 
 class Consequences:
-    """The mechanism as it works on one person, whose own noise is kept."""
+    """Applies a mechanism to variations of one original row, whose own noise is kept."""
 
     def __init__(self, mechanism: Mechanism, original: Original) -> None:
         self._links = mechanism.links
@@ -51,12 +53,16 @@ class Consequences:
         self._x = original.x
         if self._links:
             self._decoder = original.decoder()
-            self._before = {
+            self._at_original = {
                 link.child: float(link.equation(original.frame.copy())[0]) for link in self._links
             }
 
     def apply(self, actions: Floats) -> tuple[Floats, Floats]:
-        """The actions less those that would have happened anyway, and the final rows."""
+        """Return the actions and the final rows, which include the consequences.
+
+        An action is dropped if it sets a feature to the value that it would have taken anyway. A
+        consequence that its column cannot hold becomes ``MISSING``.
+        """
         if not self._links:
             return actions, actions
         actions, rows = actions.copy(), actions.copy()
@@ -68,7 +74,8 @@ class Consequences:
             follows = (rows[:, j] == self._x[j]) | self._agree(link, rows[:, j], expected)
             rows[follows, j] = expected[follows]
             actions[follows, j] = self._x[j]
-            # Such rows are ruled out later; until then they must not reach another equation.
+            # A row with a value that cannot be stored is ruled out later. Until then it must not
+            # reach another equation.
             possible &= (rows[:, j] == self._x[j]) | _storable(rows[:, j], self._features[j])
         return actions, rows
 
@@ -82,7 +89,7 @@ class Consequences:
 
     def _expected(self, link: Link, rows: Floats) -> Floats:
         """The child's value in each row, if it is not acted on."""
-        own, before = self._x[link.child], self._before[link.child]
+        own, before = self._x[link.child], self._at_original[link.child]
         expected = np.full(len(rows), own)
         parents = list(link.parents) if link.noisy else slice(None)
         touched = np.flatnonzero((rows[:, parents] != self._x[parents]).any(axis=1))
@@ -94,8 +101,9 @@ class Consequences:
         return expected
 
     def _follow(self, link: Link, after: Floats) -> Floats:
+        """The child's new values, given what its equation says for the new parents."""
         feature = self._features[link.child]
-        own, before = self._x[link.child], self._before[link.child]
+        own, before = self._x[link.child], self._at_original[link.child]
         if not feature.is_number:
             if link.noisy and feature.kind == "ordinal":
                 after = np.where(
@@ -117,6 +125,7 @@ class Consequences:
         )
 
     def _agree(self, link: Link, values: Floats, expected: Floats) -> Mask:
+        """Whether each value equals the expected one, up to rounding."""
         feature = self._features[link.child]
         if not feature.is_number:
             return values == expected

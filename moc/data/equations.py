@@ -1,4 +1,7 @@
-"""Structural equations, given or fitted: from a frame to a child's encoded values."""
+"""Structural equations, which the user gives or which are fitted to the data.
+
+An equation is a function from a frame to the encoded values of one feature, the child.
+"""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -11,20 +14,24 @@ import pandas as pd
 from moc.common.arrays import MISSING, Floats
 from moc.data.features import Feature
 
-_FOLDS, _ROWS_FOR_CHOOSING = 3, 4000  # enough to tell the forms apart, in about a second
-_MOST_INPUTS_FOR_PRODUCTS = 8  # the products grow with the square
-_KNOTS, _DEPTH, _MOST_LEVELS = 8, 4, 50  # modest, since an equation is asked about unusual rows
-_RIDGE = 1e-4  # just enough to settle collinear inputs
-# A more flexible form must explain this share of what is left. It must also beat chance by so
-# many standard errors, unless it gains this much outright; and never wins on rounding alone.
+_FOLDS, _ROWS_FOR_CHOOSING = 3, 4000  # These tell the forms apart in about a second.
+_MOST_INPUTS_FOR_PRODUCTS = 8  # The number of products grows with the square of the inputs.
+# The forms are kept simple, since an equation is asked about unusual rows.
+_KNOTS, _DEPTH, _MOST_LEVELS = 8, 4, 50
+_RIDGE = 1e-4  # a penalty that is just large enough to settle collinear inputs
+# To be chosen, a more flexible form must explain a clear share of what the simpler one left
+# unexplained. It must also beat chance by some standard errors, unless its gain is large outright,
+# and it never wins on rounding alone.
 _CLEAR_SHARE, _STANDARD_ERRORS, _OUTRIGHT, _ROUNDING = 0.03, 3, 0.01, 1e-6
 
 
 @dataclass(frozen=True)
 class GivenEquation:
+    """The user's function for a feature, whose results are checked and encoded."""
+
     function: Callable[[pd.DataFrame], Any]
     feature: Feature
-    option: str  # for error messages
+    option: str  # the argument that it came from, for error messages
 
     def __call__(self, frame: pd.DataFrame) -> Floats:
         where = f"{self.option}[{self.feature.name!r}]"
@@ -41,7 +48,8 @@ class GivenEquation:
                 f"{where} must return one value per row, not shape {np.shape(result)}."
             )
         values = pd.DataFrame(result).iloc[:, 0]
-        if self.feature.is_number:  # a division by zero rules the row out, as a missing value
+        # A division by zero gives a missing value, which rules the row out.
+        if self.feature.is_number:
             return self.feature.encode_column(values.mask(values.isin([np.inf, -np.inf])))
         for level in values.dropna().unique():
             self.feature.code(level, where)
@@ -50,8 +58,11 @@ class GivenEquation:
 
 @dataclass(frozen=True)
 class FittedEquation:
+    """A scikit-learn estimator that predicts a feature from its parents."""
+
     estimator: Any
     parents: Sequence[Feature]
+    # A user's pipeline gets the raw columns, and any other estimator codes.
     takes_frames: bool
 
     def inputs(self, frame: pd.DataFrame) -> Any:
@@ -101,24 +112,30 @@ def fit_equation(
         raise ValueError(f"equations[{child.name!r}] must be a {needed}: it is {child.kind}.")
     else:
         own = clone(estimator)
-        forms = {type(own).__name__: own if takes_frames else make_pipeline(_prepare(parents), own)}
+        forms = {
+            type(own).__name__: own if takes_frames else make_pipeline(_preprocessor(parents), own)
+        }
 
     X = FittedEquation(None, parents, takes_frames).inputs(data)
-    few = np.random.default_rng(0).permutation(len(y))[:_ROWS_FOR_CHOOSING]
+    sample = np.random.default_rng(0).permutation(len(y))[:_ROWS_FOR_CHOOSING]
     best, best_score = "", -np.inf
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for name, form in forms.items():
             try:
-                guesses = cross_val_predict(form, X.take(few, axis=0), y[few], cv=KFold(_FOLDS))
-                score = quality(child, y[few], guesses)
-            except ValueError:  # a level so rare that a fold lacks it; a true fault recurs below
+                predicted = cross_val_predict(
+                    form, X.take(sample, axis=0), y[sample], cv=KFold(_FOLDS)
+                )
+                score = quality(child, y[sample], predicted)
+            # A fold may lack a rare level. A real fault is raised again by the final fit.
+            except ValueError:
                 score = np.nan
-            if not best or score > best_score + _clear_gain(1 - best_score, len(few)):
+            if not best or score > best_score + _clear_gain(1 - best_score, len(sample)):
                 best, best_score = name, score
         return FittedEquation(forms[best].fit(X, y), parents, takes_frames), best, best_score
 
 
 def _clear_gain(unexplained: float, n_rows: int) -> float:
+    """How much better a more flexible form must score to be chosen."""
     beyond_chance = min(_OUTRIGHT, _STANDARD_ERRORS * unexplained / n_rows**0.5)
     return max(_CLEAR_SHARE * unexplained, beyond_chance, _ROUNDING)
 
@@ -128,7 +145,7 @@ def _is_regressed(child: Feature) -> bool:
 
 
 def _default_forms(child: Feature, parents: Sequence[Feature], y: Floats) -> dict[str, Any]:
-    """The simplest first."""
+    """The candidate estimators by name, the simplest first."""
     from sklearn import dummy, ensemble, linear_model
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
@@ -141,21 +158,23 @@ def _default_forms(child: Feature, parents: Sequence[Feature], y: Floats) -> dic
     else:
         linear, boosted = linear_model.LogisticRegression, ensemble.HistGradientBoostingClassifier
         settings = {}
-    bends = {
+    expansions = {
         "linear": "passthrough",
         "quadratic": PolynomialFeatures(include_bias=False),
         "splines": SplineTransformer(n_knots=_KNOTS, extrapolation="linear"),
     }
     if len(parents) > _MOST_INPUTS_FOR_PRODUCTS:
-        del bends["quadratic"]
+        del expansions["quadratic"]
     forms = {
-        name: make_pipeline(_prepare(parents, b), linear(**settings)) for name, b in bends.items()
+        name: make_pipeline(_preprocessor(parents, b), linear(**settings))
+        for name, b in expansions.items()
     }
     trees = boosted(max_depth=_DEPTH, early_stopping=False, random_state=0)
-    return forms | {"boosted trees": make_pipeline(_prepare(parents), trees)}
+    return forms | {"boosted trees": make_pipeline(_preprocessor(parents), trees)}
 
 
-def _prepare(parents: Sequence[Feature], bend: Any = "passthrough") -> Any:
+def _preprocessor(parents: Sequence[Feature], expansion: Any = "passthrough") -> Any:
+    """Impute, scale and expand the ordered parents, and one-hot encode the others."""
     from sklearn.compose import make_column_transformer
     from sklearn.impute import MissingIndicator, SimpleImputer
     from sklearn.pipeline import make_pipeline
@@ -165,7 +184,7 @@ def _prepare(parents: Sequence[Feature], bend: Any = "passthrough") -> Any:
     levelled = [k for k, parent in enumerate(parents) if not parent.is_ordered]
     fill = SimpleImputer(strategy="median", keep_empty_features=True)
     return make_column_transformer(
-        (make_pipeline(fill, StandardScaler(), bend), ordered),
+        (make_pipeline(fill, StandardScaler(), expansion), ordered),
         (MissingIndicator(features="all"), ordered),
         (
             OneHotEncoder(

@@ -20,26 +20,46 @@ Kind = Literal["real", "integer", "boolean", "ordinal", "categorical", "one-hot"
 
 NO_DUMMY = "(none)"
 """The level of a one-hot group whose columns are all zero."""
-DUMMY_SEPARATOR = re.compile(r"[_=.: ]")  # between a group's name and a level
-_FIRST_YEAR, _LAST_YEAR = 1700, 2100  # whole numbers between them get no thousands separator
+DUMMY_SEPARATOR = re.compile(r"[_=.: ]")  # what may stand between a group's name and a level
+_FIRST_YEAR, _LAST_YEAR = 1700, 2100  # Years are written without a thousands separator.
 
 
 @dataclass(frozen=True)
 class Feature:
-    """A number is encoded as itself, a level as its position in ``levels``."""
+    """One column of the data, or one group of dummy columns.
+
+    A number is encoded as itself, and a level as its position in ``levels``, which is its code.
+
+    Attributes
+    ----------
+    unseen
+        The codes of levels that no row of the data has, or that the model does not know.
+    low, high
+        The least and greatest encoded value. For a number, that is its range in the data.
+    step
+        Actions set multiples of this; 0 is continuous.
+    precision
+        Consequences are multiples of this.
+    storage
+        The NumPy dtype that must be able to hold a new number.
+    sentinels
+        Values that count as missing, such as -9.
+    source
+        What revealed the feature's kind or levels, if neither its dtype nor the user did.
+    """
 
     name: Hashable
     kind: Kind
     columns: tuple[Hashable, ...]
     levels: tuple[Any, ...] = ()
-    unseen: tuple[int, ...] = ()  # levels that no row of the data has, or the model does not know
+    unseen: tuple[int, ...] = ()
     low: float = 0.0
     high: float = 0.0
-    step: float = 1.0  # actions are multiples of this; 0 is continuous
-    precision: float = 1.0  # consequences are multiples of this
-    storage: str = "float64"  # the NumPy dtype that must be able to hold a new number
-    sentinels: tuple[Any, ...] = ()  # codes that count as missing
-    source: str = ""  # what told its kind or levels, if neither the dtype nor the user did
+    step: float = 1.0
+    precision: float = 1.0
+    storage: str = "float64"
+    sentinels: tuple[Any, ...] = ()
+    source: str = ""
 
     @property
     def is_number(self) -> bool:
@@ -51,13 +71,13 @@ class Feature:
 
     @cached_property
     def is_code(self) -> bool:
-        """Whether its levels are numbers, which only the model showed to be a category."""
+        """Whether this is a column of numbers that the model treats as a category."""
         is_inferred = bool(self.source) and self.kind == "categorical"
         return is_inferred and all(isinstance(level, Real) for level in self.levels)
 
     @property
     def has_two_values(self) -> bool:
-        """A number with two values is a flag, not an amount."""
+        """Whether a number has only two values, which makes it a flag and not an amount."""
         return self.high - self.low == self.step
 
     @property
@@ -74,7 +94,7 @@ class Feature:
 
     @cached_property
     def short_levels(self) -> dict[Any, str]:
-        """For dummies that repeat their group's name: "Yes" for ``Dependents_Yes``."""
+        """The dummies' names without their group's prefix, such as "Yes" for ``Dependents_Yes``."""
         if self.kind != "one-hot":
             return {}
         name = re.escape(str(self.name))
@@ -85,6 +105,7 @@ class Feature:
         return short if is_clear else {}
 
     def code(self, level: Any, where: str) -> int:
+        """The code of a level. ``where`` names the option that gave it, for the error message."""
         if level not in self._codes:
             for column, short in self.short_levels.items():
                 if short == level:
@@ -95,7 +116,7 @@ class Feature:
         return self._codes[level]
 
     def encode_value(self, value: Any, where: str) -> float:
-        """A number or level that the user gave in the option ``where``."""
+        """Encode a number or level that the user gave in the option ``where``."""
         if not self.is_number:
             return float(self.code(value, where))
         encoded = number(value, f"Each value in {where}[{self.name!r}]")
@@ -122,7 +143,7 @@ class Feature:
         return self.encode_column(frame[self.name])
 
     def encode_column(self, column: pd.Series) -> Floats:
-        """Levels that the data lacks get the codes after the known ones."""
+        """Encode cells as floats. Levels that the data lacks get the codes after the known ones."""
         if self.is_number:
             return encode_numbers(column, self.name, self.sentinels)
         positions, found = pd.factorize(column)
@@ -153,9 +174,10 @@ def encode_numbers(column: pd.Series, name: Hashable, sentinels: tuple[Any, ...]
 def encode_dummies(
     frame: pd.DataFrame, columns: tuple[Hashable, ...], name: Hashable, is_declared: bool = True
 ) -> Floats:
-    """The position of the column that is on, or one past the last where none is.
+    """Encode each row as the position of the dummy that is on, or one past the last if none is.
 
-    In a group that nobody declared, any other pattern is a level that the data lacks.
+    Any other pattern is an error in a group that the user declared. In an inferred group, it counts
+    as a level that the data lacks.
     """
     dummies = np.column_stack([encode_numbers(frame[column], column) for column in columns])
     missing = (dummies == MISSING).all(axis=1)

@@ -9,7 +9,7 @@ from moc.common.arrays import Floats, Ints, Mask
 from moc.common.jit import kernel
 from moc.data.original import Original
 
-_DECIMALS = 13  # a sum of differences is exact to about this many
+_DECIMALS = 13  # the decimals to which a sum of differences is exact
 ROUNDING = 10.0**-_DECIMALS
 NEARBY = 2000
 """A search copies values from this many rows. Further rows lead away from the original."""
@@ -17,10 +17,11 @@ KEPT_CELLS = 2**19
 """The nearest cells of the data stay laid out for scanning, as nearly every query needs them."""
 _BLOCK = 256  # rows that are scanned at once; their columns fit the processor's cache
 _CHUNK_CELLS = 2**16  # cells of the data that are laid out for scanning at a time
-_COPY_ROUNDING = 1e-4  # of a continuous move, which is rounded to five digits
+_COPY_ROUNDING = 1e-4  # the relative error of a continuous move, which is rounded to five digits
 
 
 def differences(a: Floats, b: Floats, scale: Floats) -> Floats:
+    """Gower's difference in each cell, from 0 to 1. ``scale`` is ``Original.scale``."""
     return np.minimum(np.abs(a - b) * scale, 1.0)
 
 
@@ -30,9 +31,11 @@ def tidy(distances: Floats) -> Floats:
 
 
 class _SortedData(NamedTuple):
-    order: Ints
+    """The rows of the data, sorted by their distance from the original row."""
+
+    order: Ints  # positions in the data
     totals: Floats  # each row's sum of differences from the original, in that order
-    floors: Floats  # per block, a lower bound on the totals in it and in all later blocks
+    lower_bounds: Floats  # per block, a lower bound on the totals in it and in all later blocks
 
 
 class Neighbors:
@@ -58,16 +61,16 @@ class Neighbors:
 
     def nearest(self, rows: Floats) -> Ints:
         """For each row, the positions of its k nearest rows in the data, nearest first."""
-        rows, floors = np.ascontiguousarray(rows), self._sorted.floors
-        reach = np.empty(len(rows))
-        _sum_differences(rows, self._x, self._scale, reach)
+        rows, lower_bounds = np.ascontiguousarray(rows), self._sorted.lower_bounds
+        from_original = np.empty(len(rows))
+        _sum_differences(rows, self._x, self._scale, from_original)
         best = np.full((len(rows), self._k), np.inf)
         ranks, totals = np.zeros(best.shape, dtype=np.intp), np.empty(_BLOCK)
-        for block in range(0, len(floors), self._blocks_per_chunk):
-            if not (floors[block] - reach < best[:, -1]).any():
+        for block in range(0, len(lower_bounds), self._blocks_per_chunk):
+            if not (lower_bounds[block] - from_original < best[:, -1]).any():
                 break
-            chunk = self._chunk(block), floors[block:], block * _BLOCK
-            _scan(rows, reach, self._x, self._scale, *chunk, best, ranks, totals)
+            chunk = self._chunk(block), lower_bounds[block:], block * _BLOCK
+            _scan(rows, from_original, self._x, self._scale, *chunk, best, ranks, totals)
         return self.order[ranks]
 
     def distance(self, rows: Floats, nearest: Ints) -> Floats:
@@ -76,7 +79,7 @@ class Neighbors:
         return tidy(np.sum(apart, axis=1) / (self._k * len(self._x)))
 
     def equals_nearest(self, rows: Floats, nearest: Ints) -> Mask:
-        """Whether each row equals that row of the data, up to the rounding of continuous moves."""
+        """Whether each row equals its nearest row of the data, up to the rounding of moves."""
         apart = tidy(differences(rows, self.data[nearest], self._scale))
         allowed = _COPY_ROUNDING * differences(rows, self._x, self._scale)
         return np.asarray((apart <= allowed).all(axis=1))
@@ -93,12 +96,15 @@ class Neighbors:
         return _SortedData(order, totals[order], (keys[::_BLOCK] & ~last_bits).view(float))
 
     def _chunk(self, block: int) -> Floats:
-        """Some blocks from this one on, laid out by column. The last column is d(x, t)."""
+        """A few blocks of the sorted data from ``block`` on, laid out by column for ``_scan``.
+
+        The last column holds each row's sum of differences from the original, d(x, t).
+        """
         if block in self._chunks:
             return self._chunks[block]
-        order, totals, floors = self._sorted
+        order, totals, lower_bounds = self._sorted
         part = slice(block * _BLOCK, (block + self._blocks_per_chunk) * _BLOCK)
-        n_blocks = len(floors[block : block + self._blocks_per_chunk])
+        n_blocks = len(lower_bounds[block : block + self._blocks_per_chunk])
         rows = self.data.take(np.resize(order[part], (n_blocks, _BLOCK)), axis=0)
         from_x = np.full((n_blocks, _BLOCK), np.inf)  # The last block may be short.
         from_x.flat[: len(order[part])] = totals[part]
@@ -121,21 +127,26 @@ def _sum_differences(rows: Floats, x: Floats, scale: Floats, totals: Floats) -> 
 @kernel
 def _scan(
     rows: Floats,
-    reach: Floats,
+    from_original: Floats,
     x: Floats,
     scale: Floats,
     chunk: Floats,
-    floors: Floats,
+    lower_bounds: Floats,
     first: int,
     best: Floats,
     ranks: Ints,
     totals: Floats,
 ) -> None:
-    """Update each row's k ``best`` totals, and their ``ranks`` in the sorted data."""
+    """Scan one chunk of the data for nearer neighbours of each row.
+
+    ``best`` holds each row's k least sums of differences, and ``ranks`` the places of those
+    neighbours in the sorted data. Both are updated. ``first`` is the rank of the chunk's first row,
+    and ``totals`` is scratch space.
+    """
     last = best.shape[1] - 1
     for block in range(len(chunk)):
         for i in range(len(rows)):
-            if floors[block] - reach[i] >= best[i, last]:
+            if lower_bounds[block] - from_original[i] >= best[i, last]:
                 continue
             for t in range(_BLOCK):
                 totals[t] = chunk[block, len(x), t]

@@ -11,8 +11,9 @@ from moc.common.arrays import FROM_MISSING, MISSING, Floats, Ints, Mask, evenly_
 from moc.common.rounding import last_digit
 from moc.data.bounds import Bounds
 
-_LEAST_MOVE = 1e-6  # of both the value and its range; a smaller move is noise, not advice
-_LAST_BITS = 1e-15  # by which a value of the data may differ from its multiple of the step
+_LEAST_MOVE = 1e-6  # A move below this share of both the value and its range is noise, not advice.
+# A value of the data may miss its multiple of the step by this relative error.
+_LAST_BITS = 1e-15
 
 
 class Grid:
@@ -65,7 +66,7 @@ class Grid:
             j: levels[(levels >= self.low[j]) & (levels <= self.high[j])]
             for j, levels in sorted((unseen | self._listed).items())
         }
-        self.movable = self._close_in_on_choices()
+        self.movable = self._shrink_to_choices()
 
         # A missing value that nobody may fill breaks no constraint.
         self._keepable = ~bounds.must_change | ((self.x == MISSING) & ~bounds.is_actionable)
@@ -79,7 +80,7 @@ class Grid:
         grid = copy(self)
         grid.low, grid.high = self.low.copy(), self.high.copy()
         grid.choices = {**self.choices, **choices}
-        grid.movable = grid._close_in_on_choices()
+        grid.movable = grid._shrink_to_choices()
         grid.start = grid._moved_inside()
         return grid
 
@@ -112,11 +113,11 @@ class Grid:
         return shortened
 
     def move_size(self, values: Floats, j: Ints) -> Floats:
-        """How far each value is from the row's own. Filling a gap counts as the whole range."""
+        """How far each value is from the row's own. Filling a missing one counts as the range."""
         return np.where(self.x[j] == MISSING, self.high[j] - self.low[j], abs(values - self.x[j]))
 
     def admits(self, rows: Floats) -> Mask:
-        """Whether each final row lies within the limits. Its consequences may not."""
+        """Whether each final row lies within the limits, which a consequence may have left."""
         inside = (rows >= self._floor) & (rows <= self._ceiling) & ~self.bounds.is_fixed
         for j, allowed in self._listed.items():
             inside[:, j] &= np.isin(rows[:, j], allowed)
@@ -185,6 +186,10 @@ class Grid:
         return value
 
     def _nearest_value(self, wanted: Floats, j: Ints) -> Floats:
+        """The nearest value within the bounds, on the step and among the choices.
+
+        The value may be a sentinel, which ``nearest_action`` then avoids.
+        """
         wanted = np.clip(wanted, self.low[j], self.high[j])
         on_step = rounding.round_to(wanted, self._units[j], self._power[j])
         value = np.where(self.step[j] > 0, np.clip(on_step, self.low[j], self.high[j]), wanted)
@@ -196,7 +201,7 @@ class Grid:
                 value[here] = choices[np.searchsorted(midpoints, wanted[here])]
         return value
 
-    def _close_in_on_choices(self) -> Mask:
+    def _shrink_to_choices(self) -> Mask:
         """Move the ends to the outermost choices. Returns which features can still move."""
         for j, choices in self.choices.items():
             self.low[j], self.high[j] = (choices[0], choices[-1]) if len(choices) else (1, 0)
@@ -211,6 +216,7 @@ class Grid:
         return rounding.inner_bounds(limits.low, limits.high, feature.step, feature.storage)
 
     def _reject_contradictions(self) -> None:
+        """Raise if the constraints demand a change to this row that they also forbid."""
         for j in np.flatnonzero(
             ~self._keepable & (self.bounds.is_fixed | self.forced & ~self.movable)
         ):

@@ -1,4 +1,8 @@
-"""Work out from dtypes and the user's hints what kind of feature each column is."""
+"""Build the ``Schema``: work out what kind of feature each column is.
+
+The evidence is the dtypes, the values, the user's hints and the model's encoders. A column that
+cannot be a feature, such as a date or an identifier, is held: it reaches the model unchanged.
+"""
 
 import re
 from collections import Counter
@@ -20,14 +24,17 @@ from moc.data.features import NO_DUMMY, Feature, Kind, encode_dummies, encode_nu
 from moc.data.schema import Schema
 from moc.data.source import Column, Source
 
-MOST_LEVELS_OF_ANY_TEXT = 20  # with more, text that hardly repeats is an identifier
+MOST_LEVELS_OF_ANY_TEXT = 20  # With more levels, text that hardly repeats is an identifier.
 IDENTIFIER, NESTED = "identifier or free text", "nested values"
 _DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d{4}|\d\d))([ T]\d\d?:.*)?")
 _AMOUNTS_AS_TEXT = (
     'numbers stored as text: convert them with pd.to_numeric(..., errors="coerce") before the model'
 )
-_AMOUNT = re.compile(r"[-+]?[$€£]?(0|[1-9][\d, ']*)(\.\d+)?%?")  # with a leading zero it is a code
-_GLANCE, _MOSTLY = 200, 0.9  # of the distinct values; the rest may be blanks or words for them
+# A number with a leading zero is a code, not an amount.
+_AMOUNT = re.compile(r"[-+]?[$€£]?(0|[1-9][\d, ']*)(\.\d+)?%?")
+# Text holds numbers if this share of its first distinct values are amounts. The rest may be blanks,
+# or words for a missing value.
+_VALUES_INSPECTED, _SHARE_OF_AMOUNTS = 200, 0.9
 _NEVER_TWO = "dummies: no row of the data has two of them on"
 _TIMES = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
 _NUMBERS = {"integer", "floating", "mixed-integer-float"}
@@ -44,9 +51,11 @@ def infer_schema(
     encoded_by: Mapping[Hashable, tuple[str, tuple[Any, ...]]],
     as_they_are: Collection[Hashable] = (),
 ) -> Schema:
-    """``encoded_by`` names the part of the model that takes a column as a category, and its levels.
+    """Infer the features of the data. The options up to ``sentinels`` are those of ``Explainer``.
 
-    Columns ``as_they_are``, and those with a step, become neither a category nor part of a group.
+    ``encoded_by`` has the columns that the model takes as categories, each with the name of its
+    encoder and the levels that the encoder knows. The columns in ``as_they_are``, and those with a
+    step, are never inferred to be a category or part of a group.
     """
     data, profile, finds_groups = source.rows, source.profile, one_hot is None
     steps = as_dict(steps, "steps", '{"amount": 50}')
@@ -80,9 +89,9 @@ def infer_schema(
         if codes := declared.get(name, ()):
             distinct = distinct[[value not in codes for value in distinct.tolist()]]
         if name in ordinal:
-            feature = _levelled(name, "ordinal", distinct, as_tuple(ordinal[name]))
+            feature = _feature_with_levels(name, "ordinal", distinct, as_tuple(ordinal[name]))
         elif name in categorical and len(distinct):
-            feature = _levelled(name, "categorical", distinct)
+            feature = _feature_with_levels(name, "categorical", distinct)
         elif (not known or distinct.empty) and (reason := _reason_to_hold(distinct, column)):
             held[name] = reason
             continue
@@ -131,7 +140,7 @@ def _check_hints(
 
 
 def _distinct_values(column: pd.Series) -> pd.Series | None:
-    """All that inference needs of a column, in one pass over it."""
+    """The distinct values, which are all that inference needs; None if the cells are nested."""
     try:
         return pd.Series(column.unique(), dtype=column.dtype).dropna()
     except (TypeError, NotImplementedError):
@@ -139,6 +148,7 @@ def _distinct_values(column: pd.Series) -> pd.Series | None:
 
 
 def _reason_to_hold(distinct: pd.Series, column: pd.Series) -> str | None:
+    """Why the column cannot be a feature, or None if it can."""
     if not len(distinct):
         return "empty"
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -151,20 +161,26 @@ def _reason_to_hold(distinct: pd.Series, column: pd.Series) -> str | None:
     if all(isinstance(value, str) and _DATE.fullmatch(value) for value in distinct):
         return "date or time"
     if len(distinct) > MOST_LEVELS_OF_ANY_TEXT and len(distinct) > column.count() / 2:
-        looks = [bool(_AMOUNT.fullmatch(str(value).strip())) for value in distinct[:_GLANCE]]
-        return _AMOUNTS_AS_TEXT if np.mean(looks) > _MOSTLY else IDENTIFIER
+        is_amount = [
+            bool(_AMOUNT.fullmatch(str(value).strip())) for value in distinct[:_VALUES_INSPECTED]
+        ]
+        return _AMOUNTS_AS_TEXT if np.mean(is_amount) > _SHARE_OF_AMOUNTS else IDENTIFIER
     return None
 
 
 def _infer(name: Hashable, distinct: pd.Series, known: Column | None) -> Feature:
+    """The feature for a column without hints. ``known`` is its profile, if there are no records."""
     if isinstance(distinct.dtype, pd.CategoricalDtype):
-        return _levelled(name, "ordinal" if distinct.dtype.ordered else "categorical", distinct)
+        return _feature_with_levels(
+            name, "ordinal" if distinct.dtype.ordered else "categorical", distinct
+        )
     content = types.infer_dtype(distinct)
     if content == "boolean":
-        return _levelled(name, "boolean", distinct, (False, True))
+        return _feature_with_levels(name, "boolean", distinct, (False, True))
     step = known.step if known else None
-    if content not in _NUMBERS or (known and step is None):  # a dict may list numbers as levels
-        return _levelled(name, "categorical", distinct)
+    # A dict of ranges and levels may list numbers as levels.
+    if content not in _NUMBERS or (known and step is None):
+        return _feature_with_levels(name, "categorical", distinct)
     dtype = np.dtype(getattr(distinct.dtype, "numpy_dtype", distinct.dtype))
     storage = dtype.name if dtype.kind in "iuf" else "int64" if content == "integer" else "float64"
     values = encode_numbers(distinct, name)
@@ -184,10 +200,16 @@ def _infer(name: Hashable, distinct: pd.Series, known: Column | None) -> Feature
 def _as_encoded(
     feature: Feature, distinct: pd.Series, encoder: str, known: tuple[Any, ...]
 ) -> Feature:
-    """Numbers become levels, and no level is proposed that the encoder does not know."""
+    """Adapt a feature to the model's encoder, which takes it as a category.
+
+    Numbers become levels. Levels that the encoder does not know are marked as unseen, so that they
+    are never proposed.
+    """
     source = f"a category to the model's {encoder}"
     if feature.is_number:
-        feature = replace(_levelled(feature.name, "categorical", distinct), source=source)
+        feature = replace(
+            _feature_with_levels(feature.name, "categorical", distinct), source=source
+        )
     unknown = set(distinct.tolist()) - set(known)
     if not 0 < len(unknown) < len(distinct):
         return feature
@@ -196,7 +218,7 @@ def _as_encoded(
     return replace(feature, unseen=tuple(sorted({*feature.unseen, *codes})), source=source)
 
 
-def _levelled(
+def _feature_with_levels(
     name: Hashable, kind: Kind, distinct: pd.Series, levels: tuple[Any, ...] | None = None
 ) -> Feature:
     found = distinct.tolist()
@@ -219,7 +241,7 @@ def _levelled(
 def _one_hot(name: Hashable, columns: tuple[Hashable, ...], source: Source) -> Feature:
     codes = encode_dummies(source.rows, columns, name)
     counts = np.bincount(codes[codes != MISSING].astype(int), minlength=len(columns) + 1)
-    if profile := source.profile:  # a rare level may be in no prototype
+    if profile := source.profile:  # A rare level may occur in no prototype.
         known = [profile.columns.get(column) for column in columns]
         counts[:-1] += [bool(each and 1 in each.values.tolist()) for each in known]
         counts[-1] += sum(d.counts[-1] for d in profile.dummies if {*d.columns} == {*columns})
@@ -234,6 +256,7 @@ def _group(name: Hashable, columns: tuple[Hashable, ...], counts: Ints) -> Featu
 def _with_dummies_grouped(
     features: dict[Hashable, Feature], source: Source, declared: set[Hashable]
 ) -> dict[Hashable, Feature]:
+    """Replace each inferred group of flags by one feature, unless it has a ``declared`` column."""
     data, profile = source.rows, source.profile
     flags = [name for name, f in features.items() if _is_flag(f) and not data[name].hasnans]
     group_of: dict[Hashable, Feature] = {}
@@ -269,7 +292,10 @@ def _with_step(feature: Feature, step: float) -> Feature:
 def sentinels_by_column(
     given: Any, data: pd.DataFrame, dummies: Container[Hashable]
 ) -> dict[Hashable, tuple[Any, ...]]:
-    """Each column's codes, as its dtype stores them. A list is for all but flags and dummies."""
+    """Each column's codes for a missing value, as its dtype stores them.
+
+    ``given`` is a dict by column, or one list for all columns but flags and dummies.
+    """
     if hasattr(given, "items"):
         listed = dict(given.items())
         for name in listed:
@@ -277,15 +303,15 @@ def sentinels_by_column(
             if name in dummies:
                 raise ValueError(f"sentinels: {name!r} is a dummy, so it holds only 0 and 1.")
     else:
-        codes = _checked(given, "sentinels", needs_numbers=True)
+        codes = _checked_codes(given, "sentinels", needs_numbers=True)
         listed = {name: codes for name in data if not types.is_bool_dtype(data[name].dtype)}
     return {
-        name: _as_held(codes, data[name].dtype, f"sentinels[{name!r}]")
+        name: _codes_as_stored(codes, data[name].dtype, f"sentinels[{name!r}]")
         for name, codes in listed.items()
     }
 
 
-def _checked(given: Any, where: str, needs_numbers: bool) -> tuple[Any, ...]:
+def _checked_codes(given: Any, where: str, needs_numbers: bool) -> tuple[Any, ...]:
     codes = [code.item() if isinstance(code, np.generic) else code for code in as_tuple(given)]
     for code in codes:
         is_number = isinstance(code, Real) and not pd.isna(code)
@@ -297,8 +323,8 @@ def _checked(given: Any, where: str, needs_numbers: bool) -> tuple[Any, ...]:
     return tuple(codes)
 
 
-def _as_held(given: Any, dtype: Any, where: str) -> tuple[Any, ...]:
-    codes = _checked(given, where, types.is_numeric_dtype(dtype))
+def _codes_as_stored(given: Any, dtype: Any, where: str) -> tuple[Any, ...]:
+    codes = _checked_codes(given, where, types.is_numeric_dtype(dtype))
     if types.is_float_dtype(dtype):
         storage = np.dtype(getattr(dtype, "numpy_dtype", dtype)).name
         codes = tuple(as_stored(float(code), storage) for code in codes)

@@ -1,4 +1,4 @@
-"""The row to be explained, and the way back from its encoded variations to a table."""
+"""The row to be explained, and the decoding of its encoded variations into a table."""
 
 from collections.abc import Hashable
 from functools import cached_property
@@ -32,7 +32,7 @@ class Original:
 
     @classmethod
     def blank(cls, schema: Schema) -> "Original":
-        """Stands for no row in particular: all of its values are missing."""
+        """A placeholder for no row in particular: all of its values are missing."""
         return cls(schema, schema.template)
 
     @cached_property
@@ -49,16 +49,19 @@ class Original:
         return Decoder(self.schema, self.frame, self.x[None])
 
     def encode_variations(self, frame: pd.DataFrame) -> Floats:
-        """Encoded after this row, so a level that the data lacks gets the code it has in x."""
+        """Encode other rows so that this row's level keeps its code, even if the data lacks it."""
         columns = self.schema.template.columns
         joined = [_concatenate(values_of(self.frame[n]), values_of(frame[n])) for n in columns]
         return self.schema.encode(assemble(joined, columns))[1:]
 
     def with_cells_of(self, others: pd.DataFrame, features: Ints, donors: Ints) -> pd.DataFrame:
-        """Copies of this row, each with one feature as another row has it, even if missing."""
+        """Copies of this row, each with one feature taken from another row, even if it is missing.
+
+        Copy ``i`` takes feature ``features[i]`` from row ``donors[i]`` of ``others``.
+        """
         position_of = {name: j for j, f in enumerate(self.schema.features) for name in f.columns}
         columns = self.schema.template.columns
-        if not others.dtypes.equals(self.frame.dtypes):  # this row has a level of its own
+        if not others.dtypes.equals(self.frame.dtypes):  # This row has a level that the data lacks.
             others = self.schema.conform(others, "data")
         arrays = [
             _concatenate(values_of(self.frame[name]), values_of(others[name])).take(
@@ -83,7 +86,7 @@ class Original:
         return np.where(self.has_direction, matrix - self.x, matrix != self.x)
 
     def moves(self, matrix: Floats) -> Floats:
-        """Equal where two rows move a feature the same way, or to the same level."""
+        """A number per cell, equal for rows that move a feature the same way or to one level."""
         return np.where(self.has_direction, self.directions(matrix), matrix)
 
     def value(self, position: int) -> Any:
@@ -111,11 +114,15 @@ class Decoder:
         self.schema = schema
         self._encoded = encoded
         self._cells = {name: values_of(column) for name, column in originals.items()}
+        # The cells of the levels follow those of the originals, so one look-up serves both.
         for name, levels in schema.level_cells.items():
             self._cells[name] = _concatenate(self._cells[name], levels)
 
     def decode(self, matrix: Floats, owners: Ints | None = None) -> pd.DataFrame:
-        """``owners`` says which original each row varies; by default it is the first."""
+        """Turn encoded rows into a table with the data's columns and dtypes.
+
+        ``owners`` says which original each row varies; by default it is the first.
+        """
         if owners is None:
             owners = np.zeros(len(matrix), dtype=np.intp)
         changed = matrix != self._encoded[owners]
@@ -142,4 +149,5 @@ class Decoder:
 def _concatenate(first: Any, second: Any) -> Any:
     if isinstance(first, np.ndarray):
         return np.concatenate([first, second])
-    return first._concat_same_type([first, second])  # part of pandas' documented extension API
+    # This method is part of pandas' documented extension API, despite its underscore.
+    return first._concat_same_type([first, second])

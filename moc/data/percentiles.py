@@ -1,4 +1,4 @@
-"""Where a value stands among the data's."""
+"""The percentiles of each feature in the data, on which advice measures effort."""
 
 from typing import Literal
 
@@ -6,13 +6,26 @@ import numpy as np
 
 from moc.common.arrays import MISSING, Floats, Ints
 
-_FEW_ROWS = 50  # with fewer, most values lie in a gap, so the gaps are filled evenly
-_FILLED = np.linspace(0, 1, 501)
-_TAILS = (0.02, 0.98)  # beyond these, the data says little
+# With fewer rows, most values lie between those of the data, so the percentiles are interpolated.
+_FEW_ROWS = 50
+_INTERPOLATED = np.linspace(0, 1, 501)
+_TAILS = (0.02, 0.98)  # Beyond these percentiles, the data says little.
 
 
 class Percentiles:
-    """As shares from 0 to 1, among the values that are not missing. Arguments broadcast."""
+    """Converts between values and percentiles, as shares from 0 to 1 of the known values.
+
+    The methods take features by position, and their arguments broadcast.
+
+    Attributes
+    ----------
+    usual_low, usual_high
+        Per feature, the values at which the two tails begin.
+    spread
+        The distance between those values. If that is 0, it is the whole range, or else 1.
+    commonest_share
+        Per feature, the share of the rows that have its most frequent value.
+    """
 
     def __init__(self, sample: Floats) -> None:
         columns = [_sorted(column) for column in sample.T]
@@ -29,15 +42,15 @@ class Percentiles:
         self.commonest_share: Floats = most / self._sizes
 
     def column(self, j: int) -> Floats:
-        """In ascending order."""
+        """The known values of feature ``j``, in ascending order."""
         return self._keys[self._starts[j] : self._starts[j] + self._sizes[j]].imag
 
     def of(self, features: Ints | int, values: Floats) -> Floats:
-        """The middle of the ranks that equal values share."""
+        """The percentile of each value. Equal values get the middle of the ranks they share."""
         return (self._rank(features, values, "left") + self._rank(features, values, "right")) / 2
 
     def passed(self, features: Ints | int, start: Floats, end: Floats) -> Floats:
-        """The share that a move passes for certain, however ties at its ends are counted."""
+        """The share of the data that a move passes, however ties at its ends are counted."""
         first, last = (
             abs(self._rank(features, end, side) - self._rank(features, start, side))
             for side in ("left", "right")
@@ -58,4 +71,4 @@ def _sorted(column: Floats) -> Floats:
     known = column[column != MISSING]
     if not len(known):
         return np.zeros(1)
-    return np.quantile(known, _FILLED) if len(known) < _FEW_ROWS else np.sort(known)
+    return np.quantile(known, _INTERPOLATED) if len(known) < _FEW_ROWS else np.sort(known)

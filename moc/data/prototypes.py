@@ -1,4 +1,8 @@
-"""A small table that takes the place of the records."""
+"""``moc.prototypes``: a small table of typical rows that takes the place of the records.
+
+The records are split into groups of similar ones, and each group gives one row. The table also
+carries a profile of each column, which ``source.py`` reads back.
+"""
 
 import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -17,11 +21,13 @@ from moc.data.tables import assemble, read_data, values_of
 from moc.data.text_cells import is_text
 from moc.data.value_counts import ValueCounts
 
-_MOST_ROWS = 2000  # more would hardly change an answer
-_TRIES = 30  # to alter a copy of a rare record from within its group, and as many from anywhere
-_GLANCE = 128  # rows of a part, which choose where it is cut
-_RANKS = 4096  # rows, which give each value's percentile
-_LOPSIDED = 0.1  # the least share on either side of a cut, which bounds the depth
+_MOST_ROWS = 2000  # More prototypes would hardly change an answer.
+# A prototype that equals a rare record gets this many tries with a cell from its own group, and
+# then as many with a cell from any record.
+_TRIES = 30
+_ROWS_TO_CHOOSE_A_CUT = 128
+_ROWS_FOR_RANKS = 4096  # rows that are sampled to estimate each value's percentile
+_LEAST_SHARE = 0.1  # the least share of rows on either side of a cut, which bounds the depth
 
 
 def prototypes(
@@ -80,32 +86,34 @@ def prototypes(
     group_of[np.concatenate(groups)] = np.repeat(range(len(groups)), [len(g) for g in groups])
 
     codes = sentinels_by_column(sentinels, frame, dummies=())
-    tallies = [
+    value_counts = [
         ValueCounts(f, records[:, j], min_size, codes.get(f.name, ()))
         for j, f in enumerate(schema.features)
     ]
-    if telling := [
-        name for name, t in zip(schema.names, tallies, strict=True) if t.may_name_people
+    if revealing := [
+        name for name, t in zip(schema.names, value_counts, strict=True) if t.may_name_people
     ]:
         warnings.warn(
-            f"{listing(telling)} has levels that few records share, and the prototypes list all "
+            f"{listing(revealing)} has levels that few records share, and the prototypes list all "
             "levels. If they name people, merge or blank them first.",
             stacklevel=2,
         )
-    typical = np.column_stack([tally.typical(group_of) for tally in tallies])
-    rows, is_copy = _unlike_rare_records(typical, records, groups, tallies, min_size, rng)
+    typical = np.column_stack([counter.typical(group_of) for counter in value_counts])
+    rows, is_copy = _unlike_rare_records(typical, records, groups, value_counts, min_size, rng)
     if is_copy.all():
         raise ValueError(
             f"Every typical row equals a record that occurs fewer than min_size ({min_size}) "
             "times. Lower it, or give the explainer a dict of ranges and levels as data."
         )
 
-    cells = {name: _held(frame[name], why, group_of)[~is_copy] for name, why in schema.held.items()}
+    cells = {
+        name: _held_cells(frame[name], why, group_of)[~is_copy] for name, why in schema.held.items()
+    }
     profile, dummies = {}, []
-    for j, (feature, tally) in enumerate(zip(schema.features, tallies, strict=True)):
+    for j, (feature, counter) in enumerate(zip(schema.features, value_counts, strict=True)):
         for name in feature.columns:
-            cells[name] = tally.cells(frame[name], rows[~is_copy, j])
-            profile[name] = tally.profile(frame[name])
+            cells[name] = counter.cells(frame[name], rows[~is_copy, j])
+            profile[name] = counter.profile(frame[name])
         if feature.kind == "one-hot":
             counts = np.bincount(records[:, j].astype(int), minlength=len(feature.levels))
             dummies.append(Dummies(str(feature.name), feature.columns, counts.tolist()))
@@ -116,16 +124,16 @@ def prototypes(
 def groups_of(
     rows: Floats, is_ordered: Mask, size: int, rng: np.random.Generator
 ) -> Iterator[Ints]:
-    """Positions, at least ``size`` of them and fewer than twice that.
+    """Yield groups of similar rows, as at least ``size`` positions and fewer than twice that.
 
-    Each part is cut in two along the feature that varies most in it, as in a k-d tree. Numbers
-    vary by percentile, so that a skewed one counts as much as any other.
+    Each part is cut in two along the feature that varies most in it, as in a k-d tree. Numbers vary
+    by percentile, so that a skewed one counts as much as any other.
     """
     keys = np.empty(rows.shape, dtype=np.float32)
     for j, column in enumerate(rows.T):
         if is_ordered[j]:
-            ranks = np.sort(rng.choice(column, _RANKS))
-            keys[:, j] = np.searchsorted(ranks, column) / _RANKS + (column == MISSING)
+            ranks = np.sort(rng.choice(column, _ROWS_FOR_RANKS))
+            keys[:, j] = np.searchsorted(ranks, column) / _ROWS_FOR_RANKS + (column == MISSING)
         else:
             keys[:, j] = np.where(column == MISSING, -1, column)
     parts = [rng.permutation(len(rows))]
@@ -133,16 +141,16 @@ def groups_of(
         if len(part := parts.pop()) < 2 * size:
             yield part
             continue
-        seen = keys[rng.choice(part, min(len(part), _GLANCE), replace=False)]
-        j = int(np.where(is_ordered, seen, seen == seen[0]).var(axis=0).argmax())
-        key = keys[part, j] if is_ordered[j] else 1.0 * (keys[part, j] == seen[0, j])
+        sample = keys[rng.choice(part, min(len(part), _ROWS_TO_CHOOSE_A_CUT), replace=False)]
+        j = int(np.where(is_ordered, sample, sample == sample[0]).var(axis=0).argmax())
+        key = keys[part, j] if is_ordered[j] else 1.0 * (keys[part, j] == sample[0, j])
         order = np.argsort(key, kind="stable")
         parts += np.split(part[order], [_cut(key[order], size)])
 
 
 def _cut(keys: Floats, size: int) -> int:
-    """Near the middle, and if possible where the value changes."""
-    least = max(size, int(_LOPSIDED * len(keys)))
+    """Where to split sorted keys: near the middle, and if possible where the value changes."""
+    least = max(size, int(_LEAST_SHARE * len(keys)))
     places = np.arange(least, len(keys) - least + 1)
     changes = places[keys[places] != keys[places - 1]]
     places = changes if len(changes) else places
@@ -153,15 +161,18 @@ def _unlike_rare_records(
     typical: Floats,
     records: Floats,
     groups: list[Ints],
-    tallies: list[ValueCounts],
+    value_counts: list[ValueCounts],
     min_size: int,
     rng: np.random.Generator,
 ) -> tuple[Floats, Mask]:
-    """The rows, each copy with a cell of another record; and which are copies even so."""
+    """Alter each typical row that equals a rare record, by giving it a cell of another record.
+
+    Returns the rows, and which of them still equal a rare record.
+    """
     hashes, counts = np.unique(_hashes(records), return_counts=True)
     rare = pd.Index(hashes[counts < min_size])
     rows, is_copy = typical.copy(), rare.get_indexer(_hashes(typical)) >= 0
-    finest_first = np.argsort([-len(tally.values) for tally in tallies], kind="stable")
+    finest_first = np.argsort([-len(counter.values) for counter in value_counts], kind="stable")
     for attempt, j in enumerate(islice(cycle(np.repeat(finest_first, 3)), 2 * _TRIES)):
         if not len(copies := np.flatnonzero(is_copy)):
             break
@@ -170,7 +181,7 @@ def _unlike_rare_records(
         )
         rows[copies] = typical[copies]
         rows[copies, j] = np.where(
-            tallies[j].is_shared(members), records[members, j], typical[copies, j]
+            value_counts[j].is_shared(members), records[members, j], typical[copies, j]
         )
         is_copy[copies] = rare.get_indexer(_hashes(rows[copies])) >= 0
     return rows, is_copy
@@ -181,8 +192,8 @@ def _hashes(rows: Floats) -> Any:
     return pd.util.hash_pandas_object(unsigned_zeros, index=False).to_numpy()
 
 
-def _held(column: pd.Series, reason: Hashable, group_of: Ints) -> Any:
-    """Nothing that is linked to a person, yet something that the model can take."""
+def _held_cells(column: pd.Series, reason: Hashable, group_of: Ints) -> Any:
+    """A held column's cell for each group: one that the model can take, but that is nobody's."""
     if column.dtype.kind in "mM" and column.notna().any():
         return values_of(column.groupby(group_of).mean().astype(column.dtype))
     if reason in (IDENTIFIER, NESTED) or column.isna().all():

@@ -8,9 +8,10 @@ from moc.common import rounding
 from moc.common.arrays import Floats, Ints, first_of_each
 from moc.data.features import Feature
 
-_FINEST = 1e-3  # of the usual spread; digits that are finer than this tell the reader nothing
-_BY_PERCENTILE, _BY_SIZE = 24, 8  # values of a coarse grid; those by size cover gaps and tails
-_FEW_VALUES, _REPEATS = 20, 5  # a column with so few values, each this frequent, is discrete
+_FINEST = 1e-3  # Digits finer than this share of the usual spread tell the reader nothing.
+# A coarse grid has values spaced by percentile, and evenly spaced ones that cover gaps and tails.
+_BY_PERCENTILE, _BY_SIZE = 24, 8
+_FEW_VALUES, _REPEATS = 20, 5  # A column with so few values, each this frequent, is discrete.
 
 
 class RoundValues:

@@ -1,4 +1,4 @@
-"""The layout of the data, and the way from its tables to float matrices."""
+"""The columns of the data, and how a table with those columns is encoded as a float matrix."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
@@ -16,12 +16,12 @@ from moc.data.tables import Container, cast, cast_frame, select_columns
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """An encoded matrix has one column per feature, in the order of ``features``."""
+    """The layout of the data. An encoded matrix has a column per feature, in their order."""
 
     template: pd.DataFrame  # the data's columns and dtypes, with no rows
     features: tuple[Feature, ...]
     held: dict[Hashable, str]  # columns that are passed on untouched, each with the reason
-    container: Container
+    container: Container  # the kind of table that the model gets
 
     @cached_property
     def names(self) -> list[Hashable]:
@@ -54,7 +54,10 @@ class Schema:
 
     @cached_property
     def inferred_dummies(self) -> dict[Hashable, int]:
-        """Each with the position of its group, for which its name may stand."""
+        """The columns of inferred one-hot groups, each with the position of its group.
+
+        The user did not declare these groups, and so may refer to one by any of its columns.
+        """
         return {
             name: position
             for position, feature in enumerate(self.features)
@@ -64,6 +67,7 @@ class Schema:
 
     @cached_property
     def inferred(self) -> list[Hashable]:
+        """The names of the features whose kind or levels were inferred from the model or data."""
         return [feature.name for feature in self.features if feature.source]
 
     def numbers_in(self, name: Hashable) -> Floats | None:
@@ -93,7 +97,7 @@ class Schema:
         raise ValueError(f"{where}: unknown feature {name!r}. {suggestion(name, self.names)}")
 
     def with_levels_of(self, row: Any) -> "Schema":
-        """With room, after the known ones, for levels of the row that a category dtype lacks."""
+        """A schema whose unordered category dtypes also have this row's levels, at their end."""
         unordered = {
             name: dtype.categories
             for name, dtype in self.template.dtypes.items()

@@ -23,27 +23,34 @@ from moc.data.schema import Schema
 from moc.data.tables import Container, assemble, cast, read_data, values_of
 from moc.data.text_cells import parse
 
-N_MADE_UP = 1000  # rows; they give each percentile to a tenth of a point
+N_MADE_UP = 1000  # This many made-up rows give each percentile to a tenth of a point.
 _FORMS = 'Give a range such as (18, 90), or a list of levels such as ["rent", "own"].'
 FORMAT, VERSION = "moc.prototypes", 1
 
 
 class Column(NamedTuple):
-    values: pd.Series  # distinct, in the column's dtype; a number's ascend, and include both ends
-    counts: Ints  # the records that each stands for
-    step: float | None = None  # of a number
+    """What is known about one column when the records are absent."""
+
+    values: pd.Series  # distinct values in the column's dtype; numbers ascend and include both ends
+    counts: Ints  # the number of records that each value stands for
+    step: float | None = None  # None unless the column is a number
     is_complete: bool = True  # whether the column has no other values
     averaged: tuple[float, ...] = ()  # the least and the greatest value that went into a mean
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
+    """What is known about the columns when the records are absent.
+
+    ``held`` has the columns that are no features, each with the reason.
+    """
+
     columns: dict[Hashable, Column]
     held: dict[Hashable, str]
     dummies: tuple[Dummies, ...] = ()
 
     def check_levels(self, named: Collection[Hashable], encoded: Collection[Hashable]) -> None:
-        """Of the columns that the user names as categories, and that the model encodes."""
+        """Raise if the user or the model takes a column as a category, but it lacks levels."""
         numbers = [name for name, column in self.columns.items() if not column.is_complete]
         unknown = [name for name in numbers if name in named or name in encoded]
         if unknown := unknown + [name for name in self.held if name in named]:
@@ -53,6 +60,7 @@ class Profile:
             )
 
     def check_sentinels(self, codes: Mapping[Hashable, tuple[Any, ...]]) -> None:
+        """Raise if ``prototypes`` averaged a sentinel into its rows, as if it were an amount."""
         for name, column in self.columns.items():
             if mixed := [code for code in codes.get(name, ()) if code in column.averaged]:
                 raise ValueError(
@@ -63,14 +71,18 @@ class Profile:
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """The explainer's ``data``: records; or prototypes, or no rows at all, with a profile."""
+    """The explainer's ``data`` in one form.
+
+    Records have no profile. Prototypes have rows and a profile, and a dict has a profile and no
+    rows.
+    """
 
     rows: pd.DataFrame
     container: Container
     profile: Profile | None = None
 
     def made_up(self, schema: Schema | None = None) -> pd.DataFrame:
-        """Rows of nobody, whose columns are independent and each spread as the profile says.
+        """Synthetic rows, whose columns are independent and distributed as the profile says.
 
         With a schema, no two dummies of a group are on together.
         """
@@ -80,7 +92,8 @@ class Source:
             if (column := self.profile.columns.get(name)) is None:
                 cells[name] = values_of(own).take(np.arange(N_MADE_UP) % len(own))
             else:
-                cells[name] = values_of(column.values).take(rng.permutation(_draws(column.counts)))
+                positions = rng.permutation(_proportional_positions(column.counts))
+                cells[name] = values_of(column.values).take(positions)
         if schema is not None:
             for group in (feature for feature in schema.features if feature.kind == "one-hot"):
                 codes = rng.choice(group.seen_codes, N_MADE_UP).astype(np.intp)
@@ -98,25 +111,31 @@ def as_source(data: Any) -> Source:
     frame.attrs = {}
     held = {name: why for name, why in load_cells(stored["held"]) if name in frame.columns}
     by_name = {load_cell(column["name"]): column for column in stored["columns"]}
-    columns = {n: _column(by_name.get(n), cells) for n, cells in frame.items() if n not in held}
+    columns = {
+        n: _load_column(by_name.get(n), cells) for n, cells in frame.items() if n not in held
+    }
     dummies = tuple(Dummies(*group) for group in load_cells(stored["dummies"]))
     container = Container(stored["kind"], bytes.fromhex(stored["polars_layout"]))
     return Source(frame, container, Profile(columns, held, dummies))
 
 
 def declared(given: Mapping[Hashable, Any]) -> Source:
-    """From ``{column: (low, high) or [levels]}``."""
+    """The source for a dict of ``{column: (low, high) or [levels]}``."""
     if not given:
         raise ValueError(f"data is an empty dict, but needs an entry for each column. {_FORMS}")
     limits.enforce(len(given), limits.COLUMNS, "columns", "Explain a model with fewer features.")
-    columns = {name: _declared(each, f"data[{name!r}]") for name, each in given.items()}
+    columns = {name: _declared_column(each, f"data[{name!r}]") for name, each in given.items()}
     no_cells = [values_of(column.values)[:0] for column in columns.values()]
     template = assemble(no_cells, pd.Index(list(columns)))
     return Source(template, Container("pandas"), Profile(columns, held={}))
 
 
 def with_profile(table: pd.DataFrame, container: Container, profile: Profile) -> pd.DataFrame:
-    """As text, since pandas copies ``attrs`` in every operation, and Parquet takes only JSON."""
+    """Store the profile in the table's ``attrs``.
+
+    It is stored as text, since pandas copies ``attrs`` in every operation, and Parquet takes only
+    JSON.
+    """
     content = {
         "kind": container.kind,
         "polars_layout": container.polars_layout.hex(),
@@ -145,14 +164,15 @@ def no_rows_for(purpose: str) -> ValueError:
     )
 
 
-def _draws(counts: Ints) -> Ints:
+def _proportional_positions(counts: Ints) -> Ints:
+    """``N_MADE_UP`` positions, each of which is repeated in proportion to its count."""
     middles = (np.arange(N_MADE_UP) + 0.5) * counts.sum() / N_MADE_UP
     return np.searchsorted(np.cumsum(counts), middles)
 
 
-def _declared(given: Any, where: str) -> Column:
+def _declared_column(given: Any, where: str) -> Column:
     if isinstance(given, tuple) and not all(map(_is_word, given)):
-        return _range(given, where)
+        return _declared_range(given, where)
     if isinstance(given, pd.CategoricalDtype) and given.categories is not None:
         given = pd.Categorical(given.categories, dtype=given)
     if not pd.api.types.is_list_like(given) or isinstance(given, Mapping) or not len(given):
@@ -188,7 +208,7 @@ def _is_amount(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def _range(ends: tuple[Any, ...], where: str) -> Column:
+def _declared_range(ends: tuple[Any, ...], where: str) -> Column:
     is_whole = all(isinstance(end, Integral) for end in ends)
     most = 2**53 if is_whole else limits.MAGNITUDE
     if len(ends) != 2 or not all(_is_amount(end) and abs(end) <= most for end in ends):
@@ -198,7 +218,7 @@ def _range(ends: tuple[Any, ...], where: str) -> Column:
     low, high = map(float, ends)
     if low > high:
         raise ValueError(f"{where} is {ends!r}. Put the lower end first.")
-    # Short numbers, since a search may propose them as they are.
+    # The values are rounded, since a search may propose them as they are.
     decimals = 0 if is_whole else -math.floor(math.log10((high - low or 1) / N_MADE_UP))
     even = np.linspace(low, high, N_MADE_UP).round(decimals).clip(low, high)
     values = pd.Series(np.union1d(even, [low, high]), dtype="int64" if is_whole else "float64")
@@ -206,8 +226,11 @@ def _range(ends: tuple[Any, ...], where: str) -> Column:
     return Column(values, np.ones(len(values), dtype=np.int64), float(is_whole), is_complete)
 
 
-def _column(stored: dict[str, Any] | None, cells: pd.Series) -> Column:
-    """pandas hands ``attrs`` on to any frame that is made from the prototypes."""
+def _load_column(stored: dict[str, Any] | None, cells: pd.Series) -> Column:
+    """Load a column's stored profile, and check that the cells still fit it.
+
+    They may not, as pandas hands ``attrs`` on to any frame that is made from the prototypes.
+    """
     altered = ValueError(
         f"data comes from prototypes(), but its column {cells.name!r} has been added or altered "
         "since. Alter the records, and call prototypes() again."

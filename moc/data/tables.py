@@ -1,4 +1,7 @@
-"""Take in the user's tables, and bring rows into the data's columns and dtypes, unaltered."""
+"""Convert between the user's tables (pandas, polars, NumPy, dicts) and pandas frames.
+
+Rows are cast to the data's columns and dtypes. A cast that would alter a value is an error.
+"""
 
 import io
 from collections import Counter
@@ -95,7 +98,8 @@ def as_frame(rows: Any, columns: pd.Index, what: str) -> pd.DataFrame:
         return _from_dict(rows)
     if isinstance(rows, pd.DataFrame) or is_polars(rows):
         frame = to_pandas(rows)
-        if isinstance(frame.index, pd.MultiIndex):  # a slice still lists everyone else's labels
+        # A slice of a MultiIndex still holds the labels of all other people's rows.
+        if isinstance(frame.index, pd.MultiIndex):
             frame.index = frame.index.remove_unused_levels()
         return frame
     if isinstance(rows, list | tuple) and rows and isinstance(rows[0], Mapping):
@@ -121,7 +125,7 @@ def select_columns(rows: Any, columns: pd.Index, what: str) -> pd.DataFrame:
 
 
 def _from_dict(cells: Mapping[Any, Any]) -> pd.DataFrame:
-    """Columns if every value is a list; otherwise one row, in which a list is a cell."""
+    """Read a dict as columns if every value is a list, and otherwise as the cells of one row."""
     are_columns = all(isinstance(cell, list | np.ndarray | pd.Series) for cell in cells.values())
     columns = {name: list(cell) if are_columns else [cell] for name, cell in cells.items()}
     return pd.DataFrame(columns, dtype=object)

@@ -1,4 +1,4 @@
-"""Cells that come as text, read as numbers, booleans or levels."""
+"""Read cells that come as text, such as those of a CSV file, as numbers, booleans or levels."""
 
 import unicodedata
 from collections import Counter
@@ -16,29 +16,33 @@ def is_text(values: Any) -> bool:
 
 
 def folded(word: str) -> str:
-    """Without what a spreadsheet or a typist may alter."""
+    """The word without what a spreadsheet or a typist may alter: case, spaces, dashes, quotes."""
     plain = unicodedata.normalize("NFKC", word).translate(_AUTOCORRECTED)
     return " ".join(plain.casefold().split())
 
 
 def parse(word: str, decimal: str = ".") -> Any:
     """The number or boolean that the word spells, or else the word."""
-    for kind in () if "_" in word else (int, float):  # Python would read 18_25 as 1825
+    for kind in () if "_" in word else (int, float):  # Python would read 18_25 as 1825.
         try:
-            return kind(word.translate(_with_a_point(decimal)))
+            return kind(word.translate(_to_decimal_point(decimal)))
         except ValueError:
             pass
     return {"true": True, "false": False}.get(word.strip().lower(), word)
 
 
 def as_it_looks(words: pd.Series, decimal: str, missing_in_text: bool) -> pd.Series:
-    """Numbers or booleans if all words are, in pandas' usual dtypes, but with no digit lost."""
+    """Convert a column of words to numbers or booleans, if all of its words spell such.
+
+    The dtypes are those that pandas would choose, except that no digit is lost. ``missing_in_text``
+    says whether words such as "NA" mean missing in a column that stays text.
+    """
     positions, distinct = pd.factorize(words, use_na_sentinel=False)
     stripped = pd.Series(distinct, name=words.name).str.strip()
     given = stripped.mask(stripped.isin(MISSING_WORDS))
     try:
-        values = pd.to_numeric(given.dropna().str.translate(_with_a_point(decimal)))
-        values = values.convert_dtypes() if given.hasnans and _is_long(values) else values
+        values = pd.to_numeric(given.dropna().str.translate(_to_decimal_point(decimal)))
+        values = values.convert_dtypes() if given.hasnans and _has_huge_integers(values) else values
     except ValueError:
         values = given if missing_in_text else stripped.mask(stripped == "")
         if given.dropna().str.lower().isin(["true", "false"]).all():
@@ -47,7 +51,10 @@ def as_it_looks(words: pd.Series, decimal: str, missing_in_text: bool) -> pd.Ser
 
 
 def as_levels(words: pd.Series, levels: pd.Series) -> pd.Series:
-    """Each word as the one level that it can stand for; with none, missing or a new level."""
+    """Replace each word by the one level that it can stand for.
+
+    A word that matches no level becomes a missing value or a new level.
+    """
     if "" in set(levels) and not levels.hasnans:
         words = words.fillna("")
     distinct, levels = words.dropna().unique(), levels.dropna()
@@ -61,26 +68,31 @@ def as_levels(words: pd.Series, levels: pd.Series) -> pd.Series:
 
 
 def mapped(words: pd.Series, values: dict[str, Any]) -> pd.Series:
-    """As objects, since pandas would make floats of whole numbers beside a blank."""
+    """Map words to values, as objects: pandas would make floats of whole numbers beside a blank."""
     positions, distinct = pd.factorize(words, use_na_sentinel=False)
     cells = np.array([values.get(word, np.nan) for word in distinct], dtype=object)
     return pd.Series(cells[positions], words.index, object, words.name)
 
 
 def dtype_for_both(column: pd.Series, rows: pd.Series) -> Any:
-    """Text cannot say that a column's numbers need not be whole, or may be missing."""
-    loses_digits = (column.hasnans or rows.hasnans) and (_is_long(column) or _is_long(rows))
+    """A dtype that holds both a column of the data and the same column of the rows.
+
+    A text file cannot say that a column's numbers need not be whole, or may be missing.
+    """
+    loses_digits = (column.hasnans or rows.hasnans) and (
+        _has_huge_integers(column) or _has_huge_integers(rows)
+    )
     if loses_digits and all((each.dropna() % 1 == 0).all() for each in (column, rows)):
         return "Int64"
     is_narrow = column.dtype.kind in "iu" and (rows.astype(float) % 1 != 0).any()
     return float if is_narrow else column.dtype
 
 
-def _is_long(values: pd.Series) -> bool:
-    """Whether it has whole numbers that a float would alter."""
+def _has_huge_integers(values: pd.Series) -> bool:
+    """Whether there are whole numbers that a float would alter."""
     whole = values.dropna().infer_objects()
     return whole.dtype.kind in "iu" and bool((whole.abs() > 2**53).any())
 
 
-def _with_a_point(decimal: str) -> dict[int, int]:
+def _to_decimal_point(decimal: str) -> dict[int, int]:
     return str.maketrans(f".{decimal}", f"{decimal}.")

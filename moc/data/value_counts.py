@@ -1,4 +1,4 @@
-"""One feature's values, and the typical one of a group of records."""
+"""Summarise one feature for ``prototypes``, without giving away a value that few records have."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,14 +12,22 @@ from moc.data.features import Feature
 from moc.data.source import N_MADE_UP, Column
 from moc.data.tables import values_of
 
-_LEVEL_LIKE = 20  # values; a number with no more takes its commonest, as a level does
-_MOST_CODES = 1000  # whole numbers that mostly repeat may be codes, and a mean of codes is none
-_RECORDS_PER_PERSON = 5  # levels with fewer each may be names or addresses
-_OUTERMOST = 10  # shared values at each end, so that the range is known without any sentinels
+# A number with at most this many values is summarised by its commonest one, as a level is.
+_LEVEL_LIKE = 20
+# Up to this many whole numbers that mostly repeat may be codes, which must not be averaged.
+_MOST_CODES = 1000
+_RECORDS_PER_PERSON = 5  # Levels with fewer records each may be names or addresses.
+# A profile keeps this many shared values at each end, so that the range is still known once
+# sentinels are removed.
+_OUTERMOST = 10
 
 
 class ValueCounts:
-    """A value is *shared* if enough records have it, or if it is missing or a sentinel."""
+    """The distinct values of one feature in the records, and how often each occurs.
+
+    A value is *shared* if at least ``min_size`` records have it, or if it is missing or a sentinel.
+    A number's other values are averaged, unless the number may be a code.
+    """
 
     def __init__(
         self, feature: Feature, column: Floats, min_size: int, sentinels: Sequence[Any]
@@ -29,7 +37,7 @@ class ValueCounts:
             column, return_inverse=True, return_counts=True
         )
         self._ranks = ranks.astype(np.int32)
-        self._donors = np.empty(len(self.values), dtype=np.intp)
+        self._donors = np.empty(len(self.values), dtype=np.intp)  # per value, a record that has it
         self._donors[ranks] = np.arange(len(ranks))
         most = min(_MOST_CODES if feature.step == 1 else _LEVEL_LIKE, len(column) / 2)
         self._is_complete = not feature.is_number or len(self.values) <= most
@@ -43,7 +51,7 @@ class ValueCounts:
         return n_levels > max(_LEVEL_LIKE, len(self._ranks) / _RECORDS_PER_PERSON)
 
     def typical(self, groups: Ints) -> Floats:
-        """Given each record's group."""
+        """The typical value of each group. ``groups`` has the group of each record."""
         if self._is_complete and (len(self.values) <= _LEVEL_LIKE or not self._feature.is_number):
             return self._commonest(groups)
         return self._middle(groups, self._ranks)
@@ -52,7 +60,7 @@ class ValueCounts:
         return self._is_shared[self._ranks[records]]
 
     def cells(self, column: pd.Series, codes: Floats) -> Any:
-        """In the column's dtype. A value that a record has is copied, so it stays exact."""
+        """Decode values into the column's dtype. One that a record has is copied, to stay exact."""
         ranks = np.searchsorted(self.values, codes).clip(max=len(self.values) - 1)
         cells = values_of(column).take(self._donors[ranks])
         if (is_new := self.values[ranks] != codes).any():
@@ -60,13 +68,18 @@ class ValueCounts:
         return cells
 
     def profile(self, column: pd.Series) -> Column:
-        """All levels; or a number's two ends, and its percentiles as those of groups."""
+        """The column's profile: all its levels, or a number's two ends and its percentiles.
+
+        Each percentile is the middle of a group of records, and so no single record's value.
+        """
         feature, is_known = self._feature, self.values != MISSING
         values, counts = self.values[is_known], self._counts[is_known]
         rare = values[self._is_averaged[is_known]]
         if feature.kind == "one-hot":
-            tally = column.value_counts(sort=False)
-            return Column(pd.Series(tally.index, dtype=column.dtype), tally.to_numpy(int), 1.0)
+            frequencies = column.value_counts(sort=False)
+            return Column(
+                pd.Series(frequencies.index, dtype=column.dtype), frequencies.to_numpy(int), 1.0
+            )
         if not self._is_complete:
             ranks = np.repeat(np.arange(len(values)), counts)
             n_groups = int(np.clip(len(ranks) // self._min_size, 1, N_MADE_UP))
@@ -80,7 +93,7 @@ class ValueCounts:
         return Column(cells, counts, step, self._is_complete, tuple(map(float, averaged)))
 
     def _commonest(self, groups: Ints) -> Floats:
-        """Of the shared values, or else of the whole column.
+        """Each group's commonest shared value; if it has none, the commonest of the column.
 
         Ties go to the first record, so that two columns which state one fact still agree.
         """
@@ -91,7 +104,7 @@ class ValueCounts:
         return self.values[np.where(self._is_shared[best], best, self._counts.argmax())]
 
     def _middle(self, groups: Ints, ranks: Ints) -> Floats:
-        """The median if it is shared or may be a code, or else the mean of the rare values."""
+        """Each group's median if it is shared or may be a code, else its rare values' mean."""
         feature, values = self._feature, self.values[ranks]
         sizes, n_known = np.bincount(groups), np.bincount(groups, values != MISSING).astype(int)
         place = np.where(2 * n_known >= sizes, (n_known - 1) // 2, sizes - 1)
