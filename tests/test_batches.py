@@ -324,13 +324,13 @@ def test_a_row_that_kills_its_dask_worker_fails_alone():
 def test_rows_lost_by_chance_are_retried(expected, monkeypatch, n_rows):
     losses = [WorkerLostError()]
 
-    def spread(function, shared, chunks, n_jobs):
+    def map_on_workers(function, shared, chunks, n_jobs):
         yield from (function(shared, chunk) for chunk in chunks[1:])
         if losses:
             raise losses.pop()
         yield function(shared, chunks[0])
 
-    monkeypatch.setattr(dispatch, "spread", spread)
+    monkeypatch.setattr(dispatch, "map_on_workers", map_on_workers)
     assert stored(explain_many(rows=ROWS[:n_rows], n_jobs=2)) == expected[:n_rows]
 
 
@@ -338,11 +338,11 @@ def test_rows_lost_by_chance_are_retried(expected, monkeypatch, n_rows):
 def test_a_batch_gives_up_on_workers_that_never_answer(monkeypatch, loss, most):
     attempts = []
 
-    def spread(*arguments):
+    def map_on_workers(*arguments):
         attempts.append(arguments)
         raise loss
 
-    monkeypatch.setattr(dispatch, "spread", spread)
+    monkeypatch.setattr(dispatch, "map_on_workers", map_on_workers)
     assert explain_many(n_jobs=2).summary().status.tolist() == ["failed"] * len(ROWS)
     assert len(attempts) <= most
 
@@ -384,11 +384,11 @@ def test_boosters_use_one_thread_in_workers_only(library, wrap, monkeypatch):
     model.predict(DATA)
     own = asked.pop()
 
-    def spread(function, shared, chunks, n_jobs):
+    def map_on_workers(function, shared, chunks, n_jobs):
         asked.clear()
         return (function(shared, chunk) for chunk in chunks)
 
-    monkeypatch.setattr(dispatch, "spread", spread)
+    monkeypatch.setattr(dispatch, "map_on_workers", map_on_workers)
     assert "failed" not in set(explain_many(wrap(model), ROWS[:2], n_jobs=2).summary().status)
     assert set(asked) == {1}
     model.predict(DATA)

@@ -1,4 +1,8 @@
-"""A folder of finished rows, from which a batch resumes."""
+"""A folder of finished rows, from which an interrupted batch resumes.
+
+``question.json`` holds the fingerprint of the question, and each ``rows-*.json`` holds the results
+of one chunk.
+"""
 
 import os
 import uuid
@@ -20,6 +24,8 @@ FORMAT, VERSION = "moc.checkpoint", 2
 
 
 class Checkpoint:
+    """Opens or creates the folder, and refuses one that belongs to a different question."""
+
     def __init__(
         self,
         folder: str | os.PathLike[str],
@@ -55,7 +61,7 @@ class Checkpoint:
         return results
 
     def save(self, results: dict[int, Result]) -> None:
-        """Rows that failed are not kept, so that they are tried again."""
+        """Write finished rows. Rows that failed are left out, so that they are tried again."""
         rows = {str(i): storage.dump_result(r) for i, r in results.items() if not r.error}
         if rows:
             self._write(self._folder / f"rows-{next(iter(rows)):0>8}.json", {"rows": rows})
@@ -77,8 +83,8 @@ class Checkpoint:
             raise ValueError(f"{path}: {error} Delete the file to compute it again.") from error
 
     def _write(self, path: Path, content: dict[str, Any]) -> None:
-        """Whenever the process dies, the file is either whole or absent."""
-        draft = self._folder / f"{uuid.uuid4().hex}.tmp"  # tempfile would ignore the umask
+        """Write atomically: whenever the process dies, the file is either whole or absent."""
+        draft = self._folder / f"{uuid.uuid4().hex}.tmp"  # tempfile would ignore the umask.
         with draft.open("xb") as file:
             file.write(envelope.seal(FORMAT, VERSION, content).encode())
             file.flush()
@@ -87,9 +93,9 @@ class Checkpoint:
 
 
 def was_begun_as_declared(folder: str | os.PathLike[str]) -> bool:
-    """Whether its rows were searched with no category or group inferred."""
+    """Whether the checkpoint's rows were searched with no category or one-hot group inferred."""
     try:
         stored, _ = envelope.unseal(Path(folder, "question.json").read_bytes(), FORMAT, VERSION)
-    except (OSError, ValueError):  # opening the checkpoint says what is wrong
+    except (OSError, ValueError):  # Opening the checkpoint will say what is wrong.
         return False
     return INFERRED not in stored["exact"]

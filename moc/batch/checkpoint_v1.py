@@ -1,4 +1,7 @@
-"""A question's fingerprint as checkpoints of version 1 have it. Frozen, since it hashes wording."""
+"""Compare a question with the fingerprint in a checkpoint of format version 1.
+
+That version hashed the wording of the constraints, so the hashes computed here must never change.
+"""
 
 import math
 from collections.abc import Sequence
@@ -28,12 +31,13 @@ _SEARCH = "max_evaluations", "population", "time_limit"
 def differences(
     stored: dict[str, Any], jobs: Sequence[Job], rows: pd.DataFrame, weights: Floats
 ) -> list[str]:
+    """The names of the parts in which the question differs from the stored one."""
     job, dataset = jobs[0], jobs[0].dataset
     features = [
         {name: dump_cell(getattr(feature, name)) for name in _FEATURE.split()}
         for feature in dataset.schema.features
     ]
-    # A setting that came later makes another question, unless it is left at its default.
+    # A setting that version 1 lacked makes a different question, unless it is at its default.
     search = {name: getattr(job.search, name) for name in _SEARCH}
     search |= {n: v for n, v in fingerprint.search_meaning(job.search).items() if n not in search}
     exact = {
@@ -53,7 +57,7 @@ def differences(
         "require": fingerprint.verdicts(job),
         "equations": fingerprint.equations(dataset, list),
     }
-    # A float32 score that equals a bound had a gap then, and has none now.
+    # In version 1, a float32 score that equals a bound had a small gap. It has none now.
     for before, after in zip(stored["probed"]["model"], probed["model"], strict=False):
         for i in range(0, min(len(before), len(after)), 2):
             if after[i : i + 2] == [0, 0]:
@@ -67,7 +71,7 @@ def differences(
 
 
 def _as_near_gave_it(target: Any) -> Any:
-    """``Value.near`` summed its ends as floats then."""
+    """The target as ``Value.near`` made it in version 1, which summed the ends as floats."""
     ends = [target.get("at_least"), target.get("at_most")]
     if not all(isinstance(end, float) and math.isfinite(end) for end in ends):
         return target
@@ -82,7 +86,7 @@ def _scores(predictor: Predictor, target: Target, table: pd.DataFrame) -> Floats
 
 
 def _in_words(constraint: Constraint) -> list[str]:
-    """Version 1 wrote each value as ``str`` does, with any float noise."""
+    """The constraint as version 1 worded it: each value as ``str`` gives it, with float noise."""
     clauses = constraint.describe()
     if isinstance(constraint, Range):
         values = [[end] for end in (constraint.low, constraint.high) if end is not None]

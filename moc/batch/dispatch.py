@@ -14,25 +14,29 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from moc.batch.checkpoint import Checkpoint
-from moc.batch.workers import NoWorkersError, WorkerLostError, pack, spread, unpack
+from moc.batch.workers import NoWorkersError, WorkerLostError, map_on_workers, pack, unpack
 from moc.data.gower import KEPT_CELLS
 from moc.data.tables import select_columns
 from moc.job import Job, job_for, solve_together
 from moc.results.result import Result
 from moc.search.budget import seconds_for
 
-_MOST_ROWS_IN_STEP = 32  # by then the cost of a call is spread thin
-_BYTES_PER_CHUNK = 300_000_000  # keeps a worker well under a gigabyte
-# What a search holds: the data's order, and for each scored row its cells and the rest.
+_MOST_ROWS_PER_CHUNK = 32  # With this many rows, the overhead of a call to the model hardly counts.
+_BYTES_PER_CHUNK = 300_000_000  # This keeps a worker well under a gigabyte.
+# A search holds the order of the data's rows, and the cells and scores of each row that it tried.
 _BYTES_PER_DATA_ROW, _BYTES_PER_CELL, _BYTES_PER_ENTRY = 12, 32, 200
-_MOST_FATAL_ROWS_RUNNING = 8  # with none finishing in between, the rows are not to blame
+# If this many rows kill a worker and none finishes in between, the rows are not to blame.
+_MOST_FATAL_IN_SUCCESSION = 8
 
 _received: dict[str, Sequence[Job]] = {}  # in a worker: the jobs that it was last sent
 _receiving = threading.Lock()
 
 
 class _Chunk:
-    """Not a tuple or a dataclass, which Dask would take apart in search of problems."""
+    """Some rows, and their positions in the batch.
+
+    It is not a tuple or a dataclass, because Dask would take those apart in search of tasks.
+    """
 
     def __init__(self, rows: pd.DataFrame, positions: list[int]) -> None:
         self.rows, self.positions = rows, positions
@@ -62,6 +66,7 @@ def run_batch(
 def _run(
     jobs: Sequence[Job], rows: pd.DataFrame, pending: list[int], n_jobs: int | None
 ) -> Iterator[dict[int, Result]]:
+    """Yield the results of the pending rows by position, one chunk at a time."""
     if not pending:
         return
     n_workers = joblib.effective_n_jobs(n_jobs)
@@ -72,33 +77,36 @@ def _run(
         return [_Chunk(rows.iloc[part], part.tolist()) for part in parts]
 
     if n_workers == 1:
-        yield from (_explain_chunk(jobs, chunk) for chunk in chunks(pending))
+        yield from (_solve_chunk(jobs, chunk) for chunk in chunks(pending))
         return
-    parcel, token = pack(jobs), uuid.uuid4().hex
+    payload, token = pack(jobs), uuid.uuid4().hex
 
     def attempt(positions: list[int]) -> Iterator[dict[int, Result]]:
-        return spread(partial(_in_worker, token), parcel, chunks(positions), n_jobs)
+        return map_on_workers(partial(_in_worker, token), payload, chunks(positions), n_jobs)
 
-    with threadpool_limits(1):  # for back ends whose workers are threads of this process
+    with threadpool_limits(1):  # Some back ends run their workers as threads of this process.
         try:
-            yield from _outlast_losses(attempt, jobs, pending)
+            yield from _retry_lost_rows(attempt, jobs, pending)
         finally:
             _received.pop(token, None)
 
 
-def _outlast_losses(
+def _retry_lost_rows(
     attempt: Callable[[list[int]], Iterator[dict[int, Result]]],
     jobs: Sequence[Job],
     pending: list[int],
 ) -> Iterator[dict[int, Result]]:
-    """Lost rows are retried by halves, until a row that kills its worker stands alone."""
+    """Yield the results of ``attempt``, and retry the rows that were lost with a worker.
+
+    Lost rows are retried by halves, until a row that kills its worker stands alone.
+    """
 
     def failed(positions: list[int], why: str) -> dict[int, Result]:
         return {i: job_for(jobs, i).failure(WorkerLostError(why)) for i in positions}
 
     groups, n_fatal = [pending], 0
-    suspects: set[int] = set()  # lost once while alone, which may still be chance
-    while groups and n_fatal < _MOST_FATAL_ROWS_RUNNING:
+    suspects: set[int] = set()  # These rows were lost once while alone, which may still be chance.
+    while groups and n_fatal < _MOST_FATAL_IN_SUCCESSION:
         group = groups.pop()
         left = set(group)
         try:
@@ -123,26 +131,28 @@ def _outlast_losses(
 
 
 def _chunk_size(job: Job) -> int:
-    if seconds_for(job.search):  # the limit is each row's own, so rows cannot wait for each other
+    # Each row has its own time limit, so rows cannot wait for each other.
+    if seconds_for(job.search):
         return 1
     n_rows, n_features = job.dataset.rows.shape
     per_entry = _BYTES_PER_CELL * n_features + _BYTES_PER_ENTRY
     bytes_per_row = _BYTES_PER_DATA_ROW * n_rows + job.search.max_evaluations * per_entry
     bytes_per_row += job.dataset.rows.itemsize * min(job.dataset.rows.size, KEPT_CELLS)
-    return int(np.clip(_BYTES_PER_CHUNK // bytes_per_row, 1, _MOST_ROWS_IN_STEP))
+    return int(np.clip(_BYTES_PER_CHUNK // bytes_per_row, 1, _MOST_ROWS_PER_CHUNK))
 
 
-def _in_worker(token: str, parcel: Any, chunk: _Chunk) -> dict[int, Result]:
+def _in_worker(token: str, payload: Any, chunk: _Chunk) -> dict[int, Result]:
+    """Solve a chunk on one thread. A worker unpickles the jobs only once for each batch."""
     with _receiving:
         if token not in _received:
             _received.clear()
-            _received[token] = unpack(parcel)
+            _received[token] = unpack(payload)
         jobs = _received[token]
     with threadpool_limits(1), joblib.parallel_config("sequential"):
-        return _explain_chunk(jobs, chunk)
+        return _solve_chunk(jobs, chunk)
 
 
-def _explain_chunk(jobs: Sequence[Job], chunk: _Chunk) -> dict[int, Result]:
+def _solve_chunk(jobs: Sequence[Job], chunk: _Chunk) -> dict[int, Result]:
     rows, positions = chunk.rows, chunk.positions
     own = [job_for(jobs, position) for position in positions]
     results = solve_together(own, [rows.iloc[[i]] for i in range(len(rows))])

@@ -1,4 +1,8 @@
-"""Tell one question from another by what it means, though its model and rules may be lambdas."""
+"""Recognise whether a checkpoint belongs to the same question as a new call.
+
+Data and options are hashed by what they mean, not by how they were written. Models, rules and
+equations may be lambdas, so they are compared by their outputs on a few rows, the probes.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -29,16 +33,19 @@ from moc.search.budget import Search, generation_size
 
 INFERRED = "inferred features"
 
-_SHUFFLES = 20  # of the probes' cells, for rules, which cost little to ask
-_RECHECKED_ROWS, _RECHECKED_MISSES = 16, 3  # each row is a call to the model
-_RELATIVE_NOISE, _ABSOLUTE_NOISE = 1e-6, 1e-12  # by which float32 models differ between machines
-_GAP_NOISE = 1e-4  # the same, as a share of the original's gap
-_SINGLE_BIT = float(np.finfo("float32").eps)  # by which a score that reads as a bound may miss it
-_SHARE_CARRIED_ACROSS = 0.05  # of the rows on the boundary, by those last bits
+_SHUFFLES = 20  # Rules cost little to call, so they get this many shuffles of the probes' cells.
+_RECHECKED_ROWS, _RECHECKED_MISSES = 16, 3  # Each row takes a call to the model.
+# The outputs of a float32 model differ between machines by this much.
+_RELATIVE_NOISE, _ABSOLUTE_NOISE = 1e-6, 1e-12
+_GAP_NOISE = 1e-4  # the noise between machines, as a share of the original row's gap
+# A float32 score that reads as a bound may miss it by this share.
+_SINGLE_BIT = float(np.finfo("float32").eps)
+# Such noise may carry this share of the rows on the decision boundary across it.
+_SHARE_THAT_MAY_DIFFER = 0.05
 
 
 def fingerprint(jobs: Sequence[Job], rows: pd.DataFrame, weights: Floats) -> dict[str, Any]:
-    """Hashes that must be equal (``exact``), and outputs that may differ in their last bits.
+    """The question as hashes (``exact``), and as outputs that may vary slightly (``probed``).
 
     An option at its default is left out, so that adding an option changes no earlier hash.
     """
@@ -56,7 +63,7 @@ def fingerprint(jobs: Sequence[Job], rows: pd.DataFrame, weights: Floats) -> dic
     }
     probed = {
         "model": [
-            outputs(partial(_gaps_and_heights, Predictor([model]), job.target), dataset.probes)
+            outputs(partial(_gaps_and_outputs, Predictor([model]), job.target), dataset.probes)
             for model in job.predictor.models
         ],
         "require": sorted(verdicts(job)),
@@ -73,6 +80,7 @@ def fingerprint(jobs: Sequence[Job], rows: pd.DataFrame, weights: Floats) -> dic
 
 
 def differences(stored: dict[str, Any], current: dict[str, Any]) -> list[str]:
+    """The names of the parts in which two fingerprints differ."""
     old, new = stored["exact"], current["exact"]
     unequal = [name for name in old | new if old.get(name) != new.get(name)]
     old, new = stored["probed"], current["probed"]
@@ -86,7 +94,7 @@ def differences(stored: dict[str, Any], current: dict[str, Any]) -> list[str]:
 
 
 def recheck(jobs: Sequence[Job], results: Mapping[int, Result]) -> list[str]:
-    """What no longer agrees with finished rows.
+    """Score some finished rows again, and name what no longer agrees: the model or the rules.
 
     Their answers lie on the model's boundary and often on a rule's, so they show a change that is
     too slight for any row of the data to show.
@@ -101,10 +109,10 @@ def recheck(jobs: Sequence[Job], results: Mapping[int, Result]) -> list[str]:
             continue
         if not all(rule.holds_for(rows).all() for rule in _rules(job)):
             return ["require"]
-        gaps, heights = np.nan_to_num(_gaps_and_heights(job.predictor, job.target, rows)).T
-        noise = _GAP_NOISE * result.question.gap + _SINGLE_BIT * abs(heights)
+        gaps, values = np.nan_to_num(_gaps_and_outputs(job.predictor, job.target, rows)).T
+        noise = _GAP_NOISE * result.question.gap + _SINGLE_BIT * abs(values)
         agrees.extend(abs(gaps - checked.objectives[:, GAP]) <= noise)
-    return ["model"] if agrees.count(False) > _SHARE_CARRIED_ACROSS * len(agrees) else []
+    return ["model"] if agrees.count(False) > _SHARE_THAT_MAY_DIFFER * len(agrees) else []
 
 
 def optional_parts(job: Job) -> dict[str, Any]:
@@ -118,6 +126,7 @@ def optional_parts(job: Job) -> dict[str, Any]:
 
 
 def search_meaning(search: Search) -> dict[str, Any]:
+    """The settings of the search that differ in effect from the defaults."""
     if generation_size(search) == generation_size(replace(search, population=None)):
         search = replace(search, population=None)
     defaults = asdict(Search())
@@ -125,12 +134,13 @@ def search_meaning(search: Search) -> dict[str, Any]:
 
 
 def verdicts(job: Job) -> list[list[float]]:
-    """What each rule says about the probes. Taken together, a strict rule would hide the others."""
-    rows = _mixed(job.dataset.probes)
+    """What each rule says about the probes. They are kept apart, as a strict one hides others."""
+    rows = _shuffled(job.dataset.probes)
     return [outputs(rule.holds_for, rows) for rule in _rules(job)]
 
 
 def equations(dataset: Dataset, order: Callable[[Any], Any]) -> list[list[float]]:
+    """Each link's features, and its outputs on the probes. ``order`` arranges its parents."""
     return [
         [link.child, link.noisy, *order(link.parents), *outputs(link.equation, dataset.probes)]
         for link in dataset.mechanism.links
@@ -138,7 +148,10 @@ def equations(dataset: Dataset, order: Callable[[Any], Any]) -> list[list[float]
 
 
 def outputs(function: Callable[[pd.DataFrame], Any], probes: pd.DataFrame) -> list[float]:
-    """A probe on which the function raises is left out, as such a row fails only itself."""
+    """The function's outputs on the probes, as one flat list.
+
+    A probe on which the function raises is left out, as such a row fails only itself in a batch.
+    """
 
     def call(rows: Ints) -> list[float]:
         return np.nan_to_num(np.ravel(function(probes.iloc[rows].copy())).astype(float)).tolist()
@@ -166,8 +179,8 @@ def _rules(job: Job) -> list[Rule]:
     return [constraint for constraint in job.constraints if isinstance(constraint, Rule)]
 
 
-def _mixed(probes: pd.DataFrame) -> pd.DataFrame:
-    """Cells from different rows, since a rule often holds on every real row."""
+def _shuffled(probes: pd.DataFrame) -> pd.DataFrame:
+    """Rows that combine the cells of different probes, as a rule often holds on every real row."""
     n = len(probes)
     turn = np.arange(n * _SHUFFLES)
     arrays = [
@@ -213,6 +226,6 @@ def _plain(value: Any) -> Any:
     return int(value) if is_whole or isinstance(value, bool | np.bool_) else value
 
 
-def _gaps_and_heights(predictor: Predictor, target: Target, table: pd.DataFrame) -> Floats:
+def _gaps_and_outputs(predictor: Predictor, target: Target, table: pd.DataFrame) -> Floats:
     scores = predictor.score(target, table)
-    return np.column_stack([scores.gap, target._heights(scores)])
+    return np.column_stack([scores.gap, target._numeric_output(scores)])

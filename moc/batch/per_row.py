@@ -1,4 +1,4 @@
-"""Options that differ from row to row."""
+"""``PerRow``, and how a batch resolves options that differ from row to row."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set, Sized
 from contextlib import contextmanager
@@ -48,7 +48,10 @@ class PerRow:
 def for_each_row(
     given: Any, rows: pd.DataFrame | None, option: str, check: Callable[[Any], T]
 ) -> list[T]:
-    """The checked values: one per row, or one for all. ``rows`` is None outside a batch."""
+    """Check an option, and return one value per row for a ``PerRow``, or else one for all rows.
+
+    ``rows`` is None outside a batch.
+    """
     where = f"{option}=PerRow(...)"
     if not isinstance(given, PerRow):
         if rows is None or not isinstance(given, list | pd.Series):
@@ -60,7 +63,8 @@ def for_each_row(
             f"{where} is for explain_many and advise_many, and for shared_actions. "
             "Give this row's own value."
         )
-    checked: dict[int, T] = {}  # by identity, so that rows which share a value share the work
+    # The key is a value's identity, so that rows which share a value share the work.
+    checked: dict[int, T] = {}
     values = _values(given._values, rows, where)
     for label, value in zip(rows.index, values, strict=True):
         if id(value) not in checked:
@@ -77,7 +81,11 @@ def side_by_side(first: list[T], second: list[U]) -> list[tuple[T, U]]:
 
 
 def carried_over(given: PerRow, made_for: pd.DataFrame, rows: pd.DataFrame, option: str) -> PerRow:
-    """For other rows. Values that were matched by position belong to those very rows."""
+    """Adapt a ``PerRow`` that was given for the rows ``made_for`` to other rows.
+
+    Values that were matched by position belong to the rows that they were given for, so they can
+    serve only a subset of those.
+    """
     values = given._values
     if callable(values) or isinstance(values, pd.Series) or rows.equals(made_for):
         return given
@@ -92,7 +100,10 @@ def carried_over(given: PerRow, made_for: pd.DataFrame, rows: pd.DataFrame, opti
 
 
 def refuse_a_label_per_row(target: Any, rows: pd.DataFrame, classes: Sequence[Any] | None) -> None:
-    """Several labels mean "any of these", which nobody intends by one label for each row."""
+    """Raise if the target looks like one label for each row.
+
+    Several labels mean "any of these", which such a user does not intend.
+    """
     if isinstance(target, Set | Mapping) or not pd.api.types.is_list_like(target):
         return
     if not isinstance(target, Sized) or len(target) != len(rows) or len(rows) < 2:
@@ -109,6 +120,7 @@ def refuse_a_label_per_row(target: Any, rows: pd.DataFrame, classes: Sequence[An
 
 @contextmanager
 def _errors_with(before: str = "", after: str = "") -> Iterator[None]:
+    """Add text before and after the message of a ValueError or TypeError."""
     try:
         yield
     except (ValueError, TypeError) as error:

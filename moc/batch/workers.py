@@ -24,13 +24,13 @@ class WorkerLostError(RuntimeError):
 
 
 class NoWorkersError(WorkerLostError):
-    """Trying again is of no use."""
+    """No worker can be reached, so trying again is of no use."""
 
 
-def spread(
+def map_on_workers(
     function: Callable[..., T], shared: Any, chunks: Sequence[Any], n_jobs: int | None
 ) -> Iterator[T]:
-    """``function(shared, chunk)`` for each chunk, in any order."""
+    """Yield ``function(shared, chunk)`` for each chunk, in any order."""
     backend, _ = joblib.parallel.get_active_backend()
     if type(backend).__name__ == "DaskDistributedBackend":
         yield from _on_dask(backend, function, shared, chunks)
@@ -42,7 +42,9 @@ def spread(
             yield from joblib.Parallel(return_as="generator_unordered", **options)(calls)
             return
         n_workers = joblib.effective_n_jobs(n_jobs)
-        with joblib.Parallel(**options) as parallel:  # in waves, so that progress is saved
+        # This back end returns results only at the end, so calls go in waves to let progress be
+        # saved.
+        with joblib.Parallel(**options) as parallel:
             for start in range(0, len(calls), n_workers):
                 yield from parallel(calls[start : start + n_workers])
     except TerminatedWorkerError as error:
@@ -52,7 +54,7 @@ def spread(
 def _on_dask(
     backend: Any, function: Callable[..., T], shared: Any, chunks: Sequence[Any]
 ) -> Iterator[T]:
-    """Through the client itself: joblib waits forever for a problem that the scheduler gave up."""
+    """Submit to the Dask client directly, as joblib waits forever for a task that Dask gave up."""
     client, options = backend.client, {"pure": False} | backend.submit_kwargs
     try:
         (scattered,) = client.scatter([shared], hash=False)
@@ -84,34 +86,40 @@ def _on_dask(
 
 
 def pack(jobs: Sequence[Job]) -> NDArray[np.uint8]:
-    """An array, which joblib writes once and maps into each process."""
+    """Pickle the jobs into an array, which joblib writes once and maps into each process."""
     file = io.BytesIO()
     pickler = _ModelFinder(file)
-    pickler.dump((jobs, pickler.models))  # the list is complete by the time its turn comes
+    # The list of models is filled while the jobs are pickled, and is complete when its turn comes.
+    pickler.dump((jobs, pickler.models))
     return np.frombuffer(file.getvalue(), dtype=np.uint8)
 
 
-def unpack(parcel: NDArray[np.uint8]) -> Sequence[Job]:
-    jobs, models = pickle.loads(parcel.data)
+def unpack(payload: NDArray[np.uint8]) -> Sequence[Job]:
+    """Unpickle the jobs, and limit each of their models to one thread."""
+    jobs, models = pickle.loads(payload.data)
     for model, limit in models:
         limit(model)
     return jobs
 
 
 class _ModelFinder(cloudpickle.Pickler):
+    """A pickler that lists the models which have their own threads, however deeply nested."""
+
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
         self.models: list[tuple[Any, Callable[[Any], None]]] = []
 
     def reducer_override(self, obj: Any) -> Any:
         for base in type(obj).__mro__:
-            if limit := _LIMITS.get((str(base.__module__).partition(".")[0], base.__name__)):
+            if limit := _THREAD_LIMITERS.get(
+                (str(base.__module__).partition(".")[0], base.__name__)
+            ):
                 self.models.append((obj, limit))
         return super().reducer_override(obj)
 
 
 def _limit_lightgbm(model: Any) -> None:
-    model.set_params(n_jobs=1, num_threads=1)  # num_threads overrules its aliases
+    model.set_params(n_jobs=1, num_threads=1)  # num_threads overrules its aliases.
 
 
 def _limit_xgboost(model: Any) -> None:
@@ -123,7 +131,7 @@ def _limit_xgboost_booster(booster: Any) -> None:
 
 
 def _limit_catboost(model: Any) -> None:
-    """It has no setting, only an argument, which every way to predict hands to ``_predict``."""
+    """Wrap ``_predict``, which all ways to predict call. CatBoost has no setting for threads."""
     predict = model._predict
     signature = inspect.signature(predict)
 
@@ -133,7 +141,8 @@ def _limit_catboost(model: Any) -> None:
     model._predict = on_one_thread
 
 
-_LIMITS = {
+# The keys are a package and a base class, given by name so that no library has to be imported.
+_THREAD_LIMITERS = {
     ("lightgbm", "LGBMModel"): _limit_lightgbm,
     ("xgboost", "XGBModel"): _limit_xgboost,
     ("xgboost", "Booster"): _limit_xgboost_booster,

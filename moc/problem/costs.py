@@ -1,4 +1,7 @@
-"""What a move costs. The sum over a row's actions is its ``distance``."""
+"""What a move costs. The sum over a row's actions is its ``distance``.
+
+``explain`` measures moves with ``GowerCost``, and ``advise`` with ``EffortCost``.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -14,10 +17,12 @@ from moc.data.original import Original
 from moc.data.percentiles import Percentiles
 from moc.data.schema import Schema
 
-LEVEL = 0.3  # a new level, or a value where there was none, is as hard as 30 percentile points
-# Percentiles hardly move in a tail or a gap. So a move as long as the usual spread costs this much
-# more if it leads out into a tail, and anywhere at least this much.
-_TAIL, _GAP = 0.5, 0.05
+# A new level, or a value where there was none, is as hard as 30 percentile points.
+_NEW_LEVEL = 0.3
+# Percentiles hardly change in a tail of the data, or in a gap between its values. So a move also
+# costs by its length, per usual spread: an extra amount for the part in a tail, and a least amount
+# anywhere.
+_COST_IN_A_TAIL, _LEAST_COST = 0.5, 0.05
 _DIRECTIONS = ("down", "up")
 
 
@@ -50,7 +55,11 @@ class GowerCost(Cost):
 
 
 class EffortCost(Cost):
-    """The shift in percentile, times the person's own factor."""
+    """The effort of a move: its shift in percentile, times the person's own factor.
+
+    A change of level has a fixed cost. So has filling a missing value, which then counts as a move
+    from the median.
+    """
 
     def __init__(
         self, original: Original, percentiles: Percentiles, factors: "EffortFactors"
@@ -59,8 +68,8 @@ class EffortCost(Cost):
         features, positions = original.schema.features, np.arange(len(original.x))
         self._has_ranks = original.schema.is_number | [f.kind == "ordinal" for f in features]
         self._start = np.where(self._x == MISSING, percentiles.value_at(positions, 0.5), self._x)
-        self._own = percentiles.of(positions, self._start)
-        self._flat = LEVEL * ((self._x == MISSING) | ~self._has_ranks)
+        self._own_percentile = percentiles.of(positions, self._start)
+        self._fixed_cost = _NEW_LEVEL * ((self._x == MISSING) | ~self._has_ranks)
         self._usual = (
             np.minimum(percentiles.usual_low, self._start),
             np.maximum(percentiles.usual_high, self._start),
@@ -75,30 +84,40 @@ class EffortCost(Cost):
         j, new = features[moved], values[moved]
         spread, start = self._percentiles.spread[j], self._start[j]
         shift = np.maximum(
-            abs(self._percentiles.of(j, new) - self._own[j]), _GAP * abs(new - start) / spread
+            abs(self._percentiles.of(j, new) - self._own_percentile[j]),
+            _LEAST_COST * abs(new - start) / spread,
         )
-        shift += _TAIL * abs(new - new.clip(*(end[j] for end in self._usual))) / spread
+        shift += _COST_IN_A_TAIL * abs(new - new.clip(*(end[j] for end in self._usual))) / spread
         factors = self._by_direction[j, (new > start).astype(int)]
         for (feature, code), factor in self._by_level.items():
             factors[(j == feature) & (new == code)] *= factor
         cost = np.zeros(values.shape)
-        cost[moved] = (self._flat[j] + self._has_ranks[j] * shift) * factors
+        cost[moved] = (self._fixed_cost[j] + self._has_ranks[j] * shift) * factors
         return cost
 
 
 @dataclass(frozen=True)
 class EffortFactors:
-    """The user's ``effort``: what multiplies the cost of a move, wherever that is not 1."""
+    """The user's ``effort``: the factors on the cost of moves. Factors of 1 are left out.
 
-    by_direction: dict[tuple[int, int], float] = field(default_factory=dict)  # 0 is down, 1 up
-    by_level: dict[tuple[int, int], float] = field(default_factory=dict)  # by feature and code
+    Attributes
+    ----------
+    by_direction
+        Keyed by a feature's position, and by 0 for down or 1 for up.
+    by_level
+        Keyed by a feature's position, and by the code of the new level.
+    """
+
+    by_direction: dict[tuple[int, int], float] = field(default_factory=dict)
+    by_level: dict[tuple[int, int], float] = field(default_factory=dict)
 
 
 def feature_weights(schema: Schema, weights: Any) -> Floats:
     """Each feature's share of the distance. A feature that is not named weighs 1."""
     given: dict[int, float] = {}
     for name, weight in as_dict(weights, "weights", '{"income": 2}').items():
-        j = schema.position(name, "weights")  # a group weighs as its heaviest dummy
+        # A one-hot group weighs as much as its heaviest dummy.
+        j = schema.position(name, "weights")
         given[j] = max(given.get(j, 0), non_negative(weight, f"weights[{name!r}]"))
     shares = np.array([given.get(j, 1.0) for j in range(len(schema.features))])
     if not shares.any():
@@ -107,6 +126,7 @@ def feature_weights(schema: Schema, weights: Any) -> Floats:
 
 
 def effort_factors(effort: Any, dataset: Dataset) -> EffortFactors:
+    """Check the user's ``effort``, and key its factors by position."""
     schema, is_derived = dataset.schema, dataset.mechanism.is_derived
     by_direction: dict[tuple[int, int], float] = {}
     by_level = {}
@@ -115,7 +135,7 @@ def effort_factors(effort: Any, dataset: Dataset) -> EffortFactors:
         if is_derived[j]:
             raise ValueError(f"{where}: it is derived, so give the effort of what it comes from.")
         feature = schema.features[j]
-        if name in schema.inferred_dummies:  # the cost of turning it on
+        if name in schema.inferred_dummies:  # A dummy's effort is that of turning it on.
             given = {name: given.get("up", 1) if hasattr(given, "items") else given}
         if not hasattr(given, "items"):
             by_direction |= dict.fromkeys([(j, 0), (j, 1)], non_negative(given, where))

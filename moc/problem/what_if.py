@@ -1,4 +1,4 @@
-"""Turn the changes that a user names into actions."""
+"""Turn the changes that a user names in ``what_if`` into encoded actions and final rows."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -36,7 +36,10 @@ def apply_changes(space: Space, changes: Any) -> tuple[Floats, Floats]:
 
 
 def _dummies_as_levels(given: dict[Hashable, Any], original: Original) -> dict[Hashable, Any]:
-    """Turning one on turns the others of its group off."""
+    """Replace changes to single dummies by a change to the level of their group.
+
+    Turning a dummy on turns the others of its group off.
+    """
     schema, dummies = original.schema, original.schema.inferred_dummies
     changes = {name: value for name, value in given.items() if name not in dummies}
     for j in {dummies[name] for name in given if name in dummies}:
@@ -52,6 +55,7 @@ def _dummies_as_levels(given: dict[Hashable, Any], original: Original) -> dict[H
 
 
 def _encode(space: Space, j: int, values: Mapping[int, Any]) -> Floats:
+    """Check and encode the new values of feature ``j``, which are keyed by their row."""
     schema = space.original.schema
     feature, name = schema.features[j], schema.names[j]
     if space.mechanism.is_derived[j]:

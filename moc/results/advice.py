@@ -1,4 +1,4 @@
-"""A few plans for the person concerned."""
+"""``Advice``, the result of ``Explainer.advise``: a few plans, the reasons, and the letter."""
 
 from __future__ import annotations
 
@@ -48,6 +48,7 @@ class Advice(Counterfactuals):
 
     def __init__(self, whole: Result) -> None:
         assert whole.plans is not None
+        # The whole result also has the front and the reserves. Only the plans are shown as rows.
         self._whole, self._plans = whole, whole.plans
         super().__init__(whole.take(whole.plans.positions))
 
@@ -83,7 +84,7 @@ class Advice(Counterfactuals):
 
     @property
     def sturdy(self) -> pd.Series:
-        """Per plan: whether it passed the checks. Others are offered only if none did.
+        """Per plan: whether it passed the checks. Others are offered only if none passed.
 
         Examples
         --------
@@ -267,6 +268,7 @@ class Advice(Counterfactuals):
 
 
 def reasons_frame(reasons: Reasons, original: Original) -> pd.DataFrame:
+    """The reasons as a table, with a warning if they are absent or in doubt."""
     if reasons.caveat:
         warnings.warn(reasons.caveat, stacklevel=3)
     features = [original.schema.features[j] for j in reasons.features]

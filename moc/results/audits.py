@@ -1,4 +1,7 @@
-"""What many explanations, taken together, say about the model and about groups of people."""
+"""The tables behind the audits of ``Explanations``: what many results say about the model.
+
+The means by group, with their bootstrap intervals, also serve ``SharedActions``.
+"""
 
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
@@ -14,8 +17,8 @@ from moc.results.result import ACTION, Result
 
 _SIGNS = {"increase": 1, "decrease": -1}
 MEASURES = ("share_need", "share_found", "distance", "n_changes")
-_RESAMPLES = 2000  # so that 50 of them lie beyond each end of a 95% interval
-_RESAMPLES_AT_ONCE = 100  # bounds the memory
+_RESAMPLES = 2000  # With this many, 50 resamples lie beyond each end of a 95% interval.
+_RESAMPLES_AT_ONCE = 100  # This bounds the memory.
 
 
 def summary(results: Sequence[Result]) -> pd.DataFrame:
@@ -54,7 +57,7 @@ def feature_counts(results: Sequence[Result], schema: Schema) -> pd.DataFrame:
         )
         people += np.vstack([(directions != 0).any(axis=0), moves.any(axis=1)])
         n_filled += _fills(result).any(axis=0)
-        reliance += moves.mean(axis=1)  # each person has one vote, split over their strategies
+        reliance += moves.mean(axis=1)  # Each person's weight of 1 is split over their strategies.
     counts = denominators(results)
     n_need = max(counts["n_need"], 1)
     table = pd.DataFrame(
@@ -99,8 +102,9 @@ def surprises(results: Sequence[Result], schema: Schema, expected: Any) -> pd.Da
     records = []
     for position, result in enumerate(results):
         strategies = result.take(result.strategies)
-        for i, j, name, *move in sorted(_against(strategies, expected), key=lambda m: m[:2]):
-            if result.decisive[i, j]:  # a move that a constraint forced says nothing of the model
+        for i, j, name, *move in sorted(_moves_against(strategies, expected), key=lambda m: m[:2]):
+            # A move that a constraint forced says nothing about the model.
+            if result.decisive[i, j]:
                 cost = strategies.objectives[i, DISTANCE], int(strategies.objectives[i, N_CHANGES])
                 records.append((position, i, name, *move, expected[name], *cost))
     columns = ["position", "counterfactual", "feature", "before", "after", "expected"]
@@ -110,7 +114,7 @@ def surprises(results: Sequence[Result], schema: Schema, expected: Any) -> pd.Da
 
 
 def as_groups(groups: Any, rows: pd.DataFrame, schema: Schema) -> pd.Series:
-    """One label for each row."""
+    """A group label for each row, from the name of a column or from the labels themselves."""
     one_hot = {f.name: f for f in schema.features if f.kind == "one-hot"}
     names = [*one_hot, *rows.columns]
     if np.isscalar(groups) or (isinstance(groups, tuple) and groups in names):
@@ -133,7 +137,10 @@ def as_groups(groups: Any, rows: pd.DataFrame, schema: Schema) -> pd.Series:
 def group_means(
     people: pd.DataFrame, groups: pd.Series, confidence: float, seed: int
 ) -> pd.DataFrame:
-    """From each person's ``status``, ``distance`` and ``n_changes``."""
+    """Each group's counts and ``MEASURES``, with bootstrap intervals.
+
+    ``people`` has a line per person, with the columns ``status``, ``distance`` and ``n_changes``.
+    """
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence}.")
     rng, records = np.random.default_rng(seed), []
@@ -151,7 +158,7 @@ def group_means(
 
 
 def count_statuses(statuses: Sequence[str]) -> dict[str, int]:
-    """A row that failed counts as needing a change, and as having no strategy."""
+    """The denominators of an audit. A failed row counts as in need, and as having no strategy."""
     return {
         "n_rows": len(statuses),
         "n_need": len(statuses) - statuses.count("already_met"),
@@ -161,18 +168,25 @@ def count_statuses(statuses: Sequence[str]) -> dict[str, int]:
 
 
 def members_of(people: pd.DataFrame, groups: pd.Series) -> tuple[pd.Index, list[pd.DataFrame]]:
+    """The sorted group labels, and each group's lines of ``people``."""
     codes, labels = pd.factorize(groups, sort=True, use_na_sentinel=False)
     index = pd.Index(labels, name="group", tupleize_cols=False)
     return index, [people[codes == code] for code in range(len(labels))]
 
 
 def _fills(result: Result) -> Mask:
-    """Per strategy and feature. Supplying a value is no change in the person's circumstances."""
+    """Per strategy and feature, whether the action supplies a missing value.
+
+    Fills are counted apart, because they are no change in the person's circumstances.
+    """
     return (result.kinds[result.strategies] == ACTION) & (result.original.x == MISSING)
 
 
-def _against(strategies: Result, expected: dict[Hashable, str]) -> Iterator[tuple[Any, ...]]:
-    """Each action against its direction: strategy, position, name, and the old and new value."""
+def _moves_against(strategies: Result, expected: dict[Hashable, str]) -> Iterator[tuple[Any, ...]]:
+    """Yield each action against its expected direction.
+
+    An item is the strategy, the feature's position and name, and the old and the new value.
+    """
     original, matrix, directions = strategies.original, strategies.matrix, strategies.directions
     for name, direction in expected.items():
         j = original.schema.position(name, "expected")

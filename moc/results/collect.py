@@ -1,4 +1,4 @@
-"""Turn a finished search into plain data."""
+"""Build a ``Result``, which is plain data, from a finished search, given rows or an error."""
 
 from dataclasses import replace
 from functools import cache
@@ -28,12 +28,14 @@ from moc.search.solver import is_closed
 
 
 def result_of(problem: Problem, search: Search, run: Run, plans: Plans | None = None) -> Result:
-    """What a run found. For advice, the run solved a restricted copy of the problem.
+    """The result of a finished run. For advice, the run solved a restricted copy of the problem.
 
-    The positions of the ``plans`` are entries of the run's archive.
+    The ``plans`` come with positions in the run's archive, and are renumbered to positions in the
+    result.
     """
     archive = run.archive
     objectives = archive.objectives[: archive.size].copy()
+    # A result reports the model's own gap, without any margin that the search required.
     objectives[:, GAP] = archive.scores.gap[: archive.size]
     front = _front(archive, objectives)
     strategies = run.finish.strategies()
@@ -63,7 +65,7 @@ def result_of(problem: Problem, search: Search, run: Run, plans: Plans | None = 
 
 
 def as_given(problem: Problem, actions: Floats, rows: Floats) -> Result:
-    """These rows as they are, with no search."""
+    """A result with exactly these rows, scored but not searched for, as ``what_if`` returns it."""
     archive, x = Archive(problem, len(rows) + 1), problem.space.x[None]
     candidates = archive.measure(np.vstack([x, actions]), np.vstack([x, rows]))
     archive.add(
@@ -74,6 +76,7 @@ def as_given(problem: Problem, actions: Floats, rows: Floats) -> Result:
 
 
 def failure(error: Exception, question: Question) -> Result:
+    """A result with no rows, which records the error."""
     no_cells, nothing = np.empty((0, len(question.original.x))), np.empty(0)
     return Result(
         question,
@@ -95,6 +98,7 @@ def failure(error: Exception, question: Question) -> Result:
 
 
 def _of_entries(archive: Archive, entries: Ints, search: Search, seed: int) -> Result:
+    """A result with these entries of the archive, as yet without strategies, plans or a proof."""
     problem, space = archive.problem, archive.problem.space
     rows, scores = archive.rows[entries], archive.scores[entries]
     objectives = archive.objectives[entries]
@@ -139,7 +143,10 @@ def _of_entries(archive: Archive, entries: Ints, search: Search, seed: int) -> R
 
 
 def _front(archive: Archive, objectives: Floats) -> Ints:
-    """By the model's own gap. A row that meets the target but was held to more is left out."""
+    """The entries on the front by the model's own gap, valid ones first.
+
+    A row that meets the target but lacks a required margin is left out.
+    """
     front = archive.in_order(archive.front)
     front = front[archive.is_valid[front] | (objectives[front, GAP] > 0)]
     if len(front):
@@ -158,6 +165,7 @@ def _status(run: Run) -> Status:
 
 
 def _proof(run: Run, result: Result) -> Proof:
+    """For each cap on the changes, the closest valid row's distance and a proved lower bound."""
     cap, n_features = run.problem.space.grid.max_changes, len(run.problem.space.x)
     caps = np.array([*range(1, min(cap, n_features + 1)), cap])
 

@@ -1,4 +1,4 @@
-"""Some counterfactuals for one row."""
+"""``Counterfactuals``, the base of the public results for one row: tables, choices and plots."""
 
 from __future__ import annotations
 
@@ -41,12 +41,15 @@ class Counterfactuals:
     def __init__(
         self, result: Result, nearest_miss: Result | None = None, front_only: bool = False
     ) -> None:
+        # Strategies are chosen from all the result's rows. With ``front_only``, the dominated ones
+        # among them are not shown.
         self._choices, self._front_only = result, front_only
-        self._nearest_miss = nearest_miss  # if the search found nothing valid, text says why
+        # If the search found nothing valid, ``to_text`` describes the nearest miss.
+        self._nearest_miss = nearest_miss
 
     @property
     def _result(self) -> Result:
-        """The rows that are shown. A front also chooses among some that it dominates."""
+        """The rows that are shown."""
         return self._choices.front if self._front_only else self._choices
 
     def __len__(self) -> int:
@@ -396,16 +399,20 @@ class Counterfactuals:
         return features.plot_changes(self._result, max_features, ax)
 
     def _shown(self, positions: Ints) -> Counterfactuals:
+        """The subset at these positions among the rows that are shown."""
         return Counterfactuals(self._result.take(positions), self._nearest_miss)
 
     def _chosen(self, positions: Ints) -> Counterfactuals:
+        """The subset at these positions among all rows, including the dominated strategies."""
         return Counterfactuals(self._choices.take(positions), self._nearest_miss)
 
     def _default_picks(self) -> Result | None:
+        """The rows that text and plots single out; None if they treat all rows alike."""
         return None
 
 
 def result_behind(counterfactuals: Any, what: str) -> Result:
+    """The plain data behind the user's argument ``what``, which must be ``Counterfactuals``."""
     if not isinstance(counterfactuals, Counterfactuals):
         raise TypeError(
             f"{what} must be counterfactuals such as front.select(3), "

@@ -45,7 +45,7 @@ class Explanations(Sequence[Item]):
     ) -> None:
         self._items: Sequence[Item] = items
         self._rows, self._schema, self._are_advice = rows, schema, are_advice
-        self._results = [item._choices for item in items]  # of advice, only the plans
+        self._results = [item._choices for item in items]  # For advice, these are only the plans.
 
     def __len__(self) -> int:
         return len(self._results)
@@ -113,7 +113,7 @@ class Explanations(Sequence[Item]):
 
         ``n_people`` have a strategy that acts on the feature, and ``share`` is that over
         ``n_need``; ``n_increase``, ``n_decrease`` and ``n_other`` count them by direction, and
-        ``n_filled`` those of the last for whom it is missing.
+        ``n_filled`` counts those of ``n_other`` for whom the value is missing.
         ``reliance`` is the mean share of a person's strategies that use it.
 
         Returns
@@ -143,7 +143,7 @@ class Explanations(Sequence[Item]):
             A column of the rows, which need not be a feature, or one label per row. A Series is
             matched by its index.
         confidence
-            Of the intervals.
+            The confidence level of the intervals.
         random_state
             Seeds the bootstrap.
 

@@ -1,4 +1,4 @@
-"""The whole front for one row."""
+"""``ParetoSet``, the result of ``Explainer.explain``: the whole front for one row."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class ParetoSet(Counterfactuals):
 
     @property
     def was_read(self) -> bool:
-        """Whether the search ran on moc's copy of the model: see ``Explainer.reading``.
+        """Whether the search ran on the compiled model: see ``Explainer.reading``.
 
         Examples
         --------

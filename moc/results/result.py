@@ -1,4 +1,7 @@
-"""A question and its counterfactuals, as plain data: no model, no function, no training rows."""
+"""The plain data behind every public result class: a question and its counterfactuals.
+
+It holds no model, no function and no training rows, so it can be pickled and stored.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
@@ -14,7 +17,8 @@ from moc.problem.objectives import GAP, STANDARD_NAMES, objectives_frame
 from moc.problem.targets import Target
 
 Status = Literal["found", "already_met", "none_found", "none_exists", "failed"]
-UNCHANGED, ACTION, CONSEQUENCE = range(3)
+UNCHANGED, ACTION, CONSEQUENCE = range(3)  # the kinds of cell in a counterfactual
+# These are the columns of a search's history, with their dtypes.
 HISTORY = {
     "evaluations": "int64",
     "front_size": "int64",
@@ -26,7 +30,20 @@ HISTORY = {
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """What was asked, and what the model said about the original row."""
+    """What was asked, and what the model said about the original row.
+
+    Attributes
+    ----------
+    search
+        The settings of the ``Search``.
+    grid
+        The steps and bounds that the search kept to by default. They are kept only if nothing was
+        found.
+    gap, prediction, probability, n_agreeing
+        The original row's scores, as in ``Scores``.
+    classes
+        The model's labels, if they are known. They are stored only with advice.
+    """
 
     original: Original
     target: Target
@@ -34,27 +51,47 @@ class Question:
     seed: int
     objectives: tuple[str, ...] = STANDARD_NAMES
     constraints: tuple[Clause, ...] = ()
-    grid: tuple[Clause, ...] = ()  # what could be tried; kept only if nothing was found
+    grid: tuple[Clause, ...] = ()
     n_models: int = 1
     gap: float = 0.0
     prediction: Any = None
     probability: float = np.nan
     n_agreeing: int = 0
-    classes: tuple[Any, ...] = ()  # the model's, if they are known; stored only with advice
+    classes: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True)
 class Reasons:
-    """Why the original misses the target. Each tuple has one entry per reason, strongest first."""
+    """Why the original misses the target. Each tuple has one entry per reason, strongest first.
 
-    FEW: ClassVar[int] = 10  # rows near the cut-off; an average of fewer says little
+    The row is compared with its peers: rows of the data that only just meet the target.
+
+    Attributes
+    ----------
+    features
+        The positions of the features that count against the row.
+    typical
+        The peers' typical value, encoded.
+    is_better
+        Whether most of the shortfall is made up by moving towards the typical value.
+    shortfall
+        The mean gain in score when the feature alone takes the peers' values.
+    responsive
+        The share of the feature's allowed moves that alone meet the target.
+    n_near
+        The number of rows near the cut-off; None if the row was compared with nobody.
+    error
+        Why the reasons could not be worked out, if they could not.
+    """
+
+    FEW: ClassVar[int] = 10  # An average of fewer rows near the cut-off says little.
 
     features: tuple[int, ...]
-    typical: tuple[float, ...]  # encoded
-    is_better: tuple[bool, ...]  # most of the shortfall is made up towards the typical value
+    typical: tuple[float, ...]
+    is_better: tuple[bool, ...]
     shortfall: tuple[float, ...]
     responsive: tuple[float, ...]
-    n_near: int | None = None  # None if nobody was compared
+    n_near: int | None = None
     error: str = ""
 
     @classmethod
@@ -84,23 +121,47 @@ _NOT_STORED = Reasons.none("This advice was stored without them.")
 
 @dataclass(frozen=True, eq=False)
 class Plans:
-    """The rows of a result that are offered as advice, best first."""
+    """The rows of a result that are offered as advice, best first.
+
+    Attributes
+    ----------
+    positions
+        Where the plans stand among the result's rows.
+    sturdy
+        Per plan, whether it passed the checks of sturdiness.
+    up_to
+        Per plan and feature, the far end of the checked range; NaN if there is none.
+    is_open
+        Per plan and feature, whether no value beyond the new one was seen to fail.
+    obstacles
+        If there is no plan: sets of constraints without which there is one. None if that is not
+        known.
+    reserves
+        The positions of the next best plans, for a reader who rules out a feature. They have no
+        checked range.
+    n_last_resorts
+        How many of the reserves, at their end, meet the target with less margin than the plans.
+    considered
+        The features that could be acted on.
+    held
+        The features that could not change, even as a consequence.
+    """
 
     positions: Ints
     sturdy: Mask
-    up_to: Floats  # per plan and feature: the far end of the checked range; NaN if there is none
-    is_open: Mask  # the same: nothing beyond the new value was seen to fail
+    up_to: Floats
+    is_open: Mask
     caution: float
     obstacles: tuple[tuple[Clause, ...], ...] | None = None
-    """With no plan: sets of constraints without which there is one. None if that is not known."""
     reasons: Reasons = _NOT_STORED
-    reserves: tuple[int, ...] = ()  # positions of the next best plans, which have no range
-    n_last_resorts: int = 0  # the last so many of those only meet the target, with less margin
-    considered: tuple[int, ...] = ()  # the features that could be acted on
-    held: tuple[int, ...] = ()  # those that could not change, even as a consequence
+    reserves: tuple[int, ...] = ()
+    n_last_resorts: int = 0
+    considered: tuple[int, ...] = ()
+    held: tuple[int, ...] = ()
 
     @classmethod
     def unchecked(cls, positions: Ints, n_features: int, caution: float) -> "Plans":
+        """Plans that are not sturdy and have no checked ranges."""
         up_to = np.full((len(positions), n_features), np.nan)
         return cls(
             positions, np.zeros(len(up_to), bool), up_to, np.zeros(up_to.shape, bool), caution
@@ -113,14 +174,25 @@ class Plans:
 
 @dataclass(frozen=True, eq=False)
 class Proof:
-    """Per cap on the changes: the closest answer that is known, and what none can beat."""
+    """What an exact search proved, with an entry for each cap on the number of changes.
 
-    TOLERANCE: ClassVar[float] = 1e-4  # of the distance; a gap within it is rounding
+    Attributes
+    ----------
+    distances
+        The distance of the closest known answer; infinite if there is none.
+    lower_bounds
+        A distance that no allowed row can beat.
+    tested_steps
+        The steps of the model's pipeline that were found to treat each column alone, but only by
+        trial. The proof assumes that they do.
+    """
+
+    TOLERANCE: ClassVar[float] = 1e-4  # A bound within this share of the distance counts as equal.
 
     caps: Ints
     distances: Floats
     lower_bounds: Floats
-    tested_steps: tuple[str, ...] = ()  # found to treat each column alone, but only by trial
+    tested_steps: tuple[str, ...] = ()
 
     @property
     def is_proved(self) -> Mask:
@@ -129,15 +201,17 @@ class Proof:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """What a search found, whichever solver ran; or a part of that.
+    """What a search found, whichever solver ran, or some of those rows.
 
-    The whole is the front, valid rows first, and then the strategies that it dominates, and
-    any reserves of advice. Only changed cells are kept, so that thousands of results fit in memory.
+    A whole result has the front, valid rows first, then the strategies that the front dominates,
+    and then any reserves of advice. A strategy is the closest minimal, valid row for one set of
+    features and directions. Only changed cells are kept, so that thousands of results fit in
+    memory.
     """
 
     question: Question
     status: Status
-    error: str  # if the status is "failed"
+    error: str  # empty unless the status is "failed"
     history: Floats  # one row per generation, with the columns of HISTORY
     versions: dict[str, str]
 
@@ -146,20 +220,21 @@ class Result:
     objectives: Floats
     prediction: NDArray[Any]
     probability: Floats
-    n_agreeing: Ints  # of several models
-    dominated: Mask  # not on the front
-    is_record: Mask  # equal to a row of the data
+    n_agreeing: Ints  # per row, the number of models under which it meets the target
+    dominated: Mask  # per row, whether it is off the front
+    is_record: Mask  # per row, whether it equals a row of the data
 
-    strategies: Ints  # positions, closest first
+    strategies: Ints  # the positions of the strategies, closest first
     decisive: Mask  # per strategy and feature: the target is lost if that action is undone
     plans: Plans | None = None  # only in a whole result, and only for advice
     proof: Proof | None = None
-    was_read: bool = False  # the search ran on a stand-in for the models
+    was_read: bool = False  # whether the search ran on the compiled models
 
     def __len__(self) -> int:
         return len(self.kinds)
 
     def take(self, rows: Ints | Mask | slice) -> "Result":
+        """A result with only these rows, and without plans."""
         positions = np.arange(len(self))[rows]
         new_position = np.full(len(self), -1)
         new_position[positions] = np.arange(len(positions))
@@ -200,14 +275,14 @@ class Result:
 
     @property
     def directions(self) -> Ints:
-        """Of each action; 0 for consequences and unchanged features."""
+        """Per row and feature, the direction of the action, or 0 if there is no action."""
         return self.original.directions(self.matrix) * (self.kinds == ACTION)
 
     def objectives_frame(self) -> pd.DataFrame:
         return objectives_frame(self.objectives, self.question.objectives)
 
     def rows(self) -> pd.DataFrame:
-        return self.original.decoder().decode(self.matrix).copy()  # copying consolidates it
+        return self.original.decoder().decode(self.matrix).copy()  # Copying consolidates the frame.
 
     def changes(self) -> pd.DataFrame:
         rows, positions = np.nonzero(self.kinds)

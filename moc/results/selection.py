@@ -11,11 +11,15 @@ from moc.common.diversity import pick_diverse
 from moc.problem.objectives import DISTANCE
 from moc.results.result import Result
 
-_OVERLAP_PENALTY = 1000  # so that sharing a feature with two picks is worse than sharing with one
+# The penalty is large, so that sharing a feature with two picks is worse than sharing with one.
+_OVERLAP_PENALTY = 1000
 
 
 def strategies(result: Result) -> Ints:
-    """The rows that were proven minimal, and the closest valid one in any case; closest first."""
+    """The positions of the minimal rows and of the closest valid one, closest first.
+
+    Of rows that move the same features in the same directions, only the closest is kept.
+    """
     valid = np.flatnonzero(result.is_valid)
     positions = np.concatenate([result.strategies, valid])
     positions = positions[np.argsort(result.objectives[positions, DISTANCE], kind="stable")]
@@ -24,7 +28,10 @@ def strategies(result: Result) -> Ints:
 
 
 def most_different(result: Result, k: int) -> Ints:
-    """The closest strategy, and then each time the one least like those picked; closest first."""
+    """The positions of ``k`` strategies, in order of distance.
+
+    The closest is picked first, and then each time the one that is least like those picked.
+    """
     k, positions = whole_number(k, "k"), strategies(result)
     moves = result.directions[positions].astype(float)
     # With equal costs only the overlap decides, and a tie goes to the closer strategy.
@@ -44,6 +51,7 @@ def lowest_weighted_sum(front: Result, weights: Any) -> Ints:
 
 
 def conflicts(strategies: Result) -> pd.DataFrame:
+    """A table of the features that some strategies raise and others lower."""
     directions = strategies.directions
     table = pd.DataFrame(
         {

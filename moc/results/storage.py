@@ -39,7 +39,9 @@ from moc.results.result import (
     Result,
 )
 
-FRONT, ADVICE = ("moc.ParetoSet", 2), ("moc.Advice", 1)  # each a format, and its version
+# Each is the name of a format and its newest version.
+FRONT, ADVICE = ("moc.ParetoSet", 2), ("moc.Advice", 1)
+# Every stored result has these sections.
 _VERSION_1 = (
     "status error target constraints seed search versions original changes objectives predictions "
     "probabilities dominated data_rows strategies decisive history schema"
@@ -56,8 +58,8 @@ _OPTIONAL = (
     "scope",
 )
 """Sections that are written only when they have content. The format grows by adding to these."""
-_SCOPE = ("considered", "held", "reserves")
-_OPTIONAL_FIELDS = ("sentinels", "source")
+_SCOPE = ("considered", "held", "reserves")  # the fields of ``Plans`` in the section "scope"
+_OPTIONAL_FIELDS = ("sentinels", "source")  # fields of a feature that are left out when empty
 
 
 def to_json(result: Result) -> str:
@@ -74,6 +76,7 @@ def from_json(text: str | bytes, kind: tuple[str, int]) -> Result:
 
 
 def dump_result(result: Result) -> dict[str, Any]:
+    """The result as JSON data, without the schema, which the rows of a checkpoint share."""
     question, frame = result.question, result.original.frame
     optional = {
         "clauses": _dump_clauses(question.constraints),
@@ -118,7 +121,7 @@ def dump_result(result: Result) -> dict[str, Any]:
 
 
 def load_result(stored: dict[str, Any], schema: Schema) -> Result:
-    """Version 1 is version 2 without the optional sections."""
+    """Restore what ``dump_result`` gave. Version 1 is version 2 without the optional sections."""
     if unknown := sorted(set(stored) - {*_VERSION_1.split(), *_OPTIONAL}):
         raise ValueError(
             f"This result has {listing(unknown)}, which only a newer moc reads. Upgrade moc."
@@ -269,7 +272,7 @@ def _dump_changes(result: Result) -> list[dict[str, Any]]:
 
 
 def _load_original(stored: dict[str, Any], schema: Schema) -> Original:
-    if all(stored["cells"]):  # a row that failed has none
+    if all(stored["cells"]):  # A row that failed has no cells.
         own = [load_cell(column[0]) for column in stored["cells"]]
         schema = schema.with_levels_of(pd.Series(own, schema.template.columns, object))
     template = schema.template

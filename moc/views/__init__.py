@@ -1,1 +1,1 @@
-"""Text, plots and the page. Views read results, never the search."""
+"""Text, plots and HTML pages. Views read results, never the search."""

@@ -13,7 +13,7 @@ from moc.results.result import ACTION, Plans, Reasons, Result
 from moc.views.wording import Change, Wording, capitalised
 
 _WHAT_CAN_BE_DONE = ("enough_alone", "not_enough_alone", "not_known", "taken_as_fixed")
-_SMALL = 10  # an average of whole numbers needs a decimal if it is under this
+_SMALL = 10  # An average of whole numbers needs a decimal if it is under this.
 
 
 class Step(NamedTuple):
@@ -44,11 +44,23 @@ class Section(NamedTuple):
 
 
 class Letter:
-    """The sentences of a letter. ``as_text`` and the page each lay them out in their own way."""
+    """The sentences of a letter. ``as_text`` and the page each lay them out in their own way.
+
+    Attributes
+    ----------
+    offered
+        The plans that the letter offers, among the rows of ``result``.
+    why
+        The reasons; None if the row meets the target.
+    terms
+        How much room the plans have, and that they are no promise.
+    tried
+        What the search looked at; None unless it found no plan.
+    """
 
     def __init__(
         self,
-        whole: Result,
+        result: Result,
         offered: Plans,
         wording: Wording,
         next_step: str | None,
@@ -56,21 +68,21 @@ class Letter:
     ) -> None:
         if not isinstance(next_step, str | None):
             raise TypeError(f'next_step must be text such as "Call us.", not {next_step!r}.')
-        if whole.error:
-            raise ValueError(f"There is no letter for a row that failed. {whole.error}")
-        self.whole, self.offered, self.wording = whole, offered, wording
+        if result.error:
+            raise ValueError(f"There is no letter for a row that failed. {result.error}")
+        self.result, self.offered, self.wording = result, offered, wording
         self.probabilities, say = probabilities, wording.sentence
         # A row that passes may still have plans, which only bring it within the constraints.
-        is_refused = whole.question.gap > 0
+        is_refused = result.question.gap > 0
         self.decision = say("decision")
         chance = wording.now["chance"] if probabilities else ""
         self.opening = f"{chance} {'' if is_refused else say('nothing_to_do')}".strip()
-        self.why = _reasons(whole, offered, wording) if is_refused else None
-        self.plans = worded_plans(whole, offered, wording, probabilities) if is_refused else []
+        self.why = _reasons(result, offered, wording) if is_refused else None
+        self.plans = worded_plans(result, offered, wording, probabilities) if is_refused else []
         margin = ["roomy"] * bool(offered.caution) if offered.sturdy.all() else ["narrow"]
         self.terms = " ".join(map(say, [*margin, "no_promise"]))
-        found_none = is_refused and not whole.is_answered
-        self.tried = _what_was_tried(whole, offered, wording) if found_none else None
+        found_none = is_refused and not result.is_answered
+        self.tried = _what_was_tried(result, offered, wording) if found_none else None
         self.next_step = say("next_step") if next_step is None else next_step
 
     def as_text(self) -> str:
@@ -89,8 +101,8 @@ class Letter:
         return "\n\n".join(filter(None, map(str.strip, [*paragraphs, self.next_step])))
 
 
-def worded_plans(whole: Result, plans: Plans, wording: Wording, probabilities: bool) -> list[Plan]:
-    shown, worded = whole.take(plans.positions), []
+def worded_plans(result: Result, plans: Plans, wording: Wording, probabilities: bool) -> list[Plan]:
+    shown, worded = result.take(plans.positions), []
     for i, changes in enumerate(wording.changes(shown)):
         steps = [_step(shown, plans, i, change, wording) for change in changes if change.is_action]
         effects = [
@@ -114,6 +126,7 @@ def _as_a_sentence(steps: list[Step], wording: Wording) -> list[Step]:
 
 
 def _step(shown: Result, plans: Plans, i: int, change: Change, wording: Wording) -> Step:
+    """Word one action of plan ``i``, with its checked range if it has one."""
     j, say, original = change.position, wording.say, shown.original
     feature, new, end = original.schema.features[j], shown.matrix[i, j], plans.up_to[i, j]
     words = {"name": change.name, "now": change.before, "goal": change.after}
@@ -133,16 +146,16 @@ def _step(shown: Result, plans: Plans, i: int, change: Change, wording: Wording)
     return Step(say("raise" if is_rise else "lower", **words), say(aside, **words))
 
 
-def _reasons(whole: Result, plans: Plans, wording: Wording) -> Section:
+def _reasons(result: Result, plans: Plans, wording: Wording) -> Section:
     reasons, say = plans.reasons, wording.sentence
     if not reasons.features:
         return Section(say("no_reasons" if reasons.error else "no_single_reason"), [], [])
-    averages = [_average(whole, reasons, i, wording) for i in range(len(reasons.features))]
+    averages = [_average(result, reasons, i, wording) for i in range(len(reasons.features))]
     items, names = [], {phrase: list[str]() for phrase in _WHAT_CAN_BE_DONE}
     for j, average, responsive in zip(reasons.features, averages, reasons.responsive, strict=True):
         name, phrase = wording.feature(j), "reason_with_average" if average else "reason"
         items.append(say(phrase, name=name, value=wording.own(j), typical=average))
-        names[_what_can_be_done(whole, plans, j, responsive)].append(name)
+        names[_what_can_be_done(result, plans, j, responsive)].append(name)
     after = [say("averages")] * any(averages)
     after += [
         say(phrase, names=wording.listed(some, "or")) for phrase, some in names.items() if some
@@ -151,9 +164,9 @@ def _reasons(whole: Result, plans: Plans, wording: Wording) -> Section:
     return Section(say("reasons" if items[1:] else "one_reason"), items, [" ".join(after)])
 
 
-def _what_was_tried(whole: Result, plans: Plans, wording: Wording) -> Section:
-    question, say, after = whole.question, wording.sentence, []
-    items = wording.shortened([_with_its_range(whole, j, wording) for j in plans.considered])
+def _what_was_tried(result: Result, plans: Plans, wording: Wording) -> Section:
+    question, say, after = result.question, wording.sentence, []
+    items = wording.shortened([_with_its_range(result, j, wording) for j in plans.considered])
     if plans.held:
         after.append(say("held", names=wording.listed([*map(wording.feature, plans.held)])))
     # The two lists above already say which features may change.
@@ -167,12 +180,14 @@ def _what_was_tried(whole: Result, plans: Plans, wording: Wording) -> Section:
     return Section(say("considered") if items else "", items, after)
 
 
-def _average(whole: Result, reasons: Reasons, i: int, wording: Wording) -> str:
+def _average(result: Result, reasons: Reasons, i: int, wording: Wording) -> str:
     """The peers' average for a reason; empty unless it shows the reader which way is better."""
     j, mean = reasons.features[i], reasons.typical[i]
-    feature = whole.original.schema.features[j]
-    is_telling = reasons.is_better[i] and not reasons.rest_on_few and mean != MISSING
-    if not (is_telling and _is_amount(feature)) or wording.has_word(j, whole.original.value(j)):
+    feature = result.original.schema.features[j]
+    is_informative = reasons.is_better[i] and not reasons.rest_on_few and mean != MISSING
+    if not (is_informative and _is_amount(feature)) or wording.has_word(
+        j, result.original.value(j)
+    ):
         return ""
     if feature.kind == "integer":  # a user's format may take whole numbers only
         mean = round(mean, 1) if abs(mean) < _SMALL and not wording.has_format(j) else round(mean)
@@ -180,22 +195,22 @@ def _average(whole: Result, reasons: Reasons, i: int, wording: Wording) -> str:
     return "" if average == wording.own(j) else average
 
 
-def _what_can_be_done(whole: Result, plans: Plans, j: int, responsive: float) -> str:
+def _what_can_be_done(result: Result, plans: Plans, j: int, responsive: float) -> str:
     """The phrase for what the reader can do about a reason."""
     if j in plans.held:
-        fixed = Clause("fixed", (whole.original.schema.names[j],))
-        is_lacking = whole.original.x[j] == MISSING and fixed not in whole.question.constraints
+        fixed = Clause("fixed", (result.original.schema.names[j],))
+        is_lacking = result.original.x[j] == MISSING and fixed not in result.question.constraints
         return "not_known" if is_lacking else "taken_as_fixed"
     # The search may have found a single move that works, though the reasons' sample missed it.
-    acted = whole.kinds[whole.is_valid] == ACTION
+    acted = result.kinds[result.is_valid] == ACTION
     is_enough = responsive or (acted[:, j] & (acted.sum(axis=1) == 1)).any()
     return "enough_alone" if is_enough else "not_enough_alone"
 
 
-def _with_its_range(whole: Result, j: int, wording: Wording) -> str:
+def _with_its_range(result: Result, j: int, wording: Wording) -> str:
     """The feature's name, with the range that was searched if it is an amount."""
-    feature, name = whole.original.schema.features[j], wording.feature(j)
-    for clause in whole.question.grid if _is_amount(feature) else ():
+    feature, name = result.original.schema.features[j], wording.feature(j)
+    for clause in result.question.grid if _is_amount(feature) else ():
         if clause.kind in ("span", "steps") and clause.features == (feature.name,):
             # The exact ends are left out, because they are two people's own figures.
             figures = *round_inwards(*clause.values), feature.step

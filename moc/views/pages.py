@@ -18,17 +18,18 @@ from moc.views.wording import Wording, capitalised
 
 
 def letter_page(letter: Letter) -> str:
-    whole, offered, wording = letter.whole, letter.offered, letter.wording
+    """The letter as a page, on which the reader can rule out what they cannot change."""
+    result, offered, wording = letter.result, letter.offered, letter.wording
     others = np.array(offered.reserves if letter.plans else (), dtype=np.intp)
     is_last_resort = np.arange(len(others)) >= len(others) - offered.n_last_resorts
-    kept = ~whole.is_record[others]
+    kept = ~result.is_record[others]
     others, is_last_resort = others[kept], is_last_resort[kept]
-    unchecked = Plans.unchecked(others, len(whole.original.x), offered.caution)
-    reserves = worded_plans(whole, unchecked, wording, letter.probabilities)
+    unchecked = Plans.unchecked(others, len(result.original.x), offered.caution)
+    reserves = worded_plans(result, unchecked, wording, letter.probabilities)
     for plan in compress(reserves, is_last_resort & offered.sturdy.all()):
         plan.notes.append(wording.sentence("less_room"))
-    shown = whole.take(np.concatenate([offered.positions[: len(letter.plans)], others]))
-    moves = whole.original.moves(shown.matrix)
+    shown = result.take(np.concatenate([offered.positions[: len(letter.plans)], others]))
+    moves = result.original.moves(shown.matrix)
     plans = [
         {
             "words": plan,
@@ -38,7 +39,7 @@ def letter_page(letter: Letter) -> str:
         }
         for i, plan in enumerate([*letter.plans, *reserves])
     ]
-    # In the order in which the reader meets them.
+    # The features are listed in the order in which the reader meets them.
     acted_on = dict.fromkeys(np.nonzero(shown.kinds == ACTION)[1].tolist())
     return render(
         "letter.html",
@@ -54,12 +55,13 @@ def letter_page(letter: Letter) -> str:
 
 
 def front_page(result: Result, wording: Wording, include_data_rows: bool) -> str:
+    """The page on which an analyst explores the valid counterfactuals."""
     wanted = result.is_valid if result.is_answered else np.arange(len(result)) == 0
     hidden = wanted & result.is_record & (not include_data_rows)
     positions = np.flatnonzero(result.is_valid & ~hidden)
     positions = positions[np.argsort(result.objectives[positions, DISTANCE], kind="stable")]
     shown = result.take(positions)
-    spare, directions = _spare(shown), shown.directions
+    needless, directions = _needless_actions(shown), shown.directions
 
     points: list[dict[str, Any]] = [
         {
@@ -72,7 +74,7 @@ def front_page(result: Result, wording: Wording, include_data_rows: bool) -> str
                 f"{c.position}:{directions[i, c.position]}" for c in changes if c.is_action
             ),
             "changes": [
-                [c.name, c.before, c.after, c.is_action, bool(spare[i, c.position])]
+                [c.name, c.before, c.after, c.is_action, bool(needless[i, c.position])]
                 for c in changes
             ],
             "sentence": sentence,
@@ -85,14 +87,14 @@ def front_page(result: Result, wording: Wording, include_data_rows: bool) -> str
     no_answer = []
     if not result.is_answered:
         no_answer = text.no_answer(result, wording, with_nearest_miss=not hidden.any())
-    has_box = (shown.kinds == ACTION).any(axis=0)
+    has_checkbox = (shown.kinds == ACTION).any(axis=0)
     return render(
         "page.html",
         page_id=digest(shown.matrix)[:8],
         wording=wording,
         original=original,
-        choices=[(j, original[j][0]) for j in np.flatnonzero(has_box)],
-        without_box=_without_box(shown, has_box, wording),
+        choices=[(j, original[j][0]) for j in np.flatnonzero(has_checkbox)],
+        without_box=_without_box(shown, has_checkbox, wording),
         most_changes=max((point["nChanges"] for point in points), default=0),
         points=points,
         no_answer=no_answer,
@@ -100,24 +102,24 @@ def front_page(result: Result, wording: Wording, include_data_rows: bool) -> str
     )
 
 
-def _spare(shown: Result) -> Mask:
-    """The actions of each row that go beyond a whole strategy, which it holds as well."""
+def _needless_actions(shown: Result) -> Mask:
+    """Per row and feature, the actions that the row adds to a strategy which it fully contains."""
     acted, original, matrix = shown.kinds == ACTION, shown.original, shown.matrix
     moves, sizes = original.moves(matrix), abs(matrix - original.x)
-    spare = np.zeros_like(acted)
-    for i in shown.strategies[::-1]:  # the closest comes last, and decides
+    needless = np.zeros_like(acted)
+    for i in shown.strategies[::-1]:  # The closest strategy comes last, and so decides.
         holds = (acted & (moves == moves[i]) & (sizes >= sizes[i]))[:, acted[i]].all(axis=1)
-        spare[holds] = acted[holds] & ~acted[i]
-    spare[shown.strategies] = False
-    return spare
+        needless[holds] = acted[holds] & ~acted[i]
+    needless[shown.strategies] = False
+    return needless
 
 
-def _without_box(shown: Result, has_box: Mask, wording: Wording) -> dict[str, list[str]]:
-    """The other columns, by the cause."""
+def _without_box(shown: Result, has_checkbox: Mask, wording: Wording) -> dict[str, list[str]]:
+    """The names of the columns that have no checkbox on the page, grouped by the reason."""
     schema, clauses = shown.original.schema, shown.question.constraints
     follows = (shown.kinds == CONSEQUENCE).any(axis=0)
     by_cause: dict[str, list[str]] = {}
-    for j in np.flatnonzero(~has_box).tolist():
+    for j in np.flatnonzero(~has_checkbox).tolist():
         name, cause = schema.names[j], "Changed by no counterfactual on this page"
         if follows[j]:
             cause = "Changed only as a consequence"

@@ -104,7 +104,10 @@ PHRASES = MappingProxyType(
 
 
 def phrases_with(given: Any) -> dict[str, str]:
-    """A replacement may leave out placeholders, but has no others than the phrase it replaces."""
+    """``PHRASES`` with the user's replacements.
+
+    A replacement may leave out placeholders, but has no others than the phrase that it replaces.
+    """
     own = as_dict(given, "phrases", '{"next_step": "Call us."}')
     for key, phrase in own.items():
         require_known(key, PHRASES, "phrase", "phrases")

@@ -11,12 +11,14 @@ from moc.views.templates import render
 from moc.views.text import obstacles, proved, values_allowed
 from moc.views.wording import Change, Wording
 
-# What fits a glance at a terminal.
+# These limits keep a summary to a few lines of a terminal.
 _MOST_ROWS, _MOST_STRATEGIES, _MOST_CELLS = 5, 3, 16
 _WIDTH, _INDENT = 100, "     "
 
 
 class Line(NamedTuple):
+    """One counterfactual in a summary."""
+
     changes: list[Change]
     outcome: str
     distance: str
@@ -25,6 +27,8 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Summary:
+    """What ``repr`` shows of a result. ``cost`` is the word for its distance."""
+
     title: str
     wording: Wording
     lines: list[Line]
@@ -38,7 +42,7 @@ class Summary:
 
     @property
     def original(self) -> list[tuple[str, str]]:
-        """A row that failed has none: it may be what could not be read."""
+        """The original's names and values. A row that failed has none, as it may be unreadable."""
         return [] if self.wording.question.prediction is None else self.wording.original()
 
     def as_text(self) -> str:
@@ -88,16 +92,16 @@ def of_front(result: Result) -> Summary:
     return _summary(title, picks, "\n".join([*rest, *proved(result)]))
 
 
-def of_advice(whole: Result, plans: Plans) -> Summary:
+def of_advice(result: Result, plans: Plans) -> Summary:
     n_plans, n_sturdy = len(plans.positions), int(plans.sturdy.sum())
-    title = f"Advice ({whole.status})"
-    if not whole.is_answered:
-        summary = of_front(whole)
+    title = f"Advice ({result.status})"
+    if not result.is_answered:
+        summary = of_front(result)
         footer = " ".join([*obstacles(plans, summary.wording), summary.footer])
         return replace(summary, title=title, footer=footer, cost="effort")
-    if whole.status == "found":
+    if result.status == "found":
         title += f": {n_plans} plan{'s' * (n_plans != 1)}, {n_sturdy or 'none'} sturdy"
-    return replace(_summary(title, whole.take(plans.positions), ""), cost="effort")
+    return replace(_summary(title, result.take(plans.positions), ""), cost="effort")
 
 
 def _summary(title: str, shown: Result, footer: str) -> Summary:

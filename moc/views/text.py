@@ -1,4 +1,4 @@
-"""Counterfactuals in sentences."""
+"""Counterfactuals in sentences for an analyst, and what to say when there are none."""
 
 import math
 
@@ -6,7 +6,8 @@ from moc.problem.objectives import GAP
 from moc.results.result import Plans, Result
 from moc.views.wording import Change, Wording
 
-_MOST_CLAUSES = 25  # about the grid; the stored result has them all
+# At most this many clauses about the grid are shown. The stored result has them all.
+_MOST_CLAUSES = 25
 _BOUNDED = {"value", "span", "steps", "at_least", "at_most"}
 
 
@@ -36,7 +37,7 @@ def no_answer(result: Result, wording: Wording, with_nearest_miss: bool = True) 
     in_force = "; ".join(constraints) if constraints[1:] else "none but the range of the data"
     lines += [
         f"Constraints in force: {in_force}.",
-        *values_allowed(wording, whole=bool(result.proof)),
+        *values_allowed(wording, in_full=bool(result.proof)),
     ]
     if result.proof:
         lines += proved(result)
@@ -47,7 +48,7 @@ def no_answer(result: Result, wording: Wording, with_nearest_miss: bool = True) 
 
 
 def proved(result: Result) -> list[str]:
-    """How far a proof got, and what it took on trial."""
+    """Sentences on how far a proof got, and on what it assumes."""
     if (proof := result.proof) is None or result.status == "already_met":
         return []
     distance, bound = proof.distances[-1], proof.lower_bounds[-1]
@@ -72,7 +73,7 @@ def proved(result: Result) -> list[str]:
 
 
 def obstacles(plans: Plans, wording: Wording) -> list[str]:
-    """Which constraints bind, if that is known."""
+    """A sentence on the constraints that stand in the way of a plan, if they are known."""
     if plans.obstacles is None:
         return []
     if not plans.obstacles:
@@ -82,12 +83,12 @@ def obstacles(plans: Plans, wording: Wording) -> list[str]:
     return [f"There would be a plan without {these}: {'. Or without: '.join(sets)}."]
 
 
-def values_allowed(wording: Wording, whole: bool = False) -> list[str]:
+def values_allowed(wording: Wording, in_full: bool = False) -> list[str]:
     """The steps and bounds that a verdict of "none" rests on, and how to lift them."""
     question = wording.question
     if not (grid := question.grid):
         return []
-    shown = grid if whole else grid[:_MOST_CLAUSES]
+    shown = grid if in_full else grid[:_MOST_CLAUSES]
     more = [f"and {len(grid) - len(shown)} more"] * (len(grid) > len(shown))
     kinds = {clause.kind for clause in grid}
     features = question.original.schema.features

@@ -20,13 +20,15 @@ from moc.results.result import ACTION, Question, Result
 from moc.views.phrases import phrases_with
 
 PREDICTION = "prediction"
-_SHOWN_ERROR = 0.05  # of a move, by which the rounding of the old value may misstate it
-_PLAIN_DIGITS = 4  # of a number that is only reported, and not asked for
+_SHOWN_ERROR = 0.05  # Rounding the old value may misstate a move by at most this share.
+_PLAIN_DIGITS = 4  # the digits of a number that a letter only reports, and does not ask for
 _MOST_LISTED = 20
 _UNDESCRIBED_RULE = re.compile(r"rule \d+( \(\w+\))?")
 
 
 class Change(NamedTuple):
+    """One changed cell in words. ``position`` is that of its feature."""
+
     position: int
     name: str
     before: str
@@ -140,7 +142,7 @@ class Wording:
         self.verdict(self.question.prediction, self.question.probability, False)
 
     def clauses(self, clauses: Iterable[Clause]) -> list[str]:
-        """Each in words. A plain wording leaves out repeats and infinite bounds."""
+        """Each clause in words. A plain wording leaves out repeats and infinite bounds."""
         if not self._is_plain:
             return [self._clause(clause) for clause in clauses]
         finite = (c for c in clauses if c.values not in ((-math.inf,), (math.inf,)))
@@ -214,6 +216,7 @@ class Wording:
         return f" ({n_agreeing} of {self.question.n_models} models {verb} it)"
 
     def _checked(self, given: Any, option: str) -> dict[Hashable, Any]:
+        """The user's option as a dict, whose keys must be features or ``"prediction"``."""
         schema = self._original.schema
         mapping = as_dict(given, option, '{"Amount": ...}')
         for key in mapping:

@@ -1,4 +1,7 @@
-"""The outcome that is wanted."""
+"""Targets: the outcome that a counterfactual must get from the model.
+
+``base.py`` has the interface. ``labels.py``, ``intervals.py`` and ``outputs.py`` have the kinds.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +16,7 @@ __all__ = ["Edge", "Probability", "Target", "Term", "Value", "as_target"]
 
 
 def as_target(target: Any) -> Target:
-    """Whatever is not a ``Target`` yet stands for a label, any of several, or a dict's outputs."""
+    """Convert the user's ``target``: a label, several labels, a dict by output, or a ``Target``."""
     if isinstance(target, Target):
         return target
     if isinstance(target, Mapping):

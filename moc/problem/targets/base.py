@@ -1,4 +1,8 @@
-"""What every kind of target must know."""
+"""The interface of a target, and helpers that its kinds share.
+
+A target scores rows against itself, states itself as inequalities for the exact solvers, and puts
+itself and a prediction into words.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -25,15 +29,29 @@ ONE_OUTPUT = (
 KINDS: dict[str, type["Target"]] = {}
 """Every kind of target, by the name under which it is stored."""
 
-_SOFTENING = 1e-4  # so that a forest's probability of exactly 0 is not infinitely far away
-_BELOW_ITS_OWN, _ZERO = 0.01, 1e-15  # a softening that goes unnoticed; the noise of undoing one
+# This is added to probabilities, so that a forest's probability of exactly 0 has finite log odds.
+_SMOOTHING = 1e-4
+_UNNOTICED_SHARE = 0.01  # Smoothing by this share of a probability hardly changes its log odds.
+_ZERO = 1e-15  # the rounding error that is left when the smoothing of a probability of 0 is undone
 
 
 class Edge(NamedTuple):
-    """One end of a target. Its margin is the ``scale``'s, less the ``height``."""
+    """The lower or upper end of a target.
 
-    side: int  # the column of the margins
-    scale: "Target"  # the same for all targets on the same score, wherever their ends lie
+    Attributes
+    ----------
+    side
+        The column of ``Scores.margins`` that belongs to this end: 0 for the lower, 1 for the upper.
+    scale
+        A reference target that is the same for all targets on the same score, wherever their ends
+        lie. The data thus needs scoring only once for all of them.
+    height
+        Where the end lies on that scale. A row's margin at this end is its margin under ``scale``,
+        less the height.
+    """
+
+    side: int
+    scale: "Target"
     height: float
 
 
@@ -45,17 +63,17 @@ class Term(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """A prediction and the target, for a reader who has never heard of a model."""
+    """A prediction and the target in the words of a letter, whose reader knows of no model."""
 
-    subject: Term
-    outcome: Term
-    goal: Term
-    chance: Term | None = None  # the percentage, and then the labels that it is for
+    subject: Term  # what is predicted, such as "the decision"
+    outcome: Term  # what the prediction is
+    goal: Term  # what the prediction should be
+    chance: Term | None = None  # Its words are the percentage, and then the labels that it is for.
 
 
 @dataclass(frozen=True)
 class Target(ABC):
-    """A frozen dataclass, which is stored as its fields.
+    """The outcome that is wanted. Each kind is a frozen dataclass, and is stored as its fields.
 
     The underscores keep these methods out of the users' API; the rest of moc calls them.
     """
@@ -65,7 +83,7 @@ class Target(ABC):
 
     @abstractmethod
     def _check(self, model: Model) -> None:
-        """Refuse a model that cannot be held against this target."""
+        """Raise if this target does not fit the model, as a label does not fit a regressor."""
 
     @abstractmethod
     def _score(self, model: Model, frame: pd.DataFrame) -> Scores:
@@ -77,7 +95,7 @@ class Target(ABC):
 
     @abstractmethod
     def _goal(self, style: Style) -> str:
-        """What is wanted, to follow "makes the prediction"."""
+        """The wanted outcome, in words that can follow "makes the prediction"."""
 
     @abstractmethod
     def _outcome(self, prediction: Any, probability: float, style: Style) -> str:
@@ -91,7 +109,11 @@ class Target(ABC):
         classes: Sequence[Any],
         style: Style,
     ) -> Verdict:
-        """With several models, the prediction is the first's, and ``is_met`` is about all."""
+        """Word a prediction for a letter.
+
+        With several models, the prediction is the first model's, and ``is_met`` is about all of
+        them.
+        """
         is_split = self._accepts(prediction) and not is_met
         shown = self._outcome(prediction, probability, style)
         outcome = Term("unconfirmed" if is_split else "value", [shown])
@@ -100,45 +122,51 @@ class Target(ABC):
     def _inequalities(
         self, model: Model, link: Link, miss: Floats | None = None
     ) -> list[ScoreInequality]:
-        """What it takes of a read model's raw scores; with those of a miss, what else it takes."""
+        """Linear inequalities that a parsed model's raw scores must satisfy to meet the target.
+
+        They may be a relaxation. Given the raw scores of a row that satisfies them and still misses
+        the target (``miss``), this returns further inequalities that rule it out.
+        """
         raise UnreadableError(f"a {type(self).__name__} is no interval or label. Use one")
 
     def _labels(self) -> tuple[Any, ...]:
-        """Those that the target names."""
+        """The labels that the target names."""
         return ()
 
     def _outputs(self) -> tuple[Any, ...]:
-        """Those that the target names, of a model that has several."""
+        """The outputs that the target names, if the model has several."""
         return ()
 
     def _classes(self, model: Model) -> tuple[Any, ...]:
-        """All that the user may give words for, if they are known."""
+        """The model's labels, if they are known. The user may give words for each."""
         return tuple(model.classes or ())
 
     def _edges(self) -> list[Edge]:
-        """The ends that a row could miss. With two, more is not better."""
+        """The ends of the target that a row could miss. With two, a score can also overshoot."""
         return [Edge(0, self, 0.0)]
 
     def _subject(self, style: Style) -> str:
+        """What the target is about, in words."""
         return "the prediction"
 
-    def _heights(self, scores: Scores) -> Floats:
-        """One number per row, to draw or to compare; NaN if the model gives none."""
+    def _numeric_output(self, scores: Scores) -> Floats:
+        """The model's output as one number per row, to plot or compare; NaN if there is none."""
         return scores.prediction
 
-    def _height_title(self) -> str:
+    def _numeric_output_title(self) -> str:
         return self._subject(Style(None)).removeprefix("the ")
 
     def _compact(self, predictions: Any) -> NDArray[Any]:
-        """The predictions as a result keeps them."""
+        """The predictions as the array in which a result keeps them."""
         return np.asarray(predictions, dtype=float)
 
     def _meaning(self) -> list[Any]:
-        """Equal for targets that differ only in how they were written."""
+        """A form that is equal for targets which differ only in how they were written."""
         return [getattr(self, field.name) for field in fields(self)]
 
 
 def plain(label: Any) -> Any:
+    """A NumPy scalar as a Python value; any other label as it is."""
     return label.item() if isinstance(label, np.generic) else label
 
 
@@ -152,21 +180,27 @@ def require_classifier(model: Model, labels: Sequence[Any]) -> None:
 
 
 def wanted_among(classes: Sequence[Any], labels: Sequence[Any]) -> Mask:
+    """Which of the classes are among the labels. A label that is no class is an error."""
     for label in labels:
         require_known(label, classes, "label", "target")
     return np.array([label in labels for label in classes])
 
 
-def log_odds(ours: Any, rival: Any) -> Any:
-    return np.log((np.maximum(ours, 0) + _SOFTENING) / (np.maximum(rival, 0) + _SOFTENING))
+def log_odds(wanted: Any, rival: Any) -> Any:
+    """The smoothed log ratio of the wanted label's probability to its rival's."""
+    return np.log((np.maximum(wanted, 0) + _SMOOTHING) / (np.maximum(rival, 0) + _SMOOTHING))
 
 
 def sharpened(scores: Floats, own: float) -> Floats:
-    """Log odds with less softening, where it would flatten those around a tiny probability."""
-    p, own_p = (np.clip(expit(s) * (1 + 2 * _SOFTENING) - _SOFTENING, 0, 1) for s in (scores, own))
-    softening = min(_SOFTENING, own_p * _BELOW_ITS_OWN) if own_p > _ZERO else _SOFTENING
-    return np.asarray(np.log((p + softening) / (1 - p + softening)))
+    """Recompute log odds with less smoothing, if the row's ``own`` probability is tiny.
+
+    The usual smoothing would flatten the differences between such probabilities.
+    """
+    p, own_p = (np.clip(expit(s) * (1 + 2 * _SMOOTHING) - _SMOOTHING, 0, 1) for s in (scores, own))
+    smoothing = min(_SMOOTHING, own_p * _UNNOTICED_SHARE) if own_p > _ZERO else _SMOOTHING
+    return np.asarray(np.log((p + smoothing) / (1 - p + smoothing)))
 
 
 def margins_within(value: Floats, low: float, high: float) -> Floats:
+    """How far each value lies above ``low`` and below ``high``, as two columns."""
     return np.column_stack([value - low, high - value])

@@ -1,4 +1,4 @@
-"""A probability or a value within bounds."""
+"""The targets that keep a probability or a predicted value within bounds."""
 
 import math
 from abc import abstractmethod
@@ -31,12 +31,14 @@ from moc.problem.targets.base import (
     wanted_among,
 )
 
-_DIGITS = 4  # of a predicted value, unless it takes more to show its side of a bound
+# A predicted value is shown with this many digits, unless it takes more to show on which side of a
+# bound it lies.
+_DIGITS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
 class Interval(Target):
-    """Both ends belong to the interval."""
+    """The base of the targets that bound a number. Both ends belong to the interval."""
 
     at_least: float | None = None
     at_most: float | None = None
@@ -89,7 +91,11 @@ class Interval(Target):
         return list(self.bounds)
 
     def _gap(self, output: NDArray[Any]) -> tuple[Floats, Floats]:
-        """The gap, and the output as floats. A float32's 0.7 lies on a bound of 0.7."""
+        """Return each output's distance from the interval, and the outputs as floats.
+
+        An output that reads as a bound counts as that bound: a float32's 0.7 lies on a bound of
+        0.7.
+        """
         value = output.astype(float)
         if output.dtype.kind == "f":
             for bound in self.bounds:
@@ -97,6 +103,7 @@ class Interval(Target):
         return np.maximum(-margins_within(value, *self.bounds).min(axis=1), 0) + 0.0, value
 
     def _on_the_side_of(self, prediction: float) -> Callable[[float], bool]:
+        """A test of whether a rounded number meets the target exactly if the prediction does."""
         return lambda shown: self._accepts(shown) == self._accepts(prediction)
 
 
@@ -166,7 +173,7 @@ class Probability(Interval):
         classes: Sequence[Any],
         style: Style,
     ) -> Verdict:
-        """A single bound is the user's own threshold for the label."""
+        """Word the probability as a decision: a single bound is the user's own threshold."""
         label, *others = (
             str(style.levels.get(each, each)) for each in dict.fromkeys([self.label, *classes])
         )
@@ -233,7 +240,8 @@ class Value(Interval):
         """
         value, tolerance = number(value, "value"), non_negative(tolerance, "tolerance")
         low, high = value - tolerance, value + tolerance
-        # As on paper, where 0.7 and 0.1 make 0.8, if floats hold all the digits of both ends.
+        # The ends are summed as decimals, so that 0.7 and 0.1 make 0.8, provided that floats hold
+        # all the digits of both ends.
         ends = [Decimal(repr(value)) + Decimal(repr(shift)) for shift in (-tolerance, tolerance)]
         if all(Decimal(repr(float(end))) == end for end in ends):
             low, high = map(float, ends)

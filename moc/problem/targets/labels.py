@@ -1,4 +1,4 @@
-"""A label, or any of several."""
+"""The target that a classifier predicts a given label, or any of several."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -28,16 +28,17 @@ from moc.problem.targets.base import (
     wanted_among,
 )
 
-# A model with its own threshold can refuse a label that leads. So a miss never quite reaches a gap
-# of zero, and this remainder keeps shrinking as the lead grows.
-_REMAINDER = 1e-3
-_LONGEST_LEAD = 500  # further on, the remainder would underflow to zero
-_EVEN = 5e-5  # only a probability this near a half is shown as 50%
+# A model with its own threshold can refuse a label that has the highest score. The gap of such a
+# miss must stay above zero, so every miss gets a residual gap, which shrinks as the label's lead
+# grows.
+_RESIDUAL_GAP = 1e-3
+_LONGEST_LEAD = 500  # With a longer lead, the residual gap would underflow to zero.
+_EVEN = 5e-5  # Only a probability this near a half is shown as 50%.
 
 
 @dataclass(frozen=True)
 class Labels(Target):
-    """``predict`` returns one of these."""
+    """The target is met if ``predict`` returns one of these labels."""
 
     labels: tuple[Hashable, ...]
 
@@ -59,15 +60,15 @@ class Labels(Target):
         met = np.any([predicted == label for label in self.labels], axis=0)
 
         miss, margin, probability = np.ones(len(met)), np.where(met, 1.0, -1.0), np.nan
-        # Without classes_, the columns of the scores can be told only if the labels are 0, 1, ...
+        # Without classes_, the score columns can be matched to labels only if those are 0, 1, ...
         if scores is not None and (model.classes or predicted[0] in range(scores.shape[1])):
             wanted = wanted_among(model.classes or range(scores.shape[1]), self.labels)
-            ours = scores[:, wanted].max(axis=1)
-            rival = ours if wanted.all() else scores[:, ~wanted].max(axis=1)
-            margin = lead = (ours - rival) / 2
-            miss = np.maximum(-lead, 0) + _REMAINDER * expit(-np.minimum(lead, _LONGEST_LEAD))
+            best_wanted = scores[:, wanted].max(axis=1)
+            rival = best_wanted if wanted.all() else scores[:, ~wanted].max(axis=1)
+            margin = lead = (best_wanted - rival) / 2
+            miss = np.maximum(-lead, 0) + _RESIDUAL_GAP * expit(-np.minimum(lead, _LONGEST_LEAD))
             if model.has_probabilities:
-                margin, probability = log_odds(ours, rival), scores[:, wanted].sum(axis=1)
+                margin, probability = log_odds(best_wanted, rival), scores[:, wanted].sum(axis=1)
         margins = margins_within(margin, 0, np.inf)
         return Scores.of(np.where(met, 0.0, miss), margins, predicted, probability)
 
@@ -109,14 +110,14 @@ class Labels(Target):
         )
         return Verdict(Term("the_decision"), outcome, Term("value", wanted), chance)
 
-    def _heights(self, scores: Scores) -> Floats:
+    def _numeric_output(self, scores: Scores) -> Floats:
         return scores.probability
 
-    def _height_title(self) -> str:
+    def _numeric_output_title(self) -> str:
         return f"probability of {self._goal(Style(None))}"
 
     def _compact(self, predictions: Any) -> NDArray[Any]:
-        """All rows share one copy of each label."""
+        """An object array in which all rows share one copy of each label, to save memory."""
         codes, labels = pd.factorize(np.asarray(predictions, dtype=object))
         return np.asarray(labels[codes], dtype=object)
 

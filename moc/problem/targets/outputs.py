@@ -1,4 +1,4 @@
-"""A value within bounds for each of a model's several outputs."""
+"""The target that keeps several outputs of a model within bounds, given as a dict."""
 
 import math
 from collections.abc import Hashable, Iterable, Mapping
@@ -21,7 +21,11 @@ from moc.problem.targets.intervals import Value
 
 @dataclass(frozen=True)
 class Outputs(Target):
-    """All must be met. A prediction is a tuple, and the gap is the sum of the outputs' gaps."""
+    """An interval for each of some outputs, all of which must be met.
+
+    A prediction is a tuple, and the gap is the sum of the outputs' gaps. ``keys`` has the outputs'
+    names or positions, and ``bounds`` their intervals.
+    """
 
     keys: tuple[Hashable, ...]
     bounds: tuple[tuple[float, float], ...]
@@ -50,7 +54,8 @@ class Outputs(Target):
             gaps.append(gap)
             values.append(value)
             inside.append(margins_within(value, *part.bounds).min(axis=1) / _unit(part))
-        # Outside, every output that misses counts, so a step towards any of them is progress.
+        # Outside the target, the margin sums all the outputs that miss, so that a step towards any
+        # of them is progress. Inside, it is the least of their margins.
         margin = np.maximum(np.min(inside, axis=0), 0) + np.minimum(inside, 0).sum(axis=0)
         margins, predictions = margins_within(margin, 0, np.inf), as_tuples(np.transpose(values))
         return Scores.of(np.sum(gaps, axis=0), margins, predictions, np.nan)
@@ -89,7 +94,7 @@ class Outputs(Target):
         )
         return " and ".join(f"{text} for {name}" for text, name in zip(texts, names, strict=True))
 
-    def _heights(self, scores: Scores) -> Floats:
+    def _numeric_output(self, scores: Scores) -> Floats:
         return scores.probability
 
     def _compact(self, predictions: Any) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""A path from a row to a counterfactual, as users hold it."""
+"""``Path``, the result of ``Explainer.path``."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from moc.common.examples import PATH, examples_start_with
 from moc.data.gower import differences
 from moc.models.model import Model
 from moc.recourse.paths.finder import PathFinder
-from moc.views.plots.path import plot_path, survey
+from moc.views.plots.path import density_of, plot_path
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @examples_start_with(PATH)
 @spellchecked
 class Path:
-    """Short steps through populated ground, as ``Explainer.path`` returns them.
+    """Short steps through dense regions of the data, as ``Explainer.path`` returns them.
 
     The rows on the way come from real people's records; a path holds no others. If there is no
     such chain, ``found`` is false, ``rows`` is empty and the lengths are infinite.
@@ -47,7 +47,7 @@ class Path:
         self._steps = differences(self._chain[1:], self._chain[:-1], finder.scale).mean(axis=1)
         moved = differences(goal, original.x, finder.scale)
         self._moved_most: list[int] = np.argsort(-moved, kind="stable").tolist()
-        self._ground = survey(finder.data, self._schema, self._moved_most, self._chain)
+        self._density = density_of(finder.data, self._schema, self._moved_most, self._chain)
 
     def __bool__(self) -> bool:
         return self.found
@@ -150,4 +150,4 @@ class Path:
         named = [None if name is None else self._schema.position(name, "plot") for name in (x, y)]
         spare = iter(sorted([j for j in self._moved_most if j not in named][: named.count(None)]))
         pair = [next(spare, 0) if j is None else j for j in named]
-        return plot_path(self._schema, self._chain, self.found, self._ground, pair, ax)
+        return plot_path(self._schema, self._chain, self.found, self._density, pair, ax)

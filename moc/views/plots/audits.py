@@ -1,4 +1,4 @@
-"""Plots of the audits. Each states what its shares are shares of."""
+"""Plots of the audits of a batch. Each states the denominator of its shares."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def plot_by_group(
     ax: Axes | None,
     measures: Mapping[str, tuple[str, str]] = _MEASURES,
 ) -> Any:
-    """``measures`` gives each one's title, and the column with its denominator."""
+    """Draw one measure or all. ``measures`` has each one's title and denominator column."""
     height = style.height_for(len(table), each=0.4)
     if measure is not None:
         require_known(measure, measures, "measure", "plot_by_group")

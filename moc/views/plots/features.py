@@ -64,7 +64,7 @@ def stacked_shares(shares: pd.DataFrame, label: str, most: int, ax: Axes | None)
 
 
 def plot_parallel(result: Result, max_features: int, ax: Axes | None) -> Axes:
-    """The features run down the page, where long names have room."""
+    """Draw parallel coordinates. The features run down the page, where long names have room."""
     from matplotlib.cm import ScalarMappable
     from matplotlib.collections import LineCollection
 
@@ -112,12 +112,12 @@ def plot_parallel(result: Result, max_features: int, ax: Axes | None) -> Axes:
 
 
 def _draw_axis(ax: Axes, y: int, feature: Feature, codes: Floats) -> Floats:
-    """Draws one feature's axis, and returns where on it each code lies."""
+    """Draw one feature's axis, and return where on it each code lies."""
     present = np.unique(codes[codes != MISSING])
     marks = present[[0, -1]] if feature.is_number and len(present) > 1 else present
     spots = np.linspace(0, 1, len(marks)) if len(marks) > 1 else np.full(len(marks), 0.5)
     labels = dict(zip(spots, marks, strict=True))
-    if len(marks) > _MOST_LEVELS_NAMED:  # then only the commonest are named, well apart
+    if len(marks) > _MOST_LEVELS_NAMED:  # Only the commonest levels are named, well apart.
         counts = (codes[:, None] == marks).sum(axis=0)
         parts = np.array_split(np.arange(len(marks)), 5)[::2]
         labels = {spots[i]: marks[i] for i in (part[counts[part].argmax()] for part in parts)}

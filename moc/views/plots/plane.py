@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Plane:
-    """Numbers stand at their values, and the levels in ``ticks`` at 0, 1, ..."""
+    """A pair of axes. Numbers stand at their values, and the levels in ``ticks`` at 0, 1, ..."""
 
     def __init__(self, ax: Axes, features: Sequence[Feature], ticks: Sequence[Floats]) -> None:
         self._ax = ax

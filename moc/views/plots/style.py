@@ -1,4 +1,4 @@
-"""What all plots share."""
+"""The colours, labels and layout that all plots share."""
 
 from __future__ import annotations
 
@@ -44,13 +44,13 @@ def axes(ax: Axes | None, width: float = 7.5, height: float = 4.8) -> Axes:
 def literal(text: Any, width: int = 36) -> str:
     """A user's text as a label: one line of bounded length, never read as a formula."""
     text = " ".join(str(text).split())
-    if len(text) > width:  # names often differ only at their ends
+    if len(text) > width:  # The middle is cut, as names often differ only at their ends.
         text = f"{text[: width * 3 // 5]}…{text[-(width * 2 // 5 - 1) :]}"
     return text.replace("$", r"\$")
 
 
 def distinct(names: Iterable[Any], width: int = 36) -> list[str]:
-    """Labels for the names. Those that shortening would make alike keep where they differ."""
+    """Labels for the names. Names that shortening would make alike keep the part that differs."""
     texts = [str(name) for name in names]
     labels = [literal(text, width) for text in texts]
 
@@ -113,7 +113,7 @@ def most_frequent(counts: Floats, most: int) -> tuple[Ints, str]:
 
 
 def valid_or_all(result: Result) -> tuple[Result, str]:
-    """Near misses are drawn only if there is nothing else."""
+    """The rows to draw, and a caption. Near misses are drawn only if nothing is valid."""
     if not result.is_valid.any():
         return result, f"{len(result):,} near misses"
     valid = result.take(result.is_valid)

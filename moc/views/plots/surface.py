@@ -20,15 +20,20 @@ from moc.views.plots.plane import Plane
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_POINTS, _MOST_OWN_POINTS = 60, 20  # per axis; their square is one call to the model
-_MOST_LEVELS, _MOST_DATA_ROWS = 25, 1500  # more would not be legible
-_BULK = (0.005, 0.995)  # a few extreme rows would squeeze everything else into a corner
+# Each axis has evenly spaced points, and some of the rows' own values. The whole grid is scored in
+# one call to the model.
+_POINTS, _MOST_OWN_POINTS = 60, 20
+_MOST_LEVELS, _MOST_DATA_ROWS = 25, 1500  # More would not be legible.
+# The axes span these quantiles, as a few extreme rows would squeeze all others into a corner.
+_BULK = (0.005, 0.995)
 
 
 @dataclass(frozen=True)
 class Surface:
+    """The model's output on a grid of two features, with the others as in the original row."""
+
     result: Result
-    positions: tuple[int, int]  # of the two features
+    positions: tuple[int, int]  # the two features
     ticks: tuple[Floats, Floats]  # their encoded values along each axis
     height: Floats  # shape (len(ticks[1]), len(ticks[0])); NaN where there is no such row
     meets_target: Mask
@@ -45,13 +50,13 @@ def compute_surface(
     across, up = (_ticks(original.schema.features[j], data[:, j], shown[:, j]) for j in positions)
     actions = np.tile(original.x, (len(across) * len(up), 1))
     actions[:, positions] = np.stack(np.meshgrid(across, up), axis=2).reshape(-1, 2)
-    # An axis shows the value that the model gets, so it follows from nothing.
+    # An axis shows the value that the model gets, so no equation may change its feature.
     links = tuple(link for link in mechanism.links if link.child not in positions)
     _, rows = Consequences(replace(mechanism, links=links), original).apply(actions)
     exists = np.asarray(((rows != MISSING) | (original.x == MISSING)).all(axis=1))
     scores = predictor.score(target, original.decoder().decode(rows[exists]))
 
-    graded = target._heights(scores)
+    graded = target._numeric_output(scores)
     is_graded = not np.isnan(graded).all()
     height, met = np.full(len(rows), np.nan), np.zeros(len(rows), dtype=bool)
     met[exists] = scores.gap == 0
@@ -76,7 +81,9 @@ def plot_surface(surface: Surface, ax: Axes | None) -> Axes:
     ax = style.axes(ax, height=5.6)
     edges = [_edges(feature, ticks) for feature, ticks in zip(features, surface.ticks, strict=True)]
     mesh = ax.pcolormesh(*edges, surface.height, cmap="GnBu", alpha=0.7, edgecolors="none")
-    title = result.question.target._height_title() if surface.is_graded else "meets the target"
+    title = (
+        result.question.target._numeric_output_title() if surface.is_graded else "meets the target"
+    )
     bar = ax.figure.colorbar(mesh, ax=ax, label=style.literal(title, 60), aspect=30)
     if not surface.is_graded:
         mesh.set_clim(0, 1)
@@ -117,7 +124,8 @@ def _ticks(feature: Feature, data: Floats, shown: Floats) -> Floats:
     ticks = np.linspace(values.min(), values.max(), _POINTS)
     if feature.precision:
         ticks = rounding.to_step(ticks, feature.precision)
-    # With their own values on the grid, the first rows lie on the right side of the edge.
+    # The first rows' own values join the grid, so that they are drawn on the correct side of the
+    # target's edge.
     own = list(dict.fromkeys(shown[shown != MISSING]))[:_MOST_OWN_POINTS]
     return np.union1d(rounding.stored(ticks, feature.storage), own)
 
