@@ -1,4 +1,4 @@
-"""Changes that are said once, and mean something for every row."""
+"""Actions, such as "raise income to at least 24", which can be applied to any row."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
@@ -10,21 +10,23 @@ from moc.data.features import Feature
 from moc.data.grid import Grid
 from moc.problem.space import Space
 
-_DOUBLE_NOISE, _SINGLE_NOISE = 1e-15, 2e-7  # relative; by which a sum may miss its decimal
+_DOUBLE_NOISE, _SINGLE_NOISE = 1e-15, 2e-7  # the relative error of a sum in float64 and float32
 
 
 class Move(NamedTuple):
+    """The part of an action that concerns one feature."""
+
     feature: int
     kind: Literal["at_least", "at_most", "level", "shift"]
-    amount: float  # encoded; a shift has a sign
+    amount: float  # an encoded value, or the signed size of a shift
 
 
 Action: TypeAlias = tuple[Move, ...]
-"""In the order of the features, with at most one move for each."""
+"""An action's moves are in the order of the features, with at most one move for each."""
 
 
 class Actions:
-    """Many actions, laid out with one entry per move."""
+    """Many actions as arrays with one entry per move, so that all apply to a row at once."""
 
     def __init__(self, actions: Sequence[Action], features: Sequence[Feature]) -> None:
         self.sizes = np.array([len(action) for action in actions], dtype=np.intp)
@@ -43,24 +45,31 @@ class Actions:
         return len(self.sizes)
 
     def taken_in(self, space: Space) -> tuple[Floats, Mask]:
-        """One person's new values, and whether each may be set. No move is cut short to fit."""
+        """One person's row after each action, and whether the action is possible for them.
+
+        An action is possible if it changes something and all its values may be set. No move is cut
+        short to fit.
+        """
         own, shifts = space.x[self._features], self._is_shift
         new = np.where(own == MISSING, self._amounts, own.clip(self._least, self._most))
-        is_whole = np.ones(len(new), dtype=bool)
-        new[shifts], is_whole[shifts] = self._shifted(space.grid, own[shifts])
-        is_barred = ~(is_whole & space.grid.allows(new, self._features))
+        is_in_full = np.ones(len(new), dtype=bool)
+        new[shifts], is_in_full[shifts] = self._shifted(space.grid, own[shifts])
+        is_barred = ~(is_in_full & space.grid.allows(new, self._features))
         values = np.tile(space.x, (len(self), 1))
         values[self._owners, self._features] = new
         allowed = np.bincount(self._owners[is_barred], minlength=len(self)) == 0
         return values, allowed & (values != space.x).any(axis=1)
 
     def _shifted(self, grid: Grid, own: Floats) -> tuple[Floats, Mask]:
-        """A row that lies between two multiples of the step goes on to the next."""
+        """The values after the shifts, and whether each shift could be made in full.
+
+        A value that falls between two multiples of the step goes on to the next.
+        """
         j, amounts = self._features[self._is_shift], self._amounts[self._is_shift]
         wanted, way, step = own + amounts, np.sign(amounts), grid.step[j]
         noise = self._noise[self._is_shift] * (abs(own) + abs(amounts))
         new = grid.nearest_action(wanted, j)
         new = grid.nearest_action(new + way * step * ((wanted - new) * way > noise), j)
         beyond = (new - wanted) * way
-        is_whole = (abs(beyond) <= noise) | ((beyond > 0) & (beyond < step - noise))
-        return new, is_whole & (own != MISSING)
+        is_in_full = (abs(beyond) <= noise) | ((beyond > 0) & (beyond < step - noise))
+        return new, is_in_full & (own != MISSING)

@@ -21,9 +21,9 @@ from moc.recourse.advice import AdviceJob
 from moc.recourse.shared.actions import Action, Actions
 from moc.search.run import run_together
 
-_CELLS_PER_CALL = 2_000_000  # bounds the memory
-_AT_ONCE = 250  # people, who take some 50 kB each
-_UNSERVED = "none_found", None, np.nan, np.nan, None
+_CELLS_PER_CALL = 2_000_000  # This bounds the memory.
+_PEOPLE_AT_ONCE = 250  # Each person's problem takes some 50 kB.
+_UNSERVED = "none_found", None, np.nan, np.nan, None  # a line of the summary
 
 
 class Trial(NamedTuple):
@@ -37,7 +37,10 @@ class Trial(NamedTuple):
 
 
 class Assignment(NamedTuple):
-    """Both are in the order of the rows, and numbered from 0."""
+    """Each person's line of the summary, and their row after their action.
+
+    Both frames are in the order of the people, and numbered from 0.
+    """
 
     summary: pd.DataFrame
     rows: pd.DataFrame
@@ -55,8 +58,8 @@ class People:
     ) -> Iterator[tuple[int, Trial | Exception]]:
         """Yield each person's position and trial, or the error if that row raises."""
         order = np.arange(len(self.rows)) if order is None else order
-        for start in range(0, len(order), _AT_ONCE):
-            asked = dict(self._problems(order[start : start + _AT_ONCE]))
+        for start in range(0, len(order), _PEOPLE_AT_ONCE):
+            asked = dict(self._problems(order[start : start + _PEOPLE_AT_ONCE]))
             problems = {i: each for i, each in asked.items() if isinstance(each, Problem)}
             yield from ((i, error) for i, error in asked.items() if isinstance(error, Exception))
             yield from zip(problems, try_out([*problems.values()], actions), strict=True)
@@ -116,14 +119,15 @@ def try_out(problems: Sequence[Problem], actions: Sequence[Action]) -> list[Tria
 
 
 def assign(people: People, actions: Sequence[Action]) -> Assignment:
+    """Give each person the easiest action that works, and confirm it on the final table."""
     lines: list[tuple[object, ...]] = [_UNSERVED] * len(people.rows)
-    alike: dict[tuple[Schema, Target], dict[int, Floats]] = defaultdict(dict)
+    by_question: dict[tuple[Schema, Target], dict[int, Floats]] = defaultdict(dict)
     for i, trial in people.trials(actions):
         if isinstance(trial, Exception):
             lines[i] = "failed", None, np.nan, np.nan, f"{type(trial).__name__}: {trial}"
             continue
         space = trial.problem.space
-        alike[space.original.schema, trial.problem.target][i] = np.array([space.x, trial.row])
+        by_question[space.original.schema, trial.problem.target][i] = np.array([space.x, trial.row])
         if trial.is_met:
             lines[i] = "already_met", None, 0.0, 0.0, None
         elif trial.n_changes:
@@ -131,10 +135,10 @@ def assign(people: People, actions: Sequence[Action]) -> Assignment:
             lines[i] = "found", easiest, trial.effort[easiest], float(trial.n_changes), None
 
     parts, predictor = [], people.jobs[0].predictor
-    for (schema, target), members in alike.items():
+    for (schema, target), members in by_question.items():
         positions, (x, new) = np.array(list(members)), np.stack(list(members.values()), axis=1)
         decoder = Decoder(schema, schema.conform(people.rows.iloc[positions], "rows"), x)
-        while True:  # a model's last bits may depend on the table, so it scores the final one
+        while True:  # A model's last bits may depend on the table, so it must score the final one.
             frame = decoder.decode(new, np.arange(len(x)))
             is_lost = (predictor.score(target, frame).gap > 0) & (new != x).any(axis=1)
             if not is_lost.any():
@@ -169,7 +173,10 @@ def _trial(problem: Problem, actions: Actions) -> Steps[Trial]:
 
 
 def _joined(parts: list[pd.DataFrame], schema: Schema) -> pd.DataFrame:
-    """A category stays one, with any new levels after the data's."""
+    """Join the parts in the order of the rows. Category columns keep their dtype.
+
+    Any new levels come after those of the data.
+    """
     frame = pd.concat(parts).sort_index()
     for name, dtype in schema.template.dtypes.items():
         if isinstance(dtype, pd.CategoricalDtype) and frame[name].dtype != dtype:

@@ -1,4 +1,4 @@
-"""Shared actions in a few lines, and in pictures."""
+"""The text and the plots of ``SharedActions``."""
 
 from __future__ import annotations
 
@@ -31,6 +31,8 @@ _MARKERS = "osD^v<>p"
 
 
 class Report:
+    """Words and draws one set of actions, given the ``summary`` of who takes which."""
+
     def __init__(
         self,
         actions: Sequence[Action],
@@ -40,7 +42,7 @@ class Report:
     ) -> None:
         self._wording, self._has_one_target = wording, has_one_target
         self._moves = [[*map(self._move, action)] for action in actions]
-        self._said = [capitalised(wording.listed(moves)) for moves in self._moves]
+        self._sentences = [capitalised(wording.listed(moves)) for moves in self._moves]
         self._served = summary[summary.status == "found"]
         self._takers = [self._served[self._served.action == i] for i in range(len(actions))]
         self._n_met, self._n_failed = (
@@ -50,10 +52,12 @@ class Report:
         self._n_left = self._n_need - len(self._served) - self._n_failed
 
     def as_text(self) -> str:
-        lines = [self._headline() + (":" if self._said else ".")]
-        for number, (said, takers) in enumerate(zip(self._said, self._takers, strict=True), 1):
-            lines.append(f"{number}. {said}: {self._tally(len(takers))}.")
-        if self._said:
+        lines = [self._headline() + (":" if self._sentences else ".")]
+        for number, (sentence, takers) in enumerate(
+            zip(self._sentences, self._takers, strict=True), 1
+        ):
+            lines.append(f"{number}. {sentence}: {self._cases_with_share(len(takers))}.")
+        if self._sentences:
             changes = f"{self._served.n_changes.mean():.1f}".removesuffix(".0")
             lines.append(
                 "Each case counts under the easiest action that works for it, which takes "
@@ -62,7 +66,7 @@ class Report:
         else:
             lines.append("Loosen a constraint, or allow longer actions with max_changes.")
         others = {
-            "No action works for {}.": self._n_left * bool(self._said),
+            "No action works for {}.": self._n_left * bool(self._sentences),
             "{} could not be assessed.": self._n_failed,
             "Left out: {} that already met the target.": self._n_met,
         }
@@ -75,13 +79,21 @@ class Report:
             for first, *rest in self._moves
         ]
         counts = [len(takers) for takers in self._takers]
-        notes = [f"{self._tally(len(t))}, effort {t.effort.mean():.2f}" for t in self._takers]
+        notes = [
+            f"{self._cases_with_share(len(t))}, effort {t.effort.mean():.2f}" for t in self._takers
+        ]
         for label, n in {"No action works": self._n_left, "Not assessed": self._n_failed}.items():
             if n:
-                labels, counts, notes = [*labels, label], [*counts, n], [*notes, self._tally(n)]
+                labels, counts, notes = (
+                    [*labels, label],
+                    [*counts, n],
+                    [*notes, self._cases_with_share(n)],
+                )
         n_lines = max(label.count("\n") + 1 for label in labels)
         ax = style.axes(ax, 11, style.height_for(len(labels), each=0.3 + 0.2 * n_lines))
-        colours = [style.BLUE] * len(self._said) + [style.GREY] * (len(labels) - len(self._said))
+        colours = [style.BLUE] * len(self._sentences) + [style.GREY] * (
+            len(labels) - len(self._sentences)
+        )
         shares = np.divide(counts, self._n_need)
         ax.bar_label(ax.barh(range(len(labels)), shares, 0.6, color=colours), notes, padding=4)
         ax.set_yticks(range(len(labels)), labels)
@@ -92,7 +104,7 @@ class Report:
         return ax
 
     def _headline(self) -> str:
-        wording, n_actions = self._wording, len(self._said)
+        wording, n_actions = self._wording, len(self._sentences)
         effect = f"make {wording.subject()} {wording.goal()}"
         effect = effect if self._has_one_target else "meet the target"
         cases = _count(self._n_need, "case")
@@ -114,7 +126,7 @@ class Report:
         verb = _VERBS[ends.get((kind, amount), kind)]
         return verb.format(name, self._wording.exactly(j, amount))
 
-    def _tally(self, n: int) -> str:
+    def _cases_with_share(self, n: int) -> str:
         return f"{_count(n, 'case')} ({self._share(n)})"
 
     def _share(self, n: int) -> str:

@@ -1,4 +1,4 @@
-"""The public result for a portfolio."""
+"""``SharedActions``, the result of ``Explainer.shared_actions``."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ class SharedActions:
 
     @property
     def coverage(self) -> float:
-        """Of the given rows that miss the target, the share that meet it after ``apply``.
+        """The share of the given rows in need of a change that meet the target after ``apply``.
 
         A row that raises counts as one that misses it.
 
@@ -149,7 +149,7 @@ class SharedActions:
         rows
             Any table with the columns of the data. Other columns are passed on.
         target, constraints, effort
-            In the place of those that the actions were made with, such as a ``PerRow`` list.
+            These replace the ones that the actions were made with, such as a ``PerRow`` list.
 
         Returns
         -------
@@ -208,7 +208,7 @@ class SharedActions:
         Returns
         -------
         DataFrame with one line per group
-            With the same denominators and bootstrap intervals as there.
+            It has the denominators and bootstrap intervals of ``Explanations.by_group``.
 
         Examples
         --------
@@ -337,7 +337,7 @@ class SharedActions:
         return assignment
 
     def _report(self, *words: Any) -> Report:
-        problem = self._front.someone
+        problem = self._front.example_problem
         target, model = problem.target, problem.predictor.models[0]
         question = Question(problem.original, target, {}, 0, classes=target._classes(model))
         has_one_target = not isinstance(self._arguments.options["target"], PerRow)
