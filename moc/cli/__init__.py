@@ -1,4 +1,8 @@
-"""The ``moc`` command."""
+"""The ``moc`` command.
+
+``arguments.py`` declares the flags and ``commands.py`` runs the commands. ``request.py`` turns the
+files and flags into an explainer and a question, and ``writing.py`` writes the results.
+"""
 
 import argparse
 import re
@@ -13,6 +17,8 @@ from moc.common.checks import suggestion
 
 
 class _Parser(argparse.ArgumentParser):
+    """Reports wrong usage in one line, without the whole usage text."""
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"moc: error: {message}. See {self.prog} --help.\n")
 

@@ -1,4 +1,4 @@
-"""The flags of ``moc explain`` and ``moc advise``."""
+"""The commands, their flags and their help texts."""
 
 import argparse
 from pathlib import Path
@@ -14,10 +14,10 @@ exit status: 0 done, 1 nothing could be done, 2 wrong usage, 3 done but some row
 
 def add_explain(commands: Any) -> argparse.ArgumentParser:
     summary = "Explain each row of a file, and write the best few answers as CSV."
-    parser = _with_a_question(commands, "explain", summary)
+    parser = _add_question_command(commands, "explain", summary)
     add = parser.add_argument_group("proofs").add_argument
     add("--exact", action="store_true", help="prove the closest answers, and write proof.csv")
-    add = _with_output(parser, "counterfactuals.csv and summary.csv", "strategies")
+    add = _add_output_flags(parser, "counterfactuals.csv and summary.csv", "strategies")
     add("--json", action="store_true", help="also write each row's whole front")
     add("--html", action="store_true", help="also write each row's page")
     return parser
@@ -25,12 +25,12 @@ def add_explain(commands: Any) -> argparse.ArgumentParser:
 
 def add_advise(commands: Any) -> argparse.ArgumentParser:
     summary = "Write a letter and a page for each row of a file: decision, reasons and plans."
-    parser = _with_a_question(commands, "advise", summary)
+    parser = _add_question_command(commands, "advise", summary)
     add = parser.add_argument_group("advice").add_argument
     add("--wording", type=Path, metavar="FILE", help="TOML: your names, units, levels and phrases")
     add("--effort", **_several("COLUMN=FACTOR", "multiplies the cost of changing it"))
     add("--caution", type=float, default=1, metavar="NUMBER", help="scales the margin (default: 1)")
-    add = _with_output(parser, "summary.csv, plans.csv, letters/ and pages/", "plans")
+    add = _add_output_flags(parser, "summary.csv, plans.csv, letters/ and pages/", "plans")
     add("--json", action="store_true", help="also write each row's advice")
     return parser
 
@@ -57,7 +57,8 @@ def _path(metavar: str, text: str) -> dict[str, Any]:
     return {"type": Path, "required": True, "metavar": metavar, "help": text}
 
 
-def _with_a_question(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
+def _add_question_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
+    """Add a command with the flags that ``explain`` and ``advise`` share."""
     parser: argparse.ArgumentParser = commands.add_parser(
         name,
         help=summary,
@@ -117,8 +118,8 @@ def _with_a_question(commands: Any, name: str, summary: str) -> argparse.Argumen
     return parser
 
 
-def _with_output(parser: argparse.ArgumentParser, files: str, picks: str) -> Any:
-    """Returns how to add to the group."""
+def _add_output_flags(parser: argparse.ArgumentParser, files: str, picks: str) -> Any:
+    """Add the flags for the output, and return the ``add_argument`` of their group."""
     add = parser.add_mutually_exclusive_group().add_argument
     add("--resume", action="store_true", help="continue the interrupted run in --out")
     add("--overwrite", action="store_true", help="replace earlier results in --out")

@@ -1,4 +1,7 @@
-"""Bring the files' cells into the values that the model knows, and name a doubtful one."""
+"""Convert the cells of the user's files into the values and dtypes that the model was fitted on.
+
+A doubtful cell is reported or refused, never guessed at.
+"""
 
 import argparse
 import re
@@ -17,14 +20,15 @@ from moc.data.tables import Container
 from moc.models.encodings import Encoding, encodings_of
 
 _MISSING_LIKE = {*map(words.folded, words.MISSING_WORDS), "?", "-"}
-_NUMBER_LIKE = r"(?!\d+[./-]\d+[./-]\d+$)[-+(\u2212]?[$€£]?\s*\d[\d.,'\s]*[%$€£)]?"  # but no date
+# This matches numbers with signs, currencies and separators, but no dates.
+_NUMBER_LIKE = r"(?!\d+[./-]\d+[./-]\d+$)[-+(\u2212]?[$€£]?\s*\d[\d.,'\s]*[%$€£)]?"
 _THOUSANDS_LIKE = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")
 
 
 def as_the_models_know(
     models: list[Any], table: pd.DataFrame, given: pd.DataFrame, options: argparse.Namespace
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The data and the rows."""
+    """Convert the training ``table`` and the ``given`` rows, and return them in that order."""
     if is_csv := not is_parquet(options.data):
         data = table.apply(words.as_it_looks, args=(options.decimal, options.missing is None))
     else:
@@ -50,14 +54,16 @@ def as_the_models_know(
         may_widen = name not in encodings or (levels and name not in options.categorical)
         are_whole = not any(isinstance(level, float) for level in levels)
         if column.dtype.kind == "f" and name in categories and are_whole and not (column % 1).any():
-            data[name] = column.astype("category").cat.rename_categories(int)  # as XGBoost needs
+            # XGBoost needs whole-number categories to be integers.
+            data[name] = column.astype("category").cat.rename_categories(int)
         elif column.dtype.kind in "iuf" and may_widen:
             data[name] = column.astype(words.dtype_for_both(column, rows[name]))
     return data.astype(dict.fromkeys(categories, "category")), pd.DataFrame(rows)
 
 
 def _read_like(column: pd.Series, seen: pd.Series, options: argparse.Namespace) -> pd.Series:
-    if column.count() and not words.is_text(column):  # Parquet
+    """Convert a column of the rows to the kind of values that were ``seen`` in training."""
+    if column.count() and not words.is_text(column):  # A Parquet file has typed cells already.
         return column
     if words.is_text(seen):
         return words.as_levels(column, seen)
@@ -80,7 +86,10 @@ def _require_numbers(given: Iterable[str], decimal: str, where: str, are_whole: 
 
 
 def _refuse_doubtful_text(column: pd.Series, options: argparse.Namespace) -> None:
-    """For text that the model says nothing of: misread numbers, or a level spelt two ways."""
+    """Raise if a text column looks like misread numbers, or has a level that is spelt two ways.
+
+    This is for columns whose levels the model does not reveal.
+    """
     where, distinct = f"{options.data}: column {column.name!r}", pd.Series(column.unique())
     if column.str.fullmatch(_NUMBER_LIKE).mean() > 0.9:
         _require_numbers(distinct, options.decimal, where, are_whole=False)

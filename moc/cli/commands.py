@@ -17,6 +17,7 @@ from moc.recourse.reasons import N_REASONS
 
 
 def explain(options: argparse.Namespace) -> int:
+    """Write the best few counterfactuals for each row of a file."""
     request = Request(options)
     batch = request.answer(request.explainer.explain_many)
     if options.json:
@@ -40,6 +41,7 @@ def explain(options: argparse.Namespace) -> int:
 
 
 def advise(options: argparse.Namespace) -> int:
+    """Write a letter and a page for each row of a file."""
     request = Request(options)
     words = read_wording(options.wording, request) if options.wording else {}
     batch = request.answer(
@@ -71,6 +73,7 @@ def advise(options: argparse.Namespace) -> int:
 
 
 def compile_kernels(_: argparse.Namespace) -> int:
+    """Fill numba's cache, so that no later call waits for the compiler."""
     if not can_cache():
         raise OSError("No folder for the cache is writable. Set NUMBA_CACHE_DIR to one that is.")
     toy = compile_for_proofs()
@@ -80,6 +83,7 @@ def compile_kernels(_: argparse.Namespace) -> int:
 
 
 def _report(batch: moc.Explanations[Any], options: argparse.Namespace) -> int:
+    """Print how the rows fared, and return the exit status."""
     summary = batch.summary()
     counts = ", ".join(f"{n:,} {status}" for status, n in summary["status"].value_counts().items())
     print(f"{len(batch):,} rows: {counts}. Results are in {options.out}")
@@ -93,6 +97,7 @@ def _report(batch: moc.Explanations[Any], options: argparse.Namespace) -> int:
 
 
 def _reason_columns(batch: moc.Explanations[moc.Advice]) -> dict[str, Any]:
+    """The columns that advice adds to the summary: the reasons, and any caveat about them."""
     columns = [f"reason_{rank}" for rank in range(1, N_REASONS + 1)]
     records = []
     for advice in batch:

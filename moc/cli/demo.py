@@ -5,7 +5,7 @@ from typing import Any
 
 import moc
 
-_TRAINING, _APPLICANT = 4000, 4101  # as in the README
+_TRAINING, _APPLICANT = 4000, 4101  # The README uses the same rows.
 _WORDS: dict[str, Any] = {
     "names": {
         "prediction": "your application",

@@ -16,6 +16,8 @@ from moc.models.model import listed
 
 
 class Tables(NamedTuple):
+    """The training data, the rows to answer for, and an identifier for each of those rows."""
+
     data: pd.DataFrame
     rows: pd.DataFrame
     ids: pd.Series
@@ -25,7 +27,7 @@ class Tables(NamedTuple):
 def load_models(options: argparse.Namespace) -> list[Any]:
     try:
         loaded = joblib.load(options.model)
-    except Exception as error:  # unpickling can raise anything
+    except Exception as error:  # Unpickling can raise any error.
         raise ValueError(
             f"{options.model} cannot be loaded as a joblib file ({type(error).__name__}: {error})."
         ) from error

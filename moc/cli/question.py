@@ -1,4 +1,4 @@
-"""From the flags' text to targets, constraints and options, typed as the data has them."""
+"""Parse the text of the flags into a target, constraints and options, typed as in the data."""
 
 import argparse
 from collections.abc import Iterable, Iterator
@@ -63,6 +63,7 @@ def constraints(
 
 
 def _settings(given: list[str], flag: str) -> Iterator[tuple[str, str]]:
+    """Split each ``COLUMN=TEXT`` of a flag into its two parts."""
     seen = set()
     for setting in given:
         name, equals, text = setting.partition("=")
@@ -86,7 +87,8 @@ def numbers(given: list[str], flag: str) -> dict[str, float]:
 
 
 def _cell(word: str, column: pd.Series | None, flag: str) -> Any:
-    if column is None:  # a group of dummies, or a mistake that the explainer will name
+    # The name is a group of dummies, or a mistake that the explainer will report.
+    if column is None:
         return word
     if column.dtype.kind in "iuf":
         return _number(word, flag)

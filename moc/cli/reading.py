@@ -1,4 +1,4 @@
-"""Read users' files as tables of words, and say what is wrong with their layout."""
+"""Read CSV and Parquet files into tables, and say what is wrong with their layout."""
 
 import argparse
 import csv
@@ -17,7 +17,7 @@ from moc.data.text_cells import folded
 Names = Sequence[Hashable]
 
 _SEPARATORS = ",;\t|"
-_TOP_BYTES, _TOP_LINES = 1 << 17, 20  # in which the header is looked for
+_TOP_BYTES, _TOP_LINES = 1 << 17, 20  # the part of a file in which the header is looked for
 
 
 def is_parquet(path: Path) -> bool:
@@ -35,7 +35,7 @@ def read_table(path: Path, options: argparse.Namespace, names: Names) -> pd.Data
     except (ValueError, csv.Error) as error:
         hint = " Check --sep, --decimal and any title." * ("fields" in str(error))
         raise ValueError(f"{path} cannot be read: {str(error).strip()}.{hint}") from error
-    if table.index.name is not None:  # Parquet keeps an identifier there
+    if table.index.name is not None:  # A Parquet file may keep an identifier in its index.
         table = table.reset_index(drop=table.index.name in table.columns)
     if (table := table.dropna(how="all").reset_index(drop=True)).empty:
         raise ValueError(f"{path} has no rows.")
@@ -56,9 +56,10 @@ def _read_csv(path: Path, options: argparse.Namespace, names: Names) -> pd.DataF
         header=0 if has_header else None,
         dtype=str,
         encoding=options.encoding,
-        keep_default_na=False,  # NA and None may be levels
+        keep_default_na=False,  # "NA" and "None" may be levels.
         na_values=["", *(options.missing or ())],
-        skipinitialspace=f'{sep} "' in top,  # padding may be part of a level, but hides a quote
+        # Padding is kept, as it may be part of a level, unless it hides a quote.
+        skipinitialspace=f'{sep} "' in top,
     )
     if not has_header:
         used = [name for name in options.columns if name in names]
@@ -69,13 +70,17 @@ def _read_csv(path: Path, options: argparse.Namespace, names: Names) -> pd.DataF
         raise ValueError("its rows have more fields than its header")
     stripped = table.apply(lambda words: words.str.strip()).fillna("")
     table = table.mask(stripped.isin(options.missing or ()))[(stripped != "").any(axis=1)]
-    present = {*table, *(name.strip().replace(" ", "_") for name in table)}  # as LightGBM has them
+    # LightGBM replaces the spaces in names by underscores.
+    present = {*table, *(name.strip().replace(" ", "_") for name in table)}
     spelt = {folded(str(name)): name for name in names if name not in present}
     return table.rename(columns=lambda n: n if n in names else spelt.get(folded(n), n.strip()))
 
 
 def _layout(top: str, options: argparse.Namespace, names: Names) -> tuple[int, str, bool]:
-    """The header is the line, with the separator, that gives most of the names."""
+    """Return the number of lines above the table, its separator, and whether it has a header.
+
+    The line and the separator are those that give most of the expected names.
+    """
     wanted = {folded(str(name)) for name in (*names, *options.columns)}
     fits = [(-1, 0, 0, ",")]
     for sep in options.sep or _SEPARATORS:
@@ -109,7 +114,7 @@ def require_columns(table: pd.DataFrame, names: Names, path: Path) -> None:
 
 
 def _refuse_totals(table: pd.DataFrame, path: Path, decimal: str) -> None:
-    """A spreadsheet's last row of sums is nobody's, and would stretch every range."""
+    """Raise if the last row is a spreadsheet's sums, which would stretch every range."""
     table = table.set_axis(range(table.shape[1]), axis=1)
     if decimal != ".":
         table = table.apply(lambda words: words.str.replace(decimal, "."))
@@ -120,8 +125,10 @@ def _refuse_totals(table: pd.DataFrame, path: Path, decimal: str) -> None:
     label = [folded(word) for word in last.drop(sums.index).dropna()]
     is_labelled = len(label) == 1 and label[0].rstrip(":") in ("total", "totals", "grand total")
     has_gaps = len(rest) > 0 and (last.isna() & rest.notna().all()).any()
-    is_no_chance = len(rest) > 2 and sum([has_gaps, n_sums > 1, len(rest) >= 5]) > 1
-    if (is_labelled and has_gaps) or (n_sums > len(sums) / 2 and (is_labelled or is_no_chance)):
+    is_unlikely_by_chance = len(rest) > 2 and sum([has_gaps, n_sums > 1, len(rest) >= 5]) > 1
+    if (is_labelled and has_gaps) or (
+        n_sums > len(sums) / 2 and (is_labelled or is_unlikely_by_chance)
+    ):
         raise ValueError(
             f"The last row of {path} looks like totals. Remove it, or else move it up."
         )

@@ -1,4 +1,4 @@
-"""What ``moc explain`` and ``moc advise`` share: from files to a batch, and its exit status."""
+"""What ``moc explain`` and ``moc advise`` share: from the files and flags to a batch's results."""
 
 import argparse
 import textwrap
@@ -32,11 +32,13 @@ class Request:
     def answer(
         self, many: Callable[..., moc.Explanations[Any]], **more: Any
     ) -> moc.Explanations[Any]:
+        """Run ``many``, which is ``explain_many`` or ``advise_many``, on the rows."""
         options = self._options
         settings = {name: vars(options).get(name) for name in vars(moc.Search())}
         search = moc.Search(**{name: v for name, v in settings.items() if v is not None})
         more |= {"constraints": self._constraints, "search": search, "random_state": options.seed}
-        # Whatever is wrong with the question as a whole shows here, before anything is replaced.
+        # A call with no rows shows any mistake in the question, before earlier results are
+        # replaced.
         many(self._rows[:0], self.target, **more)
         if options.overwrite:
             writing.discard_earlier_results(options.out)
@@ -53,9 +55,12 @@ class Request:
 def _explainer(
     models: list[Any], data: pd.DataFrame, target: Any, options: argparse.Namespace
 ) -> moc.Explainer:
-    """Tried on a few rows of the data, so that a model that cannot read them fails just once."""
+    """Make the explainer, and try it on a few rows of the data.
+
+    A model that cannot read the data then fails once, and not for every row.
+    """
     explainer = moc.Explainer(models, data, **question.feature_options(options, data))
-    explainer.evaluate(data[:1], data[:0], target)  # checks the target alone
+    explainer.evaluate(data[:1], data[:0], target)  # With no rows, this checks only the target.
     try:
         explainer.evaluate(data[:1], data[:20], target)
     except Exception as error:

@@ -1,4 +1,8 @@
-"""Which columns of a table of words a fitted model knows as text, and in what spelling."""
+"""Find out which columns of a CSV file a fitted model knows as text, and in what spelling.
+
+A file cannot say whether "007" was a number or a level in training, or whether padding was part of
+a level. Where the model does not list its levels, it is called with each reading to find out.
+"""
 
 import warnings
 from collections.abc import Collection, Hashable
@@ -15,8 +19,10 @@ from moc.models.libraries import predict
 
 Columns = dict[Hashable, pd.Series]
 
-_ROWS, _LEVELS = 300, 30  # rows at even intervals, and those where a column's levels first appear
-_MOST_CODES = 50  # columns of few numbers that are tried as text; each costs calls to the model
+# The model is called on evenly spaced rows, and on the rows where a column's levels first appear.
+_ROWS, _LEVELS = 300, 30
+# At most this many columns of few numbers are tried as text, as each costs calls to the model.
+_MOST_CODES = 50
 _CODE_LIKE = r"\s*(0\d+|true|false|TRUE|FALSE)\s*"
 
 
@@ -27,9 +33,10 @@ def known_as_text(
     encodings: dict[Hashable, Encoding],
     categories: Collection[Hashable],
 ) -> Columns:
-    """The columns whose words the models know. ``plain`` has them unpadded, as what they look like.
+    """The columns that the models know as text, in the spelling that they know.
 
-    ``categories`` reach the models with that dtype.
+    ``words`` has the cells as the file spells them, and ``plain`` has them stripped and converted
+    to what they look like. The columns in ``categories`` reach the models with a category dtype.
     """
     listed, doubtful, few = {}, {}, []
     for name, column in words.items():
@@ -46,12 +53,12 @@ def known_as_text(
         {name: column.str.strip() for name, column in doubtful.items()},
     ]
     values = dict(plain.items()) | listed
-    known = listed | _asked(models, values, readings, encodings, categories)
+    known = listed | _readings_known(models, values, readings, encodings, categories)
     numbers = {name: words[name].str.strip() for name in few[:_MOST_CODES]}
-    return known | _asked(models, values | known, [numbers], (), categories)
+    return known | _readings_known(models, values | known, [numbers], (), categories)
 
 
-def _asked(
+def _readings_known(
     models: list[Any],
     plain: Columns,
     readings: list[Columns],
@@ -60,7 +67,8 @@ def _asked(
 ) -> Columns:
     """For each column whose levels the models do not list, the first reading that they know.
 
-    They know words if they score them otherwise than the plain values, and otherwise than nonsense.
+    The models know a reading if they score it differently from the plain values, and differently
+    from nonsense words.
     """
     if not readings[0]:
         return {}
@@ -90,9 +98,11 @@ def _asked(
             as_values, as_nonsense = plain_scores(), scores(chosen | {name: nonsense})
             is_known = as_words not in (as_values, as_nonsense)
             fails = as_values in (None, as_nonsense)
-            if not differs.any():  # 1 or "1": a model that tells numbers apart gets them
+            # The choice is between 1 and "1". A model that tells the numbers apart gets numbers.
+            if not differs.any():
                 is_known &= fails
-            elif name in encoded and reading is readings[-1]:  # also if it makes no difference
+            # An encoded column stays text even if that makes no difference to the scores.
+            elif name in encoded and reading is readings[-1]:
                 is_known |= fails
             if is_known:
                 chosen[name], known[name] = words, reading[name]

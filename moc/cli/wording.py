@@ -9,7 +9,7 @@ from moc.common.checks import require_known
 from moc.results.counterfactuals import result_behind
 from moc.views.wording import Wording
 
-# Each key: how many tables deep its values lie, and their type.
+# For each key, this gives how many tables deep its values lie, and their type.
 _KEYS = {
     "names": (1, str),
     "units": (1, str),
@@ -23,7 +23,7 @@ _EXPECTED = {dict: "a table", str: "text in quotes", bool: "true or false"}
 
 
 def read_wording(path: Path, request: Request) -> dict[str, Any]:
-    """Tried on a row of the data, so that a mistake shows before the search and not after it."""
+    """Read the file, and try it on a row of the data, so that a mistake shows before the search."""
     try:
         words = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:

@@ -14,10 +14,12 @@ from moc.results.counterfactuals import unused_name
 
 CHECKPOINT = "checkpoint"
 _TABLES = ("counterfactuals.csv", "plans.csv", "proof.csv", "summary.csv")
-_FOLDERS = {"json": "json", "html": "html", "letters": "txt", "pages": "html"}  # with their suffix
-_OURS = (*_TABLES, *_FOLDERS, CHECKPOINT)
-_SIGNS = "-=+@\uff0d\uff1d\uff0b\uff20"  # that start a formula, also in full width
-_A_NUMBER = r" *-[\d.]+[])]?$"  # as in the level "(-5, -3]", which must stay as it is
+# Each folder has files with this suffix.
+_FOLDERS = {"json": "json", "html": "html", "letters": "txt", "pages": "html"}
+_OUTPUTS = (*_TABLES, *_FOLDERS, CHECKPOINT)
+# These signs, also in full width, start a spreadsheet formula.
+_SIGNS = "-=+@\uff0d\uff1d\uff0b\uff20"
+_A_NUMBER = r" *-[\d.]+[])]?$"  # A level such as "(-5, -3]" is no formula, and must stay as it is.
 # A spreadsheet that expects another separator ignores the quotes, and starts a cell after each.
 _FORMULA = re.compile(
     rf'^(?=\s*[{_SIGNS}]| *[\t\r\n])|(?<=[,;|\t\r\n])(?=[ "]*[{_SIGNS}])(?!{_A_NUMBER})'
@@ -25,7 +27,7 @@ _FORMULA = re.compile(
 
 
 def refuse_earlier_results(options: argparse.Namespace) -> None:
-    earlier = [name for name in _OURS if (options.out / name).exists()]
+    earlier = [name for name in _OUTPUTS if (options.out / name).exists()]
     may_resume = options.resume and (CHECKPOINT in earlier or not earlier)
     if earlier and not (options.overwrite or may_resume):
         raise ValueError(
@@ -35,7 +37,10 @@ def refuse_earlier_results(options: argparse.Namespace) -> None:
 
 
 def discard_earlier_results(out: Path) -> None:
-    """Only the files that a run writes, and before it starts, since it may be interrupted."""
+    """Delete the files that a run writes, and no others.
+
+    This is done before the run starts, since it may be interrupted.
+    """
     checkpoint = (f"{CHECKPOINT}/rows-*.json", f"{CHECKPOINT}/question.json")
     by_row = (f"{folder}/row-*.{suffix}" for folder, suffix in _FOLDERS.items())
     for pattern in (*_TABLES, *by_row, *checkpoint):
@@ -44,7 +49,10 @@ def discard_earlier_results(out: Path) -> None:
 
 
 def write_each(items: Iterable[Any], text: Callable[[Any], str], out: Path, folder: str) -> None:
-    """Named by position: an identifier may repeat, or be no safe file name. None is left out."""
+    """Write a file for each item that is not None.
+
+    Files are named by position, because an identifier may repeat, or be no safe file name.
+    """
     (out / folder).mkdir(exist_ok=True)
     for number, item in enumerate(items, start=1):
         if item is not None:
@@ -53,7 +61,7 @@ def write_each(items: Iterable[Any], text: Callable[[Any], str], out: Path, fold
 
 
 class Tables:
-    """CSV files whose lines begin with the identifier and the number of their row."""
+    """Writes the CSV files, whose lines begin with the identifier and the number of their row."""
 
     def __init__(self, ids: pd.Series, template: pd.DataFrame, options: argparse.Namespace) -> None:
         self._template, self._options = template, options
@@ -70,7 +78,7 @@ class Tables:
     def write_rows(
         self, picks: Mapping[int, Counterfactuals], more: Callable[[Any], dict[str, Any]], name: str
     ) -> None:
-        """``more`` gives further columns for one row's picks."""
+        """Write each row's picks. ``more`` gives further columns for the picks of one row."""
         frames = {i: _beside(p.to_frame(), pd.DataFrame(more(p))) for i, p in picks.items()}
         if not frames:
             self._write(_beside(self._keys[:0], self._template[:0]), name)
@@ -80,7 +88,7 @@ class Tables:
     def write_lines(
         self, frames: Mapping[int, pd.DataFrame], name: str, without: Iterable[Any] = ()
     ) -> None:
-        """Each frame after the keys of its row, less those that it has itself."""
+        """Write each frame's lines after the keys of its row, except the keys in ``without``."""
         owners = self._keys.iloc[[i for i, frame in frames.items() for _ in frame.index]]
         owners = owners.drop(columns=owners.columns.intersection(without)).reset_index(drop=True)
         lines = pd.concat(frames.values(), ignore_index=True) if frames else pd.DataFrame()
@@ -95,14 +103,14 @@ def _beside(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
 
 
 def _write_csv(table: pd.DataFrame, path: Path, options: argparse.Namespace) -> None:
-    safe = table.rename(columns=_as_text)
+    safe = table.rename(columns=_escaped)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = safe[name].map(_as_text)
+        safe[name] = safe[name].map(_escaped)
     partial, sep = path.with_suffix(".tmp"), options.sep or ","
     safe.to_csv(partial, index=False, sep=sep, decimal=options.decimal, lineterminator="\r\n")
     partial.replace(path)
 
 
-def _as_text(cell: Any) -> Any:
+def _escaped(cell: Any) -> Any:
     """A leading apostrophe makes a spreadsheet show the text instead of running it."""
     return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
