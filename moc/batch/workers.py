@@ -111,9 +111,8 @@ class _ModelFinder(cloudpickle.Pickler):
 
     def reducer_override(self, obj: Any) -> Any:
         for base in type(obj).__mro__:
-            if limit := _THREAD_LIMITERS.get(
-                (str(base.__module__).partition(".")[0], base.__name__)
-            ):
+            package = str(base.__module__).partition(".")[0]
+            if limit := _THREAD_LIMITERS.get((package, base.__name__)):
                 self.models.append((obj, limit))
         return super().reducer_override(obj)
 

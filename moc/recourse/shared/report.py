@@ -53,9 +53,8 @@ class Report:
 
     def as_text(self) -> str:
         lines = [self._headline() + (":" if self._sentences else ".")]
-        for number, (sentence, takers) in enumerate(
-            zip(self._sentences, self._takers, strict=True), 1
-        ):
+        actions = zip(self._sentences, self._takers, strict=True)
+        for number, (sentence, takers) in enumerate(actions, start=1):
             lines.append(f"{number}. {sentence}: {self._cases_with_share(len(takers))}.")
         if self._sentences:
             changes = f"{self._served.n_changes.mean():.1f}".removesuffix(".0")
@@ -84,16 +83,13 @@ class Report:
         ]
         for label, n in {"No action works": self._n_left, "Not assessed": self._n_failed}.items():
             if n:
-                labels, counts, notes = (
-                    [*labels, label],
-                    [*counts, n],
-                    [*notes, self._cases_with_share(n)],
-                )
+                labels.append(label)
+                counts.append(n)
+                notes.append(self._cases_with_share(n))
         n_lines = max(label.count("\n") + 1 for label in labels)
         ax = style.axes(ax, 11, style.height_for(len(labels), each=0.3 + 0.2 * n_lines))
-        colours = [style.BLUE] * len(self._sentences) + [style.GREY] * (
-            len(labels) - len(self._sentences)
-        )
+        n_actions = len(self._sentences)
+        colours = [style.BLUE] * n_actions + [style.GREY] * (len(labels) - n_actions)
         shares = np.divide(counts, self._n_need)
         ax.bar_label(ax.barh(range(len(labels)), shares, 0.6, color=colours), notes, padding=4)
         ax.set_yticks(range(len(labels)), labels)
