@@ -83,7 +83,7 @@ def test_the_search_stops_when_the_front_stops_improving(cube):
 def test_the_time_limit_is_honoured(cube, monkeypatch, n_features):
     spy = Spy(lambda d: d.a)
     monkeypatch.setattr(
-        "moc.solvers.budget.time.monotonic", lambda: len(spy.seen)
+        "moc.search.budget.time.monotonic", lambda: len(spy.seen)
     )  # a second a call
     data = cube.iloc[:, :n_features].round(3)
     front = moc.Explainer(spy, data).explain(
