@@ -71,8 +71,8 @@ class Explainer:
         the same kind, columns and dtypes. To hold no records, pass their ``prototypes``, or a
         dict of ranges and levels such as ``{"age": (18, 90), "job": ["a", "b"]}``.
     categorical
-        Columns whose values are unordered levels, whatever their dtype. Those that the model
-        takes as categories need no mention; ``[]`` turns that reading off.
+        Columns whose values are unordered levels, whatever their dtype. Columns that the model
+        takes as categories are found by themselves; ``[]`` turns that off.
     ordinal
         ``{column: [lowest level, ..., highest]}``. An ordered pandas category needs no mention.
     steps
@@ -140,7 +140,7 @@ class Explainer:
         schema = infer(one_hot=one_hot, encoded_by=encoded_by)
         arguments = model, source, weights, neighbors, causal, derived, read_model
         self._set_up(schema, arguments)
-        # The source holds all the records, so it is kept only if ``_that_began`` may need it.
+        # The source holds all the records, so it is kept only if ``_for_checkpoint`` can need it.
         declared_schema = partial(infer, one_hot=one_hot or {}, encoded_by={})
         self._without_inference = (declared_schema, arguments) if schema.inferred else None
 
@@ -176,10 +176,10 @@ class Explainer:
 
     @property
     def reading(self) -> str:
-        """``"read"`` if searches run on moc's copy of the model; otherwise why they do not.
+        """``"read"`` if searches run on a compiled form of the model; otherwise why they do not.
 
-        The model itself still scores every row that is returned. If it disagrees with the copy,
-        that row is searched again without it, which ``ParetoSet.was_read`` shows.
+        The model itself still scores every row that is returned. If it disagrees with the
+        compiled form, that row is searched again on the model, which ``ParetoSet.was_read`` shows.
 
         Examples
         --------
@@ -279,7 +279,7 @@ class Explainer:
         >>> explainer.explain_many(data, target).summary().status.tolist()
         ['already_met', 'found', 'already_met', 'found']
         """
-        rows, explainer = self._as_rows(rows), self._that_began(checkpoint)
+        rows, explainer = self._as_rows(rows), self._for_checkpoint(checkpoint)
         jobs = explainer._jobs(rows, target, constraints, search, random_state)
         results = run_batch(
             jobs, rows, n_jobs, progress, explainer._checkpoint(checkpoint, jobs, rows)
@@ -363,7 +363,7 @@ class Explainer:
         >>> explainer.advise_many(data, target).summary().sturdy.tolist()
         [False, True, False, True]
         """
-        rows, explainer = self._as_rows(rows), self._that_began(checkpoint)
+        rows, explainer = self._as_rows(rows), self._for_checkpoint(checkpoint)
         jobs = explainer._advice_jobs(
             rows, target, constraints, effort, k, caution, search, random_state
         )
@@ -390,7 +390,7 @@ class Explainer:
         Parameters
         ----------
         rows
-            As for ``explain_many``. Those that already meet the target are left out.
+            As for ``explain_many``. Rows that already meet the target are left out.
         target, constraints, effort, random_state
             As for ``advise``. The first three may be a ``PerRow``.
         k
@@ -422,7 +422,7 @@ class Explainer:
     ) -> pd.DataFrame:
         """The principal reasons why a row misses the target, and whether each can be acted on.
 
-        The row is compared with those of the data at or just above the cut-off. A warning says if
+        The row is compared with the data's rows at or just above the cut-off. A warning says if
         they are too few. The first call for a target also scores up to 5,000 rows of the data.
 
         Parameters
@@ -712,8 +712,8 @@ class Explainer:
         features = select_columns(rows, self._schema.template.columns, "rows")
         return Checkpoint(folder, jobs, features, self._weights)
 
-    def _that_began(self, checkpoint: str | os.PathLike[str] | None) -> Explainer:
-        """A checkpoint that was begun with no features inferred must be finished that way."""
+    def _for_checkpoint(self, checkpoint: str | os.PathLike[str] | None) -> Explainer:
+        """This explainer, or one that infers no features if the checkpoint was begun that way."""
         if not (checkpoint and self._without_inference and was_begun_as_declared(checkpoint)):
             return self
         (declared_schema, arguments), twin = self._without_inference, copy(self)

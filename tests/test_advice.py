@@ -1,4 +1,4 @@
-"""Plans: round, of little effort, on a plateau, and true to the range that they give."""
+"""Plans: round, of little effort, sturdy, and true to the range that they give."""
 
 import itertools
 import pickle
@@ -125,7 +125,7 @@ def test_without_caution_the_plan_is_nearly_the_least_effort():
         for n in grid
     ).min()
     advice = advise(lambda d: 2 * d.income - d.debt, moc.Value(at_least=60), caution=0)
-    assert least / 100 <= advice.effort[0] <= least / 100 + 0.04  # one rung
+    assert least / 100 <= advice.effort[0] <= least / 100 + 0.04  # one round move
 
 
 def test_more_caution_asks_for_more_margin():
@@ -211,7 +211,7 @@ def test_a_model_that_is_no_sum_of_effects_gets_sturdy_plans_too():
 
 
 def test_no_change_is_there_only_to_please_the_trend():
-    def model(d):  # the trend takes savings for a sign of income
+    def model(d):  # the surrogate takes savings for a sign of income
         return np.maximum(d.income - 100, 60 - d.debt) + np.sin(d.debt)
 
     data = DATA.assign(savings=DATA.income**2 + DATA.savings / 10)

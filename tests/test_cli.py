@@ -306,6 +306,15 @@ def test_an_interrupted_overwrite_leaves_nothing_stale(folder):
     assert not [*folder.glob("out/json/*"), *folder.glob("out/*.csv")]
 
 
+def test_only_a_command_that_can_resume_says_so(capsys):
+    with patch("moc.cli.writing.Tables", side_effect=KeyboardInterrupt):
+        assert run("--target good") == 130
+    assert "--resume" in capsys.readouterr().err
+    with patch("moc.cli.demo.run", side_effect=KeyboardInterrupt):
+        assert main(["demo"]) == 130
+    assert "--resume" not in capsys.readouterr().err
+
+
 def test_an_autocorrected_dash_is_no_new_level(capsys):
     data = DATA.replace("office", "part-time")
     save(clone(MODEL).fit(data, LABELS), data, data[:1].assign(job="part\u2013time"))

@@ -1,4 +1,4 @@
-"""A search on moc's copy of a model, against the model itself."""
+"""A search on the compiled form of a model, against the model itself."""
 
 import pickle
 from itertools import count

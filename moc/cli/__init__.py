@@ -42,5 +42,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"moc: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("moc: interrupted. Add --resume to continue where it stopped.", file=sys.stderr)
+        hint = " Add --resume to continue where it stopped." if "resume" in options else ""
+        print(f"moc: interrupted.{hint}", file=sys.stderr)
         return 130

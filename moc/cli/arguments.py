@@ -83,7 +83,7 @@ def _add_question_command(commands: Any, name: str, summary: str) -> argparse.Ar
     add("--ordinal", **_several("COLUMN=LOW,...,HIGH", "ordered levels"))
     add("--step", **_several("COLUMN=STEP", "new values are multiples of this"))
     add("--sentinels", type=float, **_several("CODE", "numbers that mean missing, such as -9"))
-    add("--black-box", action="store_true", help="search by calling the model, not on a copy of it")
+    add("--black-box", action="store_true", help="call the model for every row that is tried")
     add("--columns", **_several("NAME", "the names of the columns, for files with no header"))
     add(
         "--sep", type=_separator, help="of CSV files (default: read as in the header, written as ,)"

@@ -112,8 +112,8 @@ class ParetoSet(Counterfactuals):
         Parameters
         ----------
         reference
-            One number per objective. By default the original row's gap (1 if it has none), a
-            distance of 1, the number of features, and a data distance of 1.
+            One number per objective. The default covers the four standard ones: the original row's
+            gap (1 if it has none), a distance of 1, the number of features, a data distance of 1.
 
         Returns
         -------
