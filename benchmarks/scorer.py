@@ -79,7 +79,7 @@ def score(task: Task, row: pd.DataFrame, answers: pd.DataFrame) -> dict[str, flo
         "hypervolume": share_of_box(objectives.to_numpy(float), own_gap, X.shape[1]),
         **objectives[is_valid].min().to_dict(),
         "target_gap": objectives.target_gap.min(),
-        "n_sets": _count_sets(changed.to_numpy()[allowed.to_numpy()][is_valid]),
+        "n_sets": count_sets(changed.to_numpy()[allowed.to_numpy()][is_valid]),
     }
 
 
@@ -92,7 +92,7 @@ def share_of_box(objectives: Any, own_gap: float, n_features: int) -> float:
     )
 
 
-def _count_sets(changed: Any) -> int:
+def count_sets(changed: Any) -> int:
     """Diversity: the sets of changed features that contain no other valid answer's set."""
     sets = np.unique(changed, axis=0).astype(int)
     return int(((sets @ sets.T == sets.sum(axis=1)).sum(axis=1) == 1).sum())

@@ -140,7 +140,7 @@ def test_a_constraint_that_only_checks_keeps_rows_from_the_model():
 def test_an_objective_may_need_the_model():
     front = moc.ParetoSet(job_with(Excess()).solve(ROW))
     np.testing.assert_array_equal(front.objectives.excess, -score(front.rows))
-    assert front.objectives.excess.min() <= -0.95 * 6 * 40
+    assert front.objectives.excess.min() <= -0.98 * 6 * 40
 
 
 def test_workers_get_both_and_a_checkpoint_tells_them_apart(tmp_path, front):

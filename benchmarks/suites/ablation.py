@@ -18,11 +18,13 @@ import pandas as pd
 
 from benchmarks.models import ESTIMATORS
 from benchmarks.options import Case, Options, Records
+from benchmarks.scorer import count_sets
 from benchmarks.tables import Table
 from benchmarks.tasks import Task, make_task
 from moc.search.nsga2 import mating, solver, survival
+from moc.search.nsga2.screen import Aim
 
-_RATIOS = ["closest", "other_strategy", "valid_hypervolume", "shortfall"]
+_RATIOS = ["closest", "other_strategy", "sets", "valid_hypervolume", "shortfall"]
 # Operators stand in for each other, so those that show little alone are also removed together.
 _TOGETHER = [["blend", "approach"], ["refine", "rescale"], ["mutate", "scatter"]]
 
@@ -55,7 +57,8 @@ def _variants() -> Iterator[tuple[str, AbstractContextManager[Any]]]:
     yield "random survival", patch.object(solver, "survivors", any_survive)
     yield "elites kept, the rest random", patch.object(survival, "best_first", any_order)
     yield "elites not kept", patch.object(survival, "SHARE_OF_ELITES", 0)
-    names = dict.fromkeys(each.__name__ for rates in mating.RATES.values() for each in rates)
+    in_use = [rates for aim, rates in mating.RATES.items() if aim != Aim.OBJECTIVE]
+    names = dict.fromkeys(each.__name__ for rates in in_use for each in rates)
     for left_out in [*([name] for name in ("blend", *names)), *_TOGETHER]:
         yield f"no {' or '.join(left_out)}", _without(left_out)
 
@@ -125,6 +128,7 @@ def _relative(front: Any, whole: Any) -> dict[str, float]:
         "success": 1.0,
         "closest": ours[:, 0].min() / full[:, 0].min(),
         "other_strategy": np.clip(others[0] / others[1], 0.5, 2),
+        "sets": _n_sets(front) / _n_sets(whole),
         "valid_hypervolume": max(volumes[0] / volumes[1], 1e-3),
         "shortfall": _shortfall(ours, full) / _shortfall(full, ours),
     }
@@ -135,6 +139,10 @@ def _shortfall(front: Any, other: Any) -> float:
     behind = front[None] - other[:, None]
     distances = np.where(behind[..., 1] <= 0, behind[..., [0, 2]].max(axis=2), np.inf)
     return float((distances.min(axis=1) / (other[:, 0] + other[:, 2])).clip(0, 0.2).mean()) + 1e-3
+
+
+def _n_sets(front: Any) -> int:
+    return count_sets((front.valid.rows != front.original.iloc[0]).to_numpy())
 
 
 def _closest_without(front: Any, feature: Any) -> float:

@@ -23,14 +23,14 @@ RATES: dict[Aim, dict[Mutation, float]] = {
         operators.mutate: 0.3,
         operators.scatter: 0.3,
     },
-    Aim.STRATEGY: {operators.rescale: 0.15, operators.exchange: 0.2},
+    Aim.STRATEGY: {operators.compose: 0.35, operators.rescale: 0.15, operators.exchange: 0.2},
     Aim.FRONT: {
         operators.approach: 0.55,
         operators.project: 0.55,
         operators.borrow: 0.4,
         operators.exchange: 0.3,
     },
-    Aim.OBJECTIVE: {operators.exchange: 0.3, operators.mutate: 0.3},
+    Aim.OBJECTIVE: {operators.exchange: 0.3, operators.perturb: 0.5},
 }
 """Children per place in a generation. The rates add up to more than 1, as the screen drops most."""
 CROSSOVER_RATE = 0.55
@@ -103,12 +103,13 @@ def _best_in_further_objectives(archive: Archive, population: Ints) -> Ints:
 
 def _mutate(state: SearchState, parents: Mapping[Mutation, Ints]) -> Floats:
     """Apply each mutation to its parents, and then bring all the children to the target at once."""
-    each = [mutation(state, entries) for mutation, entries in parents.items()]
-    children = np.vstack([actions for actions, _ in each])
-    may_change = np.vstack([np.broadcast_to(cells, actions.shape) for actions, cells in each])
-    short = np.flatnonzero(may_change.any(axis=1))
-    their_parents = np.concatenate(list(parents.values()))[short]
-    children[short] = state.reach_target(children[short], their_parents, may_change[short])
+    made = [mutation(state, entries) for mutation, entries in parents.items()]
+    children = np.vstack([each.actions for each in made])
+    may_change = np.vstack([np.broadcast_to(each.may_change, each.actions.shape) for each in made])
+    is_new = np.concatenate([np.full(len(each.actions), each.is_from_scratch) for each in made])
+    origins = np.where(is_new, state.start_entry, np.concatenate(list(parents.values())))
+    at = np.flatnonzero(may_change.any(axis=1))
+    children[at] = state.reach_target(children[at], origins[at], may_change[at], is_new[at])
     return children
 
 

@@ -17,6 +17,7 @@ _JITTER = 0.35  # on a log scale, so that one parent has different children
 _MOST_GROWTH = 3  # times a change may grow at once; further out, a straight line predicts little
 _JUST_PAST = 1e-4  # of a change, added because rounding may take that much away
 _SMALLEST_REACH = 0.01  # of a feature's range; shorter moves are left to ``reach_target``
+_LONGEST_REACH = 3  # above 1, so that some values overshoot and are repaired to an end of the range
 _FEW = 3  # numbers that a blind guess moves; with more it would hardly ever hit
 
 
@@ -25,6 +26,7 @@ class Children(NamedTuple):
 
     actions: Floats
     may_change: Mask | bool = False  # the cells that ``reach_target`` may then change
+    is_from_scratch: bool = False  # built on the search's start, and not on the parent
 
 
 Mutation: TypeAlias = Callable[[SearchState, Ints], Children]
@@ -40,6 +42,15 @@ def blend(state: SearchState, first: Ints, second: Ints) -> Floats:
     )
     nearer = np.where(share < 0.5, a, b)
     return np.where(state.problem.original.has_direction, _between(a, b, share), nearer)
+
+
+def compose(state: SearchState, parents: Ints) -> Children:
+    """Build a new answer from the curves, without some of the features that the parents use."""
+    rng, n = state.rng, len(parents)
+    used = state.archive.actions[parents] != state.start
+    used |= np.roll(used, 1, axis=0) & state.coin(n)
+    barred = used & (rng.random(used.shape) ** 2 < rng.random((n, 1)))
+    return Children(np.tile(state.start, (n, 1)), ~barred, is_from_scratch=True)
 
 
 def refine(state: SearchState, parents: Ints) -> Children:
@@ -81,14 +92,15 @@ def exchange(state: SearchState, parents: Ints) -> Children:
 
 def mutate(state: SearchState, parents: Ints) -> Children:
     """Give one feature a new value: any level, or a number at any scale from the original."""
-    children, rng, n = state.archive.actions[parents], state.rng, len(parents)
-    j = rng.choice(np.flatnonzero(state.grid.movable), n)
-    values = random_values(state.problem.space, j, rng)
-    reach = state.log_uniform(_SMALLEST_REACH, 1, n) if np.isfinite(state.closest_distance) else 1
-    shift = (values - state.start[j]) * reach
-    nearer = state.start[j] + np.sign(shift) * np.maximum(abs(shift), state.grid.step[j])
-    children[np.arange(n), j] = np.where(state.is_ordered[j], nearer, values)
-    return Children(children)
+    has_answer = np.isfinite(state.closest_distance)
+    reach = state.log_uniform(_SMALLEST_REACH, 1, len(parents)) if has_answer else 1
+    return _with_one_new_value(state, parents, state.start, reach)
+
+
+def perturb(state: SearchState, parents: Ints) -> Children:
+    """Move one feature from the parent's value, at any scale. It serves further objectives."""
+    reach = state.log_uniform(_SMALLEST_REACH, _LONGEST_REACH, len(parents))
+    return _with_one_new_value(state, parents, state.archive.actions[parents], reach)
 
 
 def scatter(state: SearchState, parents: Ints) -> Children:
@@ -140,6 +152,20 @@ def borrow(state: SearchState, parents: Ints) -> Children:
     n_copied = (apart > 0).sum(axis=1, keepdims=True) * rng.random((n, 1))
     children = np.where(place < n_copied, values, state.start)
     return Children(children, (children != state.start) | state.coin(n))
+
+
+def _with_one_new_value(
+    state: SearchState, parents: Ints, origins: Floats, reach: Floats | float
+) -> Children:
+    """A number goes ``reach`` of the way from its origin to a random value, and at least a step."""
+    children, each = state.archive.actions[parents], np.arange(len(parents))
+    j = state.rng.choice(np.flatnonzero(state.grid.movable), len(parents))
+    values = random_values(state.problem.space, j, state.rng)
+    origin = np.broadcast_to(origins, children.shape)[each, j]
+    shift = (values - origin) * reach
+    moved = origin + np.sign(shift) * np.maximum(abs(shift), state.grid.step[j])
+    children[each, j] = np.where(state.is_ordered[j], moved, values)
+    return Children(children)
 
 
 def _nearest_rows(state: SearchState, entries: Ints) -> Floats:

@@ -85,17 +85,20 @@ class SearchState:
         effects = self.curves.effects(self.archive.actions[: len(is_wanted)][is_wanted])
         return effects[is_wanted.cumsum()[entries] - 1]
 
-    def reach_target(self, children: Floats, parents: Ints, may_change: Mask) -> Floats:
+    def reach_target(
+        self, children: Floats, parents: Ints, may_change: Mask, is_from_scratch: Mask
+    ) -> Floats:
         """Add moves to each child until the curves say that it is just past the boundary.
 
-        Some children are charged for each further feature, which keeps them short.
+        Some children are charged for each further feature, which keeps them short. Of the children
+        that are built from scratch, most are.
         """
         rng, n, effects = self.rng, len(children), self.curves.effects(children)
         surplus = self.surplus[parents] + (effects - self.effects_of(parents)).sum(axis=1)
         need = self.shortfall * self.log_uniform(*_OVERSHOOT, n) - surplus
         favour = _MOST_FAVOUR * rng.random((n, 1)) * rng.random(children.shape) ** 2
         typical_cost = min(self.closest_distance, 1 / len(self.x))
-        penalty = typical_cost * rng.random(n) * self.rarely(n)[:, 0]
+        penalty = typical_cost * rng.random(n) * (self.rarely(n)[:, 0] != is_from_scratch)
         return self.curves.add_moves(children, effects, need, may_change * (1 + favour), penalty)
 
     def log_uniform(self, low: float, high: float, n: int) -> Floats:
