@@ -131,9 +131,9 @@ class Explainer:
             sentinels=sentinels,
             as_they_are=columns_with_equations(causal, derived),
         )
-        reads = categorical is None or as_tuple(categorical)
+        infers_levels = categorical is None or as_tuple(categorical)
         frame = source.made_up() if source.profile else source.rows
-        encodings = encodings_of(listed(model), frame, source.container) if reads else {}
+        encodings = encodings_of(listed(model), frame, source.container) if infers_levels else {}
         if source.rows.empty:
             require_categories(listed(model), encodings, frame)
         encoded_by = {name: (each.source, each.levels) for name, each in encodings.items()}
@@ -300,6 +300,7 @@ class Explainer:
     ) -> Advice:
         """Find a few plans that are worth following: round, of little effort, and sturdy.
 
+        A sturdy plan meets the target with a margin, and survives small errors in its numbers.
         The first call for a target also scores up to 5,000 rows of the data, outside the budget.
 
         Parameters
@@ -312,7 +313,7 @@ class Explainer:
         k
             The most plans to give.
         caution
-            Scales the margin that a sturdy plan must have. 0 turns it off.
+            Scales that margin and those errors; 0 turns them off. If no plan passes, half is tried.
 
         Returns
         -------

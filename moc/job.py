@@ -12,7 +12,7 @@ from moc.data.original import Original
 from moc.exact.beam import BeamSearch
 from moc.exact.prover import Prover, refuse_the_unprovable
 from moc.models.model import as_original
-from moc.models.predictor import Predictor, Steps, VerifiedRun
+from moc.models.predictor import CompiledScorer, Predictor, Steps
 from moc.problem.constraints.base import Constraint
 from moc.problem.costs import Cost
 from moc.problem.objectives import STANDARD_OBJECTIVES, Objective
@@ -80,11 +80,12 @@ class Job:
         search, start = self.search, time.monotonic()
         problem.compiled = self.predictor.compiled_for(problem.space.grid)
         if problem.compiled:
-            verified = VerifiedRun(problem.compiled, self.target, problem.original.x)
-            run, plans = yield from verified.answer(self._search(problem, _less(search, start)))
-            if (yield from run.verify(verified)):
+            scorer = CompiledScorer(problem.compiled, self.target, problem.original.x)
+            steps = self._search(problem, _remaining_budget(search, start))
+            run, plans = yield from scorer.answer(steps)
+            if (yield from run.verify(scorer)):
                 return replace(result_of(problem, self.search, run, plans), was_read=True)
-            problem.compiled, search = None, _less(search, start, verified.n_passed_on)
+            problem.compiled, search = None, _remaining_budget(search, start, scorer.n_passed_on)
         run, plans = yield from self._search(problem, search)
         return result_of(problem, self.search, run, plans)
 
@@ -129,7 +130,7 @@ def solve_together(jobs: Sequence[Job], rows: Sequence[Any]) -> list[Result | Ex
     return [outcomes[i] for i in range(len(rows))]
 
 
-def _less(search: Search, start: float, n_rows: int = 0) -> Search:
+def _remaining_budget(search: Search, start: float, n_rows: int = 0) -> Search:
     """The budget that is left after the time since ``start``, and after so many rows."""
     limit = search.time_limit and max(search.time_limit - (time.monotonic() - start), TINY)
     n_left = max(search.max_evaluations - n_rows, 1)

@@ -65,7 +65,7 @@ def test_the_promises_hold(problem, budget, caution):
         pd.testing.assert_frame_equal(frame.iloc[:0], data.iloc[:0], check_index_type=False)
     spy.seen.clear()
     advice = explainer.advise(row, target, **options)
-    assert spy.n_rows <= budget
+    assert spy.n_rows <= advice.front.history.evaluations.iloc[-1] <= budget
     assert advice.to_json() == first.to_json() == moc.Advice.from_json(first.to_json()).to_json()
 
     assert (len(advice) > 0) == (advice.status in ("found", "already_met"))

@@ -210,6 +210,7 @@ def test_advice_outlives_reasons_that_cannot_be_had():
         with pytest.warns(UserWarning, match=cause):
             assert advice.reasons.empty
         assert "We cannot give the reasons here" in advice.to_text()
+        assert cause in " ".join(repr(advice).split())
 
 
 @pytest.mark.core

@@ -63,7 +63,7 @@ class Bounds:
         self.barred_levels: dict[int, list[int]] = {}
         self.max_changes: int | None = None
 
-    def allow(self, rows: Floats, is_acted_on: Mask) -> Mask:
+    def are_kept_by(self, rows: Floats, is_acted_on: Mask) -> Mask:
         """Whether each final row keeps these bounds. The range of the data plays no part."""
         x = self.original.x
         is_barred = self.is_fixed | (is_acted_on & ~self.is_actionable)

@@ -49,8 +49,8 @@ class Percentiles:
         """The percentile of each value. Equal values get the middle of the ranks they share."""
         return (self._rank(features, values, "left") + self._rank(features, values, "right")) / 2
 
-    def passed(self, features: Ints | int, start: Floats, end: Floats) -> Floats:
-        """The share of the data that a move passes, however ties at its ends are counted."""
+    def crossed(self, features: Ints | int, start: Floats, end: Floats) -> Floats:
+        """The share of the data that a move crosses, however ties at its ends are counted."""
         first, last = (
             abs(self._rank(features, end, side) - self._rank(features, start, side))
             for side in ("left", "right")

@@ -1,4 +1,7 @@
-"""The one way to the user's models: calling them, or scoring rows from their compiled form."""
+"""The one way to the user's models: calling them, or scoring rows from their compiled form.
+
+To *read* a model, as the manual says, is to parse it and then to compile it.
+"""
 
 from __future__ import annotations
 
@@ -42,7 +45,7 @@ Searches never call a model. They are written as steps, so that many can share e
 
 _QUICKLY_PARSED = 5_000_000  # nodes times outputs, which take about a second to parse
 _QUICKLY_BINNED = 5_000_000  # values times columns, which take about a second to bin
-_HELD_ROWS = 256  # rows that show whether the models use a column that is no feature
+_HELD_ROWS = 256  # rows that show whether the models use a held column (``Schema.held``)
 _SCORED_ROWS = 5000  # of the data; more would hardly change a margin or a surrogate
 _SMALLEST_PART = 40  # rows of the data; if the models raise on a part this small, it is left out
 _BATCH_NOISE = 1e-5  # by which a score may differ with the size of its batch
@@ -195,7 +198,7 @@ class Predictor:
         )
 
 
-class VerifiedRun:
+class CompiledScorer:
     """Answers one search from the compiled models. It counts only if the real ones then agree."""
 
     def __init__(self, compiled: CompiledModel, target: Target, x: Floats) -> None:
@@ -209,7 +212,8 @@ class VerifiedRun:
             request = next(steps)
             while True:
                 try:
-                    scores = self._score(request) or (yield from self.pass_on(request))
+                    if (scores := self._score(request)) is None:
+                        scores = yield from self.pass_on(request)
                 except Exception as error:
                     request = steps.throw(error)
                 else:

@@ -22,8 +22,8 @@ class Scores:
     margins: Floats
     """Shape (n, 2): how far inside the target's lower and upper edge; negative outside.
 
-    Only the search reads these. They are on the scale where effects add up best (log odds for
-    probabilities), and unlike the gap they go on changing inside the target.
+    They are on the scale where effects add up best (log odds for probabilities), and unlike the
+    gap they go on changing inside the target.
     """
     prediction: NDArray[Any]
     probability: Floats  # the probability of the wanted labels; NaN if the model gives none

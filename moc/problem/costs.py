@@ -58,7 +58,7 @@ class EffortCost(Cost):
     """The effort of a move: its shift in percentile, times the person's own factor.
 
     A change of level has a fixed cost. So has filling a missing value, which then counts as a move
-    from the median.
+    from the median. A move into a tail of the data costs extra, so an effort can exceed 1.
     """
 
     def __init__(

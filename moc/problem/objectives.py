@@ -25,7 +25,7 @@ class Objective(ABC):
     name: str
     """Its column in ``objectives``."""
     needs_model = False
-    """Whether ``values`` reads ``candidates.scores``. If not, children are screened by it."""
+    """Whether ``values`` reads ``candidates.scores``. If not, it helps to screen offspring."""
 
     @abstractmethod
     def values(self, problem: Problem, candidates: Candidates) -> Floats:
@@ -91,7 +91,9 @@ class RequiredMargin:
         return self.surrogate(rows) - self.of_surrogate
 
 
-def less_margins(required: Sequence[RequiredMargin], rows: Floats, scores: Scores) -> Scores:
+def subtract_required_margins(
+    required: Sequence[RequiredMargin], rows: Floats, scores: Scores
+) -> Scores:
     """The same scores, with their margins measured from the required ones."""
     margins = scores.margins.copy()
     for each in required:
@@ -101,9 +103,9 @@ def less_margins(required: Sequence[RequiredMargin], rows: Floats, scores: Score
 
 
 def gap_to_margins(required: Sequence[RequiredMargin], scores: Scores) -> Floats:
-    """For scores from ``less_margins``: the gap, or the worst shortfall if that is greater."""
+    """The gap, or the worst shortfall if that is greater. ``scores`` are net of the margins."""
     shortfalls = [-scores.margins[:, each.side] for each in required]
-    return np.max([scores.gap, *shortfalls], axis=0) + 0.0
+    return np.max([scores.gap, *shortfalls], axis=0) + 0.0  # Adding 0 turns -0.0 into 0.0.
 
 
 def objectives_frame(values: Floats, names: Sequence[str]) -> pd.DataFrame:

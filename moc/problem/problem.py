@@ -19,7 +19,7 @@ from moc.models.predictor import Predictor
 from moc.models.scores import Scores
 from moc.problem.constraints.base import Constraint
 from moc.problem.costs import Cost
-from moc.problem.objectives import Objective, RequiredMargin, less_margins
+from moc.problem.objectives import Objective, RequiredMargin, subtract_required_margins
 from moc.problem.space import Space
 from moc.problem.targets import Target
 
@@ -81,7 +81,7 @@ class Problem(PymooProblem):
         self.neighbors = Neighbors(dataset.rows, original, dataset.n_neighbors)
         self.required_margins: Sequence[RequiredMargin] = ()
         self.compiled: CompiledModel | None = None
-        """The compiled models, while a search runs on them."""
+        """The compiled models while a search runs on them, for a solver that looks inside."""
         self._use_space(Space(original, dataset, constraints, self.neighbors))
 
     def restricted(
@@ -161,7 +161,7 @@ class Problem(PymooProblem):
         >>> candidates.objectives.round(2).tolist()
         [[2.0, 0.03, 1.0, 0.04]]
         """
-        scores = less_margins(self.required_margins, candidates.rows, scores)
+        scores = subtract_required_margins(self.required_margins, candidates.rows, scores)
         scored = replace(candidates, objectives=candidates.objectives.copy(), scores=scores)
         return self._compute(scored, needs_model=True)
 

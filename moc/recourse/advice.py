@@ -35,14 +35,18 @@ from moc.search.budget import Search, generation_size
 from moc.search.run import Run, run_together
 
 # Each run may spend these shares of the rows that are left. What it does not use goes to the next.
-_TO_SEARCH, _TO_CHECK = 0.38, 0.5
-_LEAST_ROWS = 40  # with fewer rows left, a plan could not be both found and checked
+_SEARCH_BUDGET_SHARE = 0.38
+_CHECK_BUDGET_SHARE = 0.5
+_REASONS_BUDGET_SHARE = 1 / 3  # This is a cap; on a usual table the reasons take a tenth.
+_LEAST_ROWS = 40  # With fewer rows left, a plan could not be both found and checked.
 # The checks take calls to the model too, so a run has fewer and larger generations than usual.
-# These are the factors for the first run, a later run, and a run that starts from valid rows.
-_FIRST, _LATER, _SEEDED = 1.6, 2.6, 5.0
-_SEEDS = 30  # valid rows that the last run starts from
-_TO_REASONS = 1 / 3  # of the budget, at most; on a usual table the reasons take a tenth
-_SECOND_BEST = 0.5  # of the caution, for a person who cannot reach all of it
+_POPULATION_FACTOR_OF_FIRST_RUN = 1.6
+_POPULATION_FACTOR_OF_LATER_RUN = 2.6
+_POPULATION_FACTOR_OF_WARM_START = 5.0
+_WARM_START_ROWS = 30
+# Where the full margin is out of reach or is not needed, half is required, and no more than usual.
+_FALLBACK_CAUTION_FACTOR = 0.5
+_USUAL_CAUTION = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +64,7 @@ class AdviceJob(Job):
         return replace(result, plans=replace(plans, reasons=Reasons.none(result.error)))
 
     def shared_options(self) -> dict[str, Any]:
+        # Effort depends on the data's percentiles. The key "advice" is that of the stored format.
         own = {"advice": digest(self.dataset.marginals), "k": self.k, "caution": self.caution}
         return super().shared_options() | own
 
@@ -104,15 +109,19 @@ def _with_realistic_moves(job: Job) -> Job:
 
 
 class Advisor:
-    """Finds the reasons for one decision. Then it searches for plans, asking for less each time:
+    """Finds the reasons for one decision, and then plans, in up to four attempts.
 
-    1. Sturdy plans, of moves that help on the additive surrogate, which must accept them too.
-    2. Sturdy plans of any moves, with half the margin. The surrogate may fit badly.
-    3. If no valid row was seen so far, any valid plan at all. If there is none, a plan without
-       the constraints, which shows the constraints that bind.
-    4. Any valid plan in round numbers, starting from the valid rows seen so far.
+    A plan is *sturdy* if it has the required margin (``margins.py``) and passes the perturbation
+    test (``perturbation.py``). Each attempt is a ``PlanSearch`` that asks for less than the last:
 
-    Each of these is a ``PlanSearch`` on a restricted copy of the problem. They share one budget.
+    1. Sturdy plans, of round moves that help on the surrogate, which must accept the plans too.
+    2. Sturdy plans of any round moves, at half the caution. The surrogate may fit badly.
+    3. If no row has met the target so far: any plan at all, of any values and with no margin. If
+       there is none, a plain ``Run`` without the constraints shows which of them are obstacles.
+    4. Round plans with no perturbation test, starting from the rows that have met the target. They
+       need half the margin that the best of those rows had.
+
+    All attempts share one budget.
     """
 
     def __init__(self, job: AdviceJob, problem: Problem, search: Search) -> None:
@@ -120,7 +129,7 @@ class Advisor:
         self._moves = RoundMoves(problem.space)
         self._started, self._runs = time.monotonic(), list[PlanSearch]()
         self._obstacles: tuple[tuple[Clause, ...], ...] | None = None
-        self._spent_before_runs = len(job.scale.edges) * n_refit_probes(search)
+        self._spent = len(job.scale.edges) * n_refit_probes(search)  # rows scored for this person
 
     def steps(self) -> Steps[tuple[Run, Plans]]:
         """Returns the run that gave the plans, and those plans."""
@@ -129,27 +138,35 @@ class Advisor:
             yield from self._find_any_plans()
         run = next((run for run in reversed(self._runs) if len(run.plans)), self._runs[-1])
         if len(run.plans) and self._has_time():
-            yield from run.find_reserves(self._rows_left())
+            self._spent += yield from run.find_reserves(self._rows_left())
+        run.archive.note_progress(self._spent)
         return run, self._plans_of(run, reasons)
 
     def _find_reasons(self) -> Steps[Reasons]:
-        """This tries rows that break the constraints. If the model refuses them, advice goes on."""
-        n_rows, limit = int(_TO_REASONS * self._rows_left()), self._search.time_limit
-        deadline = self._started + _TO_REASONS * limit if limit else math.inf
+        """This tries rows that break the constraints, on which the model may raise.
+
+        Advice then goes on, and ``Reasons.caveat`` tells the analyst of the error.
+        """
+        n_rows, limit = int(_REASONS_BUDGET_SHARE * self._rows_left()), self._search.time_limit
+        deadline = self._started + _REASONS_BUDGET_SHARE * limit if limit else math.inf
         finder = ReasonFinder(self._problem, self._scale, N_REASONS, n_rows, deadline)
         try:
             return (yield from finder.steps())
         except Exception as error:
             return Reasons.none(f"{type(error).__name__}: {error}")
         finally:
-            self._spent_before_runs += finder.spent
+            self._spent += finder.spent
 
     def _find_sturdy_plans(self) -> Steps[bool]:
-        """Steps 1 and 2. Returns whether there is no need to go on."""
+        """Attempts 1 and 2. Returns whether there is no need to go on."""
         for problem, caution in self._problems_for_sturdy_plans():
             if self._can_go_on():
-                radius, overshoots = self._scale.radius(caution), not self._scale.is_interval
-                test = PerturbationTest(self._problem.space, radius, overshoots, self._job.seed)
+                test = PerturbationTest(
+                    self._problem.space,
+                    self._scale.jitter_std(caution),
+                    tests_overshoot=not self._scale.is_interval,
+                    seed=self._job.seed,
+                )
                 run = yield from self._run(problem, test)
                 if run.already_met or len(run.plans):
                     return True
@@ -161,58 +178,72 @@ class Advisor:
             choices = (
                 moves.helpful(scale, problem.cost) if scale.has_surrogate else moves.coarse(scale)
             )
-            yield problem.restricted(choices, scale.margins(caution, with_surrogate=True)), caution
-        caution *= _SECOND_BEST
-        yield problem.restricted(moves.coarse(scale), scale.margins(caution)), caution
+            yield (
+                problem.restricted(choices, scale.required_margins(caution, with_surrogate=True)),
+                caution,
+            )
+        caution *= _FALLBACK_CAUTION_FACTOR
+        yield problem.restricted(moves.coarse(scale), scale.required_margins(caution)), caution
 
     def _find_any_plans(self) -> Steps[None]:
-        """Steps 3 and 4."""
-        problem, (seeds, caution) = self._problem, self._valid_so_far()
-        if not len(seeds):
+        """Attempts 3 and 4."""
+        problem, (first_actions, caution) = self._problem, self._meeting_target_so_far()
+        if not len(first_actions):
             run = yield from self._run(problem)
             if run.already_met:
                 return
             if not len(run.plans):
                 yield from self._find_obstacles()
                 return
-            seeds = run.archive.actions[run.plans]
-            if self._moves.are_round(seeds) or not self._can_go_on():
+            first_actions = run.archive.actions[run.plans]
+            if self._moves.are_round(first_actions) or not self._can_go_on():
                 return
-        rounded = problem.restricted(self._moves.every(), self._scale.margins(caution))
-        yield from self._run(rounded, seeds=seeds)
+        rounded = problem.restricted(
+            self._moves.all_values(), self._scale.required_margins(caution)
+        )
+        yield from self._run(rounded, first_actions=first_actions)
 
     def _find_obstacles(self) -> Steps[None]:
         space = self._problem.space
         if (space.describe() or space.bounds.is_unfilled.any()) and self._can_go_on():
-            free, search = unconstrained(self._problem, self._scale), self._share(self._rows_left())
+            free = unconstrained(self._problem, self._scale)
+            search = self._budget_of_next_run(self._rows_left())
             run = Run(free, search, self._job.seed, self._job.solvers)
             yield from run.steps()
+            self._spent += run.spent
             found = binding_constraints(space, run.archive)
+            # No obstacles say that no plan was found even so, and None that their cause is unknown.
             self._obstacles = found if found or not len(run.archive.valid) else None
 
     def _run(
-        self, problem: Problem, test: PerturbationTest | None = None, seeds: Floats | None = None
+        self,
+        problem: Problem,
+        test: PerturbationTest | None = None,
+        first_actions: Floats | None = None,
     ) -> Steps[PlanSearch]:
         left, job = self._rows_left(), self._job
-        to_search = max(int(_TO_SEARCH * left), min(left, _LEAST_ROWS // 2))
-        far_caution = min(job.caution, 1) / 2 if test else 0
+        to_search = max(int(_SEARCH_BUDGET_SHARE * left), min(left, _LEAST_ROWS // 2))
+        far_caution = _FALLBACK_CAUTION_FACTOR * min(job.caution, _USUAL_CAUTION) if test else 0
         run = PlanSearch(
             problem,
-            self._share(to_search, is_seeded=seeds is not None),
+            self._budget_of_next_run(to_search, is_warm_start=first_actions is not None),
             job.seed,
             job.solvers,
-            seeds,
+            first_actions,
             k=job.k,
             perturbation_test=test,
-            range_check=RangeCheck(self._moves, self._scale.margins(far_caution), job.seed),
-            rows_for_checks=min(int(_TO_CHECK * left), left - to_search),
-            spent_before=self._search.max_evaluations - left,
+            range_check=RangeCheck(
+                self._moves, self._scale.required_margins(far_caution), job.seed
+            ),
+            rows_for_checks=min(int(_CHECK_BUDGET_SHARE * left), left - to_search),
+            spent_before=self._spent,
         )
         self._runs.append(run)
         yield from run.steps()
+        self._spent = run.spent
         return run
 
-    def _valid_so_far(self) -> tuple[Floats, float]:
+    def _meeting_target_so_far(self) -> tuple[Floats, float]:
         """Rows that met the target but were not sturdy, and half the caution that the best met."""
         actions, cautions, efforts = [self._problem.space.x[None][:0]], [np.empty(0)], [np.empty(0)]
         for run in self._runs:
@@ -222,8 +253,8 @@ class Advisor:
             cautions.append(self._scale.caution_met(margins, run.problem.required_margins))
             efforts.append(archive.objectives[entries, DISTANCE])
         met = np.concatenate(cautions)
-        caution = min(met.max(initial=0) / 2, 1)
-        best = np.lexsort((np.concatenate(efforts), met < caution))[:_SEEDS]
+        caution = min(_FALLBACK_CAUTION_FACTOR * met.max(initial=0), _USUAL_CAUTION)
+        best = np.lexsort((np.concatenate(efforts), met < caution))[:_WARM_START_ROWS]
         return np.vstack(actions)[best], caution
 
     def _plans_of(self, run: PlanSearch, reasons: Reasons) -> Plans:
@@ -245,17 +276,21 @@ class Advisor:
             held=tuple(np.flatnonzero(is_held).tolist()),
         )
 
-    def _share(self, n_rows: int, is_seeded: bool = False) -> Search:
-        """The budget of the next run: so many rows, and half of the time that is left."""
+    def _budget_of_next_run(self, n_rows: int, is_warm_start: bool = False) -> Search:
+        """So many rows, and half of the time that is left."""
         seconds = self._search.time_limit and max(self._seconds_left() / 2, TINY)
         share = replace(self._search, max_evaluations=n_rows, time_limit=seconds)
-        factor = _SEEDED if is_seeded else _LATER if self._runs else _FIRST
+        if is_warm_start:
+            factor = _POPULATION_FACTOR_OF_WARM_START
+        elif self._runs:
+            factor = _POPULATION_FACTOR_OF_LATER_RUN
+        else:
+            factor = _POPULATION_FACTOR_OF_FIRST_RUN
         size = generation_size(replace(share, max_evaluations=int(n_rows * factor)))
         return replace(share, population=size)
 
     def _rows_left(self) -> int:
-        spent = self._runs[-1].spent if self._runs else self._spent_before_runs
-        return self._search.max_evaluations - spent
+        return self._search.max_evaluations - self._spent
 
     def _seconds_left(self) -> float:
         return self._started + (self._search.time_limit or math.inf) - time.monotonic()

@@ -1,4 +1,15 @@
-"""How ``caution`` becomes the margins that a sturdy plan must have."""
+"""How ``caution`` becomes the margins that a sturdy plan must have.
+
+A target has one *edge*, or two if it is an interval. A row's *margin* is how far inside an edge its
+score lies. At each edge::
+
+    required margin = threshold + caution * unit
+    unit = min(0.7 log odds or 0.25 standard deviations, headroom / 2, width of the interval / 6)
+
+The threshold is 0, unless a classifier has one of its own. The headroom is the best margin of any
+row of the data. The *surrogate* is a smooth additive fit to the data's scores. A plan can be
+required to have a margin on it too, which shows that the plan rests on no fluke of the model.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,16 +24,17 @@ from moc.problem.targets import Target
 from moc.problem.targets.base import Edge
 from moc.search.budget import Search
 
-# One unit of caution is about how far retraining moves a score. For a probability that is so many
-# log odds, which turn 50% into 67%. For any other score it is this share of its standard deviation.
-_LOG_ODDS, _OF_THE_SPREAD = 0.7, 0.25
+# One unit of caution is about how far retraining moves a score.
+_UNIT_IN_LOG_ODDS = 0.7  # for a probability; it turns 50% into 67%
+_UNIT_IN_STDS = 0.25  # for any other score
 # A unit must leave room inside an interval, and below the best score that the model gives.
-_OF_THE_WIDTH, _OF_THE_HEADROOM = 1 / 6, 1 / 2
-_FOR_THE_SURROGATE = 0.4  # of a unit, as the surrogate is steadier than the model
-_WORTH_A_MOVE = 0.15  # of a unit; a smaller gain on the surrogate is within its noise
-_RADIUS = 0.12  # of the perturbations, in percentiles
-_WIDE = 2  # standard deviations; a narrower target interval gets smaller perturbations
-_REFIT_PROBES = 16  # rows that each call scores again, in case the model has been refitted
+_MOST_SHARE_OF_WIDTH = 1 / 6
+_MOST_SHARE_OF_HEADROOM = 1 / 2
+_SURROGATE_MARGIN_FACTOR = 0.4  # The surrogate is steadier than the model, so it needs less margin.
+_SURROGATE_NOISE_IN_UNITS = 0.15  # A smaller gain on the surrogate is not worth a move.
+_JITTER_STD = 0.12  # At a caution of 1, numbers are perturbed by about 12 percentile points.
+_WIDE_INTERVAL_IN_STDS = 2  # A narrower target interval gets smaller perturbations.
+_REFIT_PROBES = 16  # Each call scores so many rows again, in case the model has been refitted.
 
 
 def n_refit_probes(search: Search) -> int:
@@ -47,25 +59,30 @@ class MarginScale:
     @property
     def width(self) -> float:
         """The distance between the target's edges; infinite if it has only one."""
-        return abs(sum(edge.height for edge in self.edges)) if self.is_interval else np.inf
+        # The upper edge's offset is negated, so the sum is the difference between the two.
+        return abs(sum(edge.offset for edge in self.edges)) if self.is_interval else np.inf
 
-    def margins(self, caution: float, with_surrogate: bool = False) -> tuple[RequiredMargin, ...]:
+    def required_margins(
+        self, caution: float, with_surrogate: bool = False
+    ) -> tuple[RequiredMargin, ...]:
         return tuple(
             RequiredMargin(
                 edge.side,
                 of_model=scores.threshold + caution * unit,
                 surrogate=scores.surrogate if with_surrogate else None,
-                of_surrogate=scores.threshold + edge.height + caution * unit * _FOR_THE_SURROGATE,
+                of_surrogate=scores.threshold
+                + edge.offset
+                + caution * unit * _SURROGATE_MARGIN_FACTOR,
             )
             for edge, scores, unit in zip(self.edges, self.data_scores, self._units(), strict=True)
             if caution
         )
 
-    def radius(self, caution: float) -> float:
-        """How far the perturbation test moves each number, in percentiles."""
+    def jitter_std(self, caution: float) -> float:
+        """The standard deviation of the perturbation test's shifts, as a share of the data."""
         spread = max((scores.spread for scores in self.data_scores), default=0)
         width = self.width or np.inf  # One exact value is sturdy only where the model is flat.
-        return _RADIUS * caution * min(width / max(_WIDE * spread, TINY), 1)
+        return _JITTER_STD * caution * min(width / max(_WIDE_INTERVAL_IN_STDS * spread, TINY), 1)
 
     def caution_met(self, margins: Floats, required: Sequence[RequiredMargin]) -> Floats:
         """The caution that each row is known to meet, given its margins over the required ones."""
@@ -76,20 +93,23 @@ class MarginScale:
         return np.asarray(np.min(met, axis=0)) if met else np.zeros(len(margins))
 
     def surrogate_gain(self, x: Floats) -> Callable[[Floats], Floats]:
-        """A function for what rows gain over ``x`` on the surrogate. 1 is worth a move."""
-        required = self.margins(1, with_surrogate=True)
+        """A function for what rows gain over ``x`` on the surrogate, in units of its noise."""
+        required = self.required_margins(1, with_surrogate=True)
         missed = int(np.argmin([each.surrogate_surplus(x[None])[0] for each in required]))
-        surrogate, least = required[missed].surrogate, _WORTH_A_MOVE * self._units()[missed]
+        surrogate, least = (
+            required[missed].surrogate,
+            _SURROGATE_NOISE_IN_UNITS * self._units()[missed],
+        )
         assert surrogate is not None
         return lambda rows: surrogate.gains(x, rows) / max(least, TINY)
 
     def _units(self) -> list[float]:
         units = []
         for edge, scores in zip(self.edges, self.data_scores, strict=True):
-            usual = _LOG_ODDS if scores.are_log_odds else _OF_THE_SPREAD * scores.spread
-            headroom = scores.best - edge.height - scores.threshold
-            room = _OF_THE_HEADROOM * headroom if headroom >= 0 else np.inf
-            units.append(min(usual, room, _OF_THE_WIDTH * self.width))
+            usual = _UNIT_IN_LOG_ODDS if scores.are_log_odds else _UNIT_IN_STDS * scores.spread
+            headroom = scores.best - edge.offset - scores.threshold
+            room = _MOST_SHARE_OF_HEADROOM * headroom if headroom >= 0 else np.inf
+            units.append(min(usual, room, _MOST_SHARE_OF_WIDTH * self.width))
         return units
 
 
@@ -97,8 +117,8 @@ def margin_scale(job: Job, known: dict[Target, DataScores]) -> MarginScale:
     """``known`` collects the data's scores, so that the jobs of a batch fetch them only once."""
     edges, n_probes = tuple(job.target._edges()), n_refit_probes(job.search)
     for edge in edges:
-        if edge.scale not in known:
-            known[edge.scale] = job.predictor.data_scores(
-                job.dataset, edge.scale, edge.side, n_probes
+        if edge.reference not in known:
+            known[edge.reference] = job.predictor.data_scores(
+                job.dataset, edge.reference, edge.side, n_probes
             )
-    return MarginScale(edges, tuple(known[edge.scale] for edge in edges))
+    return MarginScale(edges, tuple(known[edge.reference] for edge in edges))

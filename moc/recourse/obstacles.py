@@ -15,7 +15,8 @@ from moc.recourse.margins import MarginScale
 from moc.recourse.round_moves import RoundMoves
 from moc.search.archive import Archive
 
-# The fewest violations win, and effort breaks ties. The sum must stay under 1, as a distance does.
+# The fewest violations win, and effort breaks ties. Both are small, as the search expects a
+# distance of under 1 from a good row.
 _PER_VIOLATION, _PER_EFFORT = 0.1, 0.002
 _MOST_SETS = 3
 

@@ -10,10 +10,11 @@ from moc.problem.space import Space
 
 OVERSHOOT = 0.6
 """Going this share further than a plan says must not lose the target."""
-_OVERSHOOTS = np.linspace(1, 0, 4, endpoint=False)  # The range check later looks more closely.
+# These few points are enough, as the range check later looks more closely.
+_SHARES_OF_THE_OVERSHOOT = np.linspace(1, 0, 4, endpoint=False)
 _DRAWS = 16  # random perturbations, in mirrored pairs
 _TOLERATED = 0.2  # the share of them that may miss, which is about one standard deviation out
-_ITSELF, _JITTERED, _OVERSHOT, _UNDONE = range(4)
+_ITSELF, _JITTERED, _OVERSHOT, _UNDONE = range(4)  # the kinds of probe
 
 
 class Probes(NamedTuple):
@@ -27,8 +28,8 @@ class Probes(NamedTuple):
     def verdicts(self, scores: Scores) -> tuple[Floats, Mask]:
         """For each plan, the share of its probes that missed, and whether it has an idle change.
 
-        The share is 0 if the plan passes. An idle change does nothing for the model, so it can be
-        there only to please the surrogate.
+        The share is 0 if the plan passes. A change is idle if the model's own margin is no smaller
+        without it. It is not needless to ``Finish``, if it gives the surrogate's margin.
         """
 
         def count(kind: int, among: Mask | bool = True) -> Ints:
@@ -48,23 +49,25 @@ class PerturbationTest:
     All plans get the same random draws, so that luck does not choose between them.
     """
 
-    def __init__(self, space: Space, radius: float, overshoots: bool, seed: int) -> None:
+    def __init__(self, space: Space, jitter_std: float, tests_overshoot: bool, seed: int) -> None:
         self._space, self._percentiles = space, space.dataset.percentiles
-        self.overshoots, schema = overshoots, space.original.schema
+        self.tests_overshoot, schema = tests_overshoot, space.original.schema
         self._is_perturbed = schema.is_number & space.grid.movable & space.original.has_direction
         self._is_perturbed &= [not feature.has_two_values for feature in schema.features]
         for group in space.groups:  # A member of a group cannot move alone.
             self._is_perturbed[group.positions] = False
-        draws = np.random.default_rng(seed).normal(0, radius, (_DRAWS // 2, len(space.x)))
-        # If most rows share one value, such as 0, the full radius would span all other values.
+        draws = np.random.default_rng(seed).normal(0, jitter_std, (_DRAWS // 2, len(space.x)))
+        # If most rows share one value, such as 0, the full jitter would span all other values.
         draws *= np.minimum(2 * (1 - self._percentiles.commonest_share), 1)
-        n_draws = _DRAWS if radius and self._is_perturbed.any() else 0
+        n_draws = _DRAWS if jitter_std and self._is_perturbed.any() else 0
         self._jitter = np.vstack([draws, -draws])[:n_draws]
-        self._overshoots = OVERSHOOT * _OVERSHOOTS[: None if overshoots else 0, None]
+        self._extra_lengths = (
+            OVERSHOOT * _SHARES_OF_THE_OVERSHOOT[: None if tests_overshoot else 0, None]
+        )
 
     def sizes(self, plans: Floats) -> Ints:
         """The most probes that each plan has."""
-        fixed = 1 + len(self._jitter) + len(self._overshoots)
+        fixed = 1 + len(self._jitter) + len(self._extra_lengths)
         return np.asarray(fixed + (plans != self._space.x).sum(axis=1))
 
     def probes(self, plans: Floats) -> Probes:
@@ -75,11 +78,11 @@ class PerturbationTest:
         shifts = value_at(j, ranks + self._jitter) - value_at(j, ranks)
         follows = space.mechanism.is_child & (each == x)
         jittered = np.where(self._is_perturbed & ~follows, each + shifts, each)
-        overshot = np.where(self._is_perturbed, each + (each - x) * self._overshoots, each)
+        overshot = np.where(self._is_perturbed, each + (each - x) * self._extra_lengths, each)
         moved = [space.grid.snap(rows.reshape(-1, len(x))) for rows in (jittered, overshot)]
         owners_of_undone, undone = space.undo_singly(plans)
 
-        parts = [plans, *moved, undone]
+        parts = [plans, *moved, undone]  # in the order of _ITSELF, _JITTERED, _OVERSHOT, _UNDONE
         owners = [np.repeat(np.arange(len(plans)), len(rows) // len(plans)) for rows in parts[:-1]]
         kinds = np.repeat(np.arange(len(parts)), [len(rows) for rows in parts])
         _, rows = space.consequences.apply(np.vstack(parts))

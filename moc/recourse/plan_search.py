@@ -19,19 +19,21 @@ from moc.search.run import Run
 from moc.search.solver import Solver
 from moc.search.strategies import closest_per_strategy
 
-_FOR_RANGES = 0.3  # of the rows for checks; the perturbation test gets the rest
-_WHILE_SEARCHING = 0.45  # of the rows for checks, at most, as most early plans are bettered later
-_BACKUPS = 2  # rows of a plan's strategy that are tested with it, which may save a call
+# These are shares of the rows for checks. Most early plans are bettered later, so few are tested.
+_SHARE_FOR_RANGES = 0.3
+_SHARE_WHILE_SEARCHING = 0.45
+_SHARE_PER_RANGE_CHECK = 2 / 3  # of what is left, in case a plan must be replaced afterwards
+_RUNNERS_UP = 2  # So many more rows of a plan's strategy are tested with it, which may save a call.
 _ROUNDS = 10  # of checks, each of which is a call to the model
-_FRUITLESS_ROUNDS = 5  # after these the run gives up, unless some plan has passed
+_FRUITLESS_ROUNDS = 5  # After so many the run gives up, unless some plan has passed.
 _RESERVES = 14  # enough for a reader who rules out a few features
-_LEAST_GAP = 1e-3  # given to a plan that fails for another reason than missed probes
-_PER_CHANGE = 0.25  # of the effort, which a further change must save to be worth its trouble
+_LEAST_GAP = 1e-3  # A plan gets this gap if it fails for another reason than missed probes.
+_SURCHARGE_PER_CHANGE = 0.25  # A further change must save this share of the effort to be worth it.
 _OVERLAP_PENALTY = 4  # mild, so that a plan is never much harder for the sake of being different
 
 
 class PlanSearch(Run):
-    """A plan is a valid row that has passed the perturbation test, if there is one.
+    """Finds the plans to offer: valid rows that pass the perturbation test, if there is one.
 
     The test takes some twenty rows, so only the rows that would be offered are tested. A row that
     fails becomes a miss in the archive, and the search goes on.
@@ -45,7 +47,7 @@ class PlanSearch(Run):
     reserves
         The next best plans, for a reader who rules out a feature.
     last_resorts
-        Rows with too little margin, each of which avoids a feature that all those plans need.
+        Further reserves with too little margin. Each avoids a feature that all the others need.
     """
 
     def __init__(
@@ -74,28 +76,34 @@ class PlanSearch(Run):
 
     @property
     def spent(self) -> int:
-        """It includes the checks, and all that was spent on this row before this run."""
+        """The rows scored for this person up to the end of this run's checks."""
         return self._spent_before + self.budget.spent + self._n_probes + self._range_check.spent
 
     def kept(self) -> Ints:
         return np.unique([*super().kept(), *self.plans, *self.reserves, *self.last_resorts])
 
-    def find_reserves(self, n_rows: int) -> Steps[None]:
-        """Reserves get the perturbation test but no range. Finding them changes no plan."""
-        archive, entries = self.archive, self.finish.strategies()
+    def find_reserves(self, n_rows: int) -> Steps[int]:
+        """Score up to ``n_rows`` more rows, and return how many were scored.
+
+        Reserves get the perturbation test but no range. One that fails is only left out, so that
+        finding them changes no plan.
+        """
+        archive, entries, n_scored = self.archive, self.finish.minimal_entries(), 0
         others = entries[~np.isin(archive.strategy[entries], archive.strategy[self.plans])]
         self.reserves = others = others[:_RESERVES]
         if self.perturbation_test is not None:
-            if len(entries := self._affordable(self._with_backups(others), n_rows)):
+            if len(entries := self._affordable(self._with_runners_up(others), n_rows)):
                 probes = self.perturbation_test.probes(archive.actions[entries])
-                scores, n_rows = (yield probes.rows), n_rows - len(probes.rows)
+                scores, n_scored = (yield probes.rows), len(probes.rows)
                 missed, has_idle_change = probes.verdicts(scores)
                 is_confirmed = scores.gap[: len(entries)] == 0
                 self._passed[entries] = (missed == 0) & ~has_idle_change & is_confirmed
             passed = self._closest_passed()
             self.reserves = passed[np.isin(archive.strategy[passed], archive.strategy[others])]
-        if len(entries := _last_resorts(archive, np.append(self.plans, self.reserves))[:n_rows]):
+        entries = _last_resorts(archive, np.append(self.plans, self.reserves))[: n_rows - n_scored]
+        if len(entries):
             self.last_resorts = entries[(yield archive.rows[entries]).gap == 0]
+        return n_scored + len(entries)
 
     def _ask(self, rows: Floats) -> Steps[Scores]:
         """The probes of the best plans so far are added to each of the search's own calls."""
@@ -103,32 +111,44 @@ class PlanSearch(Run):
         return (yield from self._test(untested, along_with=rows))
 
     def _finish(self) -> Steps[None]:
-        """Alternate between dropping needless changes, testing plans and checking their ranges."""
+        """Polish the best rows, check them in rounds, and settle on the plans."""
         yield from self._score_all(self.finish.polish(self.is_exhaustive), calls_to_come=1)
         self._is_searching = False
         for n_rounds in range(_ROUNDS):
-            if n_rounds >= _FRUITLESS_ROUNDS and not self._passed[self.archive.valid].any():
+            gives_up = n_rounds >= _FRUITLESS_ROUNDS and not self._passed[self.archive.valid].any()
+            if gives_up or not (yield from self._check_once()):
                 break
-            spent, next_call = self.spent, islice(filter(len, self.finish.reconsider()), 1)
-            yield from self._score_all(next_call, calls_to_come=1)
-            if self.spent > spent:
-                continue
-            untested = self._to_test(self.finish.strategies())
-            if len(untested) and (self.budget.has_time_for(1) or not len(self._best_passed())):
-                yield from self._test(untested, along_with=self.archive.rows[:0])
-            elif not (yield from self._check_ranges()):
-                break
-        if self.perturbation_test and not len(self._best_passed()):
-            return  # The advisor goes on to a run that asks for less.
+        # If no row has passed the test, the advisor goes on to an attempt that asks for less.
+        if self.perturbation_test is None or len(self._best_passed()):
+            yield from self._settle_on_plans()
+
+    def _check_once(self) -> Steps[bool]:
+        """Do the first of three checks that is due. Returns whether another round is needed."""
+        if (yield from self._undo_changes_once()):
+            return True
+        untested = self._to_test(self.finish.minimal_entries())
+        if len(untested) and (self.budget.has_time_for(1) or not len(self._best_passed())):
+            yield from self._test(untested, along_with=self.archive.rows[:0])
+            return True
+        return (yield from self._check_ranges())
+
+    def _undo_changes_once(self) -> Steps[bool]:
+        """Spend at most one call on looking for needless changes. Returns whether it was spent."""
+        spent, first_call = self.spent, islice(filter(len, self.finish.reconsider()), 1)
+        yield from self._score_all(first_call, calls_to_come=1)
+        return self.spent > spent
+
+    def _settle_on_plans(self) -> Steps[None]:
         yield from self._score_all(self.finish.reconsider(), calls_to_come=1)
         yield from self._confirm()
-        while (yield from self._check_ranges()):
-            pass
+        was_plan_taken_back = True
+        while was_plan_taken_back:
+            was_plan_taken_back = yield from self._check_ranges()
         self.plans = self._best_passed()
 
     def _best_passed(self) -> Ints:
         """The best minimal strategies if all have passed; otherwise the best rows that have."""
-        best = choose_plans(self.archive, self.finish.strategies(), self._k)
+        best = choose_plans(self.archive, self.finish.minimal_entries(), self._k)
         if self._passed[best].all():
             return best
         return choose_plans(self.archive, self._closest_passed(), self._k)
@@ -141,20 +161,19 @@ class PlanSearch(Run):
         """The rows to test next, if the plans were chosen among these entries."""
         best = choose_plans(self.archive, entries, self._k)
         if self._is_searching:
-            wanted, share = best[~self._passed[best]], _WHILE_SEARCHING
+            wanted, share = best[~self._passed[best]], _SHARE_WHILE_SEARCHING
         else:
-            wanted, share = self._with_backups(best), 1 - _FOR_RANGES
-        return self._affordable(
-            wanted, self._checks_left - int((1 - share) * self._rows_for_checks)
-        )
+            wanted, share = self._with_runners_up(best), 1 - _SHARE_FOR_RANGES
+        held_back = int((1 - share) * self._rows_for_checks)
+        return self._affordable(wanted, self._checks_left - held_back)
 
-    def _with_backups(self, plans: Ints) -> Ints:
+    def _with_runners_up(self, plans: Ints) -> Ints:
         """Those of the plans that are untested, and then the next rows of each one's strategy."""
         archive, untested = self.archive, plans[~self._passed[plans]]
         waiting = archive.in_order(archive.valid[~self._passed[archive.valid]])
         waiting = waiting[~np.isin(waiting, untested)]
         is_alike = archive.strategy[waiting] == archive.strategy[untested, None]
-        return np.concatenate([untested, *(waiting[alike][:_BACKUPS] for alike in is_alike)])
+        return np.concatenate([untested, *(waiting[alike][:_RUNNERS_UP] for alike in is_alike)])
 
     def _affordable(self, entries: Ints, n_rows: int) -> Ints:
         """The first entries, as many as can be tested with so many rows."""
@@ -187,12 +206,12 @@ class PlanSearch(Run):
     def _check_ranges(self) -> Steps[bool]:
         """Check the ranges of the current plans. Returns whether a plan had to be taken back."""
         entries = np.setdiff1d(self._best_passed(), list(self.ranges)).astype(np.intp)
-        budget = self._checks_left * 2 // 3  # The rest is kept, in case a plan must be replaced.
+        budget = int(_SHARE_PER_RANGE_CHECK * self._checks_left)
         ranges = yield from self._range_check.steps(self.archive.actions[entries], budget)
         self.ranges |= dict(zip(entries.tolist(), ranges, strict=True))
-        if self.perturbation_test is None or not self.perturbation_test.overshoots:
+        if self.perturbation_test is None or not self.perturbation_test.tests_overshoot:
             return False
-        failed = entries[[not each.bears_overshoot for each in ranges]]
+        failed = entries[[not each.survives_overshoot for each in ranges]]
         self.archive.demote(failed, _LEAST_GAP)
         return bool(len(failed))
 
@@ -217,7 +236,7 @@ def choose_plans(archive: Archive, entries: Ints, k: int) -> Ints:
 
 def plan_cost(effort: Floats, n_changes: Floats | Ints) -> Floats:
     """What plans are ranked by: their effort, with a surcharge for each further change."""
-    return np.asarray((effort + TINY) * (1 + _PER_CHANGE * (n_changes - 1)))
+    return np.asarray((effort + TINY) * (1 + _SURCHARGE_PER_CHANGE * (n_changes - 1)))
 
 
 def _entry_costs(archive: Archive, entries: Ints) -> Floats:

@@ -1,4 +1,13 @@
-"""Check with the model how far past its new value each number of a plan may go."""
+"""Check with the model how far past its new value each number of a plan may go.
+
+Say that a plan raises income from 20 to 30, and that the data goes up to 50. The *line* of income
+is then its round values from 30 to 50. Those up to 36, which is 60% further, are *near*: if one of
+them fails, the plan does not survive an overshoot. The others are *far*. The checks cut the line
+before its first failure, and its last value is then the end of the range.
+
+If a plan moves several numbers, a *box* takes the first values of each of their lines. Points are
+drawn in ever larger boxes, and the lines are cut to the largest box in which none failed.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +17,7 @@ import numpy as np
 
 from moc.common.arrays import Floats, Ints, Mask
 from moc.models.predictor import Steps
-from moc.problem.objectives import RequiredMargin, gap_to_margins, less_margins
+from moc.problem.objectives import RequiredMargin, gap_to_margins, subtract_required_margins
 from moc.recourse.perturbation import OVERSHOOT
 from moc.recourse.round_moves import RoundMoves
 
@@ -21,8 +30,8 @@ class CheckedRange(NamedTuple):
     """The outcome for one plan."""
 
     up_to: Floats  # per feature, the furthest value that held; NaN where the plan moves no number
-    is_open: Mask  # per feature, whether no allowed value beyond the plan was seen to fail
-    bears_overshoot: bool
+    is_open: Mask  # per feature, whether no failure was seen; a letter then says "at least"
+    survives_overshoot: bool  # whether no near value failed
 
 
 @dataclass
@@ -35,7 +44,7 @@ class _Line:
     values: Floats
     n_near: int  # the first values, which cover the overshoot
     is_open: bool = True
-    bears_overshoot: bool = True
+    survives_overshoot: bool = True
 
     def at(self, reach: Floats) -> Ints:
         """Places in ``values``. A reach of 0 is the plan, 1 the overshoot, and 2 the last value."""
@@ -54,13 +63,8 @@ class RangeCheck:
     """
 
     def __init__(self, moves: RoundMoves, far_margins: Sequence[RequiredMargin], seed: int) -> None:
-        self._moves, self._space, self._far_margins, self._seed = (
-            moves,
-            moves.space,
-            far_margins,
-            seed,
-        )
-        self.spent = 0
+        self._moves, self._space = moves, moves.space
+        self._far_margins, self._seed, self.spent = far_margins, seed, 0
 
     def steps(self, plans: Floats, budget: int) -> Steps[list[CheckedRange]]:
         original = self._space.original
@@ -79,8 +83,8 @@ class RangeCheck:
         up_to, is_open = np.full(moved.shape, np.nan), np.zeros_like(moved)
         up_to[moved] = [line.values[-1] for line in lines]
         is_open[moved] = [line.is_open and n_points > 0 for line in lines]
-        bears = [all(line.bears_overshoot for line in own) for own in by_plan]
-        return list(map(CheckedRange, up_to, is_open, bears))
+        survives = [all(line.survives_overshoot for line in own) for own in by_plan]
+        return list(map(CheckedRange, up_to, is_open, survives))
 
     def _line(self, plan: int, actions: Floats, j: int, n_points: int) -> _Line:
         own, new, values = self._space.x[j], actions[j], self._moves.values(j)
@@ -96,7 +100,7 @@ class RangeCheck:
             n_held = int(np.append(holds, False).argmin())
             failed = bool(fails[n_held : n_held + 1].any())
             line.values, line.is_open = line.values[: 1 + n_held], not failed
-            line.bears_overshoot = not (failed and 1 + n_held < line.n_near)
+            line.survives_overshoot = not (failed and 1 + n_held < line.n_near)
 
     def _check_together(self, by_plan: list[list[_Line]], n_boxes: int) -> Steps[None]:
         rng, sizes = np.random.default_rng(self._seed), np.linspace(0, 2, n_boxes + 1)
@@ -113,7 +117,7 @@ class RangeCheck:
             has_failure = [(places[~holds] <= corner).all(axis=1).any() for corner in corners[1:]]
             for line, end in zip(lines, corners[has_failure.count(False)], strict=True):
                 line.values, line.is_open = line.values[: end + 1], line.is_open and not fails.any()
-                line.bears_overshoot &= not (fails & ~_is_far(lines, places)).any()
+                line.survives_overshoot &= not (fails & ~_is_far(lines, places)).any()
 
     def _try(self, points: Sequence[_Points]) -> Steps[list[tuple[Mask, Mask]]]:
         """For each set of points: those that hold, and those that are allowed but fail."""
@@ -123,7 +127,8 @@ class RangeCheck:
             scores = yield rows[allowed]
             self.spent += int(allowed.sum())
             far_gap = gap_to_margins(
-                self._far_margins, less_margins(self._far_margins, rows[allowed], scores)
+                self._far_margins,
+                subtract_required_margins(self._far_margins, rows[allowed], scores),
             )
             is_far = np.concatenate([_is_far(*each) for each in points])[allowed]
             holds[allowed] = np.where(is_far, far_gap, scores.gap) == 0

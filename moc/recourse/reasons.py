@@ -12,23 +12,24 @@ import pandas as pd
 
 from moc.common.arrays import MISSING, Floats, Ints, evenly_spread
 from moc.common.rounding import to_digits
+from moc.data.source import no_rows_for
 from moc.models.predictor import Request, Steps
 from moc.models.scores import DataScores, Scores
 from moc.problem.problem import Problem
 from moc.problem.space import Space
-from moc.problem.targets.base import sharpened
+from moc.problem.targets.base import with_less_smoothing
 from moc.recourse.margins import MarginScale
 from moc.results.result import Reasons
 
 N_REASONS = 4
 """The commentary to the US Regulation B finds more reasons than this unhelpful."""
-_VALUES = 32  # that one call tries for each feature
+_VALUES_PER_CALL = 32  # for each feature
 # A wide table is screened with fewer values, and its strongest features are then measured again.
 _SCREEN_ROWS, _LEAST_VALUES, _FINALISTS = 512, 4, 12
-_TO_SCREEN = 0.6  # of the rows, at most
+_SCREEN_BUDGET_SHARE = 0.6  # at most
 _NOISE = 1e-5  # of the scores' spread, by which a score may depend on the size of its batch
-_PRINCIPAL = 0.02  # of the strongest reason's shortfall; a feature with less is no reason
-_APART = 0.25  # of the peers' standard deviation; a mean that is nearer shows no direction
+_LEAST_SHARE_OF_STRONGEST = 0.02  # A feature with less of that shortfall is no reason.
+_LEAST_DIFFERENCE_IN_STDS = 0.25  # If the peers' mean is nearer, it shows no direction.
 _DIGITS = 3  # of an average
 # Bands above the cut-off, in standard deviations of the scores. For a usual credit model, the
 # first band is a probability of 50% to 60%.
@@ -68,9 +69,14 @@ class ReasonFinder:
         self._k, self.spent = min(k, self._n_features), 0
 
     def steps(self) -> Steps[Reasons]:
-        self._problem.dataset.real_rows("find reasons, which compare with those who only just pass")
-        affordable = int(_TO_SCREEN * (self._n_rows - 1 - 2 * self._k)) // self._n_features
-        n_values = min(max(_SCREEN_ROWS // self._n_features, _LEAST_VALUES), _VALUES, affordable)
+        if not self._problem.dataset.has_rows:
+            raise no_rows_for("find reasons, which compare with those who only just pass")
+        affordable = (
+            int(_SCREEN_BUDGET_SHARE * (self._n_rows - 1 - 2 * self._k)) // self._n_features
+        )
+        n_values = min(
+            max(_SCREEN_ROWS // self._n_features, _LEAST_VALUES), _VALUES_PER_CALL, affordable
+        )
         if n_values < 1:
             raise ValueError(
                 f"The budget is too small for {self._n_features} features. Raise max_evaluations, "
@@ -83,18 +89,18 @@ class ReasonFinder:
         missed = int(np.argmin([own.margins[0, edge.side] for edge in edges]))
         self._edge, self._data_scores = edges[missed], self._scale.data_scores[missed]
         self._own_margin = float(own.margins[0, self._edge.side])
-        self._peers = Peers(self._data_scores, self._edge.height, self._scale.width)
+        self._peers = Peers(self._data_scores, self._edge.offset, self._scale.width)
         if not len(self._peers.rows):
             raise ValueError("The model raised an error on every row of the data.")
 
         gains = yield from self._gains(np.arange(self._n_features), n_values)
         finalists = _strongest_first(gains)[: max(_FINALISTS, 2 * self._k)]
-        finer = min(_VALUES, (self._rows_left - 2 * self._k) // 2 // len(finalists))
+        finer = min(_VALUES_PER_CALL, (self._rows_left - 2 * self._k) // 2 // len(finalists))
         if finer > n_values and time.monotonic() < self._deadline:
             gains = yield from self._gains(finalists, finer)
         ranked = _strongest_first(gains)[: self._k].tolist()
         noise = _NOISE * max(self._data_scores.spread, abs(self._own_margin))
-        least = max(noise, _PRINCIPAL * gains[ranked[0]].shortfall)
+        least = max(noise, _LEAST_SHARE_OF_STRONGEST * gains[ranked[0]].shortfall)
         chosen = [j for j in ranked if gains[j].shortfall > least]
         responsive = yield from self._responsiveness(chosen)
         typical = [self._typical(j, gains[j]) for j in chosen]
@@ -123,17 +129,19 @@ class ReasonFinder:
             self._peers.table, np.repeat(features, sizes), np.concatenate(donors)
         )
         margins = (yield from self._ask(table)).margins[:, self._edge.side]
-        heights = np.append(margins, self._own_margin) + self._edge.height
+        scores = np.append(margins, self._own_margin) + self._edge.offset
         if self._data_scores.are_log_odds:
-            heights = sharpened(heights, heights[-1])
-        gains = np.split(heights[:-1] - heights[-1], np.cumsum(sizes)[:-1])
+            scores = with_less_smoothing(scores, scores[-1])
+        gains = np.split(scores[:-1] - scores[-1], np.cumsum(sizes)[:-1])
         return dict(zip(features.tolist(), map(_Gains, values, gains), strict=True))
 
     def _responsiveness(self, features: list[int]) -> Steps[list[float]]:
         each = [Responsiveness(self._problem.space, j) for j in features]
         for is_first_call in (True, False):
             if each and (is_first_call or time.monotonic() < self._deadline):
-                rows = [one.propose(min(_VALUES, self._rows_left // len(each))) for one in each]
+                rows = [
+                    one.propose(min(_VALUES_PER_CALL, self._rows_left // len(each))) for one in each
+                ]
                 if (ends := np.cumsum([len(part) for part in rows]))[-1]:
                     scores = yield from self._ask(np.vstack(rows))
                     for one, part, end in zip(each, rows, ends, strict=True):
@@ -150,25 +158,26 @@ class ReasonFinder:
             return MISSING, True
         mean = float(to_digits(float(known.mean()), _DIGITS))
         that_way = (codes != MISSING) & (np.sign(codes - own) == np.sign(mean - own))
-        is_apart = abs(mean - own) > _APART * known.std()
+        is_apart = abs(mean - own) > _LEAST_DIFFERENCE_IN_STDS * known.std()
         return mean, bool(is_apart and (shares * that_way) @ gains.each > gains.shortfall / 2)
 
 
 class Peers:
     """The rows of the data at or just above the cut-off. If none passes, the nearest misses."""
 
-    def __init__(self, scores: DataScores, height: float, width: float) -> None:
-        """On the scale of the scores, the target starts at ``height`` and is ``width`` wide."""
-        lead = scores.margins - height - scores.threshold
-        met = (lead >= 0 if height else scores.met) & (lead <= width)
+    def __init__(self, scores: DataScores, offset: float, width: float) -> None:
+        """On the scale of the scores, the target starts at ``offset`` and is ``width`` wide."""
+        above_cut_off = scores.margins - offset - scores.threshold
+        # With no offset, the model's own decisions count, as it may have a threshold of its own.
+        met = (above_cut_off >= 0 if offset else scores.met) & (above_cut_off <= width)
         # A model may give only a few scores. Then the lowest score that passes is the cut-off.
-        lowest = lead == lead[met].min(initial=np.inf)
+        lowest = above_cut_off == above_cut_off[met].min(initial=np.inf)
         n_just, self.n_near = (
-            int((met & (lowest | (lead <= band * scores.spread))).sum())
+            int((met & (lowest | (above_cut_off <= band * scores.spread))).sum())
             for band in (_JUST_ABOVE, _NEAR)
         )
         fewest = min(int(met.sum()), Reasons.FEW) or Reasons.FEW
-        chosen = np.lexsort((abs(lead), ~met))[
+        chosen = np.lexsort((abs(above_cut_off), ~met))[
             : max(n_just, min(self.n_near, _ENOUGH_PEERS), fewest)
         ]
         self.table: pd.DataFrame = scores.table.iloc[chosen]
@@ -179,9 +188,10 @@ class Peers:
         codes = self.rows[:, j]
         keys = codes.copy()
         if self._features[j].sentinels:  # They are all encoded as missing, but the model sees them.
+            # Each gets a different multiple of the code for missing, which keeps it last in order.
             cells = self.table[self._features[j].name]
             keys[codes == MISSING] *= 2 + pd.factorize(cells)[0][codes == MISSING]
-        _, donors, rank, counts = np.unique(keys, True, True, True)
+        _, donors, counts = np.unique(keys, return_index=True, return_counts=True)
         if len(donors) > most:
             # The greatest value, which may lie far out, and "missing" get groups of their own.
             share = np.cumsum(counts) * (most - 1) // len(codes)
@@ -189,7 +199,7 @@ class Peers:
             groups = np.split(np.arange(len(donors)), starts[1:])
             middles = [g[_nearest_the_mean(codes[donors[g]], counts[g])] for g in groups]
             donors, counts = donors[middles], np.add.reduceat(counts, starts)
-        return _PeerValues(donors, codes[donors], counts / len(rank))
+        return _PeerValues(donors, codes[donors], counts / len(codes))
 
 
 class Responsiveness:

@@ -9,9 +9,9 @@ from moc.problem.costs import Cost
 from moc.problem.space import Space
 from moc.recourse.margins import MarginScale
 
-# A move must pass this share of the data, or it is within the error of the person's own figures.
-_LEAST_PASSED = 0.012
-_LEAST_SHIFT = 0.03  # in percentile, for a move to count as helpful
+# A move must cross this share of the data, or it is within the error of the person's own figures.
+_LEAST_SHARE_CROSSED = 0.012
+_LEAST_HELPFUL_SHIFT = 0.03  # in percentile, for a move to count as helpful
 _DENSITY_FOR_INTERVALS = 4  # a plan must land inside an interval, and not merely pass an edge
 _MOST_FEATURES = 20  # helpful features; a sweep over more would take too much of the budget
 _OVERHEAD = 0.1  # added to the effort when features are ranked, so that no tiny move wins
@@ -34,15 +34,17 @@ class RoundMoves:
         }
 
     def values(self, j: int, density: int | None = None) -> Floats:
+        """The round values of one feature; with a ``density``, about two dozen times that many."""
         return self._grouped[j] if j in self._grouped else self._grid.round_values(j, density)
 
-    def every(self) -> Choices:
+    def all_values(self) -> Choices:
+        """Every round value of every feature that may change."""
         return {j: self.values(j) for j in self._movable}
 
     def are_round(self, actions: Floats) -> bool:
-        return np.array_equal(self._grid.narrowed(self.every()).snap(actions), actions)
+        return np.array_equal(self._grid.narrowed(self.all_values()).snap(actions), actions)
 
-    def coarse(self, scale: MarginScale, least_shift: float = _LEAST_PASSED) -> Choices:
+    def coarse(self, scale: MarginScale, least_shift: float = 0) -> Choices:
         """About two dozen values per number, none of them too near the row's own."""
         density, x = _DENSITY_FOR_INTERVALS if scale.is_interval else 1, self.space.x
         choices = {j: self.values(j, density) for j in self._movable}
@@ -50,13 +52,16 @@ class RoundMoves:
         for j in filter(self._is_optional, self._movable):
             if self.space.original.schema.is_number[j] and x[j] != MISSING:
                 shift = abs(percentiles.of(j, choices[j]) - percentiles.of(j, x[[j]]))
-                passed = percentiles.passed(j, x[[j]], choices[j])
-                choices[j] = choices[j][(shift >= least_shift) & (passed >= _LEAST_PASSED)]
+                crossed = percentiles.crossed(j, x[[j]], choices[j])
+                choices[j] = choices[j][(shift >= least_shift) & (crossed >= _LEAST_SHARE_CROSSED)]
         return choices
 
     def helpful(self, scale: MarginScale, cost: Cost) -> Choices:
         """Only those coarse values that clearly help on the additive surrogate."""
-        choices, gain_of = self.coarse(scale, _LEAST_SHIFT), scale.surrogate_gain(self.space.start)
+        choices, gain_of = (
+            self.coarse(scale, _LEAST_HELPFUL_SHIFT),
+            scale.surrogate_gain(self.space.start),
+        )
         gain_per_effort = {}
         for j in filter(self._is_optional, self._movable):
             gains = gain_of(self._rows_with(j, choices[j]))

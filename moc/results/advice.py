@@ -55,7 +55,7 @@ class Advice(Counterfactuals):
     def _shown(self, positions: Ints) -> Advice:
         return Advice(replace(self._whole, plans=self._plans.take(positions)))
 
-    _chosen = _shown
+    _chosen = _shown  # ``select`` and ``strategies`` choose among the plans, and give advice too.
 
     def _summary(self) -> summary.Summary:
         return summary.of_advice(self._whole, self._plans)
@@ -73,7 +73,9 @@ class Advice(Counterfactuals):
 
     @property
     def effort(self) -> pd.Series:
-        """Per plan: the sum of its shifts in percentile, from 0 to 1 each, and 0.3 per new level.
+        """Per plan: the sum of its shifts in percentile, where 1 is from the lowest to the highest.
+
+        A new level counts 0.3, and a move into a tail of the data counts extra.
 
         Examples
         --------
@@ -84,7 +86,10 @@ class Advice(Counterfactuals):
 
     @property
     def sturdy(self) -> pd.Series:
-        """Per plan: whether it passed the checks. Others are offered only if none passed.
+        """Per plan: whether it has a margin, and still works when it is perturbed or overshot.
+
+        If no plan passes at the ``caution`` that was asked for, half of it is enough. At a caution
+        of 0, only overshooting is tested. Other plans are offered only if none is sturdy.
 
         Examples
         --------

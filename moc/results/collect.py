@@ -38,7 +38,7 @@ def result_of(problem: Problem, search: Search, run: Run, plans: Plans | None = 
     # A result reports the model's own gap, without any margin that the search required.
     objectives[:, GAP] = archive.scores.gap[: archive.size]
     front = _front(archive, objectives)
-    strategies = run.finish.strategies()
+    strategies = run.finish.minimal_entries()
     if plans:
         strategies = archive.in_order(np.union1d(strategies, plans.positions))
     reserves = np.array(plans.reserves if plans else (), dtype=np.intp)
@@ -54,7 +54,7 @@ def result_of(problem: Problem, search: Search, run: Run, plans: Plans | None = 
     defaults = () if has_answer else tuple(problem.space.describe_defaults())
     return replace(
         result,
-        question=replace(result.question, grid=defaults),
+        question=replace(result.question, default_limits=defaults),
         status=_status(run),
         dominated=np.arange(len(entries)) >= len(front),
         strategies=position[strategies],

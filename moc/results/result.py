@@ -36,7 +36,7 @@ class Question:
     ----------
     search
         The settings of the ``Search``.
-    grid
+    default_limits
         The steps and bounds that the search kept to by default. They are kept only if nothing was
         found.
     gap, prediction, probability, n_agreeing
@@ -51,7 +51,7 @@ class Question:
     seed: int
     objectives: tuple[str, ...] = STANDARD_NAMES
     constraints: tuple[Clause, ...] = ()
-    grid: tuple[Clause, ...] = ()
+    default_limits: tuple[Clause, ...] = ()
     n_models: int = 1
     gap: float = 0.0
     prediction: Any = None
@@ -121,7 +121,7 @@ _NOT_STORED = Reasons.none("This advice was stored without them.")
 
 @dataclass(frozen=True, eq=False)
 class Plans:
-    """The rows of a result that are offered as advice, best first.
+    """All that advice adds to a result: the plans, best first, the reasons and any obstacles.
 
     Attributes
     ----------
@@ -133,6 +133,8 @@ class Plans:
         Per plan and feature, the far end of the checked range; NaN if there is none.
     is_open
         Per plan and feature, whether no value beyond the new one was seen to fail.
+    caution
+        As it was asked for. Sturdy plans may have been held to half of it.
     obstacles
         If there is no plan: sets of constraints without which there is one. None if that is not
         known.
@@ -204,9 +206,9 @@ class Result:
     """What a search found, whichever solver ran, or some of those rows.
 
     A whole result has the front, valid rows first, then the strategies that the front dominates,
-    and then any reserves of advice. A strategy is the closest minimal, valid row for one set of
-    features and directions. Only changed cells are kept, so that thousands of results fit in
-    memory.
+    and then any reserves of advice. A strategy is a set of features and directions, and its closest
+    minimal, valid row stands for it. Only changed cells are kept, so that thousands of results fit
+    in memory.
     """
 
     question: Question

@@ -81,7 +81,7 @@ def dump_result(result: Result) -> dict[str, Any]:
     optional = {
         "clauses": _dump_clauses(question.constraints),
         "extra_objectives": list(question.objectives[len(STANDARD_NAMES) :]),
-        "grid": _dump_clauses(question.grid),
+        "grid": _dump_clauses(question.default_limits),
         "models": question.n_models > 1
         and {
             "count": question.n_models,
@@ -170,7 +170,7 @@ def _load_question(stored: dict[str, Any], schema: Schema) -> Question:
         stored["seed"],
         objectives=(*STANDARD_NAMES, *stored.get("extra_objectives", ())),
         constraints=_load_clauses(stored.get("clauses", [])) or in_words,
-        grid=_load_clauses(stored.get("grid", [])),
+        default_limits=_load_clauses(stored.get("grid", [])),
         n_models=models.get("count", 1),
         gap=own["target_gap"],
         prediction=load_cell(own["prediction"]),

@@ -33,6 +33,8 @@ class Archive:
         The number of entries so far.
     actions, rows, objectives, scores
         As in ``Candidates``. The margins in ``scores`` are measured from the required ones.
+        ``scores.gap`` is the gap to the target alone. The gap among the ``objectives`` also counts
+        a missing margin or a failed test.
     nearest
         The position of each entry's nearest row in the data.
     extent
@@ -127,7 +129,7 @@ class Archive:
         self._find_front(np.concatenate([self.front, entries[entries != ORIGINAL]]))
 
     def retract(self, entries: Ints, scores: Scores | None = None) -> None:
-        """Take back valid rows. With new scores they become misses; without, they are dropped."""
+        """Take back valid rows. With a gap they become misses; with none, they leave the front."""
         self.is_valid[entries] = False
         if scores is not None:
             self._record(entries, self.measure(self.actions[entries], self.rows[entries]), scores)

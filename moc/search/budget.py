@@ -24,7 +24,7 @@ _SHARE_FOR_A_PROOF, _MOST_ROWS_FOR_A_PROOF = 0.5, 200  # the share is of both th
 @spellchecked
 @dataclass(frozen=True, kw_only=True)
 class Search:
-    """The effort spent on one row. The search ends sooner if the front stops improving.
+    """The budget for one row. The search ends sooner if the front stops improving.
 
     Parameters
     ----------
@@ -97,11 +97,11 @@ class Budget:
         self.search, self._archive = search, archive
         self.spent = 0
         self._last_call = time.monotonic()
-        seconds, self._held = seconds_for(search) or math.inf, 0
+        seconds, self._rows_for_a_proof = seconds_for(search) or math.inf, 0
         self._deadline = self._end = self._last_call + seconds
         if search.exact:
             self._deadline -= _SHARE_FOR_A_PROOF * seconds
-            self._held = min(
+            self._rows_for_a_proof = min(
                 int(_SHARE_FOR_A_PROOF * search.max_evaluations), _MOST_ROWS_FOR_A_PROOF
             )
         self._seconds_per_call = 0.0
@@ -119,12 +119,13 @@ class Budget:
             len(self._archive.valid_front) + POLISHED_STRATEGIES, len(self._archive.valid)
         )
         free = self.left - to_confirm
-        kept = max(int(keep * self.search.max_evaluations), self._held)
+        kept = max(int(keep * self.search.max_evaluations), self._rows_for_a_proof)
+        # Each new row may prove valid and need a second scoring, so only half the room is given.
         return max(min(math.ceil(free / 2), free - kept), 0)
 
     def release(self, seconds_used: float = 0) -> None:
         """Free what was held back for the proof, less the seconds that parsing the model took."""
-        self._deadline, self._held = self._end - seconds_used, 0
+        self._deadline, self._rows_for_a_proof = self._end - seconds_used, 0
 
     def seconds_left(self, n_calls: int) -> float:
         """The seconds that would be left after so many more calls to the model."""

@@ -17,7 +17,7 @@ _KEPT_STRATEGIES = 64  # beyond the polished ones, a strategy is kept only if it
 _UNDO_ROUNDS, _TIGHTENING_ROUNDS, _TIGHTENING_ROUNDS_FOR_THE_CLOSEST = 3, 2, 5
 _TRIALS = 6  # per number and round
 _TRIALS_FOR_THE_CLOSEST = 20  # more, because rows cost less than the rounds that they save
-_KEPT = 0.8  # of a move, by each of the first cuts; five cuts span the gaps of a coarse search
+_SHRINK_FACTOR = 0.8  # Five such cuts of a move span the gaps of a coarse search.
 _JUST_SHORT = 0.99  # of the way to the predicted boundary, in case the model bends slightly
 _UNKNOWN, _MINIMAL, _REDUNDANT = range(3)
 
@@ -32,7 +32,7 @@ class Finish:
     def __init__(self, problem: Problem, archive: Archive, budget: Budget) -> None:
         self._space, self._archive, self._budget = problem.space, archive, budget
         self._state = np.zeros(len(archive.objectives), dtype=np.int8)
-        self._rivals = self._closest_of_rivals = archive.valid
+        self._not_redundant = self._closest_cached = archive.valid
 
     def polish(self, is_exhaustive: bool) -> Iterator[Candidates]:
         """Propose rows, as a solver does. After an exhaustive search, no move can be shortened."""
@@ -45,16 +45,16 @@ class Finish:
         self._state[self._state == _REDUNDANT] = _UNKNOWN
         return self._drop_needless_changes(is_exhaustive=False)
 
-    def strategies(self) -> Ints:
+    def minimal_entries(self) -> Ints:
         """Each strategy's closest row if it is known to be minimal, and the closest of all."""
         entries = self._closest_rows()
         return entries[(self._state[entries] == _MINIMAL) | (np.arange(len(entries)) == 0)]
 
-    def returned(self) -> Ints:
+    def to_confirm(self) -> Ints:
         """The valid entries that the result will hold, the most needed first."""
         self._classify(self._best(_KEPT_STRATEGIES))
         front = self._archive.in_order(self._archive.valid_front)
-        entries = np.concatenate([self.strategies(), front])
+        entries = np.concatenate([self.minimal_entries(), front])
         return entries[first_of_each(entries)]
 
     def decisive(self, entries: Ints) -> Mask:
@@ -72,12 +72,11 @@ class Finish:
     def _closest_rows(self) -> Ints:
         """The closest row of each strategy that is not known to be redundant. It is cached."""
         valid = self._archive.valid
-        if not np.array_equal(rivals := valid[self._state[valid] != _REDUNDANT], self._rivals):
-            self._rivals, self._closest_of_rivals = (
-                rivals,
-                closest_per_strategy(self._archive, rivals),
-            )
-        return self._closest_of_rivals
+        entries = valid[self._state[valid] != _REDUNDANT]
+        if not np.array_equal(entries, self._not_redundant):
+            self._not_redundant = entries
+            self._closest_cached = closest_per_strategy(self._archive, entries)
+        return self._closest_cached
 
     def _best(self, n: int) -> Ints:
         return best_strategies(self._archive, self._closest_rows(), n)
@@ -174,23 +173,29 @@ class Tightening:
     def _values(self, entry: int, j: int, is_closest: bool) -> Floats:
         """The values of feature ``j`` to try next; none if its move cannot be shortened."""
         archive, n = self._archive, _TRIALS_FOR_THE_CLOSEST if is_closest else _TRIALS
-        holds, anchor = archive.actions[entry, j], self._anchor[j]
-        if holds == anchor:
+        valid_value, anchor = archive.actions[entry, j], self._anchor[j]
+        if valid_value == anchor:
             return np.empty(0)
-        move = abs(holds - anchor)
+        move = abs(valid_value - anchor)
         finest = max(self._space.grid.step[j], last_digit(move)) / move  # as a share of the move
         if (miss := self._furthest_miss(entry, j)) is None:
             # The closest row is mostly tight already, so its trials lie densest beside the value.
-            coarse = np.append(finest, 1 - _KEPT ** np.arange(1, n))
+            coarse = np.append(finest, 1 - _SHRINK_FACTOR ** np.arange(1, n))
             cuts = np.geomspace(finest, 1, n) if is_closest else coarse
-            return holds + (anchor - holds) * np.minimum(cuts, max(finest, 1))
-        fails = archive.actions[miss, j]
-        if (n_steps := round(abs(holds - fails) / move / finest)) <= _TRIALS_FOR_THE_CLOSEST:
-            return np.linspace(holds, fails, n_steps + 1)[1:-1]  # All of these can be tried.
+            return valid_value + (anchor - valid_value) * np.minimum(cuts, max(finest, 1))
+        missed_value = archive.actions[miss, j]
+        if (
+            n_steps := round(abs(valid_value - missed_value) / move / finest)
+        ) <= _TRIALS_FOR_THE_CLOSEST:
+            return np.linspace(valid_value, missed_value, n_steps + 1)[
+                1:-1
+            ]  # All of these can be tried.
         # Even cuts suit trees. For a smooth model, the last cut is just short of the boundary.
         inside, outside = archive.scores.margins[[entry, miss]].min(axis=1)
         slack = inside / (inside - outside) if inside > 0 > outside else 0.0
-        return holds + (fails - holds) * np.append(np.arange(1, n) / n, _JUST_SHORT * slack)
+        return valid_value + (missed_value - valid_value) * np.append(
+            np.arange(1, n) / n, _JUST_SHORT * slack
+        )
 
     def _furthest_miss(self, entry: int, j: int) -> int | None:
         """Of the earlier trials that moved feature ``j`` less than the entry, the furthest miss."""

@@ -9,9 +9,9 @@ import pandas as pd
 
 from moc.common.arrays import Floats, Ints
 from moc.data.original import Decoder
-from moc.models.predictor import Request, Steps, VerifiedRun
+from moc.models.predictor import CompiledScorer, Request, Steps
 from moc.models.scores import Scores
-from moc.problem.objectives import less_margins
+from moc.problem.objectives import subtract_required_margins
 from moc.problem.problem import Candidates, Problem
 from moc.problem.targets import Target
 from moc.search.archive import ORIGINAL, Archive
@@ -63,21 +63,22 @@ class Run:
         return self.budget.spent
 
     def kept(self) -> Ints:
-        """The entries that the result will hold, and the original."""
-        return np.union1d([ORIGINAL, *self.finish.strategies()], self.archive.front)
+        """The entries that ``verify`` scores: all that a result holds, misses included."""
+        return np.union1d([ORIGINAL, *self.finish.minimal_entries()], self.archive.front)
 
-    def verify(self, verified: VerifiedRun) -> Steps[bool]:
+    def verify(self, scorer: CompiledScorer) -> Steps[bool]:
         """After a run on the compiled models, have the real ones score all that will be returned.
 
-        Their scores replace the compiled ones. Returns whether the two agree.
+        Their scores replace the compiled ones. Returns whether the run stands: the two must agree,
+        and a claim that no answer exists never stands, as only the real models can show that.
         """
         archive, entries = self.archive, self.kept()
         if self.is_exhaustive and not len(archive.valid):
-            return False  # Only the real models can show that no answer exists.
+            return False
         rows = archive.rows[entries]
-        scores = yield from verified.pass_on(rows)
-        real = less_margins(self.problem.required_margins, rows, scores)
-        agree, archive.scores[entries] = verified.agree(archive.scores[entries], real), real
+        scores = yield from scorer.pass_on(rows)
+        real = subtract_required_margins(self.problem.required_margins, rows, scores)
+        agree, archive.scores[entries] = scorer.agree(archive.scores[entries], real), real
         return agree
 
     def _finish(self) -> Steps[None]:
@@ -125,11 +126,12 @@ class Run:
     def _confirm(self) -> Steps[None]:
         """Score the valid rows again as they are returned, as a score can depend on its batch.
 
-        A row that the budget cannot confirm is not returned.
+        This asks whatever has scored the run so far, while ``verify`` asks the real models. A row
+        that the budget cannot confirm is not returned.
         """
         archive = self.archive
         confirmed = np.zeros_like(archive.is_valid)
-        while len(entries := (returned := self.finish.returned())[~confirmed[returned]]):
+        while len(entries := (wanted := self.finish.to_confirm())[~confirmed[wanted]]):
             if not self.budget.left:
                 archive.retract(np.flatnonzero(archive.is_valid & ~confirmed))
                 return

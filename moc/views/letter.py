@@ -21,7 +21,7 @@ class Step(NamedTuple):
 
     action: str
     aside: str = ""  # the value now, and how far the new one was checked
-    joint: str = "."  # what stands between this step and the next
+    separator: str = "."  # what stands between this step and the next
 
 
 class Plan(NamedTuple):
@@ -31,7 +31,7 @@ class Plan(NamedTuple):
     notes: list[str]
 
     def __str__(self) -> str:
-        steps = [f"{step.action} {step.aside}".strip() + step.joint for step in self.steps]
+        steps = [f"{step.action} {step.aside}".strip() + step.separator for step in self.steps]
         return " ".join([*steps, *self.notes])
 
 
@@ -79,8 +79,11 @@ class Letter:
         self.opening = f"{chance} {'' if is_refused else say('nothing_to_do')}".strip()
         self.why = _reasons(result, offered, wording) if is_refused else None
         self.plans = worded_plans(result, offered, wording, probabilities) if is_refused else []
-        margin = ["roomy"] * bool(offered.caution) if offered.sturdy.all() else ["narrow"]
-        self.terms = " ".join(map(say, [*margin, "no_promise"]))
+        self.terms = say("no_promise")
+        if not offered.sturdy.all():
+            self.terms = f"{say('narrow')} {self.terms}"
+        elif offered.caution:
+            self.terms = f"{say('roomy')} {self.terms}"
         found_none = is_refused and not result.is_answered
         self.tried = _what_was_tried(result, offered, wording) if found_none else None
         self.next_step = say("next_step") if next_step is None else next_step
@@ -121,7 +124,9 @@ def worded_plans(result: Result, plans: Plans, wording: Wording, probabilities: 
 def _as_a_sentence(steps: list[Step], wording: Wording) -> list[Step]:
     steps[0] = steps[0]._replace(action=capitalised(steps[0].action))
     for place, step in enumerate(steps[:-1]):
-        steps[place] = step._replace(joint="," if steps[place + 2 :] else f", {wording.say('and')}")
+        steps[place] = step._replace(
+            separator="," if steps[place + 2 :] else f", {wording.say('and')}"
+        )
     return steps
 
 
@@ -171,7 +176,9 @@ def _what_was_tried(result: Result, plans: Plans, wording: Wording) -> Section:
         after.append(say("held", names=wording.listed([*map(wording.feature, plans.held)])))
     # The two lists above already say which features may change.
     clauses = [clause for clause in question.constraints if not clause.only_names_features]
-    if limits := wording.clauses([*clauses, *(c for c in question.grid if c.kind == "pairs")]):
+    if limits := wording.clauses(
+        [*clauses, *(c for c in question.default_limits if c.kind == "pairs")]
+    ):
         after.append(say("limits", limits="; ".join(wording.shortened(limits))))
     if plans.obstacles is not None:
         after.append(
@@ -210,7 +217,7 @@ def _what_can_be_done(result: Result, plans: Plans, j: int, responsive: float) -
 def _with_its_range(result: Result, j: int, wording: Wording) -> str:
     """The feature's name, with the range that was searched if it is an amount."""
     feature, name = result.original.schema.features[j], wording.feature(j)
-    for clause in result.question.grid if _is_amount(feature) else ():
+    for clause in result.question.default_limits if _is_amount(feature) else ():
         if clause.kind in ("span", "steps") and clause.features == (feature.name,):
             # The exact ends are left out, because they are two people's own figures.
             figures = *round_inwards(*clause.values), feature.step

@@ -101,7 +101,8 @@ def of_advice(result: Result, plans: Plans) -> Summary:
         return replace(summary, title=title, footer=footer, cost="effort")
     if result.status == "found":
         title += f": {n_plans} plan{'s' * (n_plans != 1)}, {n_sturdy or 'none'} sturdy"
-    return replace(_summary(title, result.take(plans.positions), ""), cost="effort")
+    footer = plans.reasons.caveat if plans.reasons.error else ""
+    return replace(_summary(title, result.take(plans.positions), footer), cost="effort")
 
 
 def _summary(title: str, shown: Result, footer: str) -> Summary:

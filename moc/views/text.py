@@ -41,7 +41,7 @@ def no_answer(result: Result, wording: Wording, with_nearest_miss: bool = True) 
     ]
     if result.proof:
         lines += proved(result)
-    elif result.status == "none_found" and question.grid:
+    elif result.status == "none_found" and question.default_limits:
         time = ", time_limit=..." * bool(question.search["time_limit"])
         lines.append(f"This is no proof: a larger Search(max_evaluations=...{time}) may find one.")
     return lines
@@ -86,7 +86,7 @@ def obstacles(plans: Plans, wording: Wording) -> list[str]:
 def values_allowed(wording: Wording, in_full: bool = False) -> list[str]:
     """The steps and bounds that a verdict of "none" rests on, and how to lift them."""
     question = wording.question
-    if not (grid := question.grid):
+    if not (grid := question.default_limits):
         return []
     shown = grid if in_full else grid[:_MOST_CLAUSES]
     more = [f"and {len(grid) - len(shown)} more"] * (len(grid) > len(shown))

@@ -74,7 +74,7 @@ class BoundConstraint(Constraint):
 
     def check(self, space: Space, rows: Floats) -> Mask:
         bounds = bounds_of([self], space.original, space.dataset)
-        return bounds.allow(rows, space.consequences.acted_on(rows))
+        return bounds.are_kept_by(rows, space.consequences.acted_on(rows))
 
     def meaning(self, bounds: Bounds) -> list[tuple[str, Any]]:
         return []

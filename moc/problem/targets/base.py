@@ -42,17 +42,17 @@ class Edge(NamedTuple):
     ----------
     side
         The column of ``Scores.margins`` that belongs to this end: 0 for the lower, 1 for the upper.
-    scale
-        A reference target that is the same for all targets on the same score, wherever their ends
+    reference
+        A target that is the same for all targets on the same score, wherever their ends
         lie. The data thus needs scoring only once for all of them.
-    height
-        Where the end lies on that scale. A row's margin at this end is its margin under ``scale``,
-        less the height.
+    offset
+        A row's margin at this end is its margin under the ``reference``, less the offset. So it is
+        the lower end itself, or the upper end negated.
     """
 
     side: int
-    scale: "Target"
-    height: float
+    reference: "Target"
+    offset: float
 
 
 class Term(NamedTuple):
@@ -191,7 +191,7 @@ def log_odds(wanted: Any, rival: Any) -> Any:
     return np.log((np.maximum(wanted, 0) + _SMOOTHING) / (np.maximum(rival, 0) + _SMOOTHING))
 
 
-def sharpened(scores: Floats, own: float) -> Floats:
+def with_less_smoothing(scores: Floats, own: float) -> Floats:
     """Recompute log odds with less smoothing, if the row's ``own`` probability is tiny.
 
     The usual smoothing would flatten the differences between such probabilities.

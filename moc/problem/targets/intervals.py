@@ -273,7 +273,7 @@ class Value(Interval):
     def _edges(self) -> list[Edge]:
         low, high = self.bounds
         edges = Edge(0, Value(at_least=0), low), Edge(1, Value(at_most=0), -high)
-        return [edge for edge in edges if math.isfinite(edge.height)]
+        return [edge for edge in edges if math.isfinite(edge.offset)]
 
     def _bound(self, bound: float, style: Style) -> str:
         return style.exactly(float(without_noise(bound)))
