@@ -27,6 +27,19 @@ def test_tradeoff_tells_valid_rows_misses_and_picks_apart(loan_front):
     assert loan_front.plot_tradeoff(all_pairs=True).shape == (2, 3)
 
 
+def test_a_pick_has_the_colour_that_the_legend_gives_its_number_of_changes():
+    data = pd.DataFrame(np.random.default_rng(0).integers(0, 20, (200, 3)), columns=list("abc"))
+    explainer, target = moc.Explainer(lambda d: d.sum(axis=1), data), moc.Value(at_least=3)
+    shown, picks = (
+        explainer.what_if(data[:1] * 0, changes, target)
+        for changes in ([{"a": 3}, {"a": 1, "b": 1, "c": 1}], {"a": 2, "b": 2})
+    )
+    ax = shown.plot_tradeoff(picks=picks)
+    legend = {each.get_label(): each for each in ax.get_legend().legend_handles}
+    (pick,) = [each for each in ax.collections if each.zorder == 3 and len(each.get_facecolor())]
+    assert tuple(pick.get_facecolor()[0]) == legend["2 changes"].get_facecolor()
+
+
 def test_changes_shows_each_features_share(loan_front):
     strategies = loan_front.strategies()
     ax = strategies.plot_changes()

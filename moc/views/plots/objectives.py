@@ -23,7 +23,8 @@ _COUNT_COLOURS = (style.BLUE, style.GREEN, style.ORANGE, "#CC79A7", "#56B4E9")
 _FAINT = "#CFCFCF"
 _MOST_NUMBERED, _MOST_DESCRIBED, _MOST_LINES = 9, 4, 3  # more would cover the points
 # Sizes in points, for placing the labels.
-_LINE_HEIGHT, _LETTER_WIDTH, _PADDING, _LABEL_DISTANCES = 10.5, 4.8, 6, (12, 30, 55, 90)
+_LINE_HEIGHT, _LETTER_WIDTH, _PADDING = 10.5, 4.8, 6
+_LABEL_DISTANCES = (12, 30, 55, 90, 140, 200)
 _PROGRESS_TITLES = {
     "hypervolume": "hypervolume",
     "closest_distance": "distance of the closest valid counterfactual",
@@ -41,12 +42,10 @@ def plot_pair(result: Result, x: str, y: str, picks: Result | None, ax: Axes | N
     ax = style.axes(ax)
     colour, *others = (name for name in _COLOUR_FIRST if name not in (x, y))
     marker = others[0] if others and "target_gap" in (x, y) else None
-    colours = _Colours(result, colour)
+    colours = _Colours(result, picks, colour)
     if handles := _draw(ax, result, picks, x, y, colours, marker):
         colours.add_bar(ax)
-        style.legend_below(
-            ax, len(handles) if len(handles) <= 6 and not marker else 4, handles=handles
-        )
+        style.legend_below(ax, 4 if marker else _legend_columns(handles), handles=handles)
         _label_picks(ax, result, picks, x, y, with_changes=True)
     return ax
 
@@ -55,7 +54,7 @@ def plot_all_pairs(result: Result, picks: Result | None) -> Any:
     import matplotlib.pyplot as plt
 
     gap, *others = result.question.objectives
-    pairs, colours = list(combinations((*others, gap), 2)), _Colours(result, "n_changes")
+    pairs, colours = list(combinations((*others, gap), 2)), _Colours(result, picks, "n_changes")
     n_rows = math.ceil(len(pairs) / 3)
     figure, panels = plt.subplots(n_rows, 3, figsize=(12, 3.75 * n_rows), layout="constrained")
     for ax, (x, y) in zip(panels.flat, pairs, strict=False):
@@ -64,9 +63,8 @@ def plot_all_pairs(result: Result, picks: Result | None) -> Any:
     for ax in panels.flat[len(pairs) :]:
         ax.set_axis_off()
     if handles:
-        figure.legend(
-            handles=handles, loc="outside lower center", ncols=len(handles), frameon=False
-        )
+        columns = _legend_columns(handles)
+        figure.legend(handles=handles, loc="outside lower center", ncols=columns, frameon=False)
     return panels
 
 
@@ -82,14 +80,19 @@ def plot_convergence(history: pd.DataFrame, y: str, ax: Axes | None) -> Axes:
     return ax
 
 
+def _legend_columns(handles: list[Any]) -> int:
+    return len(handles) if len(handles) <= 6 else 4
+
+
 class _Colours:
     """One objective as colour: a few distinct ones for the number of changes, or else a ramp."""
 
-    def __init__(self, result: Result, name: str) -> None:
+    def __init__(self, result: Result, picks: Result | None, name: str) -> None:
         from matplotlib.cm import ScalarMappable
         from matplotlib.colors import Normalize
 
-        self.name, values = name, style.valid_or_all(result)[0].objectives_frame()[name]
+        coloured = [style.valid_or_all(result)[0], *([picks] if picks else [])]
+        self.name, values = name, pd.concat([each.objectives_frame()[name] for each in coloured])
         self._is_count = name == "n_changes"
         if self._is_count:
             self._counts = _count_bands(np.unique(values))
@@ -216,16 +219,18 @@ def _label_picks(
     def in_points(values: Floats) -> Floats:
         return (ax.transScale + ax.transLimits).transform(values) * size
 
-    obstacles, boxes = in_points(np.vstack([valid[result.is_valid], points])), list[Floats]()
+    obstacles = in_points(valid[result.is_valid])
+    boxes = np.array([(point, (_PADDING, _PADDING)) for point in in_points(points)])
     is_described = with_changes and len(picks) <= _MOST_DESCRIBED
     for number, changes in enumerate(Wording(picks.question).changes(picks), start=1):
         lines = _describe_pick(number, changes) if is_described else [str(number)]
         point, extent = in_points(points[[number - 1]])[0], _extent_of(lines)
         offset = _free_place(point, extent, size, obstacles, boxes)
-        boxes.append(np.array([point + offset, extent]))
+        boxes = np.vstack([boxes, _boxes_of_label(point, offset, extent)])
         ax.annotate(
             "\n".join(lines), points[number - 1], tuple(offset), textcoords="offset points",
-            zorder=4, ha="center", va="center", multialignment="left", fontsize=8.5,
+            ha="center", va="center", multialignment="left", fontsize=8.5,
+            zorder=4 + 1 / number,  # A line that must cross an earlier label passes behind it.
             bbox={"boxstyle": "round,pad=0.3", "fc": "white", "ec": style.GREY, "lw": 0.6},
             arrowprops={"arrowstyle": "-", "color": "black", "lw": 0.7, "shrinkA": 0, "shrinkB": 6},
         ).set_in_layout(False)  # fmt: skip
@@ -252,21 +257,28 @@ def _extent_of(lines: list[str]) -> Floats:
 
 
 def _free_place(
-    point: Floats, extent: Floats, size: Floats, obstacles: Floats, boxes: list[Floats]
+    point: Floats, extent: Floats, size: Floats, obstacles: Floats, boxes: Floats
 ) -> Floats:
-    """The offset of the nearest place for a label that is inside the axes and covers nothing.
+    """The offset of the nearest place for a label that is inside the axes and covers least.
 
-    Each of the ``boxes`` is an earlier label's centre and extent.
+    The ``boxes`` are the picks and the earlier labels, each as a centre and an extent.
     """
-    directions = np.array([(1, 1), (-1, 1), (0, 1), (1, 0), (-1, 0), (1, -1), (-1, -1), (0, -1)])
+    shares = (1, 0, -1, 0.5, -0.5)
+    directions = np.array([(a, b) for a in shares for b in shares if 1 in (abs(a), abs(b))])
     offsets = np.vstack([directions * (extent + distance) for distance in _LABEL_DISTANCES])
     centres = point + offsets
     is_covered = (abs(centres[:, None] - obstacles) < extent + _PADDING).all(axis=2)
-    clashes = np.zeros(len(centres))
-    for centre, other in boxes:
-        clashes += (abs(centres - centre) < extent + other).all(axis=1)
+    own = np.array([_boxes_of_label(point, offset, extent) for offset in offsets])[:, :, None]
+    overlaps = (abs(own[..., 0, :] - boxes[:, 0]) < own[..., 1, :] + boxes[:, 1]).all(axis=3)
+    clashes = np.any(overlaps, axis=1).sum(axis=1)
     overhang = np.maximum(abs(centres - size / 2) + extent - size / 2, 0).sum(axis=1)
     return offsets[np.lexsort((is_covered.sum(axis=1), clashes, overhang))[0]]
+
+
+def _boxes_of_label(point: Floats, offset: Floats, extent: Floats) -> Floats:
+    """The label's own box, and small ones along its line, from outside the pick's ring."""
+    along = np.linspace(2 * _PADDING / np.hypot(*offset), 1, 16)[:, None] * offset
+    return np.array([(point + offset, extent), *((point + step, (1, 1)) for step in along)])
 
 
 def _scale_axis(ax: Axes, which: str, values: pd.Series, valid: Mask) -> None:
