@@ -26,7 +26,7 @@ from moc.search.nsga2.screen import Aim
 
 _RATIOS = ["closest", "other_strategy", "sets", "valid_hypervolume", "shortfall"]
 # Operators stand in for each other, so those that show little alone are also removed together.
-_TOGETHER = [["blend", "approach"], ["refine", "rescale"], ["mutate", "scatter"]]
+_TOGETHER = [["blend", "approach"], ["refine", "compose"], ["mutate", "scatter"]]
 
 
 def cases(options: Options) -> list[Case]:
@@ -142,7 +142,8 @@ def _shortfall(front: Any, other: Any) -> float:
 
 
 def _n_sets(front: Any) -> int:
-    return count_sets((front.valid.rows != front.original.iloc[0]).to_numpy())
+    rows = pd.concat([front.valid.rows, front.strategies().rows])
+    return count_sets((rows != front.original.iloc[0]).to_numpy())
 
 
 def _closest_without(front: Any, feature: Any) -> float:

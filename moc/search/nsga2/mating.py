@@ -18,12 +18,11 @@ from moc.search.nsga2.stopping import closest_has_settled
 RATES: dict[Aim, dict[Mutation, float]] = {
     Aim.CLOSEST: {
         operators.refine: 0.1,
-        operators.rescale: 0.05,
         operators.exchange: 0.3,
         operators.mutate: 0.3,
         operators.scatter: 0.3,
     },
-    Aim.STRATEGY: {operators.compose: 0.35, operators.rescale: 0.15, operators.exchange: 0.2},
+    Aim.STRATEGY: {operators.compose: 0.35, operators.exchange: 0.2},
     Aim.FRONT: {
         operators.approach: 0.55,
         operators.project: 0.55,

@@ -14,8 +14,6 @@ from moc.search.nsga2.sampling import random_values
 from moc.search.nsga2.state import SearchState
 
 _JITTER = 0.35  # on a log scale, so that one parent has different children
-_MOST_GROWTH = 3  # times a change may grow at once; further out, a straight line predicts little
-_JUST_PAST = 1e-4  # of a change, added because rounding may take that much away
 _SMALLEST_REACH = 0.01  # of a feature's range; shorter moves are left to ``reach_target``
 _LONGEST_REACH = 3  # above 1, so that some values overshoot and are repaired to an end of the range
 _FEW = 3  # numbers that a blind guess moves; with more it would hardly ever hit
@@ -67,17 +65,6 @@ def refine(state: SearchState, parents: Ints) -> Children:
     middle = (curves.value[moves] + curves.value[inner]) / 2
     children[np.arange(len(chosen)), curves.feature[moves[chosen]]] = middle[chosen]
     return Children(children)
-
-
-def rescale(state: SearchState, parents: Ints) -> Children:
-    """Scale the whole change to where the prediction should just cross the target."""
-    actions, rng, n = state.archive.actions[parents], state.rng, len(parents)
-    gained = state.surplus[parents] - state.surplus[state.start_entry]
-    secant = state.shortfall / np.maximum(gained, state.shortfall / _MOST_GROWTH)
-    guess = 1 + (secant[:, None] - 1) * rng.lognormal(0, _JITTER, (n, 1))
-    blind = 1 - rng.random((n, 1)) ** 2 / 2  # A model with steps has no slope to go by.
-    factor = np.where(state.rarely(n), blind, guess) + _JUST_PAST
-    return Children(np.where(state.is_ordered, _between(state.start, actions, factor), actions))
 
 
 def exchange(state: SearchState, parents: Ints) -> Children:
