@@ -43,11 +43,14 @@ class Constraint(ABC):
     def bound(self, bounds: Bounds) -> None:  # noqa: B027
         """Narrow what single features may do. Raise if the constraint does not fit the data."""
 
-    def repair(self, space: Space, actions: Floats, priority: Floats) -> None:  # noqa: B027
+    def repair(self, space: Space, actions: Floats, priority: Floats) -> None:
         """Alter proposed actions in place so that they keep the constraint, and stay on the grid.
 
         ``priority`` has a number from 0 to 1 for each cell. Cells with a high one should be kept.
+        By default, each of the ``groups`` is moved to a combination that it allows.
         """
+        for group in self.groups:
+            group.repair(actions, priority)
 
     def for_grid(self, grid: Grid) -> Constraint:
         """A copy with whatever ``check`` and ``repair`` need to work out once for each row."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -32,6 +32,8 @@ class FeatureConstraint(BoundConstraint):
     """
 
     name: Hashable
+    _needs_order: ClassVar[bool] = True
+    """If not, it can bound a column of codes as it is, and needs numbers only for a dummy."""
 
     @property
     @abstractmethod
@@ -62,7 +64,8 @@ class FeatureConstraint(BoundConstraint):
         return [("cells", clause.say()) for clause in self.describe() if is_on_levels]
 
     def _numbers_of_levels(self, schema: Schema) -> Floats | None:
-        return schema.numbers_in(self.name)
+        is_needed = self._needs_order or self.name in schema.inferred_dummies
+        return schema.numbers_in(self.name) if is_needed else None
 
     def _require_order(self, schema: Schema, j: int) -> None:
         if not schema.is_ordered[j]:
@@ -80,6 +83,7 @@ class Unchanged(FeatureConstraint):
     """No action changes the feature. If the cause is ``fixed``, no consequence does either."""
 
     cause: Literal["fixed", "unlisted", "unfilled"]
+    _needs_order = False
 
     @property
     def option(self) -> str:
@@ -94,9 +98,6 @@ class Unchanged(FeatureConstraint):
 
     def _breaks(self, numbers: Floats, own: float) -> Mask:
         return (numbers != own) & ~np.isnan(numbers)
-
-    def _numbers_of_levels(self, schema: Schema) -> Floats | None:
-        return schema.numbers_in(self.name) if self.name in schema.inferred_dummies else None
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,7 @@ class Levels(FeatureConstraint):
 
     allowed: tuple[Any, ...]
     option = "levels"
+    _needs_order = False
 
     def describe(self) -> list[Clause]:
         return [Clause("levels", (self.name,), self.allowed)]
@@ -159,9 +161,6 @@ class Levels(FeatureConstraint):
 
     def _breaks(self, numbers: Floats, own: float) -> Mask:
         return ~np.isin(numbers, [self._number(level) for level in self.allowed])
-
-    def _numbers_of_levels(self, schema: Schema) -> Floats | None:
-        return schema.numbers_in(self.name) if self.name in schema.inferred_dummies else None
 
 
 @dataclass(frozen=True)

@@ -77,10 +77,6 @@ class Together(Constraint):
             )
         return Together(self.names, [group] if group.is_settable else [], group)
 
-    def repair(self, space: Space, actions: Floats, priority: Floats) -> None:
-        for group in self.groups:
-            group.repair(actions, priority)
-
     def check(self, space: Space, rows: Floats) -> Mask:
         assert self._group is not None
         return self._group.contains(rows)
@@ -108,10 +104,6 @@ class PlausiblePairs(Constraint):
     def for_grid(self, grid: Grid) -> PlausiblePairs:
         tied = (Group(*each, grid) for each in grid.bounds.dataset.pairs.tied)
         return PlausiblePairs([each for each in tied if each.is_settable and len(each.reachable)])
-
-    def repair(self, space: Space, actions: Floats, priority: Floats) -> None:
-        for group in self.groups:
-            group.repair(actions, priority)
 
     def check(self, space: Space, rows: Floats) -> Mask:
         return space.dataset.pairs.admits(rows, space.x)
