@@ -65,6 +65,24 @@ def test_each_version_of_numba_loads_its_own_code_alone(run):
     assert run(CALL) == ["4", "1"]
 
 
+def test_the_cache_outlives_a_change_of_the_files_time(run, tmp_path):
+    assert run(CALL) == ["4", "0"]
+    os.utime(tmp_path / "some.py", (1, 1))
+    assert run(CALL) == ["4", "1"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "del caching.CompileResultCacheImpl.__base__._locator_classes",
+        "del caching.IndexDataCacheFile._load_data, caching.IndexDataCacheFile._save_data",
+        "caching.FunctionCache.__init__ = None",
+    ],
+)
+def test_kernels_work_if_numbas_private_classes_change(run, change):
+    assert run(f"from numba.core import caching; {change}; {CALL}") == ["4", "0"]
+
+
 COMPILE = """
 import gc, numba, moc
 from moc.cli import main

@@ -133,7 +133,7 @@ def test_no_recourse_is_proved_with_all_that_it_rests_on(capfd):
     assert lines[-2:] == [
         "This is proved for all the values allowed.",
         "The proof assumes what trials showed of the step FunctionTransformer(<lambda>): that it "
-        "treats each column alone, and has no narrow spike.",
+        "treats each column alone.",
     ]
     assert capfd.readouterr() == ("", "")
 

@@ -169,10 +169,11 @@ def test_a_difference_that_no_probe_met_sends_the_row_to_the_model(forest, calls
         return np.where(is_refused, [1, 0], predict_proba.__get__(self, Pipeline)(table))
 
     monkeypatch.setattr(Pipeline, "predict_proba", with_an_exception)
+    monkeypatch.setattr(Pipeline, "predict", lambda *call: with_an_exception(*call).argmax(axis=1))
     calls.clear()
     front = explainer.explain(row, 1, search=search)
     assert (front.status, front.was_read) == ("found", False)
-    assert sum(calls) <= search.max_evaluations
+    assert sum(calls) <= 2 * search.max_evaluations  # Both methods score each row.
     assert (forest.predict_proba(front.valid.rows)[:, 1] > 0.5).all()
     assert '"time_limit":600.0' in front.to_json()
 

@@ -75,7 +75,10 @@ def advise(options: argparse.Namespace) -> int:
 def compile_kernels(_: argparse.Namespace) -> int:
     """Fill numba's cache, so that no later call waits for the compiler."""
     if not can_cache():
-        raise OSError("No folder for the cache is writable. Set NUMBA_CACHE_DIR to one that is.")
+        raise OSError(
+            "Nothing can be cached. Set NUMBA_CACHE_DIR to a writable folder; if it is one, this "
+            "release of numba is too new for moc's cache."
+        )
     toy = compile_for_proofs()
     toy.path({"a": 0, "b": 0}, {"a": 300, "b": 300}, max_step=0.5)
     print("Compiled and cached.")

@@ -19,6 +19,8 @@ _SCALED_RADIUS = 1e3  # On this scale, HiGHS' absolute tolerance of 1e-6 is a re
 _GAP = 1e-9  # the relative gap between answer and bound at which HiGHS stops
 _RADIUS_SLACK = 1 + 1e-6  # The radius is widened by this, so that a row right on it is well inside.
 _MOST_STEPS = 100_000  # In a bin with more steps, HiGHS could not tell one step from none.
+# HiGHS ignores coefficients of up to 1e-9, so each inequality is scaled to lift them above that.
+_SMALL, _IGNORED, _LARGE = 1e-5, 1e-8, 1e3
 
 
 class IntegerProgram:
@@ -62,6 +64,8 @@ class IntegerProgram:
         self._length = np.where(self._is_stepped, n_steps, 1)
         self._share = sparse.diags(1 / self._length) @ self._shift
         self._cost = self._coefficients(bins.costs[:, :, None])[:, 0]
+        self._highest = np.ones(len(self._cost))  # the upper bound of each variable
+        self._highest[self._shift.indices] = self._length
         self._constraints = [
             *self._feature_constraints(),
             *self._tree_constraints(),
@@ -79,7 +83,7 @@ class IntegerProgram:
         constraints = self._constraints + self._score_constraints(inequalities, error_sign, n_all)
         low, high, is_whole = np.zeros(n_all), np.ones(n_all), np.ones(n_all)
         low[subproblem.starts[:-1]] = 1
-        high[self._shift.indices], is_whole[self._shift.indices] = self._length, self._is_stepped
+        high[:n], is_whole[self._shift.indices] = self._highest, self._is_stepped
         is_whole[self._ends_in.indices] = 0
         found = milp(
             np.pad(self._cost * scale, (0, n_all - n)),
@@ -185,13 +189,23 @@ class IntegerProgram:
                 need = floor - subproblem.offset @ weights
                 least = np.minimum.reduceat(gains.min(axis=1), subproblem.starts[:-1]).sum()
                 least -= subproblem.bin_table.parsed.ensemble.magnitude @ abs(weights)
-                scale = 1 / (max(abs(gains).max(), abs(values).max(initial=0)) or 1)
+                scale = _scale_for(terms, max(abs(gains).max(), abs(values).max(initial=0)) or 1)
+                # What is still too small is taken out, and counted as the bins' error is.
+                is_tiny = abs(scale * terms) < _IGNORED
+                need -= error_sign * (error_sign * terms * self._highest)[is_tiny].clip(min=0).sum()
+                terms[is_tiny] = 0
                 big_m = max(need - least, 0) if len(inequality.floors) > 1 else 0
                 matrix[i, : len(terms)], matrix[i, indicator] = scale * terms, -scale * big_m
                 lows[i], matrix[-1, indicator] = scale * (need - big_m), 1
                 indicator += 1
             constraints.append((matrix, lows, np.inf))
         return constraints
+
+
+def _scale_for(terms: Floats, largest: float) -> float:
+    """The factor that makes the largest gain 1, or more if that leaves some terms small."""
+    smallest = abs(terms[abs(terms) * _LARGE > _IGNORED * largest]).min(initial=largest)
+    return float(np.clip(_SMALL / smallest, 1 / largest, _LARGE / largest))
 
 
 def _ones(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:

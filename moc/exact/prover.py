@@ -39,6 +39,11 @@ def refuse_the_unprovable(
     parsed: ParsedModel, target: Target, constraints: Sequence[Constraint], dataset: Dataset
 ) -> None:
     """Raise if a proof cannot cover the constraints, the causal equations or the target."""
+    for name in parsed.overridden:
+        raise UnreadableError(
+            f"the {name} predicts with a method of your own, so no probe can rule out that what "
+            "was read differs from its own answer. Pass the plain model"
+        )
     for constraint in constraints:
         if reason := constraint.why_unprovable():
             raise UnreadableError(reason)
@@ -64,17 +69,20 @@ class Prover(Solver):
         if not self.budget.has_time_for(_CALLS_TO_COME):
             return
         most = max(min(space.grid.max_changes, int(space.grid.movable.sum())), 1)
-        self.lower_bounds = self._bounds = np.zeros(most)
+        self._bounds = np.zeros(most)
         bin_table = BinTable(self._parsed, space.grid)
         bin_table.explore(self.problem.dataset.marginals)
         self._relaxation = Relaxation(bin_table, self.problem)
+        # Nothing is known of an untried value, so no bound may exceed the cost of moving there.
+        costs = (self.problem.cost.of_moves(np.array(j), v) for j, v in bin_table.untried.items())
+        self._reach = min((float(cost.min(initial=np.inf)) for cost in costs), default=np.inf)
         for _round in range(2):  # The second round uses the time that closed caps left over.
             for cap in (most, *range(1, most)):
                 share = _TIME_FOR_TOP_CAP if cap == most else _TIME_FOR_LOWER_CAP
                 is_last = all(self._is_closed(k) for k in range(1, most + 1) if k != cap)
                 seconds = self.budget.seconds_left(_CALLS_TO_COME) * (1 if is_last else share)
                 yield from self._prove(cap, seconds)
-        self.is_exhaustive = self._bounds[-1] == np.inf
+        self.is_exhaustive = min(self._bounds[-1], self._reach) == np.inf
 
     def _prove(self, cap: int, seconds: float) -> Iterator[Candidates]:
         """Try to close one cap within the time.
@@ -115,6 +123,7 @@ class Prover(Solver):
             if found.bound == np.inf and closest <= min(radius, 1):
                 break  # The solver overlooked a valid row, so its bound is not trusted.
             self._bounds[:cap] = self._bounds[:cap].clip(min=min(found.bound, radius))
+            self.lower_bounds = self._bounds.clip(max=self._reach)
             if found.point is None:
                 return found.is_final
             actions = rounded_outwards(

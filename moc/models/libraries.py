@@ -10,15 +10,17 @@ from typing import Any
 
 import numpy as np
 
-_PREDICT_THE_LIKELIEST = {
-    ("lightgbm", "LGBMClassifier"),
-    ("sklearn", "ExtraTreesClassifier"),
-    ("sklearn", "HistGradientBoostingClassifier"),
-    ("sklearn", "LogisticRegression"),
-    ("sklearn", "MLPClassifier"),
-    ("sklearn", "RandomForestClassifier"),
+_TIE = 1e-6  # Probabilities this close may have been rounded to a tie, or past each other.
+# These models predict the likeliest class if it leads by so much. Subclasses do not count.
+_CLEAR_LEADS = {
+    ("lightgbm", "LGBMClassifier"): 0,
+    ("sklearn", "ExtraTreesClassifier"): 0,
+    ("sklearn", "HistGradientBoostingClassifier"): _TIE,
+    ("sklearn", "LogisticRegression"): _TIE,
+    ("sklearn", "MLPClassifier"): _TIE,
+    ("sklearn", "RandomForestClassifier"): 0,
 }
-"""Models that predict the likeliest class, so one call gives both. Subclasses do not count."""
+_KNOWN = {"catboost", "imblearn", "lightgbm", "optuna_integration", "sklearn", "xgboost"}
 
 
 def kind_of(model: Any) -> tuple[str, str]:
@@ -69,12 +71,40 @@ def classes_of(model: Any) -> list[Any] | None:
     return None if classes is None else np.asarray(classes, dtype=object).tolist() or None
 
 
-def predicts_the_likeliest(model: Any) -> bool:
-    if "predict" in getattr(model, "__dict__", ()):
-        return False
+def clear_lead(model: Any) -> float:
+    """The lead in probability from which ``predict`` is known to give the likeliest class."""
+    if has_own_predict(model):
+        return np.inf
     if kind_of(model) == ("sklearn", "Pipeline"):
-        return predicts_the_likeliest(model[-1])
-    return kind_of(model) in _PREDICT_THE_LIKELIEST
+        return clear_lead(model[-1])
+    return _CLEAR_LEADS.get(kind_of(model), np.inf)
+
+
+def has_own_predict(model: Any) -> bool:
+    """Whether a method that predicts comes from a subclass or a patch, not from a known library."""
+    for name in ("predict", "predict_proba", "decision_function"):
+        if name in getattr(model, "__dict__", ()):
+            return True
+        method = getattr(type(model), name, None)
+        module = getattr(getattr(method, "fget", method), "__module__", None) or ""
+        if method is not None and module.partition(".")[0] not in _KNOWN:
+            return True
+    return False
+
+
+def layers_of(model: Any) -> list[Any]:
+    """The model and what it wraps, from the outside in, down to the estimator that predicts."""
+    if kind_of(model) == ("sklearn", "FrozenEstimator"):
+        return [model, *layers_of(model.estimator)]
+    inner = [model.best_estimator_] if hasattr(model, "best_estimator_") else steps_of(model)
+    return [model, *(layers_of(inner[-1]) if inner else ())]
+
+
+def probability_threshold(model: Any) -> float:
+    """The probability above which a binary CatBoost classifier predicts its second class."""
+    if kind_of(model) != ("catboost", "CatBoostClassifier"):
+        return 0.5
+    return float(model.get_metadata().get("binclass_probability_threshold", 0.5))
 
 
 def is_multilabel(model: Any) -> bool:

@@ -1,6 +1,7 @@
 """Call a user's model, and check what it returns."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from copy import copy
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,8 +29,8 @@ class Model:
         The user's own object.
     container
         Turns a frame into the type of table that the model expects.
-    predicts_the_likeliest
-        Whether its label is always the likeliest class, so that one call gives both.
+    may_skip_predict
+        Whether a label may be read off the probabilities where it is clear, which saves a call.
     misreads_new_levels
         Whether it may take a category that it does not know for one that it does.
     """
@@ -45,9 +46,7 @@ class Model:
                 "model must be a fitted estimator with predict or predict_proba, a function "
                 f"from a table to one score per row, or a list of these; not {model!r}."
             )
-        self.predicts_the_likeliest = not self.has_predict or libraries.predicts_the_likeliest(
-            model
-        )
+        self.may_skip_predict = False
         self.classes = libraries.classes_of(model)
         self.misreads_new_levels = libraries.misreads_new_levels(model)
         self.is_multilabel = libraries.is_multilabel(model)
@@ -60,6 +59,29 @@ class Model:
         from sklearn.base import BaseEstimator, is_regressor
 
         return isinstance(self.given, BaseEstimator) and bool(is_regressor(self.given))
+
+    @property
+    def is_outlier_detector(self) -> bool:
+        from sklearn.base import BaseEstimator, is_outlier_detector
+
+        last = libraries.last_step(self.given)
+        return isinstance(last, BaseEstimator) and bool(is_outlier_detector(last))
+
+    def for_search(self) -> "Model":
+        """A copy for rows that only guide a search. It may skip ``predict``."""
+        model = copy(self)
+        model.may_skip_predict = True
+        return model
+
+    def labels(self, frame: pd.DataFrame, scores: Floats | None) -> NDArray[Any]:
+        """One label per row, given the ``class_scores``."""
+        if scores is None:
+            return self.predict(frame)
+        if not self.has_predict:
+            return self.likeliest(scores)
+        least = libraries.clear_lead(self.given) if self.may_skip_predict else np.inf
+        is_clear = least < np.inf and (np.diff(np.sort(scores, axis=1)[:, -2:]) >= least).all()
+        return self.likeliest(scores) if is_clear else self.predict(frame)
 
     def predict(self, frame: pd.DataFrame) -> NDArray[Any]:
         """One label or number per row."""
@@ -85,10 +107,7 @@ class Model:
 
     def values(self, frame: pd.DataFrame) -> NDArray[Any]:
         """One number per row: an outlier detector's score, and any other model's prediction."""
-        from sklearn.base import BaseEstimator, is_outlier_detector
-
-        last = libraries.last_step(self.given)
-        if isinstance(last, BaseEstimator) and is_outlier_detector(last):
+        if self.is_outlier_detector:
             return self._call(getattr(self.given, "decision_function", self.given.predict), frame)
         return self.predict(frame)
 

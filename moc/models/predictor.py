@@ -43,6 +43,11 @@ Steps: TypeAlias = Generator[Request, Scores, T]
 Searches never call a model. They are written as steps, so that many can share each call.
 """
 
+
+class Final(np.ndarray):
+    """A view that marks a request's rows as the ones to be returned, so no shortcut scores them."""
+
+
 _QUICKLY_PARSED = 5_000_000  # nodes times outputs, which take about a second to parse
 _QUICKLY_BINNED = 5_000_000  # values times columns, which take about a second to bin
 _HELD_ROWS = 256  # rows that show whether the models use a held column (``Schema.held``)
@@ -67,6 +72,7 @@ class Predictor:
 
     def __init__(self, models: Sequence[Model]) -> None:
         self.models, self.why_black_box = models, "read_model is False"
+        self._for_search = [model.for_search() for model in models]
         self._compiled: CompiledModel | None = None
         self._stamp, self._uses_held_columns = Stamp([]), False
         self._data_scores: dict[Target, DataScores] = {}
@@ -77,20 +83,23 @@ class Predictor:
             target._check(model)
         return target
 
-    def score(self, target: Target, table: pd.DataFrame) -> Scores:
+    def score(self, target: Target, table: pd.DataFrame, is_final: bool = True) -> Scores:
+        """A final label always comes from the model's own ``predict``."""
         if not len(table):
             return Scores.blank(0)
-        return Scores.combined([target._score(model, table) for model in self.models])
+        models = self.models if is_final else self._for_search
+        return Scores.combined([target._score(model, table) for model in models])
 
     def score_parts(
-        self, target: Target, table: pd.DataFrame, sizes: Sequence[int]
+        self, target: Target, table: pd.DataFrame, sizes: Sequence[int], is_final: bool
     ) -> Iterator[Scores | Exception]:
         """Score the parts of a table in one call. A part on which a model raises gets the error."""
         starts = np.cumsum([0, *sizes])
 
         def score(parts: Ints) -> Scores:
             rows = table.iloc[starts[parts[0]] : starts[parts[-1] + 1]]
-            return self.score(target, rows.set_axis(pd.RangeIndex(len(rows))) if parts[0] else rows)
+            rows = rows.set_axis(pd.RangeIndex(len(rows))) if parts[0] else rows
+            return self.score(target, rows, is_final)
 
         for parts, scores in isolate_errors(score, np.arange(len(sizes))):
             for first, last in pairwise(starts[parts[0] : parts[-1] + 2] - starts[parts[0]]):
@@ -184,7 +193,7 @@ class Predictor:
         """Rows on which the models raise are left out, so that they block nobody's advice."""
 
         def score(rows: Ints) -> Scores:
-            return self.score(target, table.iloc[rows].reset_index(drop=True))
+            return self.score(target, table.iloc[rows].reset_index(drop=True), is_final=False)
 
         outcomes = isolate_errors(score, np.arange(len(table)), _SMALLEST_PART)
         parts = [(rows, scores) for rows, scores in outcomes if isinstance(scores, Scores)]
@@ -238,7 +247,7 @@ class CompiledScorer:
         compiled = self._compiled
         if (
             isinstance(request, pd.DataFrame)
-            or (raw := compiled.raw_scores(request, self._x)) is None
+            or (raw := compiled.raw_scores(np.asarray(request), self._x)) is None
         ):
             return None
         try:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from moc.common.arrays import Floats, Ints
 from moc.data.original import Decoder
-from moc.models.predictor import CompiledScorer, Request, Steps
+from moc.models.predictor import CompiledScorer, Final, Request, Steps
 from moc.models.scores import Scores
 from moc.problem.objectives import subtract_required_margins
 from moc.problem.problem import Candidates, Problem
@@ -76,7 +76,7 @@ class Run:
         if self.is_exhaustive and not len(archive.valid):
             return False
         rows = archive.rows[entries]
-        scores = yield from scorer.pass_on(rows)
+        scores = yield from scorer.pass_on(rows.view(Final))
         real = subtract_required_margins(self.problem.required_margins, rows, scores)
         agree, archive.scores[entries] = scorer.agree(archive.scores[entries], real), real
         return agree
@@ -136,7 +136,7 @@ class Run:
                 archive.retract(np.flatnonzero(archive.is_valid & ~confirmed))
                 return
             entries = archive.in_order(entries[: self.budget.left])
-            scores = yield archive.rows[entries]
+            scores = yield archive.rows[entries].view(Final)
             self.budget.charge(len(entries))
             confirmed[entries] = True
             if len(failed := np.flatnonzero(scores.gap > 0)):
@@ -183,7 +183,9 @@ def _in_step(searches: Sequence[tuple[Problem, Steps[T]]]) -> list[T | Exception
             if kind is pd.DataFrame:
                 table = pd.concat(parts, ignore_index=True)
             else:
-                table = decoder.decode(np.vstack(parts), np.repeat(list(requests), sizes))
-            scores = problems[0].predictor.score_parts(target, table, sizes)
+                table = decoder.decode(
+                    np.asarray(np.vstack(parts)), np.repeat(list(requests), sizes)
+                )
+            scores = problems[0].predictor.score_parts(target, table, sizes, kind is Final)
             replies |= zip(requests, scores, strict=True)
     return [outcomes[i] for i in range(len(searches))]

@@ -53,6 +53,8 @@ def proved(result: Result) -> list[str]:
         return []
     distance, bound = proof.distances[-1], proof.lower_bounds[-1]
     more_time = "A larger time_limit or max_evaluations in Search may settle it."
+    if proof.tested_steps:
+        more_time += " So may narrower ranges or coarser steps, as each value has to be tried."
     if result.status == "none_exists":
         said = "This is proved for all the values allowed."
     elif result.status == "none_found":
@@ -67,7 +69,7 @@ def proved(result: Result) -> list[str]:
         said = f"Not proved: {closer} may exist. {more_time}"
     return [said] + [
         f"The proof assumes what trials showed of the step {step}: that it treats each column "
-        "alone, and has no narrow spike."
+        "alone."
         for step in proof.tested_steps
     ]
 

@@ -23,7 +23,7 @@ from moc.models.parsing.model import ParsedModel
 
 _NO_OWNER = -1
 _EVERY_VALUE = 4096  # A feature with no more values than this has them all sampled.
-_MOST_SAMPLES = 50_000  # That limit rises as far as this if the pipeline has an unknown step.
+_MOST_SAMPLES = 50_000  # That limit rises as far as this before an unknown step.
 _EVEN_SAMPLES = 257  # evenly spaced first samples of a feature that has more values
 _DATA_SAMPLES = 4096  # first samples of such a feature that come from the data
 _RESOLUTION = 1e-13  # A split is located to this share of a continuous feature's range.
@@ -52,6 +52,9 @@ class BinTable:
         For each column that has an owner, its value at each of the owner's samples.
     base
         The value of each column for the original.
+    untried
+        For each feature that has too many values to pass them all through an unknown step: the
+        untried ones that lie nearest the original. The step may do anything to those.
     """
 
     def __init__(self, parsed: ParsedModel, grid: Grid, most_cells: int | None = None) -> None:
@@ -64,6 +67,8 @@ class BinTable:
         self.values = list(grid.x[:, None])
         self.columns: dict[int, Floats] = {}
         self.base: Floats
+        self.untried: dict[int, Floats] = {}
+        self._is_suspect = parsed.before_unknown_steps(grid.original.schema)
 
     def explore(self, data: Floats, features: list[int] | None = None) -> None:
         """Sample until each split lies between two allowed values with no other between them."""
@@ -194,28 +199,49 @@ class BinTable:
         """All of feature j's values if they are few, or else even, common and special ones."""
         grid, feature = self.grid, self.grid.original.schema.features[j]
         most = _EVERY_VALUE
-        if self.parsed.unknown_steps:  # An unknown step may do anything between two samples.
+        if self._is_suspect[j]:
             most = max(most, min(_MOST_SAMPLES, _MIXED_CELLS // len(self.owner)))
         if j in grid.choices or grid.count(j) <= most or not feature.is_number:
             return grid.new_values(j)
         even = np.linspace(grid.low[j], grid.high[j], _EVEN_SAMPLES)
         special = self.around(j, [self.grid.x[j], 0, *feature.sentinels, *self.parsed.codes])
-        return np.append(self.allowed(j, np.append(even, _data_samples(column))), special)
+        nearest = self._nearest_values(j, most) if self._is_suspect[j] else []
+        return np.concatenate(
+            [self.allowed(j, np.append(even, _data_samples(column))), special, nearest]
+        )
+
+    def _nearest_values(self, j: int, most: int) -> Floats:
+        """Up to ``most`` values around the original's own. The next ones are noted as untried."""
+        grid = self.grid
+        own, half = (
+            np.clip(grid.x[[j]], grid.low[j], grid.high[j]),
+            most // 2 if grid.step[j] else 0,
+        )
+        values = self.allowed(j, own) + grid.step[j] * np.arange(-half, half + 1)
+        ends = values[[0, -1]]
+        self.untried[j] = ends[(grid.low[j] <= ends) & (ends <= grid.high[j])]
+        return self.allowed(j, values)
 
     def _next_samples(self, j: int) -> Floats:
         """New samples in the gaps that hold an edge or may hide one, and can still be divided."""
         values = self.values[j][self.values[j] != MISSING]
         low, high = values[:-1], values[1:]
         middle = self.allowed(j, (low + high) / 2)
-        is_open = (low < middle) & (middle < high) & (high - low > 3 * self._resolution(j))
-        if not is_open.any():
+        if not (has_room := (low < middle) & (middle < high)).any():
             return values[:0]
-        is_unsettled, guesses = self.edges(j)[: len(low)], [values[:0]]
+        is_open = has_room & (high - low > 3 * self._resolution(j))
+        is_unsettled, guesses = is_open & self.edges(j)[: len(low)], [values[:0]]
         for c in self.owned_by(j):
             column = self.columns[c][: len(values)]
-            is_unsettled |= _may_hide_a_turn(column)
+            is_unsettled |= is_open & _may_hide_a_turn(column)
             guesses.append(self._crossings(c, values, column, is_open))
-        chosen = np.flatnonzero(is_open & is_unsettled)
+            # A single value may count as missing, so it is looked for down to the last bit.
+            for number in self.parsed.missing:
+                sides = np.sign(column - number)
+                passes = has_room & (sides[:-1] * sides[1:] < 0)
+                is_unsettled |= passes
+                guesses.append(_where_straight(values, column, np.flatnonzero(passes), number))
+        chosen = np.flatnonzero(is_unsettled)
         n_parts = 2 * max(_ROWS_PER_ROUND // max(2 * len(chosen), 1), 1)
         even = low[chosen, None] + (high - low)[chosen, None] * np.arange(1, n_parts) / n_parts
         more = self.allowed(j, even), middle[chosen], self.around(j, np.concatenate(guesses))
@@ -230,9 +256,7 @@ class BinTable:
         gaps, crossed = crossed_between(
             self._splits.ranks(c, column), is_open & is_finite[1:] & is_finite[:-1]
         )
-        rise = column[gaps + 1] - column[gaps]
-        share = (self._splits.threshold[splits[crossed]] - column[gaps]) / rise
-        return values[gaps] + share * np.diff(values)[gaps]
+        return _where_straight(values, column, gaps, self._splits.threshold[splits[crossed]])
 
     def _insert(self, j: int, values: Floats, table: Floats) -> None:
         """Store samples of feature j with their columns, in place of any equal samples."""
@@ -305,6 +329,12 @@ def _data_samples(column: Floats) -> Floats:
     values, counts = np.unique(column[column != MISSING], return_counts=True)
     commonest = values[np.argsort(-counts, kind="stable")[:_MOST_BINS]]
     return np.append(values[:: len(values) // _DATA_SAMPLES + 1], commonest)
+
+
+def _where_straight(values: Floats, column: Floats, gaps: Ints, levels: Floats | float) -> Floats:
+    """The value in each gap at which the column would reach the level, if it were straight."""
+    share = (levels - column[gaps]) / (column[gaps + 1] - column[gaps])
+    return values[gaps] + share * (values[gaps + 1] - values[gaps])
 
 
 def _is_binned(column: Floats) -> bool:

@@ -197,6 +197,7 @@ class RawScoreModel(Model):
             raise UnreadableError(f"the probabilities of the {part.name} are not read")
         vars(self).update(vars(part.model))
         self._link, self._outputs, self._decimals = part.link, part.outputs, None
+        self._is_detector = part.model.is_outlier_detector
         self._has_decisions = hasattr(self.given, "decision_function")
         if part.link.kind == "identity" and not parsed.ensemble.is_linear.any():
             largest = parsed.ensemble.magnitude[part.outputs].max(initial=TINY)
@@ -204,27 +205,32 @@ class RawScoreModel(Model):
 
     def noise(self, raw: Floats, raw_noise: Floats) -> float:
         """How far rounding may take a margin from the real one. A forest's ties come out exact."""
-        if self._decimals is not None and self._link.epsilon != SINGLE:
+        if self._decimals is not None and self._link.epsilon < SINGLE:
             return 0.0
         slope = np.exp(raw[:, self._outputs].max(initial=0)) if self._link.kind == "exp" else 1
         return float(2 * slope * raw_noise[self._outputs].max())
 
-    def predict(self, frame: Floats) -> NDArray[Any]:
-        output = self.probabilities(frame)
-        return self.likeliest(output) if self.classes else output.reshape(len(frame))
+    def labels(self, frame: Floats, scores: Floats | None) -> NDArray[Any]:
+        return self.predict(frame)
 
-    values = predict
+    def predict(self, frame: Floats) -> NDArray[Any]:
+        if self.classes:
+            return self.likeliest(self._link.handicapped(self._raw(frame)))
+        return np.where(self.values(frame) < 0, -1, 1) if self._is_detector else self.values(frame)
+
+    def values(self, frame: Floats) -> NDArray[Any]:
+        return self.probabilities(frame).reshape(len(frame))
 
     def output_table(self, frame: Floats) -> pd.DataFrame:
-        return pd.DataFrame(self.predict(frame) if self.classes else self.probabilities(frame))
+        has_labels = self.classes or self._is_detector
+        return pd.DataFrame(self.predict(frame) if has_labels else self.probabilities(frame))
 
     def probabilities(self, frame: Floats) -> Floats:
         """The link applied to the raw scores. For a regressor, these are its predictions."""
-        raw = frame[:, self._outputs]
-        output = self._link(raw if self._decimals is None else raw.round(self._decimals))
+        output = self._link(self._raw(frame))
         if not np.isfinite(output).all():
             raise FloatingPointError("The read model overflows.")
-        return output.astype("float32") if self._link.epsilon == SINGLE else output
+        return output.astype("float32") if self._link.epsilon >= SINGLE else output
 
     def class_scores(self, frame: Floats) -> Floats | None:
         if not (self.has_probabilities or (self.classes and self._has_decisions)):
@@ -232,3 +238,7 @@ class RawScoreModel(Model):
         scores = self.probabilities(frame).astype(float)
         is_pair = not self.has_probabilities and scores.shape[1] == 2
         return scores[:, 1:] * [-1, 1] if is_pair else scores
+
+    def _raw(self, frame: Floats) -> Floats:
+        raw = frame[:, self._outputs]
+        return raw if self._decimals is None else raw.round(self._decimals)

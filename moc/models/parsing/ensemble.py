@@ -66,6 +66,8 @@ class Estimator(NamedTuple):
     slopes: Floats | None = None  # per column and output
     epsilon: float = DOUBLE  # the relative rounding of its arithmetic
     matrix: Callable[[Any], Floats] = as_matrix  # turns its input table into its columns
+    threshold: float = 0  # as in ``Link``
+    missing: tuple[float, ...] = ()  # the numbers that ``matrix`` may turn into missing values
 
 
 def through_float32(thresholds: Any) -> Floats:
@@ -197,8 +199,20 @@ class Ensemble:
     @cached_property
     def magnitude(self) -> Floats:
         """Per output, the most that a partial sum can be without the linear terms."""
-        largest = np.maximum.reduceat(abs(self.values), self.roots)
-        return abs(self.intercept) + largest.sum(axis=0)
+        return abs(self.intercept) + self._largest_leaves.sum(axis=0)
+
+    @cached_property
+    def summed_magnitudes(self) -> Floats:
+        """Per output, that bound for each partial sum of the trees, added up over them all.
+
+        A model that adds tree by tree rounds each partial sum, so its error grows with this.
+        """
+        largest = self._largest_leaves
+        return ((abs(self.intercept) + largest.cumsum(axis=0)) * (largest > 0)).sum(axis=0)
+
+    @property
+    def _largest_leaves(self) -> Floats:
+        return np.maximum.reduceat(abs(self.values), self.roots)
 
     @cached_property
     def counts_votes(self) -> bool:

@@ -6,7 +6,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
+from moc.models.libraries import probability_threshold
 from moc.models.parsing.ensemble import LEAF, Estimator, Tree, through_float32
 from moc.models.parsing.links import Kind, UnreadableError
 
@@ -32,12 +34,20 @@ def read(model: Any) -> Estimator:
     if "oblivious_trees" not in dump:
         raise UnreadableError("CatBoost is read only with its default grow_policy. Use that")
     features, (scale, bias) = dump["features_info"]["float_features"], dump["scale_and_bias"]
-    loss = dump["model_info"]["params"]["loss_function"]["type"]
+    # A sum of models has no parameters, but keeps the loss that its members share as text.
+    info = dump.get("model_info", {})
+    loss = info.get("params", info).get("loss_function", {})
+    loss = (json.loads(loss) if isinstance(loss, str) else loss).get("type", "")
+    is_classifier = type(model).__name__ == "CatBoostClassifier"
+    link = _LINKS.get(
+        loss, ("logistic" if len(bias) == 1 else "softmax") if is_classifier else "identity"
+    )
     return Estimator(
         len(features),
         np.array(bias, dtype=float),
-        "identity" if type(model).__name__ == "CatBoost" else _LINKS.get(loss, "identity"),
+        "identity" if type(model).__name__ == "CatBoost" else link,
         (_tree(tree, features, scale) for tree in dump["oblivious_trees"]),
+        threshold=float(logit(probability_threshold(model))) if len(bias) == 1 else 0,
     )
 
 

@@ -45,6 +45,7 @@ def read(model: Any) -> Estimator:
         _LINKS.get(objective.partition(" ")[0], "identity"),
         (_tree(tree, scale, position % n_outputs) for position, tree in enumerate(trees)),
         matrix=partial(_matrix, booster.pandas_categorical or [], zero_is_missing),
+        missing=(0,) if zero_is_missing.any() else (),
     )
 
 
@@ -90,4 +91,8 @@ def _matrix(levels: list[list[Any]], zero_is_missing: Any, table: Any) -> Floats
         matrix = with_codes(table, dict(zip(typed.tolist(), levels, strict=False)))
     else:
         matrix = as_matrix(table)
+    if (
+        getattr(table, "dtype", "float64") != "float64"
+    ):  # LightGBM casts any other array to float32.
+        matrix = matrix.astype("float32").astype(float)
     return np.where(abs(matrix) <= _ZERO, np.where(zero_is_missing, np.nan, 0), matrix)

@@ -92,7 +92,8 @@ def _encoded(model: Any, table: Any) -> Floats:
 
 def _linear(model: Any) -> Estimator:
     slopes = as_matrix(model.coef_).reshape(-1, model.n_features_in_).T
-    intercept = np.zeros(slopes.shape[1]) + np.ravel(model.intercept_)
+    constant = -model.offset_ if hasattr(model, "offset_") else model.intercept_
+    intercept = np.zeros(slopes.shape[1]) + np.ravel(constant)
     link = _link(model, "softmax" if _is_softmax(model) else "order")
     if hasattr(model, "_base_loss") and type(model._base_loss.link).__name__ == "LogLink":
         link = "exp"

@@ -11,6 +11,7 @@ from scipy.sparse import issparse
 from scipy.special import logit
 
 from moc.common.arrays import Floats
+from moc.data.tables import is_polars, to_pandas
 from moc.models.encodings import categories_of
 from moc.models.libraries import xgboost_of
 from moc.models.parsing.ensemble import SINGLE, Estimator, Tree, through_float32, with_codes
@@ -46,13 +47,15 @@ def read(model: Any) -> Estimator:
     start = np.ravel(json.loads(sizes["base_score"])).astype("float32").astype(float)
     start = logit(start) if link == "logistic" else np.log(start) if link == "exp" else start
     levels = {j: each.levels for j, each in categories_of(model, pd.DataFrame()).items()}
+    missing = float(np.float32(getattr(model, "missing", np.nan)))
     return Estimator(
         int(sizes["num_feature"]),
         start + np.zeros(max(int(sizes["num_class"]), int(sizes["num_target"]))),
         link,
         map(_tree, forest["trees"], weights, forest["tree_info"]),
-        epsilon=SINGLE,
-        matrix=partial(_matrix, levels, getattr(model, "missing", np.nan)),
+        epsilon=SINGLE * (1 + any(weight != 1 for weight in weights)),  # DART rounds twice a tree.
+        matrix=partial(_matrix, levels, missing),
+        missing=(0, missing) if np.isfinite(missing) else (0,),
     )
 
 
@@ -80,5 +83,6 @@ def _matrix(levels: Mapping[int, Sequence[Any]], missing: float, table: Any) -> 
     if issparse(table):
         cells, table = table.tocoo(), np.full(table.shape, np.nan)
         table[cells.row, cells.col] = cells.data
-    matrix = with_codes(table, levels)
-    return np.where(matrix == missing, np.nan, matrix)
+    matrix = with_codes(to_pandas(table) if is_polars(table) else table, levels)
+    with np.errstate(over="ignore"):
+        return np.where(matrix.astype("float32") == missing, np.nan, matrix)

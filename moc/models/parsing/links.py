@@ -1,15 +1,19 @@
 """Link functions from raw scores to outputs, and the inequalities that wanted outputs imply."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit, logsumexp, softmax
 
-from moc.common.arrays import Floats, Mask
+from moc.common.arrays import TINY, Floats, Mask
 
 Kind = Literal["identity", "exp", "logistic", "softmax", "order"]
 """The kinds of link. With "order", all that is known is that the highest score wins."""
+
+
+ROUNDINGS = 4
+"""One operation of a model, such as its link function, may be off by this many last bits."""
 
 
 class UnreadableError(ValueError):
@@ -53,17 +57,32 @@ class Link:
     kind: Kind
     n_outputs: int
     epsilon: float  # the relative rounding of the floats that the model computes in
+    threshold: float = 0  # the lead in raw score that the second of two classes needs to win
 
     def __call__(self, raw: Floats) -> Floats:
         if self.kind == "softmax":
             return softmax(raw, axis=1)
         return expit(raw) if self.kind == "logistic" else np.exp(raw) if self.kind == "exp" else raw
 
+    def handicapped(self, raw: Floats) -> Floats:
+        """The raw scores, shifted so that the class with the highest one wins."""
+        return raw - self.threshold * (np.arange(self.n_outputs) == 1)
+
+    def rounding(self, outputs: Any) -> Any:
+        """How far the link's own arithmetic may move these outputs."""
+        # A probability may be computed as 1 minus another, and so round to 0 early.
+        size = abs(np.nan_to_num(outputs, posinf=0, neginf=0))
+        return self.epsilon * (ROUNDINGS * size + (self.kind in ("logistic", "softmax")))
+
     def leading(self, wanted: Mask) -> list[ScoreInequality]:
         """The inequalities under which a wanted class scores highest. The first of equals wins."""
         unit, ours = np.eye(self.n_outputs), np.flatnonzero(wanted)
-        rivals = np.flatnonzero(~wanted)
-        return [ScoreInequality.of(unit[ours] - unit[rival], 0, ours > rival) for rival in rivals]
+        handicap = self.handicapped(np.zeros(self.n_outputs))
+        leads = {rival: unit[ours] - unit[rival] for rival in np.flatnonzero(~wanted)}
+        return [
+            ScoreInequality.of(lead, -lead @ handicap, ours > rival)
+            for rival, lead in leads.items()
+        ]
 
     def within(
         self, output: int, low: float, high: float, miss: Floats | None
@@ -80,15 +99,19 @@ class Link:
                 "its labels are read. Ask for a label"
             )
         own = np.eye(self.n_outputs)[output]
-        low, high = low - self.epsilon * abs(low), high + self.epsilon * abs(high)
-        if self.kind != "identity":
-            # A probability may be computed as 1 minus another, and so round to 0 early.
-            low, high = self._raw(low - self.epsilon), self._raw(max(high, 0) + self.epsilon)
+        low, high = self.raw_bounds(low, high)
         if self.kind == "softmax":
             leads = own - np.delete(np.eye(self.n_outputs), output, axis=0)
             return _odds_within(leads, low, high, miss)
         ends = [(own, low), (-own, -high)] * (miss is None)
         return [ScoreInequality.of(weights, floor) for weights, floor in ends if floor > -np.inf]
+
+    def raw_bounds(self, low: float, high: float) -> tuple[float, float]:
+        """Bounds on an output as bounds on its raw score, widened by the link's rounding."""
+        low, high = low - self.rounding(low), high + self.rounding(high)
+        if self.kind == "identity":
+            return low, high
+        return self._raw(low), self._raw(max(high, self.epsilon, TINY))
 
     def _raw(self, bound: float) -> float:
         """The raw score, or for a softmax the log odds, at which an output equals the bound."""

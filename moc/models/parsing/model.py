@@ -9,12 +9,18 @@ import numpy as np
 import pandas as pd
 
 from moc.common.arrays import Floats, Mask
-from moc.models.libraries import kind_of
+from moc.data.schema import Schema
+from moc.models.libraries import has_own_predict, kind_of, layers_of
 from moc.models.model import Model
 from moc.models.parsing import from_catboost, from_lightgbm, from_sklearn, from_xgboost
-from moc.models.parsing.ensemble import Ensemble, Estimator
-from moc.models.parsing.links import Link, UnreadableError
-from moc.models.parsing.pipelines import missing_codes, taken_apart, unknown_steps
+from moc.models.parsing.ensemble import SINGLE, Ensemble, Estimator
+from moc.models.parsing.links import ROUNDINGS, Link, UnreadableError
+from moc.models.parsing.pipelines import (
+    columns_of_unknown_steps,
+    missing_codes,
+    taken_apart,
+    unknown_steps,
+)
 
 _READERS = {
     "catboost": from_catboost.read,
@@ -23,7 +29,7 @@ _READERS = {
 }
 _PROBE_ROWS = (256, 2048)  # the least and the most rows on which a parsed model is verified
 _PROBE_CELLS = 2_000_000
-_ROUNDINGS = 4  # A sum may be off by this many last bits of its largest possible value.
+_LAST_BIT_OF_A_DOUBLE = float(np.finfo(float).eps)
 
 
 class Part(NamedTuple):
@@ -44,20 +50,31 @@ class Part(NamedTuple):
         return self.matrix(table)
 
     def agrees(self, frame: pd.DataFrame, raw: Floats, noise: Floats) -> Mask:
-        """Per row: whether the model's own answer is that of the raw scores, within their noise."""
+        """Per row: whether the model's own answer is that of the raw scores, within their noise.
+
+        It lets no more pass than a proof allows for.
+        """
         model, link = self.model, self.link
-        raw, slack = raw[:, self.outputs], 2 * noise[self.outputs].max()
-        agrees = np.ones(len(frame), dtype=bool)
+        raw, noise = raw[:, self.outputs], noise[self.outputs]
+        agrees, noise_of_a_lead = np.ones(len(frame), dtype=bool), np.sort(noise)[-2:].sum()
         if model.classes:
-            won = pd.Index(model.classes).get_indexer(model.predict(frame))
-            agrees = (won >= 0) & (raw[np.arange(len(raw)), won] >= raw.max(axis=1) - slack)
+            won, scores = (
+                pd.Index(model.classes).get_indexer(model.predict(frame)),
+                link.handicapped(raw),
+            )
+            shortfall = scores.max(axis=1) - scores[np.arange(len(raw)), won]
+            agrees = (won >= 0) & (shortfall <= noise_of_a_lead)
         if link.kind == "order":
             return agrees
-        theirs = model.probabilities(frame) if model.classes else model.output_table(frame)
+        if model.is_outlier_detector:
+            theirs: Any = model.values(frame)[:, None]
+        else:
+            theirs = model.probabilities(frame) if model.classes else model.output_table(frame)
         if np.shape(theirs) != raw.shape:
             return np.zeros_like(agrees)
         ours = link(raw)
-        room = slack * (ours if link.kind == "exp" else 1) + _ROUNDINGS * link.epsilon * abs(ours)
+        slope = {"identity": 1, "exp": ours}.get(link.kind, ours * (1 - ours))
+        room = slope * (noise_of_a_lead if link.kind == "softmax" else noise) + link.rounding(ours)
         return agrees & (abs(np.asarray(theirs) - ours) <= room).all(axis=1)
 
 
@@ -70,6 +87,8 @@ class ParsedModel:
         The names of the pipeline steps that are not known to treat each column alone.
     codes
         The numbers that a step or an estimator takes for missing.
+    missing
+        The numbers that an estimator may take for missing in the steps' output.
     seconds
         How long the parsing took.
     """
@@ -88,11 +107,24 @@ class ParsedModel:
         names = (name for part in self.parts for step in part.steps for name in unknown_steps(step))
         self.unknown_steps = tuple(dict.fromkeys(names))
         self.codes = [code for steps, last in apart for code in missing_codes(*steps, last)]
+        self.missing = sorted({number for each in estimators for number in each.missing})
         self.seconds = time.monotonic() - start
 
     def columns(self, frame: pd.DataFrame) -> Floats:
         """The ensemble's input columns for these rows."""
         return np.hstack([part.columns(frame) for part in self.parts])
+
+    @property
+    def overridden(self) -> list[str]:
+        """The names of the parts that predict with a user's method, which may do anything."""
+        layers = (layer for part in self.parts for layer in layers_of(part.model.given))
+        return [type(layer).__name__ for layer in layers if has_own_predict(layer)]
+
+    def before_unknown_steps(self, schema: Schema) -> Mask:
+        """Per feature, whether its values may pass through a step that is not known."""
+        columns = schema.template.columns
+        names = {n for part in self.parts for n in columns_of_unknown_steps(part.steps, columns)}
+        return np.array([not names.isdisjoint(feature.columns) for feature in schema.features])
 
     def verify(self, frame: pd.DataFrame, raw: Floats, noise: Floats) -> None:
         """Raise unless each model's own answers are those of the raw scores, within their noise."""
@@ -105,11 +137,19 @@ class ParsedModel:
                 )
 
     def noise(self, columns: Floats) -> Floats:
-        """Per output, how far rounding may take the models' raw scores from ours on such rows."""
+        """Per output, how far rounding may take the models' raw scores from ours on such rows.
+
+        Each addition may lose half a last bit of its sum, so this grows with the number of terms.
+        """
         ensemble, linear = self.ensemble, self.ensemble.is_linear
         largest = abs(columns[:, linear]).max(axis=0) @ abs(ensemble.slopes[linear])
-        epsilon = [part.link.epsilon for part in self.parts for _ in range(part.link.n_outputs)]
-        return _ROUNDINGS * np.array(epsilon) * (ensemble.magnitude + largest)
+        links = [part.link for part in self.parts for _ in range(part.link.n_outputs)]
+        epsilon = np.array([link.epsilon for link in links])
+        # A label may be decided on probabilities, which tie where the raw scores are nearly equal.
+        size = ensemble.magnitude + largest + [link.kind == "softmax" for link in links]
+        sums = ensemble.summed_magnitudes + np.count_nonzero(ensemble.slopes, axis=0) * largest
+        last_bit = np.where(epsilon >= SINGLE, epsilon, _LAST_BIT_OF_A_DOUBLE)
+        return ROUNDINGS * epsilon * size + last_bit / 2 * sums
 
 
 def n_probes(width: int, most: float = np.inf) -> int:
@@ -126,7 +166,12 @@ def _read(last: Any, model: Model) -> Estimator:
             "trees, forests, gradient boosters or linear models, or XGBoost, LightGBM or CatBoost, "
             "bare or in a pipeline but not subclassed"
         )
-    estimator = reader(last)
+    try:
+        estimator = reader(last)
+    except (AttributeError, LookupError) as error:
+        raise UnreadableError(
+            f"this {name} is not stored as moc knows it ({error!r}). Fit it again"
+        ) from error
     return (
         _for_two_classes(estimator)
         if model.classes and len(estimator.intercept) == 1
@@ -146,4 +191,4 @@ def _for_two_classes(estimator: Estimator) -> Estimator:
 
 
 def _link_of(estimator: Estimator) -> Link:
-    return Link(estimator.link, len(estimator.intercept), estimator.epsilon)
+    return Link(estimator.link, len(estimator.intercept), estimator.epsilon, estimator.threshold)

@@ -4,13 +4,14 @@ The steps are run and never parsed, so what matters is whether they treat each c
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from moc.models.libraries import kind_of, steps_of, unwrapped
+from moc.models.libraries import kind_of, layers_of, probability_threshold, steps_of, unwrapped
 
 # These transformers of scikit-learn are known to treat each column alone.
 _BY_COLUMN = {
@@ -52,6 +53,31 @@ def unknown_steps(step: Any) -> Iterator[str]:
             yield name
 
 
+def columns_of_unknown_steps(steps: Sequence[Any], columns: pd.Index) -> set[Hashable]:
+    """The columns of the data that may reach a step which is not known."""
+    from sklearn.utils import _safe_indexing  # It is public, despite its name.
+
+    is_unknown = [any(unknown_steps(step)) for step in steps]
+    if not any(is_unknown):
+        return set()
+    first = unwrapped(steps[0])
+    if any(is_unknown[1:]):
+        return set(columns)
+    if kind_of(first) == ("sklearn", "Pipeline"):
+        return columns_of_unknown_steps([*filter(_acts, steps_of(first))], columns)
+    if kind_of(first)[0] == "category_encoders" and set(first.cols) <= set(columns):
+        return set(first.cols)
+    if kind_of(first) != ("sklearn", "ColumnTransformer"):
+        return set(columns)
+    names = pd.DataFrame([list(columns)], columns=columns, dtype=object)
+    return {
+        name
+        for _, part, chosen in first.transformers_
+        if _acts(part) and any(unknown_steps(part))
+        for name in np.ravel(_safe_indexing(names, chosen, axis=1))
+    }
+
+
 def missing_codes(*steps: Any) -> Iterator[float]:
     """The numbers that an imputer or XGBoost takes for missing."""
     for part in (part for step in steps for part in _innermost(step)):
@@ -90,7 +116,10 @@ class Stamp:
         now = _attributes(self._models)
         # An attribute that was None may be a cache that has been filled since.
         pairs = zip(self._held, now, strict=False)
-        return len(now) == len(self._held) and all(old is new or old is None for old, new in pairs)
+        return len(now) == len(self._held) and all(
+            old is new or old is None or (type(old) is type(new) is float and old == new)
+            for old, new in pairs
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A copy of the models has other objects, so it is stamped afresh.
@@ -98,5 +127,6 @@ class Stamp:
 
 
 def _attributes(models: Sequence[Any]) -> list[Any]:
-    parts = [part for steps, last in map(taken_apart, models) for part in (*steps, last)]
-    return [*parts, *(value for part in parts for value in getattr(part, "__dict__", {}).values())]
+    parts = [part for model in models for part in (*taken_apart(model)[0], *layers_of(model))]
+    values = (value for part in parts for value in getattr(part, "__dict__", {}).values())
+    return [*parts, *values, *map(probability_threshold, parts)]

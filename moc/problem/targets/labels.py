@@ -50,12 +50,9 @@ class Labels(Target):
     def _score(self, model: Model, frame: pd.DataFrame) -> Scores:
         """``predict`` alone says whether the target is met; scores only grade the misses."""
         scores = model.class_scores(frame)
-        if scores is not None and model.predicts_the_likeliest:
-            predicted = model.likeliest(scores)
-        else:
-            predicted = model.predict(frame)
-            if not model.classes:
-                self._check_looks_like_labels(predicted)
+        predicted = model.labels(frame, scores)
+        if not model.classes and (model.has_predict or scores is None):
+            self._check_looks_like_labels(predicted)
         predicted = predicted.astype(object)
         met = np.any([predicted == label for label in self.labels], axis=0)
 

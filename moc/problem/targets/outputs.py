@@ -63,7 +63,7 @@ class Outputs(Target):
     def _inequalities(
         self, model: Model, link: Link, miss: Floats | None = None
     ) -> list[ScoreInequality]:
-        if model.classes:
+        if model.classes or model.is_outlier_detector:
             raise UnreadableError("a dict of targets is read only for a regressor. Use a label")
         inequalities, outputs = [], range(link.n_outputs)
         for key, bounds in zip(self.keys, self.bounds, strict=True):
