@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from moc.batch.checkpoint import Checkpoint, was_begun_as_declared
+from moc.batch.checkpoint import Checkpoint, schema_of
 from moc.batch.dispatch import run_batch
 from moc.batch.per_row import PerRow, for_each_row, refuse_a_label_per_row, side_by_side
 from moc.common import limits
@@ -21,14 +21,13 @@ from moc.common.examples import EXPLAINER, examples_start_with
 from moc.data.causal import Causal, build_mechanism, columns_with_equations
 from moc.data.dataset import Dataset
 from moc.data.gower import Neighbors
-from moc.data.inference import infer_schema
 from moc.data.schema import Schema
 from moc.data.source import as_source
 from moc.data.tables import as_frame, select_columns
 from moc.job import Job
-from moc.models.encodings import encodings_of, require_categories
 from moc.models.model import as_models, as_original, listed
 from moc.models.predictor import Predictor
+from moc.models.schemas import schemas_for
 from moc.problem.constraints import Constraints, checked_constraints
 from moc.problem.constraints.base import Constraint
 from moc.problem.costs import GowerCost, effort_factors, feature_weights
@@ -77,7 +76,7 @@ class Explainer:
         ``{column: [lowest level, ..., highest]}``. An ordered pandas category needs no mention.
     steps
         ``{column: step}``: new values are multiples of it, and 0 means continuous. By default
-        they have the precision seen in the data.
+        they have the precision seen in the data, and a column with two values keeps to them.
     one_hot
         ``{name: [dummy columns]}`` that are one feature. By default the groups are inferred;
         ``{}`` turns that off.
@@ -91,7 +90,8 @@ class Explainer:
         ``data_distance`` is the mean distance to this many nearest rows of the data.
     sentinels
         Codes that are not amounts, such as -9 for "no record": a list for all columns, or
-        ``{column: codes}``. They count as missing, and are never proposed.
+        ``{column: codes}``. They count as missing, and are never proposed. Further ones are
+        inferred, except for the columns of a dict; ``[]`` turns that off.
     read_model
         Read trees and linear models, so that a search need not call them: see ``reading``.
         False keeps any model a black box, though a proof still reads it.
@@ -116,33 +116,26 @@ class Explainer:
         causal: Causal | None = None,
         weights: Mapping[Any, float] | None = None,
         neighbors: int = 1,
-        sentinels: Sequence[float] | Mapping[Any, Any] = (),
+        sentinels: Sequence[float] | Mapping[Any, Any] | None = None,
         read_model: bool = True,
     ) -> None:
         if read_model not in (True, False):
             raise TypeError(f"read_model must be True or False, not {read_model!r}.")
         source = as_source(data)
-        infer = partial(
-            infer_schema,
+        schema, plainer = schemas_for(
+            listed(model),
             source,
             categorical=categorical,
             ordinal=ordinal,
             steps=steps,
+            one_hot=one_hot,
             sentinels=sentinels,
             as_they_are=columns_with_equations(causal, derived),
         )
-        infers_levels = categorical is None or as_tuple(categorical)
-        frame = source.made_up() if source.profile else source.rows
-        encodings = encodings_of(listed(model), frame, source.container) if infers_levels else {}
-        if source.rows.empty:
-            require_categories(listed(model), encodings, frame)
-        encoded_by = {name: (each.source, each.levels) for name, each in encodings.items()}
-        schema = infer(one_hot=one_hot, encoded_by=encoded_by)
         arguments = model, source, weights, neighbors, causal, derived, read_model
         self._set_up(schema, arguments)
         # The source holds all the records, so it is kept only if ``_for_checkpoint`` can need it.
-        declared_schema = partial(infer, one_hot=one_hot or {}, encoded_by={})
-        self._without_inference = (declared_schema, arguments) if schema.inferred else None
+        self._with_less_inferred = (plainer, arguments) if plainer else None
 
     def _set_up(self, schema: Schema, arguments: tuple[Any, ...]) -> None:
         model, source, weights, neighbors, causal, derived, read_model = arguments
@@ -714,11 +707,12 @@ class Explainer:
         return Checkpoint(folder, jobs, features, self._weights)
 
     def _for_checkpoint(self, checkpoint: str | os.PathLike[str] | None) -> Explainer:
-        """This explainer, or one that infers no features if the checkpoint was begun that way."""
-        if not (checkpoint and self._without_inference and was_begun_as_declared(checkpoint)):
+        """This explainer, or one that infers less if the checkpoint was begun that way."""
+        if not (checkpoint and self._with_less_inferred):
             return self
-        (declared_schema, arguments), twin = self._without_inference, copy(self)
-        twin._set_up(declared_schema(), arguments)
+        (plainer, arguments), twin = self._with_less_inferred, copy(self)
+        if (schema := schema_of(checkpoint, self._schema, plainer)) is not self._schema:
+            twin._set_up(schema, arguments)
         return twin
 
 

@@ -1,5 +1,6 @@
 """One request, checked and ready to be run on any rows, in this process or another."""
 
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -7,10 +8,13 @@ from typing import Any, TypeVar
 
 from moc.common import limits
 from moc.common.arrays import TINY
+from moc.common.checks import listing
 from moc.data.dataset import Dataset
 from moc.data.original import Original
 from moc.exact.beam import BeamSearch
 from moc.exact.prover import Prover, refuse_the_unprovable
+from moc.models.codes import values_in_gaps
+from moc.models.compiled.model import CompiledModel
 from moc.models.model import as_original
 from moc.models.predictor import CompiledScorer, Predictor, Steps
 from moc.problem.constraints.base import Constraint
@@ -78,7 +82,7 @@ class Job:
         If there are none, or the real models disagree with them, search on the real models.
         """
         search, start = self.search, time.monotonic()
-        problem.compiled = self.predictor.compiled_for(problem.space.grid)
+        problem.compiled = self._compiled_for(problem)
         if problem.compiled:
             scorer = CompiledScorer(problem.compiled, self.target, problem.original.x)
             steps = self._search(problem, _remaining_budget(search, start))
@@ -103,6 +107,9 @@ class Job:
     def row_options(self) -> dict[str, Any]:
         """The same for the options that ``PerRow`` can set."""
         return {}
+
+    def _compiled_for(self, problem: Problem) -> CompiledModel | None:
+        return self.predictor.compiled_for(problem.space.grid)
 
     def _search(self, problem: Problem, search: Search) -> Steps[tuple[Run, Plans | None]]:
         run = Run(problem, search, self.seed, self.solvers)
@@ -145,4 +152,10 @@ def _with_cause(error: Exception, problem: Problem) -> Exception:
         named = ValueError(f"{new_level} The model failed on this row ({type(error).__name__}).")
         named.__cause__ = error
         return named
+    is_about_a_value = isinstance(error, KeyError) or re.search("NaN|[Uu]nknown", str(error))
+    if is_about_a_value and (names := list(values_in_gaps(problem.dataset.sample))):
+        error.add_note(
+            f"moc tries whole numbers between those that the data has in {listing(names)}. If "
+            "a column holds codes, name it in Explainer(categorical=[...])."
+        )
     return error

@@ -14,7 +14,7 @@ PEOPLE = pd.DataFrame(
         "sex": rng.choice(["f", "m"], 300),
     }
 )
-HALF = PEOPLE[:30]
+HALF = PEOPLE[:45]
 ROWS = pd.concat([HALF.assign(sex="f"), HALF.assign(sex="m")], ignore_index=True)
 TARGET = moc.Value(at_least=30)
 EXPECTED = {"amount": "decrease", "income": "increase"}
@@ -47,7 +47,7 @@ def test_reasons_count_people_and_directions(fair):
     counts = fair.feature_counts().set_index("feature")
     need = clean(ROWS) < 30
     assert counts.loc["income", ["n_rows", "n_need", "n_increase", "n_decrease"]].tolist() == [
-        60, need.sum(), need.sum(), 0,
+        90, need.sum(), need.sum(), 0,
     ]  # fmt: skip
     assert counts.loc["amount", "n_increase"] == counts.loc["sex", "n_people"] == 0
     votes = fair.changes().query("feature == 'amount'").groupby("position").size()
@@ -98,7 +98,7 @@ def test_surprises_find_a_planted_bug(fair):
     assert batch.plot_surprises(EXPECTED).containers[0][0].get_width() == 1
 
     assert fair.surprises(EXPECTED).empty
-    assert fair.surprises(EXPECTED).attrs["n_rows"] == 60
+    assert fair.surprises(EXPECTED).attrs["n_rows"] == 90
     assert audit(clean, ROWS[:10], ranges={"amount": (90, None)}).surprises(EXPECTED).empty
     with pytest.raises(ValueError, match="Did you mean 'decrease'"):
         fair.surprises({"amount": "decreas"})
@@ -110,3 +110,41 @@ def test_groups_may_be_a_column_that_is_no_feature_or_a_one_hot_group():
     batch = explainer.explain_many(data.assign(sex=list("ffmm")), True)
     assert batch.by_group("sex").share_need.to_dict() == {"f": 1, "m": 0}
     assert batch.by_group("colour").n_rows.to_dict() == {"blue": 3, "red": 1}
+
+
+def test_a_small_group_gets_a_wide_interval(fair):
+    few = fair[(fair.summary().status == "found").to_numpy()][:3]
+    groups = few.by_group(["all"] * 3)
+    assert groups.share_found_low.item() == pytest.approx(3 / (3 + 1.96**2), abs=1e-3)
+    assert groups.distance_high.item() > few.summary().distance.max()
+
+
+@pytest.mark.parametrize(
+    ("rules", "named"),
+    [
+        ({"decrease": "amount"}, "amount may only decrease"),
+        ({"fixed": "amount"}, "amount is fixed"),
+        ({"only": "income"}, "only income may change"),
+        ({"max_shift": {"amount": 0}}, "amount moves by at most 0"),
+        ({"ranges": {"amount": (None, 0)}}, "amount is at most 0"),
+    ],
+)
+def test_no_all_clear_is_given_for_a_move_that_was_ruled_out(rules, named):
+    batch = audit(buggy, ROWS[:8], **rules)
+    with pytest.raises(ValueError, match=named):
+        batch.surprises(EXPECTED)
+    assert batch.surprises({"income": "increase"}).empty
+
+
+@pytest.mark.parametrize("rules", [{}, {"max_shift": {"income": "1%"}}])
+def test_filling_a_missing_value_is_no_recourse(rules):
+    rows = pd.DataFrame({"income": [np.nan, np.nan, np.nan, 10], "amount": 0, "sex": "f"})
+    data = PEOPLE.astype({"income": float})
+    batch = moc.Explainer(lambda d: clean(d.fillna(0)), data).explain_many(
+        rows, TARGET, constraints=moc.Constraints(only="income", **rules)
+    )
+    groups, n_found = batch.by_group("sex"), 0 if rules else 1
+    assert groups[["n_need", "n_found", "n_filled"]].iloc[0].tolist() == [4, n_found, 3 * n_found]
+    assert groups.share_found.item() == n_found / 4
+    assert batch.feature_counts().n_people.sum() == n_found
+    assert all(front.rows.income.isna().all() for front in batch[:3]) == bool(rules)

@@ -169,7 +169,8 @@ def test_a_killed_batch_resumes(expected, tmp_path, signal):
     explain_many(whole)
     assert stored(explain_many(resumed, checkpoint=tmp_path)) == expected
     assert stored(explain_many(finished, checkpoint=tmp_path)) == expected
-    assert finished.n_rows < 200 < resumed.n_rows < 0.8 * whole.n_rows
+    assert resumed.n_rows < 0.8 * whole.n_rows
+    assert len(finished.seen) == 1 + len(list(tmp_path.glob("rows-*.json")))
 
 
 @pytest.mark.parametrize(
@@ -224,7 +225,7 @@ def test_the_same_question_in_other_words_resumes(tmp_path):
         checkpoint=tmp_path,
     )
     assert stored(again) == stored(first)
-    assert len(spy.seen) == 3
+    assert len(spy.seen) == 2
 
 
 @pytest.mark.core
@@ -232,7 +233,7 @@ def test_a_checkpoint_of_format_version_1_opens(tmp_path):
     folder = shutil.copytree(Path(__file__).parent / "stored" / "checkpoint-v1", tmp_path / "copy")
     spy = Spy(score)
     batch = explain_many(spy, rows=DATA[10:12], checkpoint=folder)
-    assert len(spy.seen) == 3  # the probe, and a second look at each finished row
+    assert len(spy.seen) == 2  # the probe, and a second look at the finished rows
     assert [front.valid.rows.iloc[0].tolist() for front in batch] == [[94, 33], [87, 46]]
 
 
@@ -303,8 +304,10 @@ def assert_only_the_fatal_row_fails():
 
 
 @pytest.mark.core
-def test_a_row_that_kills_its_process_fails_alone():
-    assert_only_the_fatal_row_fails()
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+def test_a_row_that_kills_its_process_fails_alone(backend):
+    with joblib.parallel_config(backend):
+        assert_only_the_fatal_row_fails()
 
 
 @pytest.mark.filterwarnings("ignore")  # distributed's own, about ports and its shutdown
@@ -393,3 +396,28 @@ def test_boosters_use_one_thread_in_workers_only(library, wrap, monkeypatch):
     assert set(asked) == {1}
     model.predict(DATA)
     assert asked[-1] == own != 1
+
+
+@pytest.mark.parametrize("method", ["explain_many", "advise_many"])
+def test_a_new_rule_against_a_single_stored_answer_is_noticed(tmp_path, method):
+    def ask(model):
+        many = getattr(moc.Explainer(model, DATA), method)
+        return many(ROWS, TARGET, search=moc.Search(max_evaluations=400), checkpoint=tmp_path)
+
+    last = [each for each in ask(score) if each.status == "found"][-1].valid.rows
+    last = last[~last.apply(tuple, axis=1).isin([*map(tuple, DATA.to_numpy())])].iloc[-1]
+    with pytest.raises(ValueError, match=r"different question.*model"):
+        ask(lambda d: score(d).mask((d == last).all(axis=1), 0))
+
+
+def test_an_answer_that_noise_tips_over_the_edge_is_searched_again(tmp_path):
+    def lower(d):
+        return score(d) - 1e-9 * ~(d.a * 1000 + d.b).isin(DATA.a * 1000 + DATA.b)
+
+    first = explain_many(checkpoint=tmp_path)
+    assert any((score(front.valid.rows) == 220).any() for front in first)
+    for searches in (True, False):
+        spy = Spy(lower)
+        again = explain_many(spy, checkpoint=tmp_path)
+        assert all((lower(front.valid.rows) >= 220).all() for front in again)
+        assert (len(spy.seen) > 1 + len(list(tmp_path.glob("rows-*.json")))) == searches

@@ -136,6 +136,10 @@ def test_a_model_with_native_categories_works_from_parquet_and_from_csv():
         (lambda text: text.replace("True", "TRUE").replace("False", "FALSE").encode(), ""),
         (lambda text: text.encode("cp1252"), "--encoding cp1252"),
         (lambda text: text.replace(",", ";").replace(".", ",").encode(), "--sep ; --decimal ,"),
+        (lambda text: text.replace(",", ";").replace(".", ",").encode(), ""),
+        (lambda text: (text + "Exported on 4 March\n").encode(), ""),
+        (lambda text: (text + "\nSource: our books, 2024\nPage one\n").encode(), ""),
+        (lambda text: re.sub(r"(?m)(^|,)([1-6]\d),", r"\1\2.0,", text).encode(), ""),
         (lambda text: text.replace(",", ";").encode(), ""),
         (lambda text: text.replace(",", "\t").encode(), ""),
         (lambda text: text.replace(",", ", ").encode(), ""),
@@ -161,7 +165,6 @@ def test_files_as_people_save_them_give_the_same(folder, resave, flags):
     ("resave", "cause"),
     [
         (lambda text: re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', text, count=1).encode(), "--decimal"),
-        (lambda text: text.replace(",", ";").replace(".", ",").encode(), "--decimal"),
         (lambda text: text.replace(",", " ").encode(), "separated by ' '"),
         (lambda text: text.partition("\n")[2].encode(), "--columns"),
         (lambda text: text.replace("age", "ages").encode(), "Did you mean 'ages'"),
@@ -614,3 +617,58 @@ def test_totals_are_seen_under_one_row_and_with_a_decimal_comma(folder, capsys):
     (folder / "rows.csv").write_text(rows, encoding="utf-8")
     assert run("--target good --decimal ,") == 1
     assert "totals" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "train.csv"])
+def test_each_file_has_its_own_decimal_mark(folder, name):
+    assert run(out="clean") == 0
+    text = (folder / name).read_text(encoding="utf-8")
+    (folder / name).write_text(text.replace(",", ";").replace(".", ","), encoding="utf-8")
+    assert run() == 0
+    pd.testing.assert_frame_equal(picks(), picks("clean"))
+
+
+@pytest.mark.parametrize(("sep", "mark"), [";.", ";,", ",.", "\t."])
+def test_thousands_in_both_files_are_refused_unless_the_mark_is_named(folder, capsys, sep, mark):
+    data = pd.DataFrame({"pay": rng.integers(20_000, 200_000, 99), "age": rng.integers(18, 70, 99)})
+    joblib.dump(LogisticRegression().fit(data, data.pay > 90_000), "model.joblib")
+    data["pay"] = [f"{pay:,}".replace(",", mark) for pay in data.pay]
+    data.to_csv("train.csv", sep=sep, index=False)
+    data[:3].to_csv("rows.csv", sep=sep, index=False)
+    assert run("--target True") == 1
+    assert "thousands separators" in capsys.readouterr().err
+    assert run(f"--target True --decimal {mark}") == 0
+
+
+def test_workbooks_give_the_same(folder):
+    assert run(out="clean") == 0
+    for name in ("rows", "train"):
+        table = pd.read_csv(f"{name}.csv").replace("=1+1", " =1+1")
+        table.to_excel(f"{name}.xlsx", index=False, startrow=2)
+    assert run("--target good --rows rows.xlsx --data train.xlsx") == 0
+    pd.testing.assert_frame_equal(picks(), picks("clean"))
+    (folder / "rows.xlsx").write_text(ROWS, encoding="utf-8")
+    assert run("--target good --rows rows.xlsx --overwrite") == 1
+
+
+@pytest.mark.parametrize(
+    ("level", "flags"), [("NONE", ""), ("NULL", "--missing"), ("?", "--missing")]
+)
+def test_a_new_level_that_looks_like_missing_is_passed_on(folder, capsys, level, flags):
+    (folder / "rows.csv").write_text(ROWS.replace("office", level), encoding="utf-8")
+    assert run(f"--target good --fixed job {flags}") == 0
+    assert f"has {level!r}, unseen in training" in capsys.readouterr().err
+    assert level in picks(keep_default_na=False).job.tolist()
+
+
+def test_an_empty_column_of_text_is_one_error(folder, capsys):
+    DATA.assign(job=None).to_csv("train.csv", index=False)
+    assert run() == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "train.csv: column 'job' is empty, but has text in rows.csv" in line
+
+
+def test_whole_numbers_are_written_whole(folder):
+    DATA.astype({"age": float}).to_csv("train.csv", index=False)
+    assert main(["advise", *FLAGS, "--target", "good", "--out", "out"]) == 0
+    assert set(pd.read_csv("out/plans.csv", dtype=str).age) == {"30", "41"}

@@ -70,9 +70,8 @@ def test_the_letter_gives_the_decision_the_reasons_and_the_plans(found):
     assert lead.endswith("your request would be granted:")
     assert len(lines) == len(found)
     for change in found.changes().query("feature == 'income'").itertuples():
-        step = (
-            f"aise your pay to at least ${change.after} (now $40; we checked up to ${change.up_to})"
-        )
+        end = f"; we checked up to ${change.up_to}" * (change.up_to > change.after)
+        step = f"aise your pay to at least ${change.after} (now $40{end})"
         assert step in lines[change.counterfactual]
 
 
@@ -145,14 +144,18 @@ def test_what_the_user_leaves_unworded_is_made_readable():
     assert "change has phone from no to yes" in letter
 
 
-def test_a_row_that_passes_is_not_told_how_to_pass():
-    rules = moc.Constraints(ranges={"debt": (50, None)})
+def test_a_row_that_passes_but_breaks_a_limit_gets_its_plans():
+    rules = moc.Constraints(ranges={"debt": (50, None), "income": (0, 300)})
     advice = moc.Explainer(Lender(), DATA).advise(
         ROW | {"debt": 0, "age": 60}, "yes", constraints=rules
     )
-    assert advice.status == "found"
-    assert advice.to_text(**WORDS, next_step="") == "Your request: granted. Nothing has to change."
-    assert "<li" not in advice.to_html()
+    opening, plans, *_ = advice.to_text(**WORDS).split("\n\n")
+    assert opening == (
+        "Your request: granted. But something has to change to keep to our limits: what you owe no "
+        "lower than 50."
+    )
+    assert plans.count("what you owe") == len(advice) > 0
+    assert "<li" in advice.to_html()
 
 
 def test_a_missing_value_is_asked_for_and_a_flag_has_no_average():

@@ -203,3 +203,19 @@ def test_an_ordered_column_that_no_row_has_filled_can_be_filled():
         [0, None], True, constraints=moc.Constraints(levels={"grade": ["q", "r"]})
     )
     assert front.select(1).rows.grade[0] == "q"
+
+
+def test_a_rule_that_rejects_nearly_everything_gets_the_budget_and_is_named():
+    data = pd.DataFrame(np.random.default_rng(0).integers(0, 1000, (99, 3)), columns=[*"abc"])
+    explainer, search = moc.Explainer(lambda d: d.c, data), moc.Search(max_evaluations=20_000)
+
+    def explain(rule):
+        rules = moc.Constraints(require={"the odd rule": rule})
+        return explainer.explain(
+            [0, 0, 0], moc.Value(at_least=500), constraints=rules, search=search
+        )
+
+    assert explain(lambda d: (d.a * 31 + d.b * 17 + d.c * 7) % 19_997 == 12_345).status == "found"
+    stored = moc.ParetoSet.from_json(explain(lambda d: d.a + d.b + d.c < 0).to_json())
+    assert "rejected unscored by: the odd rule holds" in stored.to_text()
+    assert "max_evaluations" not in stored.to_text()

@@ -274,3 +274,10 @@ def test_a_dtype_that_cannot_be_read_is_refused_but_resumes(kind, place, tmp_pat
     mended = times_in("UTC") if kind == "zone" else extra.astype(object)
     front = explain_with(mended, place)
     assert moc.ParetoSet.from_json(front.to_json()).to_text() == front.to_text()
+
+
+def test_a_checkpoint_resumes_though_more_is_inferred_now(tmp_path):
+    folder = shutil.copytree(stored.FOLDER / "codes-v2", tmp_path / "copy")
+    batch = stored.explain_codes(folder)
+    assert [front.select(1).rows.wet.item() for front in batch] == [30, 30]
+    assert len(list(folder.iterdir())) == 2

@@ -130,8 +130,8 @@ def test_a_nearest_miss_that_gains_nothing_says_so():
         ([0.0, 1, 2, 10], {}, {}, "a from 0 to 10 in steps of 1"),
         ([0, 99], {"steps": {"a": 25}}, {"ranges": {"a": (0, 70)}}, "from 0 to 70 in steps of 25"),
         ([0, 99], {"steps": {"a": 25}}, {"max_shift": {"a": 9}}, "from 0 to 10 in steps of 25"),
-        ([0.0, 999], {}, {"ranges": {"a": (0, 0.7 * 1300)}}, "a from 0 to 909 in steps of 1"),
-        (np.float32([0.1, 9]), {}, {"ranges": {"a": (0, 0.7 - 0.4)}}, "a from 0 to 0.2 in steps"),
+        ([0.0, 999], {}, {"ranges": {"a": (0, 0.7 * 1300)}}, "a from 0 to 910 in steps of 1"),
+        (np.float32([0.1, 9]), {}, {"ranges": {"a": (0, 0.7 - 0.4)}}, "a from 0 to 0.3 in steps"),
     ],
 )
 def test_none_exists_names_the_steps_and_bounds_that_it_rests_on(values, options, rules, allowed):

@@ -1,7 +1,9 @@
 """Explainers that hold no records: on prototypes, and on a dict of ranges and levels."""
 
+import json
 import pickle
 import struct
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +33,16 @@ def features(data, model=len, **options):
     return moc.Explainer(model, data, **options).features
 
 
+def within_reach(table, n=10, codes=()):
+    """The table with each number cut to the value that n records reach."""
+    table = table.copy()
+    for name in table.select_dtypes("number"):
+        amounts = table[name].dropna()[lambda values: ~values.isin(codes)].sort_values()
+        cut = table[name].clip(amounts.iloc[n - 1], amounts.iloc[-n])
+        table[name] = cut.where(~table[name].isin(codes), table[name])
+    return table
+
+
 def as_tuples(table):
     return [tuple(map(str, row)) for row in table.astype(object).to_numpy()]
 
@@ -52,7 +64,7 @@ def test_prototypes_keep_the_features_and_copy_no_rare_record(kinds):
     assert 20 < len(few) <= len(table) / 8
     counts = pd.Series(as_tuples(table)).value_counts().to_dict()
     assert not [row for row in as_tuples(few) if 0 < counts.get(row, 0) < 8]
-    pd.testing.assert_frame_equal(features(few), features(table))
+    pd.testing.assert_frame_equal(features(few), features(within_reach(table, 8)))
     pd.testing.assert_frame_equal(moc.prototypes(table, min_size=8), few)
 
 
@@ -66,12 +78,11 @@ def test_every_record_is_in_one_group_that_is_large_enough(n):
 
 
 def test_a_prototype_is_the_mean_of_its_cluster():
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(
-        {"a": np.repeat([0, 50, 900], 10) + rng.random(30), "b": np.repeat([*"xyz"], 10)}
-    )
-    few = moc.prototypes(table).set_index("b").sort_index()
-    pd.testing.assert_frame_equal(few, table.groupby("b").mean())
+    centres = [0, 50, 300, 400, 900]
+    a = np.repeat(centres, 10) + np.random.default_rng(0).random(50)
+    table = pd.DataFrame({"a": a, "b": np.repeat([*"vwxyz"], 10)})
+    few = moc.prototypes(table).query("1 < a < 900").set_index("b").sort_index()
+    pd.testing.assert_frame_equal(few, table.groupby("b").mean()[1:-1])
 
 
 def test_a_pickle_holds_no_record_and_no_name():
@@ -98,23 +109,65 @@ def test_a_pickle_holds_no_record_and_no_name():
     assert leaked(few) == (6, 0)  # the two ends of each range
     assert few.dtypes.equals(people.dtypes)
     assert not few.seen.isin(people.seen).any()
-    pd.testing.assert_frame_equal(features(few), features(people))
+    pd.testing.assert_frame_equal(features(few), features(within_reach(people)))
 
 
-def test_no_row_has_a_rare_level_of_its_own():
-    table = make_table(["real", "text"], 600).assign(mail=[f"p{i % 250}" for i in range(600)])
-    with pytest.warns(UserWarning, match="'mail' has levels that few records share"):
-        assert moc.prototypes(table).mail.nunique() == 1
+@pytest.mark.parametrize("min_size", [5, 25])
+def test_nothing_is_kept_that_few_records_share_or_pass(min_size):
+    rng, n = np.random.default_rng(0), 600
+    table = pd.DataFrame(
+        {
+            "pay": rng.lognormal(10, 1, n).round(),
+            "children": rng.poisson(1, n),
+            "seldom": pd.Series(rng.integers(1000, 9000, 4), dtype=float).reindex(range(n)),
+            "town": ["Hermitage", "Twosome", "Twosome", *rng.choice(["Leeds", "York"], n - 3)],
+            "mail": [f"person{i % 250}" for i in range(n)],
+            "since": pd.Timestamp("2020") + pd.to_timedelta(rng.exponential(99, n).round(), "D"),
+        }
+    )
+    few = moc.prototypes(table, min_size=min_size)
+    explainer = moc.Explainer(itemgetter("pay"), few)
+    served = explainer.advise(
+        table.iloc[3].replace("person3", ""), moc.Value(at_least=9e4)
+    ).to_json()
+    for stored in (pickle.dumps(explainer), few.attrs["moc.prototypes"].encode(), served.encode()):
+        assert not any(word in stored for word in (b"Hermitage", b"Twosome", b"person"))
+    assert few.seldom.isna().all()
+    listed = json.loads(few.attrs["moc.prototypes"])["columns"]
+    values = {each["name"]: each["values"] for each in listed}
+    for name in ("pay", "children", "since"):
+        shown = [*few[name], *values.get(name, ())]
+        assert (table[name] <= min(shown)).sum() >= min_size <= (table[name] >= max(shown)).sum()
 
 
-@pytest.mark.parametrize("code", [-999, 9999])
-def test_a_rare_sentinel_is_never_averaged_in_silence(code):
-    table = make_table(["real"], 600).assign(s=[code] * 4 + [*np.linspace(100, 900, 596).round(1)])
-    few = moc.prototypes(table, sentinels=[code])
-    assert few.s.between(100, 900).all()
-    pd.testing.assert_frame_equal(*(features(data, sentinels=[code]) for data in (few, table)))
-    with pytest.raises(ValueError, match=r"Pass sentinels= to prototypes\(\) too"):
-        features(moc.prototypes(table), sentinels=[code])
+def test_a_dtype_that_lists_people_is_refused():
+    table = make_table(["real"], 600).assign(mail=pd.Categorical(np.arange(600) % 250))
+    with pytest.raises(ValueError, match="dtype of 'mail' lists levels that few records share"):
+        moc.prototypes(table)
+
+
+def test_a_csv_file_keeps_the_ranges_and_levels_and_its_loss_is_named(loans, tmp_path):
+    few, path = moc.prototypes(loans[1]), tmp_path / "few.csv"
+    kept = features(few)
+    few.to_csv(path, index=False)
+    read = features(pd.read_csv(path), sentinels=[])
+    pd.testing.assert_frame_equal(read[["min", "max"]], kept[["min", "max"]])
+    assert [*map(set, read.levels.dropna())] == [*map(set, kept.levels.dropna())]
+    few.to_csv(path)
+    for options in ({}, {"index_col": 0}):
+        with pytest.warns(UserWarning, match="has lost its attrs, as in a CSV file"):
+            assert features(pd.read_csv(path, **options)).feature.equals(kept.feature)
+
+
+@pytest.mark.parametrize(("code", "n"), [(-999, 4), (9999, 4), (-999, 40)])
+def test_a_sentinel_is_never_averaged(code, n):
+    amounts = np.linspace(100, 900, 600 - n).round(1)
+    table = make_table(["real"], 600).assign(s=[code] * n + [*amounts])
+    for given in ([code], None):
+        few = moc.prototypes(table, sentinels=given)
+        assert (few.s.between(100, 900) | (few.s == code)).all()
+        assert 100 < features(few)["min"][1] < features(few)["max"][1] < 900
+    assert features(moc.prototypes(table, sentinels=[code])).note[1].endswith(f"missing: {code}.0")
 
 
 def test_a_dict_names_what_may_be_meant_otherwise():
@@ -128,8 +181,10 @@ def test_a_dict_names_what_may_be_meant_otherwise():
 
 
 def test_answers_are_as_good_as_from_the_records(both, loans):
-    (full, few, _), (model, _, rejected) = both, loans
-    closest = [e.explain_many(rejected[:6], "good").summary().distance for e in (full, few)]
+    (full, few, _), (model, data, rejected) = both, loans
+    # A distance is a share of a range, so the two are compared on the same ranges.
+    cut = moc.Explainer(model, within_reach(data))
+    closest = [e.explain_many(rejected[:6], "good").summary().distance for e in (cut, few)]
     assert (closest[1] <= 1.15 * closest[0]).all()
     advice = few.advise_many(rejected[:6], "good")
     assert all((model.predict(each.rows) == "good").all() and each.sturdy.any() for each in advice)
@@ -150,7 +205,7 @@ def test_effort_is_in_the_percentiles_of_the_records():
 
 def test_hints_and_encoders_work_as_on_the_records():
     rng, n = np.random.default_rng(0), 2000
-    homes = pd.Series(rng.choice(["own", "rent", "boat"], n, p=[0.5, 0.497, 0.003]))
+    homes = pd.Series(rng.choice(["own", "rent", "boat"], n, p=[0.5, 0.49, 0.01]))
     table = pd.get_dummies(homes, prefix="home", dtype=int).assign(
         region=rng.integers(1, 60, n) * 10,
         months=np.where(rng.random(n) < 0.2, -9, rng.uniform(3, 400, n).round(1)),
@@ -171,7 +226,11 @@ def test_hints_and_encoders_work_as_on_the_records():
         {"one_hot": {}},
         {"derived": derived},
     ):
-        pd.testing.assert_frame_equal(*(features(data, model, **options) for data in (few, table)))
+        whole = features(table, model, **options)
+        pd.testing.assert_frame_equal(
+            features(few, model, **options).drop(columns=["min", "max"]),
+            whole.drop(columns=["min", "max"]),
+        )
     for options in ({}, {"one_hot": groups}):
         explainer = moc.Explainer(lambda d: d.home_boat, few, **options)
         front = explainer.explain(
@@ -196,7 +255,7 @@ def test_prototypes_survive_parquet_and_a_choice_of_columns(tmp_path):
     table = make_table(["cents", "count", "category", "bool"], 300)
     moc.prototypes(table).to_parquet(tmp_path / "few.parquet")
     few, names = pd.read_parquet(tmp_path / "few.parquet"), ["category_2", "cents_0"]
-    pd.testing.assert_frame_equal(features(few[names]), features(table[names]))
+    pd.testing.assert_frame_equal(features(few[names]), features(within_reach(table[names])))
     for altered in (
         few.assign(count_1=few.count_1 * 9),
         few.assign(new=1),

@@ -10,7 +10,7 @@ import pandas as pd
 import moc
 from benchmarks.options import Case, Options, Records
 from benchmarks.tables import REPORTED, Table, lengthened
-from benchmarks.tasks import make_task
+from benchmarks.tasks import Task, make_task
 
 MILLION, REFITS = 1_000_000, 8
 
@@ -32,7 +32,7 @@ def _run(table: Table, kind: str, n_rows: int) -> Records:
             fronts = explainer.explain_many(task.rows, task.target)
             advice = explainer.advise_many(task.rows, task.target)
             side = {
-                "closest": fronts.summary().distance,
+                "closest": [_closest(task, front) for front in fronts],
                 "sturdy": advice.summary().sturdy,
                 "effort": advice.summary().distance,
                 "refits": [a.holds_under(refits)[0] if len(a) else np.nan for a in advice],
@@ -53,6 +53,11 @@ def _run(table: Table, kind: str, n_rows: int) -> Records:
             "among_four": [{*first} <= {*ours} for first, ours in firsts],
         }
     ).to_dict("records")
+
+
+def _closest(task: Task, front: moc.ParetoSet) -> float:
+    """On the records' ranges, since those of prototypes are narrower and so scale it otherwise."""
+    return task.explainer.evaluate(front.original, front.valid.rows, task.target).distance.min()
 
 
 def _time(table: Table) -> Records:

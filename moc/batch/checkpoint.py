@@ -6,16 +6,19 @@ of one chunk.
 
 import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from moc.batch import checkpoint_v1
-from moc.batch.fingerprint import INFERRED, differences, fingerprint, recheck
+from moc.batch.fingerprint import differences, fingerprint, schema_hashes
+from moc.batch.recheck import recheck
 from moc.common import envelope
 from moc.common.arrays import Floats
+from moc.data.schema import Schema
 from moc.job import Job
 from moc.results import storage
 from moc.results.result import Result
@@ -51,20 +54,24 @@ class Checkpoint:
             self._write(manifest, fingerprint(jobs, rows, weights))
 
     def load(self) -> dict[int, Result]:
-        """The finished rows, by position."""
-        results = {
-            int(position): storage.load_result(stored, self._jobs[0].dataset.schema)
-            for path in self._parts()
-            for position, stored in self._read(path)[0]["rows"].items()
-        }
-        self._refuse(recheck(self._jobs, results))
+        """The finished rows that the model still confirms, by position."""
+        results, schema = dict[int, Result](), self._jobs[0].dataset.schema
+        for path in self._parts():
+            stored = self._read(path)[0]["rows"]
+            part = {int(i): storage.load_result(each, schema) for i, each in stored.items()}
+            changed, unsure = recheck(self._jobs, part)
+            self._refuse(changed)
+            results |= {i: result for i, result in part.items() if i not in unsure}
         return results
 
     def save(self, results: dict[int, Result]) -> None:
         """Write finished rows. Rows that failed are left out, so that they are tried again."""
         rows = {str(i): storage.dump_result(r) for i, r in results.items() if not r.error}
         if rows:
-            self._write(self._folder / f"rows-{next(iter(rows)):0>8}.json", {"rows": rows})
+            path = self._folder / f"rows-{next(iter(rows)):0>8}.json"
+            if path.exists():  # Its first row was searched again, but its others still count.
+                path = path.with_stem(f"{path.stem}-{uuid.uuid4().hex}")
+            self._write(path, {"rows": rows})
 
     def _refuse(self, changed: list[str]) -> None:
         if changed:
@@ -92,10 +99,19 @@ class Checkpoint:
         os.replace(draft, path)
 
 
-def was_begun_as_declared(folder: str | os.PathLike[str]) -> bool:
-    """Whether the checkpoint's rows were searched with no category or one-hot group inferred."""
+def schema_of(
+    folder: str | os.PathLike[str], schema: Schema, plainer: Sequence[Callable[[], Schema]]
+) -> Schema:
+    """The schema with which the checkpoint was begun, if it is one that has less inferred."""
     try:
-        stored, _ = envelope.unseal(Path(folder, "question.json").read_bytes(), FORMAT, VERSION)
-    except (OSError, ValueError):  # Opening the checkpoint will say what is wrong.
-        return False
-    return INFERRED not in stored["exact"]
+        stored, version = envelope.unseal(
+            Path(folder, "question.json").read_bytes(), FORMAT, VERSION
+        )
+    except (OSError, ValueError):  # Opening the checkpoint will say if something is wrong.
+        return schema
+    if version == 1:  # Nothing was inferred then.
+        return plainer[-1]()
+    for each in chain([schema], (infer() for infer in plainer)):
+        if all(stored["exact"].get(name) == own for name, own in schema_hashes(each).items()):
+            return each
+    return schema

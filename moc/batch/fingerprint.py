@@ -5,10 +5,9 @@ equations may be lambdas, so they are compared by their outputs on a few rows, t
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -20,28 +19,19 @@ from moc.common.json_cells import dump_cell
 from moc.data.dataset import Dataset
 from moc.data.gower import tidy
 from moc.data.original import Original
+from moc.data.schema import Schema
 from moc.data.tables import assemble, values_of
-from moc.job import Job, job_for
+from moc.job import Job
 from moc.models.model import isolate_errors
 from moc.models.predictor import Predictor
 from moc.problem.constraints.base import bounds_of
 from moc.problem.constraints.joint import Rule
-from moc.problem.objectives import GAP
 from moc.problem.targets import Target
-from moc.results.result import Result
 from moc.search.budget import Search, generation_size
 
-INFERRED = "inferred features"
-
 _SHUFFLES = 20  # Rules cost little to call, so they get this many shuffles of the probes' cells.
-_RECHECKED_ROWS, _RECHECKED_MISSES = 16, 3  # Each row takes a call to the model.
 # The outputs of a float32 model differ between machines by this much.
 _RELATIVE_NOISE, _ABSOLUTE_NOISE = 1e-6, 1e-12
-_GAP_NOISE = 1e-4  # the noise between machines, as a share of the original row's gap
-# A float32 score that reads as a bound may miss it by this share.
-_SINGLE_BIT = float(np.finfo("float32").eps)
-# Such noise may carry this share of the rows on the decision boundary across it.
-_SHARE_THAT_MAY_DIFFER = 0.05
 
 
 def fingerprint(jobs: Sequence[Job], rows: pd.DataFrame, weights: Floats) -> dict[str, Any]:
@@ -50,11 +40,10 @@ def fingerprint(jobs: Sequence[Job], rows: pd.DataFrame, weights: Floats) -> dic
     An option at its default is left out, so that adding an option changes no earlier hash.
     """
     job, dataset = jobs[0], jobs[0].dataset
-    features = dataset.schema.features
     exact = {
         "rows": [list(rows.index), *(list(cells) for _, cells in rows.items())],
         "data": digest(dataset.rows),
-        "features": [[f.name, f.is_ordered, f.levels, f.step, f.storage] for f in features],
+        "features": _features(dataset.schema),
         "weights": tidy(weights).tolist(),
         "neighbors": dataset.n_neighbors,
         "search": sorted(search_meaning(job.search).items()),
@@ -72,7 +61,7 @@ def fingerprint(jobs: Sequence[Job], rows: pd.DataFrame, weights: Floats) -> dic
     hashes = {name: _hash(part) for name, part in exact.items()}
     for name, by_row in _hashes_by_row(jobs).items():
         hashes[name] = by_row[0] if len(set(by_row)) == 1 else checksum(by_row)
-    if any(_rules(other) != _rules(job) for other in jobs):
+    if any(rules_of(other) != rules_of(job) for other in jobs):
         by_row = [checksum(sorted(verdicts(other))) for other in jobs]
         if len(set(by_row)) > 1:
             hashes["require"] = checksum(by_row)
@@ -93,36 +82,16 @@ def differences(stored: dict[str, Any], current: dict[str, Any]) -> list[str]:
     return list(dict.fromkeys(unequal))
 
 
-def recheck(jobs: Sequence[Job], results: Mapping[int, Result]) -> list[str]:
-    """Score some finished rows again, and name what no longer agrees: the model or the rules.
-
-    Their answers lie on the model's boundary and often on a rule's, so they show a change that is
-    too slight for any row of the data to show.
-    """
-    agrees: list[bool] = []
-    searched = (position for position in results if results[position].status != "already_met")
-    for position in islice(searched, _RECHECKED_ROWS):
-        job, result = job_for(jobs, position), results[position]
-        misses = np.flatnonzero(~result.is_valid)[:_RECHECKED_MISSES]
-        checked = result.take(np.concatenate([result.strategies, misses]))
-        if not len(rows := checked.rows()):
-            continue
-        if not all(rule.holds_for(rows).all() for rule in _rules(job)):
-            return ["require"]
-        gaps, values = np.nan_to_num(_gaps_and_outputs(job.predictor, job.target, rows)).T
-        noise = _GAP_NOISE * result.question.gap + _SINGLE_BIT * abs(values)
-        agrees.extend(abs(gaps - checked.objectives[:, GAP]) <= noise)
-    return ["model"] if agrees.count(False) > _SHARE_THAT_MAY_DIFFER * len(agrees) else []
+def schema_hashes(schema: Schema) -> dict[str, str | None]:
+    """The parts of a fingerprint that depend on the schema alone; None for one that is not used."""
+    parts = {"features": _features(schema)} | _inferences(schema)
+    return {name: _hash(part) if part else None for name, part in parts.items()}
 
 
 def optional_parts(job: Job) -> dict[str, Any]:
     """The parts of a fingerprint that are there only if they are used."""
-    parts: dict[str, Any] = {}
-    if any(codes := [feature.sentinels for feature in job.dataset.schema.features]):
-        parts["sentinels"] = codes
-    if inferred := job.dataset.schema.inferred:
-        parts[INFERRED] = inferred
-    return parts | job.shared_options()
+    used = {name: part for name, part in _inferences(job.dataset.schema).items() if part}
+    return used | job.shared_options()
 
 
 def search_meaning(search: Search) -> dict[str, Any]:
@@ -136,7 +105,7 @@ def search_meaning(search: Search) -> dict[str, Any]:
 def verdicts(job: Job) -> list[list[float]]:
     """What each rule says about the probes. They are kept apart, as a strict one hides others."""
     rows = _shuffled(job.dataset.probes)
-    return [outputs(rule.holds_for, rows) for rule in _rules(job)]
+    return [outputs(rule.holds_for, rows) for rule in rules_of(job)]
 
 
 def equations(dataset: Dataset, order: Callable[[Any], Any]) -> list[list[float]]:
@@ -160,6 +129,15 @@ def outputs(function: Callable[[pd.DataFrame], Any], probes: pd.DataFrame) -> li
     return [value for _, part in parts if isinstance(part, list) for value in part]
 
 
+def _features(schema: Schema) -> list[Any]:
+    return [[f.name, f.is_ordered, f.levels, f.step, f.storage] for f in schema.features]
+
+
+def _inferences(schema: Schema) -> dict[str, Any]:
+    codes = [feature.sentinels for feature in schema.features]
+    return {"sentinels": codes * any(codes), "inferred features": schema.inferred}
+
+
 def _hashes_by_row(jobs: Sequence[Job]) -> dict[str, list[str]]:
     """The hashes of the options that ``PerRow`` can set."""
     hashes = defaultdict(list)
@@ -175,7 +153,7 @@ def _hash(part: Any) -> str:
     return checksum(dump_cell(_plain(part)))
 
 
-def _rules(job: Job) -> list[Rule]:
+def rules_of(job: Job) -> list[Rule]:
     return [constraint for constraint in job.constraints if isinstance(constraint, Rule)]
 
 
@@ -206,7 +184,7 @@ def _constraints_meaning(job: Job) -> list[Any]:
         "decrease": np.flatnonzero(bounds.direction < 0),
         "max_changes": [cap] if cap and cap < n_actionable else [],
         "max_shift": [],
-        "ranges": sorted(item for item in bounds.ranges.items() if item[1] != (None, None)),
+        "ranges": [],
         "levels": sorted(bounds.levels.items()),
         "cells": [],
         "together": [],

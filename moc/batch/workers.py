@@ -36,9 +36,12 @@ def map_on_workers(
         yield from _on_dask(backend, function, shared, chunks)
         return
     calls = [joblib.delayed(function)(shared, chunk) for chunk in chunks]
-    options = {"n_jobs": n_jobs, "batch_size": 1, "max_nbytes": "16K"}
+    options: dict[str, Any] = {"n_jobs": n_jobs, "batch_size": 1, "max_nbytes": "16K"}
+    if type(backend).__name__ == "MultiprocessingBackend":
+        # That back end waits forever for a worker that has died. loky's processes do the same job.
+        options["backend"] = "loky"
     try:
-        if backend.supports_return_generator:
+        if backend.supports_return_generator or "backend" in options:
             yield from joblib.Parallel(return_as="generator_unordered", **options)(calls)
             return
         n_workers = joblib.effective_n_jobs(n_jobs)

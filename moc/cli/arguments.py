@@ -75,20 +75,21 @@ def _add_question_command(commands: Any, name: str, summary: str) -> argparse.Ar
         "--model",
         **_path("FILE", "loading a joblib file runs code from it: use only one you trust"),
     )
-    add("--data", **_path("FILE", "the training data, as CSV or Parquet"))
+    add("--data", **_path("FILE", "the training data, as CSV, Excel or Parquet"))
     add("--rows", **_path("FILE", "the rows to answer for"))
     add("--id", metavar="COLUMN", help="a column of --rows that names each row in the results")
     add("--drop", **_several("COLUMN", "not features; needed if the model does not name its own"))
     add("--categorical", **_several("COLUMN", "columns whose values are unordered levels"))
     add("--ordinal", **_several("COLUMN=LOW,...,HIGH", "ordered levels"))
     add("--step", **_several("COLUMN=STEP", "new values are multiples of this"))
-    add("--sentinels", type=float, **_several("CODE", "numbers that mean missing, such as -9"))
+    codes = _several("CODE", "numbers that mean missing, such as -9; with none, infer none")
+    add("--sentinels", type=float, **codes | {"nargs": "*", "default": None})
     add("--black-box", action="store_true", help="call the model for every row that is tried")
     add("--columns", **_several("NAME", "the names of the columns, for files with no header"))
     add(
         "--sep", type=_separator, help="of CSV files (default: read as in the header, written as ,)"
     )
-    add("--decimal", default=".", help="of CSV files, read and written (default: .)")
+    add("--decimal", help="of CSV files (default: read as the cells show, written as .)")
     add("--encoding", default="utf-8", help="of the CSV files that are read (default: utf-8)")
     add("--missing", nargs="*", metavar="WORD", help="these mean missing, as an empty cell does")
 

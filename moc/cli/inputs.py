@@ -47,6 +47,10 @@ def load_tables(options: argparse.Namespace, models: list[Any]) -> Tables:
     given = reading.read_table(options.rows, options, [*names, *id_column])
     reading.require_columns(given, [*names, *id_column], options.rows)
 
+    if (is_blank := given[names].isna().all(axis=1)).any() and not is_blank.all():
+        remarks = listing(given[is_blank].bfill(axis=1).iloc[:, 0], 3)
+        print(f"moc: {options.rows} has no features for {remarks}: set aside.", file=sys.stderr)
+        given = given[~is_blank].reset_index(drop=True)
     data, rows = cells.as_the_models_know(models, table[names], given[names], options)
     ids = given[options.id] if options.id else pd.Series(given.index)
     return Tables(data, rows, ids, table.columns.difference(names, sort=False))

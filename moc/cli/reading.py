@@ -1,21 +1,26 @@
-"""Read CSV and Parquet files into tables, and say what is wrong with their layout."""
+"""Read CSV, Excel and Parquet files into tables, and say what is wrong with their layout."""
 
 import argparse
 import csv
+import re
+import sys
 from collections.abc import Hashable, Sequence
 from io import BytesIO, StringIO
 from itertools import islice
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 from pandas.io.common import get_handle
 
+from moc.cli.decimals import DECIMAL, DOUBTFUL, decimal_mark
 from moc.common.checks import listing, suggestion
 from moc.data.text_cells import folded
 
 Names = Sequence[Hashable]
 
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _SEPARATORS = ",;\t|"
 _TOP_BYTES, _TOP_LINES = 1 << 17, 20  # the part of a file in which the header is looked for
 
@@ -25,28 +30,42 @@ def is_parquet(path: Path) -> bool:
 
 
 def read_table(path: Path, options: argparse.Namespace, names: Names) -> pd.DataFrame:
-    """The file without its empty rows. A CSV file's cells are text, as they are spelt."""
+    """The file without its empty rows and remarks.
+
+    Unless it is Parquet, its cells are text as they are spelt, and ``attrs`` has its decimal mark.
+    """
     try:
         table = pd.read_parquet(path) if is_parquet(path) else _read_csv(path, options, names)
     except UnicodeError as error:
         raise ValueError(
             f"{path} is not {options.encoding} text. Name its --encoding, such as cp1252 or utf-16."
         ) from error
-    except (ValueError, csv.Error) as error:
+    except ImportError as error:
+        raise ImportError(
+            f"{path} cannot be read. Install moc with its extras parquet or excel. {error}"
+        ) from error
+    except (ValueError, csv.Error, BadZipFile) as error:
         hint = " Check --sep, --decimal and any title." * ("fields" in str(error))
         raise ValueError(f"{path} cannot be read: {str(error).strip()}.{hint}") from error
     if table.index.name is not None:  # A Parquet file may keep an identifier in its index.
         table = table.reset_index(drop=table.index.name in table.columns)
     if (table := table.dropna(how="all").reset_index(drop=True)).empty:
         raise ValueError(f"{path} has no rows.")
-    if not is_parquet(path):
-        _refuse_totals(table, path, options.decimal)
-    return table
+    if is_parquet(path):
+        return table
+    _refuse_totals(table, path, table.attrs[DECIMAL])
+    return _without_remarks(table, path)
 
 
 def _read_csv(path: Path, options: argparse.Namespace, names: Names) -> pd.DataFrame:
-    with get_handle(path, "rb", compression="infer", is_text=False) as file:
-        content = file.handle.read()
+    if is_workbook := path.suffix.lower() in _WORKBOOKS:
+        # As text, the first sheet gets the same search for its header as any other file.
+        sheet = pd.read_excel(path, header=None, dtype=object, na_filter=False)
+        content = sheet.to_csv(header=False, index=False).encode()
+        options = argparse.Namespace(**vars(options) | {"sep": ",", "encoding": "utf-8"})
+    else:
+        with get_handle(path, "rb", compression="infer", is_text=False) as file:
+            content = file.handle.read()
     top = content[:_TOP_BYTES].decode(options.encoding, "replace")
     above, sep, has_header = _layout(top, options, names)
     table = pd.read_csv(
@@ -73,7 +92,14 @@ def _read_csv(path: Path, options: argparse.Namespace, names: Names) -> pd.DataF
     # LightGBM replaces the spaces in names by underscores.
     present = {*table, *(name.strip().replace(" ", "_") for name in table)}
     spelt = {folded(str(name)): name for name in names if name not in present}
-    return table.rename(columns=lambda n: n if n in names else spelt.get(folded(n), n.strip()))
+    table = table.rename(columns=lambda n: n if n in names else spelt.get(folded(n), n.strip()))
+    mark = "." if is_workbook else options.decimal
+    table.attrs = (
+        {DECIMAL: mark, DOUBTFUL: {}}
+        if mark
+        else decimal_mark(stripped.set_axis(table.columns, axis=1), sep)
+    )
+    return table
 
 
 def _layout(top: str, options: argparse.Namespace, names: Names) -> tuple[int, str, bool]:
@@ -132,3 +158,24 @@ def _refuse_totals(table: pd.DataFrame, path: Path, decimal: str) -> None:
         raise ValueError(
             f"The last row of {path} looks like totals. Remove it, or else move it up."
         )
+
+
+def _without_remarks(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """Set aside the last lines if they are text under the table, such as "Exported on 4 March"."""
+    first, n_cells, n_rows = table.iloc[:, 0], table.notna().sum(axis=1), len(table)
+    while n_rows > 1 and table.shape[1] > 1:
+        word, above = first.iloc[n_rows - 1], first[n_cells > n_cells.iloc[n_rows - 1]].dropna()
+        if pd.isna(word) or not re.search(r"[^\W\d]", word) or above.empty or word in {*above}:
+            break
+        # A remark may hold the separator, and so spill into the next cells.
+        is_prose = " " in word.strip() and not above.str.strip().str.contains(" ").any()
+        is_short = table.iloc[n_rows - 1, max(table.shape[1] // 2, 2) :].isna().all()
+        if not (n_cells.iloc[n_rows - 1] == 1 or (is_prose and is_short)):
+            break
+        n_rows -= 1
+    if n_rows < len(table):
+        remarks = listing(first[n_rows:], 3)
+        print(
+            f"moc: {path} ends with {remarks}, which is no row and was set aside.", file=sys.stderr
+        )
+    return table[:n_rows]

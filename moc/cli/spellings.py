@@ -15,7 +15,7 @@ import pandas as pd
 
 from moc.data.text_cells import as_levels, is_text
 from moc.models.encodings import Encoding, signature
-from moc.models.libraries import predict
+from moc.models.libraries import raw_output
 
 Columns = dict[Hashable, pd.Series]
 
@@ -80,7 +80,7 @@ def _readings_known(
     def scores(columns: Columns) -> Hashable:
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
             table = pd.DataFrame(sample | columns).astype(dict.fromkeys(categories, "category"))
-            return tuple(signature(pd.Series(np.ravel(_scores(each, table)))) for each in models)
+            return tuple(signature(pd.Series(np.ravel(raw_output(each, table)))) for each in models)
         return None
 
     # A strict model scores nothing until all columns are right at once.
@@ -108,9 +108,3 @@ def _readings_known(
                 chosen[name], known[name] = words, reading[name]
                 break
     return known
-
-
-def _scores(model: Any, table: pd.DataFrame) -> Any:
-    if hasattr(model, "predict_proba"):
-        return model.predict_proba(table)
-    return predict(model, table) if hasattr(model, "predict") else model(table)

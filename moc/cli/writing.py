@@ -92,10 +92,19 @@ class Tables:
         owners = self._keys.iloc[[i for i, frame in frames.items() for _ in frame.index]]
         owners = owners.drop(columns=owners.columns.intersection(without)).reset_index(drop=True)
         lines = pd.concat(frames.values(), ignore_index=True) if frames else pd.DataFrame()
+        # A column of whole numbers is one of floats if it has gaps, or was saved as 24.0.
+        for column in self._template.select_dtypes("float").columns.intersection(without):
+            if all(map(_are_whole, (self._template[column], lines[column]))):
+                lines[column] = lines[column].astype("Int64")
         self._write(_beside(owners, lines), name)
 
     def _write(self, table: pd.DataFrame, name: str) -> None:
         _write_csv(table, self._options.out / name, self._options)
+
+
+def _are_whole(column: pd.Series) -> bool:
+    known = column.dropna()
+    return bool(((known % 1 == 0) & (known.abs() < 2**53)).all())
 
 
 def _beside(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
@@ -107,7 +116,9 @@ def _write_csv(table: pd.DataFrame, path: Path, options: argparse.Namespace) -> 
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = safe[name].map(_escaped)
     partial, sep = path.with_suffix(".tmp"), options.sep or ","
-    safe.to_csv(partial, index=False, sep=sep, decimal=options.decimal, lineterminator="\r\n")
+    safe.to_csv(
+        partial, index=False, sep=sep, decimal=options.decimal or ".", lineterminator="\r\n"
+    )
     partial.replace(path)
 
 

@@ -21,6 +21,7 @@ ROUND_DIGITS = 3
 """The most significant digits that a round number has."""
 ENOUGH_ROUND_NUMBERS = 8
 """A column that would have fewer round numbers, such as years, gets more digits."""
+_NOISE = 1e-13  # the relative error of a few operations on floats
 _CHECKED_FIRST = 100  # Most precisions are ruled out by this many values.
 
 
@@ -64,6 +65,21 @@ def as_stored(bound: float, storage: str) -> float:
     with np.errstate(over="ignore"):
         nearest = float(stored(bound, storage))
     return nearest if as_typed(nearest, storage) == bound else bound
+
+
+def as_meant(bound: Any, step: float = 0, storage: str = "float64") -> float:
+    """The multiple of the step or the short decimal that a computed bound misses only by noise.
+
+    ``0.7 * 1300`` is 910. Any other bound stays as it is.
+    """
+    is_narrow = isinstance(bound, np.floating) and bound.dtype != "float64"
+    noise, bound = 2 * np.finfo(bound).eps if is_narrow else _NOISE, float(bound)
+    if not math.isfinite(bound):
+        return bound
+    for meant in (float(to_step(bound, step)) if step else math.inf, float(f"{bound:.10g}")):
+        if abs(meant - bound) <= min(noise * max(abs(bound), step), (step or math.inf) / 100):
+            return as_stored(meant, storage)
+    return bound
 
 
 def shifted(value: float, shift: float, storage: str) -> float:

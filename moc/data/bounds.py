@@ -36,6 +36,8 @@ class Bounds:
         The feature may not change at all.
     is_unfilled
         The feature is not actionable because its value is missing.
+    is_named
+        A constraint says how the feature may change, so the user means it to.
     must_change
         The row's own value breaks a constraint.
     direction
@@ -56,6 +58,7 @@ class Bounds:
         self.original, self.schema, self.dataset = original, original.schema, dataset
         self.is_actionable: Mask = ~dataset.mechanism.is_derived
         self.is_fixed, self.is_unfilled, self.must_change = np.zeros((3, len(original.x)), bool)
+        self.is_named = np.zeros(len(original.x), bool)
         self.direction = np.zeros(len(original.x))
         self.ranges: dict[int, tuple[float | None, float | None]] = {}
         self.action_ranges: dict[int, tuple[float, float]] = {}

@@ -17,6 +17,8 @@ from moc.data.source import Source, no_rows_for
 # 20,000 rows give a percentile to within half a point. A wide table makes do with fewer.
 _SAMPLE_ROWS, _SAMPLE_CELLS = (2_000, 20_000), 2_000_000
 _PROBES = 48
+FEW_RECORDS = 10
+"""A letter quotes no value that fewer records share or pass."""
 
 
 class Dataset:
@@ -60,6 +62,7 @@ class Dataset:
             rows = rows[~pd.DataFrame(rows, copy=False).duplicated().to_numpy()]
         self.rows: Floats = np.ascontiguousarray(rows)
         self._medians: dict[int, float] = {}
+        self._reaches: dict[int, tuple[float, float]] = {}
         self._combinations: dict[tuple[int, ...], Floats] = {}
         self._round_values: dict[int, RoundValues] = {}
 
@@ -89,6 +92,20 @@ class Dataset:
             known = self.rows[self.rows[:, j] != MISSING, j]
             self._medians[j] = float(np.quantile(known, 0.5, method="lower")) if len(known) else 0.0
         return self._medians[j]
+
+    def reach(self, j: int) -> tuple[float, float]:
+        """How far down and up ``FEW_RECORDS`` records go in a number."""
+        if not self.has_rows:
+            return -np.inf, np.inf
+        if j not in self._reaches:
+            known = np.sort(self.marginals[self.marginals[:, j] != MISSING, j])
+            ends = (
+                known[[FEW_RECORDS - 1, -FEW_RECORDS]]
+                if len(known) >= FEW_RECORDS
+                else (np.inf, -np.inf)
+            )
+            self._reaches[j] = float(ends[0]), float(ends[1])
+        return self._reaches[j]
 
     def combinations(self, features: tuple[int, ...]) -> Floats:
         """The distinct combinations that these features have in the data."""

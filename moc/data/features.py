@@ -44,8 +44,10 @@ class Feature:
         The NumPy dtype that must be able to hold a new number.
     sentinels
         Values that count as missing, such as -9.
+    is_two_valued
+        Whether this is a number that has only its ``low`` and ``high``, and nothing in between.
     source
-        What revealed the feature's kind or levels, if neither its dtype nor the user did.
+        What revealed its kind, levels or sentinels, if neither its dtype nor the user did.
     """
 
     name: Hashable
@@ -60,6 +62,7 @@ class Feature:
     storage: str = "float64"
     sentinels: tuple[Any, ...] = ()
     source: str = ""
+    is_two_valued: bool = False
 
     @property
     def is_number(self) -> bool:
@@ -78,7 +81,7 @@ class Feature:
     @property
     def has_two_values(self) -> bool:
         """Whether a number has only two values, which makes it a flag and not an amount."""
-        return self.high - self.low == self.step
+        return self.is_two_valued or self.high - self.low == self.step
 
     @property
     def seen_codes(self) -> Floats:

@@ -61,10 +61,15 @@ class Grid:
         self._listed = dict(bounds.levels)
         for j, barred in bounds.barred_levels.items():
             self._listed[j] = np.setdiff1d(self._listed.get(j, features[j].seen_codes), barred)
-        unseen = {j: feature.seen_codes for j, feature in enumerate(features) if feature.unseen}
+        in_data = {j: feature.seen_codes for j, feature in enumerate(features) if feature.unseen}
+        in_data |= {
+            j: np.array([feature.low, feature.high])
+            for j, feature in enumerate(features)
+            if feature.is_two_valued and j not in bounds.ranges
+        }
         self.choices = {
             j: levels[(levels >= self.low[j]) & (levels <= self.high[j])]
-            for j, levels in sorted((unseen | self._listed).items())
+            for j, levels in sorted((in_data | self._listed).items())
         }
         self.movable = self._shrink_to_choices()
 
@@ -163,7 +168,9 @@ class Grid:
         """The new values of feature ``j`` that are round; with a density, only the roundest."""
         if j in self.choices or not self._features[j].is_number:
             return self.new_values(j)
-        low, high = float(self.low[j]), float(self.high[j])
+        low, high = self.ends_within(j, *self._without_rare_extremes(j))
+        if low > high:
+            low, high = float(self.low[j]), float(self.high[j])
         every = self.bounds.dataset.round_values(j, low, high)
         values = (
             every.coarse(self.x[j], low, high, density) if density else every.between(low, high)
@@ -171,6 +178,26 @@ class Grid:
         if self.forced[j] and not len(values):  # The range is too narrow to hold a round value.
             return self.start[[j]]
         return values[values != self.x[j]]
+
+    def ends_within(self, j: int, least: float, most: float) -> tuple[float, float]:
+        """The ends of a number. Those that are the data's own extremes are cut to these limits."""
+        feature, limits, own = self._features[j], self.limits[j], self.x[j]
+        given = self.bounds.ranges.get(j, (None, None))
+        low, high = float(self.low[j]), float(self.high[j])
+        if limits.low == feature.low != own and given[0] != feature.low:
+            low = max(low, least)
+        if limits.high == feature.high != own and given[1] != feature.high:
+            high = min(high, most)
+        return low, high
+
+    def _without_rare_extremes(self, j: int) -> tuple[float, float]:
+        """The data's range, rounded inwards where an end is the value of only a few records."""
+        feature, (low, high) = self._features[j], self.bounds.dataset.reach(j)
+        if feature.low == feature.high:
+            return feature.low, feature.high
+        inner = rounding.round_inwards(feature.low, feature.high)
+        least, most = (rounding.as_meant(end, storage=feature.storage) for end in inner)
+        return min(low, least), max(high, most)
 
     def nearest_action(self, wanted: Floats, j: Ints) -> Floats:
         """For each wanted value, the nearest one that its feature ``j`` can be set to."""
@@ -211,7 +238,7 @@ class Grid:
     def _ends(self, j: int) -> tuple[float, float]:
         """The least and the greatest value that an action may set."""
         feature, limits = self._features[j], self.limits[j]
-        if j in self.bounds.levels:
+        if j in self.bounds.levels or (feature.is_two_valued and j not in self.bounds.ranges):
             return limits.low, limits.high
         return rounding.inner_bounds(limits.low, limits.high, feature.step, feature.storage)
 

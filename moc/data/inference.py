@@ -6,9 +6,8 @@ cannot be a feature, such as a date or an identifier, is held: it reaches the mo
 
 import re
 from collections import Counter
-from collections.abc import Collection, Container, Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,23 +17,31 @@ from pandas.api import types
 from moc.common import limits
 from moc.common.arrays import MISSING, Ints
 from moc.common.checks import as_dict, as_tuple, listing, non_negative, require_known
-from moc.common.rounding import as_stored, precision_of
+from moc.common.rounding import precision_of
 from moc.data.dummies import dummy_groups
 from moc.data.features import NO_DUMMY, Feature, Kind, encode_dummies, encode_numbers
 from moc.data.schema import Schema
+from moc.data.sentinels import (
+    as_stored_codes,
+    codes_at_the_ends,
+    may_infer_sentinels,
+    sentinels_by_column,
+)
 from moc.data.source import Column, Source
+from moc.data.text_cells import is_text
 
 MOST_LEVELS_OF_ANY_TEXT = 20  # With more levels, text that hardly repeats is an identifier.
 IDENTIFIER, NESTED = "identifier or free text", "nested values"
 _DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d{4}|\d\d))([ T]\d\d?:.*)?")
-_AMOUNTS_AS_TEXT = (
+AMOUNTS_AS_TEXT = (
     'numbers stored as text: convert them with pd.to_numeric(..., errors="coerce") before the model'
 )
 # A number with a leading zero is a code, not an amount.
-_AMOUNT = re.compile(r"[-+]?[$€£]?(0|[1-9][\d, ']*)(\.\d+)?%?")
+_AMOUNT = re.compile(r"[-+(]?[$€£]? ?-?(0|[1-9][\d, ']*)([.,]\d+)*([%$€£)]| [^\d\s]{1,7})?")
 # Text holds numbers if this share of its first distinct values are amounts. The rest may be blanks,
 # or words for a missing value.
 _VALUES_INSPECTED, _SHARE_OF_AMOUNTS = 200, 0.9
+_ROWS_FOR_TWO_VALUES = 10  # Fewer rows may be meant to give only the ends of a range.
 _NEVER_TWO = "dummies: no row of the data has two of them on"
 _TIMES = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
 _NUMBERS = {"integer", "floating", "mixed-integer-float"}
@@ -47,19 +54,25 @@ def infer_schema(
     ordinal: Any = None,
     steps: Any = None,
     one_hot: Any = None,
-    sentinels: Any = (),
+    sentinels: Any = None,
     encoded_by: Mapping[Hashable, tuple[str, tuple[Any, ...]]],
+    special_codes: Mapping[Hashable, tuple[str, tuple[Any, ...]]] | None = None,
     as_they_are: Collection[Hashable] = (),
+    reads_values: bool = True,
 ) -> Schema:
     """Infer the features of the data. The options up to ``sentinels`` are those of ``Explainer``.
 
     ``encoded_by`` has the columns that the model takes as categories, each with the name of its
-    encoder and the levels that the encoder knows. The columns in ``as_they_are``, and those with a
-    step, are never inferred to be a category or part of a group.
+    encoder and the levels that the encoder knows. ``special_codes`` has the numbers that the model
+    takes for codes, in the same form. Nothing is inferred for the columns in ``as_they_are``, and
+    nothing but sentinels for those with a step.
+
+    Without ``reads_values``, no sentinels or repeated amounts in text are looked for. A checkpoint
+    may have been begun that way.
     """
     data, profile, finds_groups = source.rows, source.profile, one_hot is None
     steps = as_dict(steps, "steps", '{"amount": 50}')
-    as_they_are = {*as_they_are, *steps}
+    in_equations, as_they_are = {*as_they_are}, {*as_they_are, *steps}
     categorical = as_tuple(categorical)
     ordinal = as_dict(ordinal, "ordinal", '{"size": ["small", "large"]}')
     one_hot = as_dict(one_hot, "one_hot", '{"colour": ["red", "blue"]}')
@@ -86,7 +99,14 @@ def infer_schema(
         if (distinct := known.values if known else _distinct_values(column)) is None:
             held[name] = NESTED
             continue
-        if codes := declared.get(name, ()):
+        codes, why = declared.get(name, ()), ""
+        if reads_values and may_infer_sentinels(sentinels, name) and name not in in_equations:
+            has_levels = name in (*ordinal, *categorical, *encoded_by)
+            why, more = _sentinels_of(
+                source, distinct, name, codes, special_codes or {}, has_levels
+            )
+            codes = as_stored_codes([*codes, *more], column.dtype) if more else codes
+        if codes:
             distinct = distinct[[value not in codes for value in distinct.tolist()]]
         if name in ordinal:
             feature = _feature_with_levels(name, "ordinal", distinct, as_tuple(ordinal[name]))
@@ -95,11 +115,21 @@ def infer_schema(
         elif (not known or distinct.empty) and (reason := _reason_to_hold(distinct, column)):
             held[name] = reason
             continue
+        elif reads_values and not known and name not in encoded_by and _are_amounts(distinct):
+            held[name] = AMOUNTS_AS_TEXT
+            continue
         else:
             feature = _infer(name, distinct, known)
             if name in encoded_by:
                 feature = _as_encoded(feature, distinct, *encoded_by[name])
-        features[name] = replace(feature, sentinels=codes)
+            elif name not in as_they_are and _is_two_valued(feature, distinct, column, known):
+                feature = replace(feature, is_two_valued=True)
+        note = "; ".join(filter(None, [feature.source, why]))
+        features[name] = replace(feature, sentinels=codes, source=note)
+    if not features and not profile:
+        amounts = (name for name, reason in held.items() if reason == AMOUNTS_AS_TEXT)
+        features = {name: each for name in amounts if (each := _in_order_of_size(name, data[name]))}
+        held = {name: reason for name, reason in held.items() if name not in features}
     if not features:
         raise ValueError(
             f"No column can be changed: {held}. Name text columns in categorical=[...] "
@@ -161,11 +191,64 @@ def _reason_to_hold(distinct: pd.Series, column: pd.Series) -> str | None:
     if all(isinstance(value, str) and _DATE.fullmatch(value) for value in distinct):
         return "date or time"
     if len(distinct) > MOST_LEVELS_OF_ANY_TEXT and len(distinct) > column.count() / 2:
-        is_amount = [
-            bool(_AMOUNT.fullmatch(str(value).strip())) for value in distinct[:_VALUES_INSPECTED]
-        ]
-        return _AMOUNTS_AS_TEXT if np.mean(is_amount) > _SHARE_OF_AMOUNTS else IDENTIFIER
+        return AMOUNTS_AS_TEXT if _spell_amounts(distinct) else IDENTIFIER
     return None
+
+
+def _spell_amounts(distinct: pd.Series) -> bool:
+    words = (str(value).strip() for value in distinct[:_VALUES_INSPECTED])
+    return bool(np.mean([bool(_AMOUNT.fullmatch(word)) for word in words]) > _SHARE_OF_AMOUNTS)
+
+
+def _are_amounts(distinct: pd.Series) -> bool:
+    """Whether text that repeats is amounts. Digits of one length are codes, like postcodes."""
+    if len(distinct) <= MOST_LEVELS_OF_ANY_TEXT or distinct.dtype == "category":
+        return False
+    if not (is_text(distinct) and _spell_amounts(distinct)):
+        return False
+    return not (distinct.str.isdigit().all() and distinct.str.len().nunique() == 1)
+
+
+def _in_order_of_size(name: Hashable, column: pd.Series) -> Feature | None:
+    """Amounts in text as ordered levels; None unless each is a plain number with at most a unit."""
+    distinct = column.dropna().drop_duplicates()
+    sizes = pd.to_numeric(distinct.astype(str).str.strip("%$€£ "), errors="coerce")
+    if sizes.hasnans or len(distinct) > column.count() / 2:
+        return None
+    levels = tuple(distinct.iloc[sizes.argsort(kind="stable")])
+    feature = _feature_with_levels(name, "ordinal", distinct, levels)
+    return replace(feature, source="numbers stored as text, in order, as nothing else can change")
+
+
+def _sentinels_of(
+    source: Source,
+    distinct: pd.Series,
+    name: Hashable,
+    declared: tuple[Any, ...],
+    special_codes: Mapping[Hashable, tuple[str, tuple[Any, ...]]],
+    has_levels: bool,
+) -> tuple[str, list[Any]]:
+    """Why the column has further sentinels than the declared ones, and those."""
+    if distinct.dtype == "category" or types.infer_dtype(distinct) not in _NUMBERS:
+        return "", []
+    lister, listed = special_codes.get(name, ("", ()))
+    listed = as_stored_codes(listed, distinct.dtype)
+    seen = list(source.profile.sentinels.get(name, ())) if source.profile else []
+    if not (source.profile or has_levels):
+        seen = codes_at_the_ends(source.rows[name], distinct[~distinct.isin([*declared, *listed])])
+    more = [code for code in (*listed, *seen) if code not in declared]
+    why = (
+        f"has codes of the model's {lister}" if listed else "has frequent values far from the rest"
+    )
+    return why * bool(more), more
+
+
+def _is_two_valued(
+    feature: Feature, distinct: pd.Series, column: pd.Series, known: Column | None
+) -> bool:
+    if not feature.is_number or len(distinct) != 2 or feature.has_two_values:
+        return False
+    return known.is_complete if known else column.count() >= _ROWS_FOR_TWO_VALUES
 
 
 def _infer(name: Hashable, distinct: pd.Series, known: Column | None) -> Feature:
@@ -287,45 +370,3 @@ def _with_step(feature: Feature, step: float) -> Feature:
     precision = min(step, feature.precision)
     kind: Kind = "integer" if precision == 1 and step.is_integer() else "real"
     return replace(feature, kind=kind, step=step, precision=precision)
-
-
-def sentinels_by_column(
-    given: Any, data: pd.DataFrame, dummies: Container[Hashable]
-) -> dict[Hashable, tuple[Any, ...]]:
-    """Each column's codes for a missing value, as its dtype stores them.
-
-    ``given`` is a dict by column, or one list for all columns but flags and dummies.
-    """
-    if hasattr(given, "items"):
-        listed = dict(given.items())
-        for name in listed:
-            require_known(name, data.columns, "column", "sentinels")
-            if name in dummies:
-                raise ValueError(f"sentinels: {name!r} is a dummy, so it holds only 0 and 1.")
-    else:
-        codes = _checked_codes(given, "sentinels", needs_numbers=True)
-        listed = {name: codes for name in data if not types.is_bool_dtype(data[name].dtype)}
-    return {
-        name: _codes_as_stored(codes, data[name].dtype, f"sentinels[{name!r}]")
-        for name, codes in listed.items()
-    }
-
-
-def _checked_codes(given: Any, where: str, needs_numbers: bool) -> tuple[Any, ...]:
-    codes = [code.item() if isinstance(code, np.generic) else code for code in as_tuple(given)]
-    for code in codes:
-        is_number = isinstance(code, Real) and not pd.isna(code)
-        if not (is_number or (isinstance(code, str) and not needs_numbers)):
-            raise ValueError(
-                f"{where} must list numbers, not {code!r}. Give [-9] for all columns, or "
-                '{"months": [-9]} for one.'
-            )
-    return tuple(codes)
-
-
-def _codes_as_stored(given: Any, dtype: Any, where: str) -> tuple[Any, ...]:
-    codes = _checked_codes(given, where, types.is_numeric_dtype(dtype))
-    if types.is_float_dtype(dtype):
-        storage = np.dtype(getattr(dtype, "numpy_dtype", dtype)).name
-        codes = tuple(as_stored(float(code), storage) for code in codes)
-    return tuple(sorted(set(codes), key=repr))

@@ -4,7 +4,6 @@ The records are split into groups of similar ones, and each group gives one row.
 carries a profile of each column, which ``source.py`` reads back.
 """
 
-import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import cycle, islice
 from typing import Any
@@ -13,12 +12,13 @@ import numpy as np
 import pandas as pd
 
 from moc.common.arrays import MISSING, Floats, Ints, Mask
-from moc.common.checks import as_seed, listing, whole_number
+from moc.common.checks import as_seed, whole_number
 from moc.data.dummies import Dummies
-from moc.data.inference import IDENTIFIER, NESTED, infer_schema, sentinels_by_column
+from moc.data.inference import infer_schema
+from moc.data.rare_values import held_cells, unshared_columns, without_rare_values
+from moc.data.schema import Schema
 from moc.data.source import FORMAT, Profile, Source, with_profile
-from moc.data.tables import assemble, read_data, values_of
-from moc.data.text_cells import is_text
+from moc.data.tables import assemble, read_data
 from moc.data.value_counts import ValueCounts
 
 _MOST_ROWS = 2000  # More prototypes would hardly change an answer.
@@ -34,15 +34,15 @@ def prototypes(
     data: Any,
     *,
     min_size: int = 10,
-    sentinels: Sequence[float] | Mapping[Any, Any] = (),
+    sentinels: Sequence[float] | Mapping[Any, Any] | None = None,
     random_state: int | None = 0,
 ) -> pd.DataFrame:
     """A small table to use as an explainer's ``data``, so that it holds no records.
 
     Each row is the typical one of a group of similar records, and equals none that occurs fewer
     than ``min_size`` times. The frame's ``attrs`` keep each column's range, step, levels and
-    percentiles. This is aggregation, not differential privacy: it guarantees nothing against
-    inference, and the two ends of a range are some record's values.
+    percentiles, without what fewer than ``min_size`` records share or pass. This is aggregation,
+    not differential privacy: it guarantees nothing against inference.
 
     Parameters
     ----------
@@ -51,7 +51,7 @@ def prototypes(
     min_size
         The fewest records that a row stands for. In a large table they are more.
     sentinels
-        As for ``Explainer``, which needs them too. They are kept out of the means.
+        As for ``Explainer``, which then knows them too. They are kept out of the means.
     random_state
         The same seed gives the same table.
 
@@ -78,47 +78,96 @@ def prototypes(
             f"data has {len(frame)} rows, fewer than min_size ({min_size}). Lower it, or give the "
             "explainer a dict of ranges and levels as data."
         )
-    schema = infer_schema(Source(frame, container), encoded_by={})
+    source = Source(frame, container)
+    codes = {
+        feature.name: feature.sentinels
+        for feature in infer_schema(source, sentinels=sentinels, encoded_by={}).features
+        if feature.sentinels
+    }
+    # Here the codes stay numbers, since the rows must keep them apart.
+    schema = infer_schema(source, sentinels=(), encoded_by={})
     records = schema.encode(frame)
-    size = max(min_size, -(-len(frame) // _MOST_ROWS))
-    groups = list(groups_of(records, schema.is_ordered, size, rng))
-    group_of = np.empty(len(frame), dtype=np.int64)
-    group_of[np.concatenate(groups)] = np.repeat(range(len(groups)), [len(g) for g in groups])
-
-    codes = sentinels_by_column(sentinels, frame, dummies=())
-    value_counts = [
-        ValueCounts(f, records[:, j], min_size, codes.get(f.name, ()))
-        for j, f in enumerate(schema.features)
-    ]
-    if revealing := [
-        name for name, t in zip(schema.names, value_counts, strict=True) if t.may_name_people
-    ]:
-        warnings.warn(
-            f"{listing(revealing)} has levels that few records share, and the prototypes list all "
-            "levels. If they name people, merge or blank them first.",
-            stacklevel=2,
-        )
-    typical = np.column_stack([counter.typical(group_of) for counter in value_counts])
-    rows, is_copy = _unlike_rare_records(typical, records, groups, value_counts, min_size, rng)
+    shared = without_rare_values(frame, records, schema, codes, min_size)
+    rows, group_of, is_copy, value_counts = _typical_rows(
+        records, shared, schema, codes, min_size, rng
+    )
     if is_copy.all():
         raise ValueError(
             f"Every typical row equals a record that occurs fewer than min_size ({min_size}) "
             "times. Lower it, or give the explainer a dict of ranges and levels as data."
         )
 
+    held = schema.held | unshared_columns(frame, schema, min_size)
+    held |= {name: "empty" for name, column in shared.items() if column.isna().all()}
     cells = {
-        name: _held_cells(frame[name], why, group_of)[~is_copy] for name, why in schema.held.items()
+        name: held_cells(shared[name], why, group_of, min_size)[~is_copy]
+        for name, why in held.items()
     }
     profile, dummies = {}, []
     for j, (feature, counter) in enumerate(zip(schema.features, value_counts, strict=True)):
-        for name in feature.columns:
-            cells[name] = counter.cells(frame[name], rows[~is_copy, j])
-            profile[name] = counter.profile(frame[name])
+        for name in (name for name in feature.columns if name not in held):
+            cells[name] = counter.cells(shared[name], rows[~is_copy, j])
+            profile[name] = counter.profile(shared[name])
         if feature.kind == "one-hot":
-            counts = np.bincount(records[:, j].astype(int), minlength=len(feature.levels))
+            counts = np.bincount(feature.encode(shared).astype(int), minlength=len(feature.levels))
             dummies.append(Dummies(str(feature.name), feature.columns, counts.tolist()))
     table = assemble([cells[name] for name in frame.columns], frame.columns)
-    return with_profile(table, container, Profile(profile, schema.held, tuple(dummies)))
+    return with_profile(table, container, Profile(profile, held, tuple(dummies), codes))
+
+
+def _typical_rows(
+    records: Floats,
+    shared: pd.DataFrame,
+    schema: Schema,
+    codes: Mapping[Hashable, tuple[Any, ...]],
+    min_size: int,
+    rng: np.random.Generator,
+) -> tuple[Floats, Ints, Mask, list[ValueCounts]]:
+    """A row for each group, each record's group, which rows are rare records, and the counts.
+
+    ``shared`` is the table of the ``records`` without its rare values.
+    """
+    encoded = schema.encode(shared)
+    size = max(min_size, -(-len(records) // _MOST_ROWS))
+    groups = list(groups_of(encoded, schema.is_ordered, size, rng))
+    group_of = np.empty(len(records), dtype=np.int64)
+    group_of[np.concatenate(groups)] = np.repeat(range(len(groups)), [len(g) for g in groups])
+    value_counts = [
+        ValueCounts(f, encoded[:, j], min_size, codes.get(f.name, ()))
+        for j, f in enumerate(schema.features)
+    ]
+    hashes, counts = np.unique(_hashes(records), return_counts=True)
+    rare = pd.Index(hashes[counts < min_size])
+    typical = np.column_stack([counter.typical(group_of) for counter in value_counts])
+    rows, is_copy = _unlike_rare_records(typical, rare, encoded, groups, value_counts, rng)
+    for j, counter in enumerate(value_counts):
+        _show_each_of(counter.outline, rows, j, is_copy, rare, encoded[:, j], group_of)
+    return rows, group_of, is_copy, value_counts
+
+
+def _show_each_of(
+    values: Floats,
+    rows: Floats,
+    j: int,
+    is_copy: Mask,
+    rare: pd.Index,
+    column: Floats,
+    group_of: Ints,
+) -> None:
+    """Put each value that feature ``j`` lacks into a row, so that the rows alone show the range.
+
+    It goes to the group that has most records with it, unless that would hide another of the values
+    or make a rare record.
+    """
+    for value in np.setdiff1d(values, rows[~is_copy, j]):
+        _, ranks, counts = np.unique(rows[:, j], return_inverse=True, return_counts=True)
+        is_needed = np.isin(rows[:, j], values) & (counts[ranks] == 1)
+        n_records = np.bincount(group_of[column == value], minlength=len(rows))
+        order = np.argsort(-n_records, kind="stable")
+        order = order[((n_records > 0) & ~(is_copy | is_needed))[order]]
+        altered = rows[order]
+        altered[:, j] = value
+        rows[order[rare.get_indexer(_hashes(altered)) < 0][:1], j] = value
 
 
 def groups_of(
@@ -159,18 +208,16 @@ def _cut(keys: Floats, size: int) -> int:
 
 def _unlike_rare_records(
     typical: Floats,
+    rare: pd.Index,
     records: Floats,
     groups: list[Ints],
     value_counts: list[ValueCounts],
-    min_size: int,
     rng: np.random.Generator,
 ) -> tuple[Floats, Mask]:
     """Alter each typical row that equals a rare record, by giving it a cell of another record.
 
-    Returns the rows, and which of them still equal a rare record.
+    ``rare`` has those records' hashes. Returns the rows, and which of them still equal one.
     """
-    hashes, counts = np.unique(_hashes(records), return_counts=True)
-    rare = pd.Index(hashes[counts < min_size])
     rows, is_copy = typical.copy(), rare.get_indexer(_hashes(typical)) >= 0
     finest_first = np.argsort([-len(counter.values) for counter in value_counts], kind="stable")
     for attempt, j in enumerate(islice(cycle(np.repeat(finest_first, 3)), 2 * _TRIES)):
@@ -190,14 +237,3 @@ def _unlike_rare_records(
 def _hashes(rows: Floats) -> Any:
     unsigned_zeros = pd.DataFrame(rows + 0.0, copy=False)
     return pd.util.hash_pandas_object(unsigned_zeros, index=False).to_numpy()
-
-
-def _held_cells(column: pd.Series, reason: Hashable, group_of: Ints) -> Any:
-    """A held column's cell for each group: one that the model can take, but that is nobody's."""
-    if column.dtype.kind in "mM" and column.notna().any():
-        return values_of(column.groupby(group_of).mean().astype(column.dtype))
-    if reason in (IDENTIFIER, NESTED) or column.isna().all():
-        filler = "" if reason == IDENTIFIER and is_text(column) else None
-    else:
-        filler = column.value_counts().index[0]
-    return values_of(pd.Series([filler] * (group_of.max() + 1), dtype=column.dtype))

@@ -11,7 +11,9 @@ import pandas as pd
 from moc.common.arrays import Floats, Mask
 from moc.common.checks import listing, suggestion
 from moc.data.features import Feature
+from moc.data.protected import protected_trait
 from moc.data.tables import Container, cast, cast_frame, select_columns
+from moc.data.text_cells import folded, unambiguous
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +69,7 @@ class Schema:
 
     @cached_property
     def inferred(self) -> list[Hashable]:
-        """The names of the features whose kind or levels were inferred from the model or data."""
+        """The names of the features whose kind, levels or sentinels were inferred."""
         return [feature.name for feature in self.features if feature.source]
 
     def numbers_in(self, name: Hashable) -> Floats | None:
@@ -112,9 +114,35 @@ class Schema:
                 wider[name] = pd.CategoricalDtype([*levels, *new])
         return replace(self, template=self.template.astype(wider)) if wider else self
 
+    def respelt(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The rows with each level as the data spells it, such as "Bachelor" for "bachelor "."""
+        for name, (levels, by_spelling) in self._spellings.items():
+            words = (cell for cell in frame[name].tolist() if isinstance(cell, str))
+            if new := {
+                w: by_spelling[folded(w)] for w in {*words} - levels if folded(w) in by_spelling
+            }:
+                frame = frame.copy()
+                frame[name] = frame[name].astype(object).replace(new)
+        return frame
+
+    @cached_property
+    def _spellings(self) -> dict[Hashable, tuple[set[str], dict[str, str]]]:
+        """Per column of text: its levels, and those that differ however they are typed."""
+        spellings = {}
+        for feature in (feature for feature in self.features if feature.kind != "one-hot"):
+            if words := [level for level in feature.levels if isinstance(level, str)]:
+                spellings[feature.name] = {*words}, unambiguous(words, folded)
+        return spellings
+
+    @cached_property
+    def is_protected(self) -> Mask:
+        """Per feature, whether it says who a person is."""
+        return np.array([bool(protected_trait(feature)) for feature in self.features])
+
     def conform(self, rows: Any, what: str) -> pd.DataFrame:
         """The rows with the data's columns, order and dtypes."""
-        return cast_frame(select_columns(rows, self.template.columns, what), self.template)
+        frame = select_columns(rows, self.template.columns, what)
+        return cast_frame(self.respelt(frame), self.template)
 
     def conform_one(self, row: Any, what: str = "row") -> pd.DataFrame:
         frame = select_columns(row, self.template.columns, what)
@@ -123,7 +151,7 @@ class Schema:
                 f"{what} must be a single row, not {len(frame)} rows. "
                 "Pick one with .iloc[[0]]; explain_many takes several."
             )
-        return cast_frame(frame, self.template)
+        return cast_frame(self.respelt(frame), self.template)
 
     def encode(self, frame: pd.DataFrame) -> Floats:
         matrix = np.empty((len(frame), len(self.features)))
@@ -141,8 +169,11 @@ class Schema:
             values: dict[str, Any] = {"levels": feature.levels}
             if feature.is_number:
                 values = {"min": feature.low, "max": feature.high, "step": feature.step}
-            note = f"counted as missing: {listing(feature.sentinels)}" * bool(feature.sentinels)
-            note = "; ".join(filter(None, [feature.source, note]))
+            codes = f"counted as missing: {listing(feature.sentinels)}" * bool(feature.sentinels)
+            two = "keeps to its two values" * feature.is_two_valued
+            trait = protected_trait(feature)
+            person = f"{trait}: advice leaves it alone" * bool(trait)
+            note = "; ".join(filter(None, [feature.source, codes, two, person]))
             entry = {"feature": feature.name, "kind": feature.kind, "note": note}
             described[feature.columns[0]] = entry | values
         return pd.DataFrame(

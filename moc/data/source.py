@@ -6,7 +6,7 @@ Without the records, a profile says what is known of each column.
 import math
 import warnings
 from collections.abc import Collection, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -42,12 +42,14 @@ class Column(NamedTuple):
 class Profile:
     """What is known about the columns when the records are absent.
 
-    ``held`` has the columns that are no features, each with the reason.
+    ``held`` has the columns that are no features, each with the reason. ``sentinels`` has the codes
+    that were declared or found when the records were at hand.
     """
 
     columns: dict[Hashable, Column]
     held: dict[Hashable, str]
     dummies: tuple[Dummies, ...] = ()
+    sentinels: dict[Hashable, tuple[Any, ...]] = field(default_factory=dict)
 
     def check_levels(self, named: Collection[Hashable], encoded: Collection[Hashable]) -> None:
         """Raise if the user or the model takes a column as a category, but it lacks levels."""
@@ -106,7 +108,7 @@ def as_source(data: Any) -> Source:
         return declared(data)
     frame, container = read_data(data)
     if not isinstance(data, pd.DataFrame) or FORMAT not in data.attrs:
-        return Source(frame, container)
+        return Source(_without_the_mark(frame), container)
     stored, _ = unseal(data.attrs[FORMAT], FORMAT, VERSION)
     frame.attrs = {}
     held = {name: why for name, why in load_cells(stored["held"]) if name in frame.columns}
@@ -115,8 +117,9 @@ def as_source(data: Any) -> Source:
         n: _load_column(by_name.get(n), cells) for n, cells in frame.items() if n not in held
     }
     dummies = tuple(Dummies(*group) for group in load_cells(stored["dummies"]))
+    sentinels = dict(load_cells(stored.get("sentinels", [])))
     container = Container(stored["kind"], bytes.fromhex(stored["polars_layout"]))
-    return Source(frame, container, Profile(columns, held, dummies))
+    return Source(frame, container, Profile(columns, held, dummies, sentinels))
 
 
 def declared(given: Mapping[Hashable, Any]) -> Source:
@@ -153,6 +156,9 @@ def with_profile(table: pd.DataFrame, container: Container, profile: Profile) ->
         "held": dump_cells(profile.held.items()),
         "dummies": dump_cells(profile.dummies),
     }
+    if profile.sentinels:
+        content["sentinels"] = dump_cells(profile.sentinels.items())
+    table.index.name = FORMAT  # If a file keeps the index but not the attrs, this shows the loss.
     table.attrs = {FORMAT: seal(FORMAT, VERSION, content)}
     return table
 
@@ -162,6 +168,18 @@ def no_rows_for(purpose: str) -> ValueError:
         f"The explainer's data is a dict with no rows, and it takes rows to {purpose}. Pass the "
         "training table as data, or moc.prototypes() of it."
     )
+
+
+def _without_the_mark(frame: pd.DataFrame) -> pd.DataFrame:
+    if FORMAT in (frame.index.name, *frame.columns):
+        warnings.warn(
+            "data comes from prototypes(), but has lost its attrs, as in a CSV file. The ranges "
+            "and levels are in the rows, but the percentiles, steps and dtypes are not. Save "
+            "prototypes with pickle, joblib or Parquet.",
+            stacklevel=2,
+        )
+        return frame.drop(columns=FORMAT, errors="ignore")
+    return frame
 
 
 def _proportional_positions(counts: Ints) -> Ints:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,12 @@ def folded(word: str) -> str:
     """The word without what a spreadsheet or a typist may alter: case, spaces, dashes, quotes."""
     plain = unicodedata.normalize("NFKC", word).translate(_AUTOCORRECTED)
     return " ".join(plain.casefold().split())
+
+
+def unambiguous(levels: Collection[str], spell: Callable[[str], str]) -> dict[str, str]:
+    """The levels by their spelling, without those that share one."""
+    alike = Counter(map(spell, levels))
+    return {spell(level): level for level in levels if alike[spell(level)] == 1}
 
 
 def parse(word: str, decimal: str = ".") -> Any:
@@ -50,19 +57,19 @@ def as_it_looks(words: pd.Series, decimal: str, missing_in_text: bool) -> pd.Ser
     return values.reindex(positions).set_axis(words.index)
 
 
-def as_levels(words: pd.Series, levels: pd.Series) -> pd.Series:
+def as_levels(words: pd.Series, levels: pd.Series, missing_in_text: bool = True) -> pd.Series:
     """Replace each word by the one level that it can stand for.
 
-    A word that matches no level becomes a missing value or a new level.
+    Any other word is a new level. With ``missing_in_text``, one such as "NA" is missing.
     """
     if "" in set(levels) and not levels.hasnans:
         words = words.fillna("")
     distinct, levels = words.dropna().unique(), levels.dropna()
-    new = (word for word in distinct if word.strip() not in MISSING_WORDS)
+    missing = MISSING_WORDS if missing_in_text else {""}
+    new = (word for word in distinct if word.strip() not in missing)
     meant = {word: unicodedata.normalize("NFC", word.strip()) for word in new}
     for spell in (folded, str.strip, str):
-        alike = Counter(map(spell, levels))
-        known = {spell(level): level for level in levels if alike[spell(level)] == 1}
+        known = unambiguous(levels, spell)
         meant |= {word: known[spell(word)] for word in distinct if spell(word) in known}
     return mapped(words, meant)
 

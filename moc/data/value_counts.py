@@ -16,7 +16,6 @@ from moc.data.tables import values_of
 _LEVEL_LIKE = 20
 # Up to this many whole numbers that mostly repeat may be codes, which must not be averaged.
 _MOST_CODES = 1000
-_RECORDS_PER_PERSON = 5  # Levels with fewer records each may be names or addresses.
 # A profile keeps this many shared values at each end, so that the range is still known once
 # sentinels are removed.
 _OUTERMOST = 10
@@ -42,13 +41,17 @@ class ValueCounts:
         most = min(_MOST_CODES if feature.step == 1 else _LEVEL_LIKE, len(column) / 2)
         self._is_complete = not feature.is_number or len(self.values) <= most
         codes = [MISSING, *sentinels] if feature.is_number else [MISSING]
-        self._is_shared = (self._counts >= min_size) | np.isin(self.values, codes)
+        self._is_code = np.isin(self.values, codes)
+        self._is_shared = (self._counts >= min_size) | self._is_code
         self._is_averaged = ~self._is_shared & (not self._is_complete)
 
     @property
-    def may_name_people(self) -> bool:
-        n_levels = 0 if self._feature.is_number else len(self.values)
-        return n_levels > max(_LEVEL_LIKE, len(self._ranks) / _RECORDS_PER_PERSON)
+    def outline(self) -> Floats:
+        """The values that show the feature's extent: a number's two ends, or all the levels."""
+        if not self._feature.is_number:
+            return self.values[self.values != MISSING]
+        amounts = self.values[~self._is_code]
+        return amounts[[0, -1]] if len(amounts) else amounts
 
     def typical(self, groups: Ints) -> Floats:
         """The typical value of each group. ``groups`` has the group of each record."""
@@ -112,7 +115,9 @@ class ValueCounts:
         median = in_order[np.cumsum(sizes) - sizes + place] % len(self.values)
         is_rare = self._is_averaged[ranks]
         mean = np.bincount(groups, values * is_rare) / np.bincount(groups, is_rare).clip(1)
+        if not is_rare.any():
+            return self.values[median]
         if feature.step:
             mean = rounding.to_step(mean, feature.step)
-        mean = rounding.stored(mean, feature.storage).clip(feature.low, feature.high)
+        mean = rounding.stored(mean, feature.storage).clip(*self.outline)
         return np.where(self._is_averaged[median], mean, self.values[median])

@@ -39,9 +39,9 @@ def refuse_the_unprovable(
     parsed: ParsedModel, target: Target, constraints: Sequence[Constraint], dataset: Dataset
 ) -> None:
     """Raise if a proof cannot cover the constraints, the causal equations or the target."""
-    for name in parsed.overridden:
+    for part in parsed.overridden:
         raise UnreadableError(
-            f"the {name} predicts with a method of your own, so no probe can rule out that what "
+            f"the {part} predicts with a method of your own, so no probe can rule out that what "
             "was read differs from its own answer. Pass the plain model"
         )
     for constraint in constraints:

@@ -4,6 +4,7 @@ The beam search, branch and bound and the integer program all work on this form.
 *point*: for each feature, the position of one of its bins.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from moc.exact.tree_walks import NO_CHANGE, ReachableNodes
 from moc.models.compiled.bin_table import BinTable
 from moc.models.compiled.split_sides import NONE, SplitSides
 from moc.models.parsing.links import ScoreInequality
-from moc.models.parsing.model import ParsedModel
+from moc.models.parsing.model import ParsedModel, Part
 from moc.problem.targets import Target
 
 _NO_VALUES = np.empty(0)
@@ -126,15 +127,18 @@ class Subproblem:
 
 
 def inequalities_of(
-    parsed: ParsedModel, target: Target, miss: Floats | None = None
+    parsed: ParsedModel,
+    target: Target,
+    miss: Floats | None = None,
+    parts: Sequence[Part] | None = None,
 ) -> list[ScoreInequality]:
-    """The inequalities that the target puts on the raw scores of all the models.
+    """The inequalities that the target puts on the raw scores of all the models, or of some parts.
 
     Given the raw scores of a row that missed the target as ``miss``, it returns cuts instead:
     further inequalities that rule those scores out.
     """
     unit, inequalities = np.eye(len(parsed.ensemble.intercept)), []
-    for part in parsed.parts:
+    for part in parts or parsed.parts:
         of_miss = None if miss is None else miss[part.outputs]
         own = target._inequalities(part.model, part.link, of_miss)
         inequalities += [each._replace(weights=each.weights @ unit[part.outputs]) for each in own]

@@ -98,6 +98,14 @@ def signature(column: pd.Series) -> Hashable:
         return tuple(map(str, column))
 
 
+def parts_of(model: Any) -> Iterator[Any]:
+    """The model, and every step and member in it, however deeply they are nested."""
+    yield (model := unwrapped(model))
+    with suppress(AttributeError):  # A part that was never fitted lacks its own parts.
+        for part in (*steps_of(model), *(part for part, _ in _branches(model))):
+            yield from parts_of(part)
+
+
 def _has_encoder(model: Any) -> bool:
     with suppress(Exception):
         model = unwrapped(model)

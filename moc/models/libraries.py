@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 _TIE = 1e-6  # Probabilities this close may have been rounded to a tie, or past each other.
 # These models predict the likeliest class if it leads by so much. Subclasses do not count.
@@ -55,6 +56,14 @@ def predict(model: Any, table: Any) -> Any:
 
         return model.predict(DMatrix(table, enable_categorical=True, nthread=1))
     return model.predict(table, verbose=0) if _prints_progress(model) else model.predict(table)
+
+
+def raw_output(model: Any, table: Any) -> NDArray[Any]:
+    """The most telling output that the model has, unchecked."""
+    for method in ("predict_proba", "decision_function"):
+        if hasattr(model, method):
+            return np.asarray(getattr(model, method)(table))
+    return np.asarray(predict(model, table) if hasattr(model, "predict") else model(table))
 
 
 def _prints_progress(model: Any) -> bool:

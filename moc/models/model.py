@@ -209,6 +209,7 @@ def as_original(row: Any, schema: Schema, models: Sequence[Model]) -> Original:
     for name, cell in zip(row.columns, row[:1].to_numpy(object).ravel(), strict=False):
         if name in schema.level_cells and isinstance(cell, list | dict | set):
             raise ValueError(f"Column {name!r} must hold a single value, not {cell!r}.")
+    row = schema.respelt(row)
     if not any(model.misreads_new_levels for model in models):
         schema = schema.with_levels_of(row)
     return Original(schema, schema.conform_one(row))

@@ -178,7 +178,10 @@ class Predictor:
         if names := parsed.unknown_steps:
             raise UnreadableError(f"{listing(names)} may not treat each column alone")
         # The table is as fine as the data, so that it holds the data's rows whatever the steps.
-        features = [replace(each, step=each.precision) for each in dataset.schema.features]
+        features = [
+            replace(each, step=each.precision, is_two_valued=False)
+            for each in dataset.schema.features
+        ]
         table = _bin_table(parsed, dataset, features, _QUICKLY_BINNED)
         compiled = CompiledModel(table)
         compiled.verify()

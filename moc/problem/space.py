@@ -1,6 +1,6 @@
 """The search space of one row: all the rows that its constraints allow."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 
@@ -158,12 +158,16 @@ class Space:
             if j not in bounds.levels:
                 yield from self._describe_consequence(j)
         stated = self.describe()
-        for name in schema.held:
-            if not any(clause.bars_action_on(name) for clause in stated):
-                yield Clause("fixed", (name,))
+
+        def is_barred(name: Hashable) -> bool:
+            return any(clause.bars_action_on(name) for clause in stated)
+
+        yield from (Clause("fixed", (name,)) for name in schema.held if not is_barred(name))
+        for j in np.flatnonzero(bounds.is_unfilled).tolist():
+            yield Clause("unfilled", (schema.names[j],))
         for constraint in self.constraints:
             for part in () if constraint.is_stated else constraint.parts(bounds):
-                yield from part.describe()
+                yield from (c for c in part.describe() if not any(map(is_barred, c.features)))
 
     def _use_grid(self, grid: Grid) -> None:
         self.grid = grid
@@ -184,6 +188,9 @@ class Space:
             unseen = [feature.levels[code] for code in feature.unseen if code != self.x[j]]
             if unseen := [level for level in unseen if level != NO_DUMMY]:
                 yield Clause("unseen", (feature.name,), tuple(unseen))
+            return
+        if feature.is_two_valued and len(grid.choices.get(j, ())) == 2:
+            yield Clause("two_values", (feature.name,), tuple(map(feature.value, grid.choices[j])))
             return
         # A limit that is shown rounded must not seem to include a value that it excludes.
         ends = (grid.limits[j].low, grid.low[j]), (grid.limits[j].high, grid.high[j])

@@ -66,8 +66,12 @@ def _encode(space: Space, j: int, values: Mapping[int, Any]) -> Floats:
                 f"changes[{name!r}] must be one value, not {value!r}. To try several, pass a list "
                 "of dicts."
             )
-        if pd.isna(value) is True or value in feature.sentinels:
-            raise ValueError(f"changes: {name!r} cannot be made missing, as {value!r} would.")
+        if (is_blank := pd.isna(value) is True) or value in feature.sentinels:
+            remedy = f" If it is an amount, pass sentinels={{{name!r}: []}} to Explainer."
+            raise ValueError(
+                f"changes: {name!r} cannot be made missing, as {value!r} would."
+                + remedy * (not is_blank)
+            )
     codes = np.array([feature.encode_value(value, "changes") for value in values.values()])
     if not feature.is_number:
         return codes

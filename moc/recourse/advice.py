@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from moc.common.arrays import TINY, Floats, digest
+from moc.common.rounding import round_inwards
 from moc.data.original import Original
 from moc.job import HEURISTICS, Job
+from moc.models.compiled.model import CompiledModel
 from moc.models.predictor import Steps
 from moc.models.scores import DataScores
-from moc.problem.constraints.bounding import NoFill
+from moc.problem.constraints.bounding import NoFill, Protected
 from moc.problem.constraints.clauses import Clause
 from moc.problem.constraints.joint import PlausiblePairs
 from moc.problem.costs import EffortCost, EffortFactors
@@ -71,6 +73,11 @@ class AdviceJob(Job):
     def row_options(self) -> dict[str, Any]:
         return {"effort": [list(factors.items()) for factors in astuple(self.factors)]}
 
+    def _compiled_for(self, problem: Problem) -> CompiledModel | None:
+        """A letter's claims rest on the compiled models, which know no method of the user's own."""
+        compiled = super()._compiled_for(problem)
+        return None if compiled and compiled.parsed.overridden else compiled
+
     def _search(self, problem: Problem, search: Search) -> Steps[tuple[Run, Plans]]:
         return Advisor(self, problem, search).steps()
 
@@ -103,9 +110,9 @@ def reasons_for(job: Job, row: Any, k: int) -> tuple[Reasons, Original]:
 
 
 def _with_realistic_moves(job: Job) -> Job:
-    """A person cannot supply a value that is missing, or take levels that never occur together."""
+    """Nobody is asked to be someone else, to supply a missing value, or to combine the unseen."""
     pairs = [PlausiblePairs()] if job.dataset.pairs else []
-    return replace(job, default_constraints=(NoFill(), *pairs))
+    return replace(job, default_constraints=(Protected(), NoFill(), *pairs))
 
 
 class Advisor:
@@ -223,7 +230,7 @@ class Advisor:
     ) -> Steps[PlanSearch]:
         left, job = self._rows_left(), self._job
         to_search = max(int(_SEARCH_BUDGET_SHARE * left), min(left, _LEAST_ROWS // 2))
-        far_caution = _FALLBACK_CAUTION_FACTOR * min(job.caution, _USUAL_CAUTION) if test else 0
+        margins = self._scale.required_margins(_FALLBACK_CAUTION_FACTOR * _USUAL_CAUTION)
         run = PlanSearch(
             problem,
             self._budget_of_next_run(to_search, is_warm_start=first_actions is not None),
@@ -232,9 +239,7 @@ class Advisor:
             first_actions,
             k=job.k,
             perturbation_test=test,
-            range_check=RangeCheck(
-                self._moves, self._scale.required_margins(far_caution), job.seed
-            ),
+            range_check=RangeCheck(self._problem, margins, job.seed),
             rows_for_checks=min(int(_CHECK_BUDGET_SHARE * left), left - to_search),
             spent_before=self._spent,
         )
@@ -273,8 +278,18 @@ class Advisor:
             reserves=(*run.reserves.tolist(), *run.last_resorts.tolist()),
             n_last_resorts=len(run.last_resorts),
             considered=tuple(np.flatnonzero(space.grid.movable).tolist()),
+            is_open_throughout=bool(plans.is_open.any()),
+            spans=() if len(entries) else tuple(self._spans()),
             held=tuple(np.flatnonzero(is_held).tolist()),
         )
+
+    def _spans(self) -> Iterator[tuple[int, float, float]]:
+        """For each number that could move, a round range within the one that was searched."""
+        space = self._problem.space
+        for j in np.flatnonzero(space.grid.movable & space.original.schema.is_number).tolist():
+            low, high = space.grid.ends_within(j, *space.dataset.reach(j))
+            if low < high and j not in space.grid.choices:
+                yield j, *round_inwards(low, high)
 
     def _budget_of_next_run(self, n_rows: int, is_warm_start: bool = False) -> Search:
         """So many rows, and half of the time that is left."""

@@ -2,157 +2,251 @@
 
 Say that a plan raises income from 20 to 30, and that the data goes up to 50. The *line* of income
 is then its round values from 30 to 50. Those up to 36, which is 60% further, are *near*: if one of
-them fails, the plan does not survive an overshoot. The others are *far*. The checks cut the line
-before its first failure, and its last value is then the end of the range.
+them fails, the plan does not survive an overshoot.
 
-If a plan moves several numbers, a *box* takes the first values of each of their lines. Points are
-drawn in ever larger boxes, and the lines are cut to the largest box in which none failed.
+A *box* holds all values from the plan up to a *corner*, which is a place on each of its lines. The
+range is the largest box that is known to pass. For compiled models that is decided exactly. Any
+other model has to score a dense grid, so its box stays small.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from moc.common.arrays import Floats, Ints, Mask
+from moc.common.arrays import Floats, Ints, Mask, evenly_spread
+from moc.exact.boxes import Box
 from moc.models.predictor import Steps
+from moc.models.scores import Scores
 from moc.problem.objectives import RequiredMargin, gap_to_margins, subtract_required_margins
+from moc.problem.problem import Problem
 from moc.recourse.perturbation import OVERSHOOT
 from moc.recourse.round_moves import RoundMoves
 
-_MOST_POINTS = 160  # per number; half of them lie within the overshoot
-_BOXES, _POINTS_PER_BOX = 12, 6  # for a plan's numbers together; a box's far corner is one point
-_SHARES = np.array([0.0, 1.0, 1.0, np.nan, np.nan])  # how far into a box; NaN is drawn at random
+# The corners lie this far along all lines, where 1 is the overshoot and 2 the end.
+_REACHES = np.union1d(np.linspace(0, 2, 33), np.geomspace(0.005, 0.5, 12))
+_SPACING = 1e-3  # of the usual spread; a dense grid has no wider gaps
+_MOST_DENSE = 400  # points for one plan
+_NEAR_POINTS, _SHARE_FOR_NEAR = 40, 0.4  # per number, and at most this share of a plan's rows
+_GIVEN_UP = 0.1  # A range gives up this share of its length at most, to end on two digits.
 
 
 class CheckedRange(NamedTuple):
     """The outcome for one plan."""
 
-    up_to: Floats  # per feature, the furthest value that held; NaN where the plan moves no number
-    is_open: Mask  # per feature, whether no failure was seen; a letter then says "at least"
+    up_to: Floats  # per feature, the end that may be quoted; NaN where the plan moves no number
+    is_open: Mask  # per feature, whether the box reaches the last allowed value: "at least"
     survives_overshoot: bool  # whether no near value failed
 
 
 @dataclass
 class _Line:
-    """The values of one feature, from the plan's own outwards. Checks cut it where it fails."""
+    """The values of one feature, from the plan's own outwards. Checks cut it short."""
 
-    plan: int
-    actions: Floats  # of the plan
     feature: int
-    values: Floats
+    values: Floats  # round ones, and then the last that is allowed
     n_near: int  # the first values, which cover the overshoot
-    is_open: bool = True
-    survives_overshoot: bool = True
+    is_whole: bool = True
 
-    def at(self, reach: Floats) -> Ints:
-        """Places in ``values``. A reach of 0 is the plan, 1 the overshoot, and 2 the last value."""
+    def cut(self, n: int) -> None:
+        self.is_whole &= n >= len(self.values)
+        self.values = self.values[: max(n, 1)]
+
+    def at(self, reaches: Floats) -> Ints:
         marks = [0, min(self.n_near, len(self.values)) - 1, len(self.values) - 1]
-        return np.interp(reach, [0, 1, 2], marks).astype(np.intp)
+        return np.ceil(np.interp(reaches, [0, 1, 2], marks)).astype(np.intp)
 
 
-_Points: TypeAlias = tuple[list[_Line], Ints]
-"""Some lines of one plan, and points to try: a row per point, with its place on each line."""
+class _Trial(NamedTuple):
+    """Rows to score for one plan: first the dense grid, and then some near points."""
+
+    rows: Floats  # those that the constraints allow
+    is_allowed: Mask
+    first_box: Ints  # for each point of the grid, the first box that holds it
+    n_boxes: int  # the boxes that the grid covers
+    has_gaps: bool  # whether the grid leaves out allowed values
 
 
 class RangeCheck:
-    """Tries each number of a plan alone, and then all of them together in ever larger boxes.
+    """Finds the ranges of plans. A grid with gaps passes only if its points have ``margins``."""
 
-    Beyond the overshoot the points lie further apart, so there they must also have ``far_margins``.
-    """
-
-    def __init__(self, moves: RoundMoves, far_margins: Sequence[RequiredMargin], seed: int) -> None:
-        self._moves, self._space = moves, moves.space
-        self._far_margins, self._seed, self.spent = far_margins, seed, 0
+    def __init__(self, problem: Problem, margins: Sequence[RequiredMargin], seed: int) -> None:
+        self._problem, self._space, self._moves = problem, problem.space, RoundMoves(problem.space)
+        self._margins, self._seed, self.spent = margins, seed, 0
 
     def steps(self, plans: Floats, budget: int) -> Steps[list[CheckedRange]]:
         original = self._space.original
         moved = (plans != original.x) & original.schema.is_number & original.has_direction
-        several = np.flatnonzero(moved.sum(axis=1) > 1).tolist()
-        n_boxes = min(_BOXES, budget // (2 * _POINTS_PER_BOX * max(len(several), 1)))
-        budget -= n_boxes * _POINTS_PER_BOX * len(several)
-        n_points = min(_MOST_POINTS, budget // max(int(moved.sum()), 1)) if n_boxes > 1 else 0
-        lines = [self._line(i, plans[i], j, n_points) for i, j in np.argwhere(moved).tolist()]
-        by_plan = [[line for line in lines if line.plan == i] for i in range(len(plans))]
-        if lines and n_points:
-            yield from self._check_alone(lines)
-        if several and n_points:
-            yield from self._check_together([by_plan[i] for i in several], n_boxes)
+        lines = [
+            [self._line(plan, j) for j in np.flatnonzero(own).tolist()]
+            for plan, own in zip(plans, moved, strict=True)
+        ]
+        survives = [
+            not own or self._check_exactly(plan, own)
+            for plan, own in zip(plans, lines, strict=True)
+        ]
+        if waiting := [i for i, verdict in enumerate(survives) if verdict is None]:
+            trials = [self._trial(plans[i], lines[i], budget // len(waiting)) for i in waiting]
+            rows = np.vstack([trial.rows for trial in trials])
+            scores = (yield rows) if len(rows) else Scores.blank(0)
+            self.spent, start = self.spent + len(rows), 0
+            for i, trial in zip(waiting, trials, strict=True):
+                own, start = scores[start : start + len(trial.rows)], start + len(trial.rows)
+                survives[i] = self._judge(plans[i], lines[i], trial, own)
+        return [
+            self._range(own, bool(verdict)) for own, verdict in zip(lines, survives, strict=True)
+        ]
 
-        up_to, is_open = np.full(moved.shape, np.nan), np.zeros_like(moved)
-        up_to[moved] = [line.values[-1] for line in lines]
-        is_open[moved] = [line.is_open and n_points > 0 for line in lines]
-        survives = [all(line.survives_overshoot for line in own) for own in by_plan]
-        return list(map(CheckedRange, up_to, is_open, survives))
+    def _line(self, plan: Floats, j: int) -> _Line:
+        """It ends before the first value that is a sentinel, or that the constraints rule out."""
+        space, own, new = self._space, self._space.x[j], plan[j]
+        way, last = (1, space.grid.high[j]) if new > own else (-1, space.grid.low[j])
+        values = way * np.unique(way * np.append(self._moves.values(j), [new, last]))
+        values = values[way * values >= way * new]
+        n_near = np.count_nonzero(abs(values - new) < OVERSHOOT * abs(new - own)) + 1
+        line = _Line(j, values, int(n_near))
+        for code in space.original.schema.features[j].sentinels:
+            if way * code > way * new:
+                line.cut(int((way * values < way * code).sum()))
+        line.cut(self._n_allowed(plan, [line], line.values[:, None]))
+        return line
 
-    def _line(self, plan: int, actions: Floats, j: int, n_points: int) -> _Line:
-        own, new, values = self._space.x[j], actions[j], self._moves.values(j)
-        beyond = values[values > new] if new > own else values[values < new][::-1]
-        n_near = np.count_nonzero(abs(beyond - new) < OVERSHOOT * abs(new - own)) + 1
-        near = _thinned(beyond[:n_near], max(n_points - len(beyond[n_near:]), -(-n_points // 2)))
-        far = _thinned(beyond[n_near:], n_points - len(near))
-        return _Line(plan, actions, j, np.concatenate([[new], near, far]), 1 + len(near))
+    def _check_exactly(self, plan: Floats, lines: list[_Line]) -> bool | None:
+        """Cut the lines to a box that passes, and say if the plan survives; None if it cannot."""
+        features, far = (
+            np.array([line.feature for line in lines]),
+            [line.values[-1] for line in lines],
+        )
+        row = self._space.consequences.apply(plan[None])[1][0]
+        if (box := Box.of(self._problem, row, features, np.array(far))) is None:
+            return None
+        survives = True
+        for axis, line in enumerate(lines):
+            corners = np.tile(plan[features], (len(line.values), 1))
+            corners[:, axis] = line.values
+            alone = box.check(corners)
+            survives &= alone.n_unrefuted >= min(line.n_near, len(line.values))
+            line.cut(alone.n_passing)
+        if lines[1:]:
+            together = box.check(_corners(lines))
+            survives &= together.n_unrefuted >= int((_REACHES <= 1).sum())
+            self._cut_to_box(plan, lines, together.n_passing)
+        return survives
 
-    def _check_alone(self, lines: list[_Line]) -> Steps[None]:
-        points = [([line], np.arange(1, len(line.values))[:, None]) for line in lines]
-        for line, (holds, fails) in zip(lines, (yield from self._try(points)), strict=True):
-            n_held = int(np.append(holds, False).argmin())
-            failed = bool(fails[n_held : n_held + 1].any())
-            line.values, line.is_open = line.values[: 1 + n_held], not failed
-            line.survives_overshoot = not (failed and 1 + n_held < line.n_near)
+    def _trial(self, plan: Floats, lines: list[_Line], n_rows: int) -> _Trial:
+        near = self._near_points(lines, int(_SHARE_FOR_NEAR * n_rows))
+        most, corners = min(n_rows - len(near), _MOST_DENSE), _corners(lines)
+        axes, has_gaps = zip(*(self._dense(line, most) for line in lines), strict=True)
+        first_boxes = [
+            np.searchsorted(abs(column - column[0]), abs(axis - column[0]))
+            for axis, column in zip(axes, corners.T, strict=True)
+        ]
+        boxes = np.arange(len(corners))
+        sizes = np.prod(
+            [np.searchsorted(each, boxes, "right") for each in first_boxes], axis=0, dtype=float
+        )
+        is_covered = np.all(
+            [abs(c - c[0]) <= abs(a[-1] - c[0]) for a, c in zip(axes, corners.T, strict=True)],
+            axis=0,
+        )
+        n_boxes = max(int((is_covered & (sizes <= most + 1)).sum()), 1)
+        # The first point is the plan itself, which needs no second look.
+        places = np.array(list(product(*(np.flatnonzero(each < n_boxes) for each in first_boxes))))[
+            1:
+        ]
+        grid = np.column_stack([axis[at] for axis, at in zip(axes, places.T, strict=True)])
+        first_box = np.max(
+            [each[at] for each, at in zip(first_boxes, places.T, strict=True)], axis=0
+        )
+        _, rows, is_allowed = self._space.apply(_actions(plan, lines, np.vstack([grid, near])))
+        return _Trial(rows[is_allowed], is_allowed, first_box, n_boxes, any(has_gaps))
 
-    def _check_together(self, by_plan: list[list[_Line]], n_boxes: int) -> Steps[None]:
-        rng, sizes = np.random.default_rng(self._seed), np.linspace(0, 2, n_boxes + 1)
-        reach, points = np.repeat(sizes[1:], _POINTS_PER_BOX)[:, None], []
-        for lines in by_plan:
-            shares = rng.choice(_SHARES, (len(reach), len(lines)))
-            shares = np.where(np.isnan(shares), rng.random(shares.shape), shares)
-            shares[::_POINTS_PER_BOX] = 1
-            points.append((lines, _places(lines, reach * shares)))
-        verdicts = yield from self._try(points)
-        for (lines, places), (holds, fails) in zip(points, verdicts, strict=True):
-            corners = _places(lines, np.tile(sizes[:, None], len(lines)))
-            # A point that was drawn for a large box may lie in a small one too.
-            has_failure = [(places[~holds] <= corner).all(axis=1).any() for corner in corners[1:]]
-            for line, end in zip(lines, corners[has_failure.count(False)], strict=True):
-                line.values, line.is_open = line.values[: end + 1], line.is_open and not fails.any()
-                line.survives_overshoot &= not (fails & ~_is_far(lines, places)).any()
+    def _dense(self, line: _Line, most: int) -> tuple[Floats, bool]:
+        """The first values of a dense grid along the line, and whether it has gaps.
 
-    def _try(self, points: Sequence[_Points]) -> Steps[list[tuple[Mask, Mask]]]:
-        """For each set of points: those that hold, and those that are allowed but fail."""
-        _, rows, allowed = self._space.apply(np.vstack([_actions(*each) for each in points]))
-        holds = allowed.copy()
-        if allowed.any():
-            scores = yield rows[allowed]
-            self.spent += int(allowed.sum())
-            far_gap = gap_to_margins(
-                self._far_margins,
-                subtract_required_margins(self._far_margins, rows[allowed], scores),
-            )
-            is_far = np.concatenate([_is_far(*each) for each in points])[allowed]
-            holds[allowed] = np.where(is_far, far_gap, scores.gap) == 0
-        ends: Ints = np.cumsum([len(places) for _, places in points])[:-1]
-        return list(zip(np.split(holds, ends), np.split(allowed & ~holds, ends), strict=True))
+        With compiled models a range is exact, so their grid has none.
+        """
+        j, grid, (new, last) = line.feature, self._space.grid, line.values[[0, -1]]
+        spacing = grid.step[j]
+        if self._problem.compiled is None:
+            spacing = max(spacing, _SPACING * self._space.dataset.percentiles.spread[j])
+        if j in grid.choices or not spacing or new == last:
+            return line.values[:1], False
+        offsets = (spacing * np.arange(1, most + 1)).clip(max=abs(last - new))
+        way = np.sign(last - new)
+        values = grid.nearest_action(new + way * offsets, np.full(len(offsets), j))
+        values = np.append(values, line.values[abs(line.values - new) <= offsets.max(initial=0)])
+        return way * np.unique(way * values), bool(
+            spacing > self._space.original.schema.features[j].precision
+        )
+
+    def _near_points(self, lines: list[_Line], most: int) -> Floats:
+        """Each number alone at its near values, and all of them together at random ones."""
+        n = min(_NEAR_POINTS, most // (len(lines) + bool(lines[1:])))
+        near, parts = [line.values[: line.n_near] for line in lines], []
+        for axis, values in enumerate(near):
+            chosen = evenly_spread(values[:0:-1], n)
+            parts.append(np.tile([each[0] for each in near], (len(chosen), 1)))
+            parts[-1][:, axis] = chosen
+        if lines[1:] and n:
+            rng = np.random.default_rng(self._seed)
+            parts.append(np.column_stack([[each[-1], *rng.choice(each, n - 1)] for each in near]))
+        return np.vstack(parts)
+
+    def _judge(self, plan: Floats, lines: list[_Line], trial: _Trial, scores: Scores) -> bool:
+        """Cut the lines to a box that passes, and say if the plan survives an overshoot."""
+        holds, misses, n = trial.is_allowed.copy(), trial.is_allowed.copy(), len(trial.first_box)
+        misses[trial.is_allowed] = scores.gap > 0
+        margins = self._margins if trial.has_gaps else ()
+        with_margins = subtract_required_margins(margins, trial.rows, scores)
+        holds[trial.is_allowed] = gap_to_margins(margins, with_margins) == 0
+        self._cut_to_box(plan, lines, int(trial.first_box[~holds[:n]].min(initial=trial.n_boxes)))
+        return not misses[n:].any()
+
+    def _cut_to_box(self, plan: Floats, lines: list[_Line], n_passing: int) -> None:
+        corners = _corners(lines)[: max(n_passing, 1)]
+        corner = corners[max(self._n_allowed(plan, lines, corners), 1) - 1]
+        for line, end in zip(lines, corner, strict=True):
+            line.cut(int(np.flatnonzero(line.values == end)[0]) + 1)
+
+    def _n_allowed(self, plan: Floats, lines: list[_Line], points: Floats) -> int:
+        """How many of the points keep the constraints, before the first that does not."""
+        if not self._space.n_row_checks:
+            return len(points)
+        return int(np.append(self._space.apply(_actions(plan, lines, points))[2], False).argmin())
+
+    def _range(self, lines: list[_Line], survives: bool) -> CheckedRange:
+        up_to, is_open = np.full(len(self._space.x), np.nan), np.zeros(len(self._space.x), bool)
+        for line in lines:
+            up_to[line.feature] = self._end_to_quote(line)
+            is_open[line.feature] = line.is_whole and len(line.values) > 1
+        return CheckedRange(up_to, is_open, survives)
+
+    def _end_to_quote(self, line: _Line) -> float:
+        """The last value that is round and gives no record away, or else the plan's own."""
+        j, new, values = line.feature, line.values[0], line.values[1:]
+        low, high = self._space.dataset.reach(j)
+        is_reached = np.where(values > new, values <= high, values >= low)
+        values = np.append(new, values[is_reached & np.isin(values, self._moves.values(j))])
+        near_the_end = values[abs(values - values[-1]) <= _GIVEN_UP * abs(values[-1] - new)]
+        two_digits = (
+            value
+            for value in near_the_end[::-1]
+            if np.isclose(float(f"{value:.2g}"), value, 1e-7, 0)
+        )
+        return float(next(two_digits, values[-1]))
 
 
-def _actions(lines: list[_Line], places: Ints) -> Floats:
-    actions = np.tile(lines[0].actions, (len(places), 1))
-    for line, column in zip(lines, places.T, strict=True):
-        actions[:, line.feature] = line.values[column]
+def _corners(lines: list[_Line]) -> Floats:
+    """The far corners of ever larger boxes. A single line has one at each of its values."""
+    if not lines[1:]:
+        return lines[0].values[:, None]
+    return np.column_stack([line.values[line.at(_REACHES)] for line in lines])
+
+
+def _actions(plan: Floats, lines: list[_Line], points: Floats) -> Floats:
+    actions = np.tile(plan, (len(points), 1))
+    actions[:, [line.feature for line in lines]] = points
     return actions
-
-
-def _places(lines: list[_Line], reach: Floats) -> Ints:
-    return np.column_stack([line.at(column) for line, column in zip(lines, reach.T, strict=True)])
-
-
-def _is_far(lines: list[_Line], places: Ints) -> Mask:
-    """Whether each point lies beyond the overshoot in some feature."""
-    return np.asarray((places >= [line.n_near for line in lines]).any(axis=1))
-
-
-def _thinned(values: Floats, most: int) -> Floats:
-    """Up to ``most`` values at even intervals, counted back from the last."""
-    places = np.linspace(len(values) - 1, -1, min(most, len(values)), endpoint=False)
-    return values[np.rint(places[::-1]).astype(int)]

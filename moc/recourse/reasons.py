@@ -12,7 +12,9 @@ import pandas as pd
 
 from moc.common.arrays import MISSING, Floats, Ints, evenly_spread
 from moc.common.rounding import to_digits
+from moc.data.dataset import FEW_RECORDS
 from moc.data.source import no_rows_for
+from moc.exact.boxes import Box
 from moc.models.predictor import Request, Steps
 from moc.models.scores import DataScores, Scores
 from moc.problem.problem import Problem
@@ -102,15 +104,16 @@ class ReasonFinder:
         noise = _NOISE * max(self._data_scores.spread, abs(self._own_margin))
         least = max(noise, _LEAST_SHARE_OF_STRONGEST * gains[ranked[0]].shortfall)
         chosen = [j for j in ranked if gains[j].shortfall > least]
-        responsive = yield from self._responsiveness(chosen)
+        moves = yield from self._responsiveness(chosen)
         typical = [self._typical(j, gains[j]) for j in chosen]
         return Reasons(
             features=tuple(chosen),
             typical=tuple(code for code, _ in typical),
             is_better=tuple(is_better for _, is_better in typical),
             shortfall=tuple(gains[j].shortfall for j in chosen),
-            responsive=tuple(responsive),
+            responsive=tuple(each.share() for each in moves),
             n_near=self._peers.n_near,
+            is_enough=tuple(each.is_enough(self._problem) for each in moves),
         )
 
     @property
@@ -135,7 +138,7 @@ class ReasonFinder:
         gains = np.split(scores[:-1] - scores[-1], np.cumsum(sizes)[:-1])
         return dict(zip(features.tolist(), map(_Gains, values, gains), strict=True))
 
-    def _responsiveness(self, features: list[int]) -> Steps[list[float]]:
+    def _responsiveness(self, features: list[int]) -> Steps[list["Responsiveness"]]:
         each = [Responsiveness(self._problem.space, j) for j in features]
         for is_first_call in (True, False):
             if each and (is_first_call or time.monotonic() < self._deadline):
@@ -146,7 +149,7 @@ class ReasonFinder:
                     scores = yield from self._ask(np.vstack(rows))
                     for one, part, end in zip(each, rows, ends, strict=True):
                         one.record(scores[end - len(part) : end])
-        return [one.share() for one in each]
+        return each
 
     def _typical(self, j: int, gains: _Gains) -> tuple[float, bool]:
         """The peers' mean, or their commonest better level; and whether moving towards it helps."""
@@ -159,7 +162,8 @@ class ReasonFinder:
         mean = float(to_digits(float(known.mean()), _DIGITS))
         that_way = (codes != MISSING) & (np.sign(codes - own) == np.sign(mean - own))
         is_apart = abs(mean - own) > _LEAST_DIFFERENCE_IN_STDS * known.std()
-        return mean, bool(is_apart and (shares * that_way) @ gains.each > gains.shortfall / 2)
+        is_shown = is_apart and len(known) >= FEW_RECORDS  # A mean of fewer gives them away.
+        return mean, bool(is_shown and (shares * that_way) @ gains.each > gains.shortfall / 2)
 
 
 class Peers:
@@ -216,11 +220,20 @@ class Responsiveness:
         self._rows = np.vstack([space.x[None][:0], *(_moves(space, i, j, most) for i in causes)])
         self._is_tried, self._passed, self._is_above = np.zeros((3, len(self._rows)), dtype=bool)
         self._asked: Ints = np.arange(0)
+        is_grouped = any(j in group.positions for group in space.groups)
+        is_listed = not (follows or is_grouped) and space.grid.count(j) <= most
+        # A move that a joint constraint drops might work, and the reader may not know that rule.
+        self._j, self._is_complete = (
+            j,
+            is_listed and len(self._rows) == len(space.grid.new_values(j)),
+        )
 
     def propose(self, most: int) -> Floats:
         """The first call spans all moves. The next looks between moves whose outcomes differed."""
         in_doubt = np.flatnonzero(~self._is_tried)
-        if len(tried := np.flatnonzero(self._is_tried)) > 1:
+        # If none has passed and the rest are few, trying them all settles that none does.
+        may_settle = self._is_complete and len(in_doubt) <= most and not self._passed.any()
+        if len(tried := np.flatnonzero(self._is_tried)) > 1 and not may_settle:
             after = np.searchsorted(tried, in_doubt)
             # A target interval may lie between a miss below it and a miss above it.
             outcome = self._passed + 2 * self._is_above
@@ -231,6 +244,22 @@ class Responsiveness:
     def record(self, scores: Scores) -> None:
         self._is_tried[self._asked], self._passed[self._asked] = True, scores.gap == 0
         self._is_above[self._asked] = scores.margins[:, 1] < 0
+
+    def is_enough(self, problem: Problem) -> bool | None:
+        """Whether changing just this feature can meet the target; None if that is not known."""
+        space, j = problem.space, self._j
+        if (space.consequences.acted_on(self._rows[self._passed]).sum(axis=1) == 1).any():
+            return True
+        if self._passed.any() or not space.grid.movable[j] or (space.start != space.x).any():
+            return None
+        if self._is_complete and self._is_tried.all():
+            return False
+        if not space.original.schema.is_number[j]:
+            return None
+        lowest, far = space.x.copy(), space.grid.high[[j]]
+        lowest[j] = space.grid.low[j]
+        box = Box.of(problem, lowest, np.array([j]), far)
+        return False if box and box.misses_throughout(far) else None
 
     def share(self) -> float:
         if not len(tried := np.flatnonzero(self._is_tried)):

@@ -142,15 +142,16 @@ class Advice(Counterfactuals):
         Returns
         -------
         DataFrame
-            As for ``Counterfactuals``, and ``up_to``: the values that were tried from ``after``
-            to there met the target. It is None for a level, a fill and a consequence.
+            As for ``Counterfactuals``, and ``up_to``: the values from ``after`` to there meet the
+            target, for all of a plan's numbers together. It goes no further than ten records do.
+            It is None for a level, a fill and a consequence.
 
         Examples
         --------
         >>> advice.changes()[["feature", "before", "after", "up_to"]]
           feature before after up_to
-        0  income     20    31    50
-        1    debt      8     3     0
+        0  income     20    31    31
+        1    debt      8     3     3
         """
         features = self._result.original.schema.features
         plans, positions = np.nonzero(self._result.kinds)
@@ -195,8 +196,8 @@ class Advice(Counterfactuals):
         >>> letter = advice.to_text(names={"prediction": "your score", "debt": "your debt"})
         >>> print(letter.split("\\n\\n")[2])
         With any one of these plans, your score would be at least 10:
-        1. Raise income to at least 31 (now 20; we checked up to 50).
-        2. Lower your debt to at most 3 (now 8; we checked down to 0).
+        1. Raise income to at least 31 (now 20).
+        2. Lower your debt to at most 3 (now 8).
         """
         wording = Wording(
             self._whole.question, names, units, formats, levels, phrases=phrases, is_plain=True

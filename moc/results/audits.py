@@ -1,18 +1,22 @@
 """The tables behind the audits of ``Explanations``: what many results say about the model.
 
-The means by group, with their bootstrap intervals, also serve ``SharedActions``.
+The means by group, with their confidence intervals, also serve ``SharedActions``.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from moc.common.arrays import MISSING, Floats, Mask
+from moc.common.arrays import MISSING, Mask
 from moc.common.checks import as_dict, require_known
 from moc.data.schema import Schema
+from moc.problem.constraints.clauses import Clause
 from moc.problem.objectives import DISTANCE, N_CHANGES
+from moc.results import selection
 from moc.results.result import ACTION, Result
 
 _SIGNS = {"increase": 1, "decrease": -1}
@@ -41,7 +45,24 @@ def summary(results: Sequence[Result]) -> pd.DataFrame:
 
 
 def denominators(results: Sequence[Result]) -> dict[str, int]:
-    return count_statuses([result.status for result in results])
+    return count_statuses([without_fills(result).status for result in results])
+
+
+def without_fills(result: Result) -> Result:
+    """The result without the rows that supply a missing value, as that is no recourse.
+
+    It changes nothing in the person's life, and the true value may be any other.
+    """
+    fills = ((result.kinds == ACTION) & (result.original.x == MISSING)).any(axis=1)
+    if not fills.any():
+        return result
+    rest = result.take(~fills)
+    if not rest.is_valid.any():
+        return replace(rest, status="none_found" if result.is_answered else result.status)
+    closest = selection.strategies(rest)
+    decisive = np.zeros_like(rest.kinds, dtype=bool)
+    decisive[rest.strategies] = rest.decisive
+    return replace(rest, strategies=closest, decisive=decisive[closest])
 
 
 def feature_counts(results: Sequence[Result], schema: Schema) -> pd.DataFrame:
@@ -49,14 +70,16 @@ def feature_counts(results: Sequence[Result], schema: Schema) -> pd.DataFrame:
     people = np.zeros((1 + len(kinds), len(schema.names)), dtype=np.int64)
     reliance = np.zeros((len(kinds), len(schema.names)))
     n_filled = np.zeros_like(people[0])
-    for result in (result for result in results if result.status == "found"):
+    for whole in (result for result in results if result.status == "found"):
+        n_filled += _fills(whole).any(axis=0)
+        if (result := without_fills(whole)).status != "found":
+            continue
         directions = result.take(result.strategies).directions
         directed = result.original.has_direction
         moves = np.array(
             [(directions > 0) & directed, directions < 0, (directions != 0) & ~directed]
         )
         people += np.vstack([(directions != 0).any(axis=0), moves.any(axis=1)])
-        n_filled += _fills(result).any(axis=0)
         reliance += moves.mean(axis=1)  # Each person's weight of 1 is split over their strategies.
     counts = denominators(results)
     n_need = max(counts["n_need"], 1)
@@ -78,7 +101,8 @@ def feature_counts(results: Sequence[Result], schema: Schema) -> pd.DataFrame:
 def by_group(
     results: Sequence[Result], groups: pd.Series, confidence: float, seed: int
 ) -> pd.DataFrame:
-    people = summary(results).assign(fills=[_fills(result)[:1].any() for result in results])
+    people = summary([*map(without_fills, results)])
+    people["fills"] = [_fills(result)[:1].any() for result in results]
     parts = members_of(people, groups)[1]
     return group_means(people, groups, confidence, seed).assign(
         n_filled=[int(part.fills.sum()) for part in parts],
@@ -97,8 +121,12 @@ def expected_signs(expected: Any, schema: Schema) -> dict[Hashable, str]:
     return expected
 
 
-def surprises(results: Sequence[Result], schema: Schema, expected: Any) -> pd.DataFrame:
+def surprises(
+    results: Sequence[Result], schema: Schema, expected: Any, are_advice: bool
+) -> pd.DataFrame:
     expected = expected_signs(expected, schema)
+    for name, direction in expected.items():
+        _require_a_way_against(results, schema, name, direction, are_advice)
     records = []
     for position, result in enumerate(results):
         strategies = result.take(result.strategies)
@@ -121,7 +149,7 @@ def as_groups(groups: Any, rows: pd.DataFrame, schema: Schema) -> pd.Series:
         require_known(groups, names, "column", "groups")
         if feature := one_hot.get(groups):
             return pd.Series(map(feature.value, feature.encode(rows)))
-        return rows[groups]
+        return schema.respelt(rows)[groups]
     if isinstance(groups, pd.Series) and not groups.index.equals(rows.index):
         if not (groups.index.is_unique and rows.index.isin(groups.index).all()):
             raise ValueError(
@@ -137,7 +165,7 @@ def as_groups(groups: Any, rows: pd.DataFrame, schema: Schema) -> pd.Series:
 def group_means(
     people: pd.DataFrame, groups: pd.Series, confidence: float, seed: int
 ) -> pd.DataFrame:
-    """Each group's counts and ``MEASURES``, with bootstrap intervals.
+    """Each group's counts and ``MEASURES``, with confidence intervals.
 
     ``people`` has a line per person, with the columns ``status``, ``distance`` and ``n_changes``.
     """
@@ -150,7 +178,7 @@ def group_means(
         record: dict[str, Any] = count_statuses(members.status.tolist())
         samples = (need, found[need], members.distance[found], members.n_changes[found])
         for name, sample in zip(MEASURES, samples, strict=True):
-            estimate = _mean_with_interval(sample.to_numpy(float), confidence, rng)
+            estimate = _mean_with_interval(sample.to_numpy(), confidence, rng)
             record |= dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
         records.append(record)
     columns = [*count_statuses([]), *(m + end for m in MEASURES for end in ("", "_low", "_high"))]
@@ -175,11 +203,48 @@ def members_of(people: pd.DataFrame, groups: pd.Series) -> tuple[pd.Index, list[
 
 
 def _fills(result: Result) -> Mask:
-    """Per strategy and feature, whether the action supplies a missing value.
-
-    Fills are counted apart, because they are no change in the person's circumstances.
-    """
+    """Per strategy and feature, whether the action supplies a missing value."""
     return (result.kinds[result.strategies] == ACTION) & (result.original.x == MISSING)
+
+
+def _require_a_way_against(
+    results: Sequence[Result], schema: Schema, name: Hashable, direction: str, are_advice: bool
+) -> None:
+    """Raise if no row was allowed to move that way. An empty table would then prove nothing."""
+    searched = (result for result in results if result.status not in ("already_met", "failed"))
+    bars = (_what_bars(result, schema, name, direction, are_advice) for result in searched)
+    if (first := next(bars, "")) and all(bars):
+        raise ValueError(
+            f"expected: no search could move {name!r} against its direction, because of the "
+            f"constraint {first!r}. Leave {name!r} out, or make the batch without that constraint."
+        )
+
+
+def _what_bars(
+    result: Result, schema: Schema, name: Hashable, direction: str, are_advice: bool
+) -> str:
+    """In words, a constraint that keeps the row from moving against the direction, if any."""
+    j, clauses = schema.position(name, "expected"), result.question.constraints
+    feature, own = schema.features[j], result.original.value(j)
+    # Version 1 stored only the words of a constraint.
+    in_words = {Clause(kind, (name,)).say() for kind in (direction, "fixed")}
+    near_end = "at_least" if direction == "increase" else "at_most"
+    for clause in clauses:
+        is_about_it, words = clause.features == (name,), clause.say()
+        is_at_the_end = (
+            is_about_it
+            and clause.kind == near_end
+            and feature.is_number
+            and own is not None
+            and (clause.values[0] - own) * _SIGNS[direction] >= 0
+        )
+        cannot_shift = is_about_it and clause.kind.startswith("max_") and not clause.size
+        is_held = all(map(clause.bars_action_on, {name, feature.name}))
+        if words in in_words or is_held or is_at_the_end or cannot_shift:
+            return words
+    is_named = any(name in c.features and c.kind != "together" for c in clauses)
+    is_protected = are_advice and schema.is_protected[j] and not is_named
+    return Clause("protected", (name,)).say() * bool(is_protected)
 
 
 def _moves_against(strategies: Result, expected: dict[Hashable, str]) -> Iterator[tuple[Any, ...]]:
@@ -202,12 +267,21 @@ def _moves_against(strategies: Result, expected: dict[Hashable, str]) -> Iterato
                 yield i, j, name, *move
 
 
-def _mean_with_interval(sample: Floats, confidence: float, rng: np.random.Generator) -> list[float]:
-    from scipy.stats import bootstrap
+def _mean_with_interval(
+    sample: NDArray[Any], confidence: float, rng: np.random.Generator
+) -> list[float]:
+    """A share gets Wilson's interval. A mean gets the bootstrap's, widened for a small sample."""
+    from scipy import stats
 
-    if len(sample) < 2:
-        return [sample[0] if len(sample) else np.nan, np.nan, np.nan]
-    interval = bootstrap(
+    if (n := len(sample)) < 2:
+        return [float(sample[0]) if n else np.nan, np.nan, np.nan]
+    if sample.dtype == bool:
+        interval = stats.binomtest(int(sample.sum()), n).proportion_ci(confidence, "wilson")
+        return [sample.mean(), interval.low, interval.high]
+    # The resamples' spread lacks Bessel's correction, and their tails are normal and not Student's.
+    tail = (1 + confidence) / 2
+    widening = np.sqrt(n / (n - 1)) * stats.t.ppf(tail, n - 1) / stats.norm.ppf(tail)
+    interval = stats.bootstrap(
         (sample,),
         np.mean,
         n_resamples=_RESAMPLES,
@@ -216,4 +290,5 @@ def _mean_with_interval(sample: Floats, confidence: float, rng: np.random.Genera
         method="percentile",
         random_state=rng,
     ).confidence_interval
-    return [sample.mean(), interval.low, interval.high]
+    mean = sample.mean()
+    return [mean, *(max(mean + widening * (end - mean), 0) for end in interval)]

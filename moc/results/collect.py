@@ -8,6 +8,7 @@ import moocore
 import numpy as np
 
 from moc.common.arrays import Floats, Ints, first_of_each
+from moc.problem.constraints.clauses import Clause
 from moc.problem.objectives import DISTANCE, GAP, N_CHANGES
 from moc.problem.problem import Problem
 from moc.results.result import (
@@ -51,10 +52,11 @@ def result_of(problem: Problem, search: Search, run: Run, plans: Plans | None = 
         plans = replace(plans, positions=position[plans.positions], reserves=in_reserve)
     result = _of_entries(archive, entries, search, run.seed)
     has_answer = len(plans.positions if plans else strategies) > 0
-    defaults = () if has_answer else tuple(problem.space.describe_defaults())
+    defaults = () if has_answer else tuple(dict.fromkeys(problem.space.describe_defaults()))
+    rejecting = () if has_answer or run.is_exhaustive else _rejecting(archive)
     return replace(
         result,
-        question=replace(result.question, default_limits=defaults),
+        question=replace(result.question, default_limits=defaults, rejecting=rejecting),
         status=_status(run),
         dominated=np.arange(len(entries)) >= len(front),
         strategies=position[strategies],
@@ -152,6 +154,19 @@ def _front(archive: Archive, objectives: Floats) -> Ints:
     if len(front):
         front = front[moocore.is_nondominated(objectives[front], keep_weakly=True)]
     return front[np.argsort(objectives[front, GAP], kind="stable")]
+
+
+def _rejecting(archive: Archive) -> tuple[Clause, ...]:
+    """If nearly all proposals were rejected, the constraints that broke most of them."""
+    if not archive.is_starved:
+        return ()
+    space = archive.problem.space
+    rows = archive.rejected[space.grid.admits(archive.rejected)]
+    if 2 * len(rows) < len(archive.rejected) or not space.joint_constraints:
+        return (Clause.text("the limits on the consequences"),) * bool(space.mechanism.links)
+    counts = space.violations(rows).sum(axis=0)
+    pairs = zip(space.joint_constraints, counts, strict=True)
+    return tuple(c for each, n in pairs if 2 * n > counts.max() for c in each.describe())
 
 
 def _status(run: Run) -> Status:

@@ -253,8 +253,8 @@ class Counterfactuals:
         Parameters
         ----------
         weights
-            ``{objective: weight}``. One that is left out weighs 0. A near miss beats a valid row
-            only if ``target_gap`` is named.
+            ``{objective: weight}``. One that is left out weighs 0. Unless ``target_gap`` weighs
+            enough the winner is a near miss, so call this on ``valid``.
 
         Returns
         -------
@@ -262,7 +262,7 @@ class Counterfactuals:
 
         Examples
         --------
-        >>> front.best({"data_distance": 1}).rows
+        >>> front.valid.best({"data_distance": 1}).rows
            income  debt
         0      30     5
         """

@@ -31,6 +31,7 @@ class Explanations(Sequence[Item]):
 
     Every audit gives its denominators: ``n_rows``; ``n_need``, the rows that do not already meet
     the target; ``n_found``, those of them with a strategy; and ``n_failed``, those that raised.
+    A strategy that supplies a missing value is no recourse, and is counted only in ``n_filled``.
 
     Examples
     --------
@@ -113,7 +114,7 @@ class Explanations(Sequence[Item]):
 
         ``n_people`` have a strategy that acts on the feature, and ``share`` is that over
         ``n_need``; ``n_increase``, ``n_decrease`` and ``n_other`` count them by direction, and
-        ``n_filled`` counts those of ``n_other`` for whom the value is missing.
+        ``n_filled`` counts the people with a strategy that supplies its missing value.
         ``reliance`` is the mean share of a person's strategies that use it.
 
         Returns
@@ -130,11 +131,11 @@ class Explanations(Sequence[Item]):
     def by_group(
         self, groups: Any, *, confidence: float = 0.95, random_state: int | None = 0
     ) -> pd.DataFrame:
-        """The effort that each group needs, with bootstrap intervals (``_low``, ``_high``).
+        """The effort that each group needs, with confidence intervals (``_low``, ``_high``).
 
         ``share_need`` is over ``n_rows``, and ``share_found`` over ``n_need``. ``distance`` and
-        ``n_changes`` are means of the closest strategy, over ``n_found``. For ``n_filled`` of
-        those it fills a missing value, and ``distance_unfilled`` is the mean over the others.
+        ``n_changes`` are means of the closest strategy, over ``n_found``. For ``n_filled`` people
+        an answer that fills a missing value is closest, and ``distance_unfilled`` leaves them out.
         ``n_none_exists`` counts the people who provably have no recourse.
 
         Parameters
@@ -166,6 +167,7 @@ class Explanations(Sequence[Item]):
         ----------
         expected
             Maps features to ``"increase"`` or ``"decrease"``: the direction that should help.
+            It is an error if the batch's constraints ruled out the other direction.
 
         Returns
         -------
@@ -178,7 +180,9 @@ class Explanations(Sequence[Item]):
         >>> batch.surprises({"income": "increase", "debt": "decrease"}).empty
         True
         """
-        return self._labelled(audits.surprises(self._results, self._schema, expected))
+        return self._labelled(
+            audits.surprises(self._results, self._schema, expected, self._are_advice)
+        )
 
     def plot_feature_counts(self, *, max_features: int = 25, ax: Axes | None = None) -> Axes:
         """Each feature's ``reliance``, split by direction.

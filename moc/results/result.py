@@ -39,6 +39,8 @@ class Question:
     default_limits
         The steps and bounds that the search kept to by default. They are kept only if nothing was
         found.
+    rejecting
+        If nothing was found: the constraints that rejected nearly all of the search's proposals.
     gap, prediction, probability, n_agreeing
         The original row's scores, as in ``Scores``.
     classes
@@ -52,6 +54,7 @@ class Question:
     objectives: tuple[str, ...] = STANDARD_NAMES
     constraints: tuple[Clause, ...] = ()
     default_limits: tuple[Clause, ...] = ()
+    rejecting: tuple[Clause, ...] = ()
     n_models: int = 1
     gap: float = 0.0
     prediction: Any = None
@@ -82,6 +85,9 @@ class Reasons:
         The number of rows near the cut-off; None if the row was compared with nobody.
     error
         Why the reasons could not be worked out, if they could not.
+    is_enough
+        True if a change to the feature alone was seen to meet the target, False if none can, and
+        otherwise None. It is empty in advice that was stored without it.
     """
 
     FEW: ClassVar[int] = 10  # An average of fewer rows near the cut-off says little.
@@ -93,6 +99,7 @@ class Reasons:
     responsive: tuple[float, ...]
     n_near: int | None = None
     error: str = ""
+    is_enough: tuple[bool | None, ...] = ()
 
     @classmethod
     def none(cls, error: str = "") -> "Reasons":
@@ -132,7 +139,7 @@ class Plans:
     up_to
         Per plan and feature, the far end of the checked range; NaN if there is none.
     is_open
-        Per plan and feature, whether no value beyond the new one was seen to fail.
+        Per plan and feature, whether every allowed value beyond the new one passes.
     caution
         As it was asked for. Sturdy plans may have been held to half of it.
     obstacles
@@ -147,6 +154,10 @@ class Plans:
         The features that could be acted on.
     held
         The features that could not change, even as a consequence.
+    is_open_throughout
+        False in stored advice whose ``is_open`` says nothing about the values beyond ``up_to``.
+    spans
+        If there is no plan: numbers by position, each with the ends of a range that was searched.
     """
 
     positions: Ints
@@ -160,6 +171,8 @@ class Plans:
     n_last_resorts: int = 0
     considered: tuple[int, ...] = ()
     held: tuple[int, ...] = ()
+    is_open_throughout: bool = False
+    spans: tuple[tuple[int, float, float], ...] = ()
 
     @classmethod
     def unchecked(cls, positions: Ints, n_features: int, caution: float) -> "Plans":

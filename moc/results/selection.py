@@ -8,7 +8,7 @@ import pandas as pd
 from moc.common.arrays import Ints
 from moc.common.checks import as_dict, non_negative, require_known, whole_number
 from moc.common.diversity import pick_diverse
-from moc.problem.objectives import DISTANCE, GAP
+from moc.problem.objectives import DISTANCE
 from moc.results.result import Result
 
 # The penalty is large, so that sharing a feature with two picks is worse than sharing with one.
@@ -47,9 +47,7 @@ def lowest_weighted_sum(front: Result, weights: Any) -> Ints:
     vector = [non_negative(weights.get(name, 0), f"weights[{name!r}]") for name in names]
     if not any(vector):
         raise ValueError(f"weights needs a positive weight for at least one of {names}.")
-    # If the gap has no weight, a miss would win by changing next to nothing.
-    gap = front.objectives[:, GAP] * ("target_gap" not in weights)
-    return np.lexsort(((front.objectives * vector).sum(axis=1), gap))[:1]
+    return np.argsort((front.objectives * vector).sum(axis=1), kind="stable")[:1]
 
 
 def conflicts(strategies: Result) -> pd.DataFrame:

@@ -47,6 +47,7 @@ _VERSION_1 = (
     "probabilities dominated data_rows strategies decisive history schema"
 )
 _OPTIONAL = (
+    "claims",
     "clauses",
     "extra_objectives",
     "grid",
@@ -55,11 +56,13 @@ _OPTIONAL = (
     "proof",
     "read",
     "reasons",
+    "rejecting",
     "scope",
 )
 """Sections that are written only when they have content. The format grows by adding to these."""
 _SCOPE = ("considered", "held", "reserves")  # the fields of ``Plans`` in the section "scope"
-_OPTIONAL_FIELDS = ("sentinels", "source")  # fields of a feature that are left out when empty
+# These fields of a feature are left out when they are empty.
+_OPTIONAL_FIELDS = ("is_two_valued", "sentinels", "source")
 
 
 def to_json(result: Result) -> str:
@@ -89,6 +92,7 @@ def dump_result(result: Result) -> dict[str, Any]:
             "agreeing": result.n_agreeing.tolist(),
         },
         "proof": result.proof and _dump_proof(result.proof),
+        "rejecting": _dump_clauses(question.rejecting),
         "read": result.was_read,
         **(_dump_advice(result.plans, question) if result.plans else {}),
     }
@@ -171,6 +175,7 @@ def _load_question(stored: dict[str, Any], schema: Schema) -> Question:
         objectives=(*STANDARD_NAMES, *stored.get("extra_objectives", ())),
         constraints=_load_clauses(stored.get("clauses", [])) or in_words,
         default_limits=_load_clauses(stored.get("grid", [])),
+        rejecting=_load_clauses(stored.get("rejecting", [])),
         n_models=models.get("count", 1),
         gap=own["target_gap"],
         prediction=load_cell(own["prediction"]),
@@ -200,9 +205,16 @@ def _load_proof(stored: dict[str, Any]) -> Proof:
 
 def _dump_advice(plans: Plans, question: Question) -> dict[str, Any]:
     scope = {name: list(getattr(plans, name)) for name in _SCOPE}
+    reasons = asdict(plans.reasons)
+    claims = {
+        "is_enough": reasons.pop("is_enough"),
+        "open": plans.is_open_throughout,
+        "spans": plans.spans,
+    }
     return {
         "plans": _dump_plans(plans),
-        "reasons": asdict(plans.reasons),
+        "reasons": reasons,
+        "claims": {name: claim for name, claim in claims.items() if claim},
         "scope": scope
         | {"n_last_resorts": plans.n_last_resorts, "classes": dump_cells(question.classes)},
     }
@@ -215,7 +227,11 @@ def _load_advice(stored: dict[str, Any], n_features: int) -> Plans:
     parts: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["reasons"].items()}
     scope: Any = {name: tuple(stored["scope"][name]) for name in _SCOPE}
     n_last_resorts = stored["scope"]["n_last_resorts"]
-    return replace(plans, reasons=Reasons(**parts), n_last_resorts=n_last_resorts, **scope)
+    claims = stored.get("claims", {})
+    reasons = Reasons(**parts, is_enough=tuple(claims.get("is_enough", ())))
+    scope["is_open_throughout"] = claims.get("open", False)
+    scope["spans"] = tuple(map(tuple, claims.get("spans", ())))
+    return replace(plans, reasons=reasons, n_last_resorts=n_last_resorts, **scope)
 
 
 def _dump_plans(plans: Plans) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from moc.problem.problem import Candidates, Problem
 ORIGINAL = 0
 """The original row is the first entry. It dominates nothing, so there is always a nearest miss."""
 
+_NEARLY_ALL, _KEPT_REJECTED = 0.9, 500
+
 
 class Progress(NamedTuple):
     """The state of the front after a call to the model: a line of ``ParetoSet.history``."""
@@ -45,6 +47,8 @@ class Archive:
         Whether it meets the target with any required margin, and has not been taken back.
     front
         The entries that no other dominates.
+    n_proposed, n_rejected, rejected
+        The number of proposals, the number that the constraints rejected, and some of those.
     """
 
     def __init__(self, problem: Problem, capacity: int) -> None:
@@ -59,6 +63,7 @@ class Archive:
         self.is_valid = np.zeros(capacity, dtype=bool)
         self.front: Ints = np.empty(0, dtype=np.intp)
         self.history: list[Progress] = []
+        self.n_proposed, self.n_rejected, self.rejected = 0, 0, self.rows[:0]
         self._index = RowIndex(len(problem.space.x))
 
     def candidates(self, actions: Floats) -> Candidates:
@@ -70,6 +75,10 @@ class Archive:
         """The actions that are allowed and new, their final rows, and their positions."""
         actions, rows, allowed = self.problem.space.apply(actions)
         kept = np.flatnonzero(allowed)
+        self.n_proposed += len(rows)
+        self.n_rejected += len(rows) - len(kept)
+        if len(rows) - len(kept) > len(self.rejected):
+            self.rejected = rows[~allowed][:_KEPT_REJECTED]
         kept = kept[self._index.new_among(actions[kept])]
         return actions[kept], rows[kept], kept
 
@@ -87,6 +96,11 @@ class Archive:
         """Sorted as results are: by gap, distance and changes, and then the smaller move first."""
         gap, distance, n_changes, *others = self.objectives[entries].T
         return entries[np.lexsort([gap, distance, n_changes, self.extent[entries], *others][::-1])]
+
+    @property
+    def is_starved(self) -> bool:
+        """Whether the constraints reject nearly every proposal."""
+        return self.n_rejected > _NEARLY_ALL * self.n_proposed
 
     @property
     def valid(self) -> Ints:

@@ -6,7 +6,6 @@ import numpy as np
 
 from moc.common.arrays import MISSING
 from moc.common.numerals import without_noise
-from moc.common.rounding import round_inwards
 from moc.data.features import Feature
 from moc.problem.constraints.clauses import Clause
 from moc.results.result import ACTION, Plans, Reasons, Result
@@ -72,20 +71,22 @@ class Letter:
             raise ValueError(f"There is no letter for a row that failed. {result.error}")
         self.result, self.offered, self.wording = result, offered, wording
         self.probabilities, say = probabilities, wording.sentence
-        # A row that passes may still have plans, which only bring it within the constraints.
-        is_refused = result.question.gap > 0
+        is_refused, needs_change = result.question.gap > 0, result.status != "already_met"
         self.decision = say("decision")
         chance = wording.now["chance"] if probabilities else ""
-        self.opening = f"{chance} {'' if is_refused else say('nothing_to_do')}".strip()
+        need = "" if needs_change else say("nothing_to_do")
+        if needs_change and not is_refused:
+            limits = wording.clauses(_broken_limits(result))
+            need = say("beyond_limits", limits="; ".join(limits))
+        self.opening = f"{chance} {need}".strip()
         self.why = _reasons(result, offered, wording) if is_refused else None
-        self.plans = worded_plans(result, offered, wording, probabilities) if is_refused else []
+        self.plans = worded_plans(result, offered, wording, probabilities) if needs_change else []
         self.terms = say("no_promise")
         if not offered.sturdy.all():
             self.terms = f"{say('narrow')} {self.terms}"
         elif offered.caution:
             self.terms = f"{say('roomy')} {self.terms}"
-        found_none = is_refused and not result.is_answered
-        self.tried = _what_was_tried(result, offered, wording) if found_none else None
+        self.tried = None if result.is_answered else _what_was_tried(result, offered, wording)
         self.next_step = say("next_step") if next_step is None else next_step
 
     def as_text(self) -> str:
@@ -141,10 +142,11 @@ def _step(shown: Result, plans: Plans, i: int, change: Change, wording: Wording)
         return Step(say("change", **words))
     is_rise, aside = new > original.x[j], "now"
     has_range = not np.isnan(end) and end != new
-    if has_range and plans.is_open[i, j]:
+    if plans.is_open[i, j] and (has_range or plans.is_open_throughout):
         words["goal"] = say("at_least" if is_rise else "at_most", value=change.after)
-        words["end"] = wording.amount(j, feature.value(end))
-        aside = "now_and_up_to" if is_rise else "now_and_down_to"
+        if has_range:
+            words["end"] = wording.exactly(j, end)
+            aside = "now_and_up_to" if is_rise else "now_and_down_to"
     elif has_range:
         low, high = [change.after, wording.exactly(j, end)][:: 1 if is_rise else -1]
         words["goal"] = say("between", low=low, high=high)
@@ -157,21 +159,26 @@ def _reasons(result: Result, plans: Plans, wording: Wording) -> Section:
         return Section(say("no_reasons" if reasons.error else "no_single_reason"), [], [])
     averages = [_average(result, reasons, i, wording) for i in range(len(reasons.features))]
     items, names = [], {phrase: list[str]() for phrase in _WHAT_CAN_BE_DONE}
-    for j, average, responsive in zip(reasons.features, averages, reasons.responsive, strict=True):
+    for i, (j, average) in enumerate(zip(reasons.features, averages, strict=True)):
         name, phrase = wording.feature(j), "reason_with_average" if average else "reason"
         items.append(say(phrase, name=name, value=wording.own(j), typical=average))
-        names[_what_can_be_done(result, plans, j, responsive)].append(name)
+        if remedy := _what_can_be_done(result, plans, i):
+            names[remedy].append(name)
     after = [say("averages")] * any(averages)
     after += [
         say(phrase, names=wording.listed(some, "or")) for phrase, some in names.items() if some
     ]
     after += [say("few_cases")] * reasons.rest_on_few
-    return Section(say("reasons" if items[1:] else "one_reason"), items, [" ".join(after)])
+    return Section(
+        say("reasons" if items[1:] else "one_reason"), items, [" ".join(after)] * bool(after)
+    )
 
 
 def _what_was_tried(result: Result, plans: Plans, wording: Wording) -> Section:
     question, say, after = result.question, wording.sentence, []
-    items = wording.shortened([_with_its_range(result, j, wording) for j in plans.considered])
+    items = wording.shortened(
+        [_with_its_range(result, plans, j, wording) for j in plans.considered]
+    )
     if plans.held:
         after.append(say("held", names=wording.listed([*map(wording.feature, plans.held)])))
     # The two lists above already say which features may change.
@@ -202,29 +209,48 @@ def _average(result: Result, reasons: Reasons, i: int, wording: Wording) -> str:
     return "" if average == wording.own(j) else average
 
 
-def _what_can_be_done(result: Result, plans: Plans, j: int, responsive: float) -> str:
-    """The phrase for what the reader can do about a reason."""
-    if j in plans.held:
-        fixed = Clause("fixed", (result.original.schema.names[j],))
-        is_lacking = result.original.x[j] == MISSING and fixed not in result.question.constraints
+def _what_can_be_done(result: Result, plans: Plans, i: int) -> str | None:
+    """The phrase for what the reader can do about reason ``i``; None if that is not known."""
+    reasons, schema = plans.reasons, result.original.schema
+    if (j := reasons.features[i]) in plans.held:
+        is_fixed = Clause("fixed", (schema.names[j],)) in result.question.constraints
+        is_lacking = result.original.x[j] == MISSING and not (is_fixed or schema.is_protected[j])
         return "not_known" if is_lacking else "taken_as_fixed"
+    is_enough = reasons.is_enough[i] if reasons.is_enough else reasons.responsive[i] > 0 or None
     # The search may have found a single move that works, though the reasons' sample missed it.
     acted = result.kinds[result.is_valid] == ACTION
-    is_enough = responsive or (acted[:, j] & (acted.sum(axis=1) == 1)).any()
-    return "enough_alone" if is_enough else "not_enough_alone"
+    if is_enough or (acted[:, j] & (acted.sum(axis=1) == 1)).any():
+        return "enough_alone"
+    return None if is_enough is None else "not_enough_alone"
 
 
-def _with_its_range(result: Result, j: int, wording: Wording) -> str:
-    """The feature's name, with the range that was searched if it is an amount."""
+def _with_its_range(result: Result, plans: Plans, j: int, wording: Wording) -> str:
+    """The feature's name, with a range that was searched if it is an amount."""
     feature, name = result.original.schema.features[j], wording.feature(j)
-    for clause in result.question.default_limits if _is_amount(feature) else ():
-        if clause.kind in ("span", "steps") and clause.features == (feature.name,):
-            # The exact ends are left out, because they are two people's own figures.
-            figures = *round_inwards(*clause.values), feature.step
+    for position, *ends in plans.spans:
+        if position == j and _is_amount(feature):
+            figures = *ends, feature.step
             low, high, size = (wording.amount(j, without_noise(each)) for each in figures)
             phrase = "range_in_steps" if feature.step > feature.precision else "range"
             return wording.say(phrase, name=name, low=low, high=high, size=size)
     return name
+
+
+def _broken_limits(result: Result) -> list[Clause]:
+    """The constraints that a row which meets the target may break: its ranges, or else any rule."""
+    original, clauses = result.original, result.question.constraints
+    broken = []
+    for clause in (c for c in clauses if c.kind in ("at_least", "at_most", "levels")):
+        j = original.schema.position(clause.features[0], "constraints")
+        feature, own = original.schema.features[j], original.x[j]
+        if feature.name not in clause.features or feature.is_code:  # It bounds the cell's number.
+            own, values = original.frame[clause.features[0]].iloc[0], list(clause.values)
+        else:
+            values = [feature.encode_value(value, "constraints") for value in clause.values]
+            own = feature.value(own) if feature.is_number and own != MISSING else own
+        is_kept = {"at_least": own >= values[0], "at_most": own <= values[0] or own == MISSING}
+        broken += [clause] * (not is_kept.get(clause.kind, own in values))
+    return broken or [clause for clause in clauses if clause.kind == "text"]
 
 
 def _obstacle(clauses: tuple[Clause, ...], wording: Wording) -> str:

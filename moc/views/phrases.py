@@ -22,6 +22,7 @@ PHRASES = MappingProxyType(
         "outside": "outside the range needed for {value}",
         "chance": "We put the chance that {subject} is {value} at {percent}.",
         "nothing_to_do": "Nothing has to change.",
+        "beyond_limits": "But something has to change to keep to our limits: {limits}.",
         # The reasons.
         "reasons": "What counted against you, most important first:",
         "one_reason": "What counted against you:",

@@ -8,7 +8,7 @@ from moc.problem.objectives import DISTANCE
 from moc.results.result import Plans, Result
 from moc.results.selection import most_different
 from moc.views.templates import render
-from moc.views.text import obstacles, proved, values_allowed
+from moc.views.text import obstacles, proved, rejections, values_allowed
 from moc.views.wording import Change, Wording
 
 # These limits keep a summary to a few lines of a terminal.
@@ -84,7 +84,9 @@ def of_front(result: Result) -> Summary:
         wording = Wording(result.question)
         constraints = "; ".join(wording.clauses(result.question.constraints)) or "none"
         rests_on = values_allowed(wording) if result.status == "none_exists" else []
-        footer = " ".join([f"Constraints: {constraints}.", *rests_on, *proved(result)])
+        footer = " ".join(
+            [f"Constraints: {constraints}.", *rests_on, *rejections(wording), *proved(result)]
+        )
         return _summary(title, front.take(slice(1)), result.error or footer)
     picks = result.take(most_different(result, _MOST_STRATEGIES))
     more = len(result.strategies) - len(picks)

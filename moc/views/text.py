@@ -8,7 +8,7 @@ from moc.views.wording import Change, Wording
 
 # At most this many clauses about the grid are shown. The stored result has them all.
 _MOST_CLAUSES = 25
-_BOUNDED = {"value", "span", "steps", "at_least", "at_most"}
+_BOUNDED = {"value", "two_values", "span", "steps", "at_least", "at_most"}
 
 
 def sentences(result: Result, wording: Wording) -> list[str]:
@@ -41,10 +41,23 @@ def no_answer(result: Result, wording: Wording, with_nearest_miss: bool = True) 
     ]
     if result.proof:
         lines += proved(result)
+    elif question.rejecting:
+        lines += rejections(wording)
     elif result.status == "none_found" and question.default_limits:
         time = ", time_limit=..." * bool(question.search["time_limit"])
         lines.append(f"This is no proof: a larger Search(max_evaluations=...{time}) may find one.")
     return lines
+
+
+def rejections(wording: Wording) -> list[str]:
+    """A sentence on the constraints that left the search almost nothing to score, if any did."""
+    if not (clauses := wording.question.rejecting):
+        return []
+    return [
+        f"This is no proof. Nearly all proposals were rejected unscored by: "
+        f"{'; '.join(wording.clauses(clauses))}. Loosen that, or state it with ranges, levels or "
+        "derived, which the search can aim for."
+    ]
 
 
 def proved(result: Result) -> list[str]:
@@ -102,6 +115,7 @@ def values_allowed(wording: Wording, in_full: bool = False) -> list[str]:
         "widen the bounds with Constraints(ranges=...)": bool(kinds & _BOUNDED),
         "list a level in Constraints(levels=...)": "unseen" in kinds,
         "name a missing feature in Constraints(ranges=...) or (levels=...)": "unfilled" in kinds,
+        "name a protected feature in Constraints(only=...) or (increase=...)": "protected" in kinds,
         "turn a date or text column into a number or a category": "fixed" in kinds,
         "loosen a constraint": bool(question.constraints),
         "ask explain, which tries any pair of levels": "pairs" in kinds,

@@ -304,7 +304,7 @@ class Wording:
         if clause.kind == "text":
             rule = str(clause.values[0]).removesuffix(" holds")
             return self.say("limit_rule") if _UNDESCRIBED_RULE.fullmatch(rule) else rule
-        kind = "fixed" if clause.kind == "unlisted" else clause.kind
+        kind = "fixed" if clause.kind in ("unlisted", "protected") else clause.kind
         return self._clause(clause, self._phrases[f"limit_{kind}"])
 
     def _clause(self, clause: Clause, pattern: str | None = None) -> str:

@@ -65,3 +65,16 @@ def explain_tenths(checkpoint, target):
     data = pd.DataFrame({"a": range(100)})
     explainer = moc.Explainer(lambda d: (d.a // 10 / 10).astype("float32"), data)
     return explainer.explain_many(data.iloc[[30, 75, 95]], target, checkpoint=checkpoint)
+
+
+def explain_codes(checkpoint):
+    """The folder was begun with the codes and the amounts in text taken at face value."""
+    i = np.arange(400)
+    data = pd.DataFrame(
+        {"wet": np.where(i % 9, 10 + i % 80, -200), "used": [f"{n % 50}.5%" for n in i]}
+    )
+    explainer = moc.Explainer(lambda d: d.wet, data)
+    search = moc.Search(max_evaluations=60)
+    return explainer.explain_many(
+        data[1:3], moc.Value(at_least=30), search=search, checkpoint=checkpoint
+    )

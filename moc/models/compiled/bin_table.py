@@ -136,6 +136,26 @@ class BinTable:
     def sides(self) -> SplitSides:
         return sides_of(self._splits, self.base, self.columns, self.owner, self.starts)
 
+    @cached_property
+    def flip_values(self) -> Floats:
+        """For each flip in ``sides``, the least value of its feature that lies on the new side.
+
+        A column of floats can hold values between its steps, so there the flip is interpolated.
+        """
+        sides, samples = self.sides, np.concatenate(self.values)
+        values, features = samples[sides.flips], self.grid.original.schema.features
+        thresholds = self._splits.threshold[sides.flipped]
+        for c, column in self.columns.items():
+            j, splits = self.owner[c], self._splits.on(c)
+            if len(splits) and features[j].is_number and "float" in features[j].storage:
+                own = slice(sides.starts[splits[0]], sides.starts[splits[-1] + 1])
+                gaps = sides.flips[own] - self.starts[j] - 1
+                before = np.nextafter(self.values[j][gaps], np.inf)
+                with np.errstate(all="ignore"):
+                    guess = _where_straight(self.values[j], column, gaps, thresholds[own])
+                values[own] = np.fmin(np.maximum(guess, before), values[own])
+        return values
+
     @property
     def offset(self) -> Floats:
         """The original's raw scores without the trees."""
@@ -205,7 +225,7 @@ class BinTable:
             return grid.new_values(j)
         even = np.linspace(grid.low[j], grid.high[j], _EVEN_SAMPLES)
         special = self.around(j, [self.grid.x[j], 0, *feature.sentinels, *self.parsed.codes])
-        nearest = self._nearest_values(j, most) if self._is_suspect[j] else []
+        nearest = self._nearest_values(j, most) if self._is_suspect[j] else even[:0]
         return np.concatenate(
             [self.allowed(j, np.append(even, _data_samples(column))), special, nearest]
         )
@@ -268,7 +288,7 @@ class BinTable:
         self._clear_cache()
 
     def _clear_cache(self) -> None:
-        for name in ("starts", "sides"):
+        for name in ("starts", "sides", "flip_values"):
             vars(self).pop(name, None)
 
     def _transform(self, rows: Floats) -> Floats:

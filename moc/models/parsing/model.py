@@ -73,7 +73,7 @@ class Part(NamedTuple):
         if np.shape(theirs) != raw.shape:
             return np.zeros_like(agrees)
         ours = link(raw)
-        slope = {"identity": 1, "exp": ours}.get(link.kind, ours * (1 - ours))
+        slope = 1 if link.kind == "identity" else ours if link.kind == "exp" else ours * (1 - ours)
         room = slope * (noise_of_a_lead if link.kind == "softmax" else noise) + link.rounding(ours)
         return agrees & (abs(np.asarray(theirs) - ours) <= room).all(axis=1)
 

@@ -52,7 +52,7 @@ class Constraints:
         Numbers or ordered levels that may move only that way from the row's value.
     max_shift
         ``{feature: size}``: how far an action may move a number, or how many ranks a level.
-        A size such as ``"30%"`` is relative to the row's own value.
+        A size such as ``"30%"`` is relative to the row's own value. A missing value stays missing.
     max_changes
         The most features that may be acted on at once.
     together

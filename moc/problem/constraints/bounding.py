@@ -50,6 +50,7 @@ class FeatureConstraint(BoundConstraint):
 
     def bound(self, bounds: Bounds) -> None:
         j = bounds.schema.position(self.name, self.option)
+        bounds.is_named[j] |= not isinstance(self, Unchanged)
         if (numbers := self._numbers_of_levels(bounds.schema)) is None:
             self._bound_feature(bounds, j)
             return
@@ -82,7 +83,7 @@ class FeatureConstraint(BoundConstraint):
 class Unchanged(FeatureConstraint):
     """No action changes the feature. If the cause is ``fixed``, no consequence does either."""
 
-    cause: Literal["fixed", "unlisted", "unfilled"]
+    cause: Literal["fixed", "unlisted", "unfilled", "protected"]
     _needs_order = False
 
     @property
@@ -116,9 +117,14 @@ class Range(FeatureConstraint):
         sides = replace(self, high=None), replace(self, low=None)
         return [side for side in sides if side.describe()]
 
-    def _bound_feature(self, bounds: Bounds, j: int) -> None:
-        self._require_order(bounds.schema, j)
-        feature, x = bounds.schema.features[j], bounds.original.x[j]
+    def meaning(self, bounds: Bounds) -> list[tuple[str, Any]]:
+        j = bounds.schema.position(self.name, self.option)
+        if self._numbers_of_levels(bounds.schema) is not None or not self.describe():
+            return super().meaning(bounds)
+        return [("ranges", (j, self._ends(bounds.schema.features[j])))]
+
+    def _ends(self, feature: Feature) -> tuple[float | None, float | None]:
+        """The ends as they were given, encoded."""
         low, high = _encode_end(self.low, feature, min), _encode_end(self.high, feature, max)
         if low is not None and high is not None and low > high:
             raise ValueError(
@@ -126,6 +132,15 @@ class Range(FeatureConstraint):
                 "Put the lower bound first."
             )
         low, high = (end and rounding.as_stored(end, feature.storage) for end in (low, high))
+        return low, high
+
+    def _bound_feature(self, bounds: Bounds, j: int) -> None:
+        self._require_order(bounds.schema, j)
+        feature, x = bounds.schema.features[j], bounds.original.x[j]
+        low, high = self._ends(feature)
+        if feature.is_number:
+            low = low and min(low, rounding.as_meant(self.low, feature.step, feature.storage))
+            high = high and max(high, rounding.as_meant(self.high, feature.step, feature.storage))
         bounds.ranges[j] = low, high
         if x != MISSING:
             shown = feature.value(x) if feature.is_number else x
@@ -135,7 +150,7 @@ class Range(FeatureConstraint):
     def _breaks(self, numbers: Floats, own: float) -> Mask:
         low = -np.inf if self.low is None else self._number(self.low)
         high = np.inf if self.high is None else self._number(self.high)
-        return (numbers < low) | (numbers > high)
+        return (numbers < rounding.as_meant(low)) | (numbers > rounding.as_meant(high))
 
 
 @dataclass(frozen=True)
@@ -155,8 +170,13 @@ class Levels(FeatureConstraint):
         if np.dtype(feature.storage).kind != "f" and (codes != np.rint(codes)).any():
             raise ValueError(f"levels: {name!r} holds whole numbers only, not {self.allowed}.")
         if wrong := [level for level in self.allowed if level in feature.sentinels]:
-            raise ValueError(f"levels: {wrong[0]!r} is a sentinel of {name!r}, which is never set.")
-        bounds.levels[j] = rounding.stored(codes, feature.storage)
+            raise ValueError(
+                f"levels: {wrong[0]!r} is a sentinel of {name!r}, which is never set. To use "
+                f"it, pass sentinels={{{name!r}: []}} to Explainer."
+            )
+        codes, own = rounding.stored(codes, feature.storage), bounds.original.x[j]
+        is_own = [rounding.as_meant(code) == own for code in codes.tolist()]
+        bounds.levels[j] = np.where(is_own, own, codes)
         bounds.must_change[j] |= bounds.original.x[j] not in bounds.levels[j]
 
     def _breaks(self, numbers: Floats, own: float) -> Mask:
@@ -186,7 +206,10 @@ class Direction(FeatureConstraint):
 
 @dataclass(frozen=True)
 class MaxShift(FeatureConstraint):
-    """An action moves the feature by at most a size, or a percentage such as "30%" of its value."""
+    """An action moves the feature by at most a size, or a percentage such as "30%" of its value.
+
+    A missing value stays missing.
+    """
 
     size: float | str
     option = "max_shift"
@@ -198,6 +221,10 @@ class MaxShift(FeatureConstraint):
     def meaning(self, bounds: Bounds) -> list[tuple[str, Any]]:
         j = bounds.schema.position(self.name, self.option)
         return super().meaning(bounds) or [("max_shift", (j, self.size))]
+
+    def parts(self, bounds: Bounds) -> Sequence[Constraint]:
+        """If the value is missing, what stands in the way is that it stays so."""
+        return [] if bounds.is_unfilled[bounds.schema.position(self.name, self.option)] else [self]
 
     @property
     def _amount(self) -> float:
@@ -213,7 +240,10 @@ class MaxShift(FeatureConstraint):
                 "number of ranks."
             )
         self._require_order(bounds.schema, j)
-        if x != MISSING:
+        if x == MISSING and len(bounds.original.frame):  # No fill is known to be a small move.
+            bounds.is_unfilled[j], bounds.is_actionable[j] = bounds.is_actionable[j], False
+        elif x != MISSING:
+            size = max(size, rounding.as_meant(size))
             if isinstance(self.size, str):
                 size = rounding.percent_of(x, size, feature.storage)
             low, high = (rounding.shifted(x, shift, feature.storage) for shift in (-size, size))
@@ -221,7 +251,7 @@ class MaxShift(FeatureConstraint):
 
     def _breaks(self, numbers: Floats, own: float) -> Mask:
         size = self._amount * abs(own) / 100 if isinstance(self.size, str) else self._amount
-        return abs(numbers - own) > size
+        return (abs(numbers - own) > size) | (np.isnan(own) & ~np.isnan(numbers))
 
 
 class ManyUnchanged(BoundConstraint):
@@ -274,6 +304,24 @@ class Only(ManyUnchanged):
                 unlisted += [dummy for dummy in group.columns if dummy not in self.names]
         return [Unchanged(name, "unlisted") for name in unlisted]
 
+    def bound(self, bounds: Bounds) -> None:
+        super().bound(bounds)
+        bounds.is_named[[bounds.schema.position(name, "only") for name in self.names]] = True
+
+
+@dataclass(frozen=True)
+class Protected(ManyUnchanged):
+    """No action changes a protected feature, unless a constraint before this one names it."""
+
+    is_stated = False
+
+    def describe(self) -> list[Clause]:
+        return [Clause.text("protected features stay as they are")]
+
+    def parts(self, bounds: Bounds) -> Sequence[Constraint]:
+        is_kept = bounds.schema.is_protected & ~bounds.is_named
+        return [Unchanged(bounds.schema.names[j], "protected") for j in np.flatnonzero(is_kept)]
+
 
 @dataclass(frozen=True)
 class NoFill(ManyUnchanged):
@@ -293,8 +341,8 @@ class NoFill(ManyUnchanged):
 
     def bound(self, bounds: Bounds) -> None:
         is_missing = bounds.original.x == MISSING
-        bounds.is_unfilled = is_missing & bounds.is_actionable & ~bounds.must_change
-        bounds.is_unfilled[list(bounds.ranges)] = False
+        is_missing[list(bounds.ranges)] = False
+        bounds.is_unfilled |= is_missing & bounds.is_actionable & ~bounds.must_change
         super().bound(bounds)
 
 

@@ -27,11 +27,13 @@ _PHRASES = {
     "text": "{values}",
     # The grid.
     "value": "{names} only {0}",
+    "two_values": "{names} only {0} or {1}",
     "span": "{names} from {0} to {1}",
     "steps": "{names} from {0} to {1} in steps of {size}",
     "unseen": "{names} never {values}, which the data or the model lacks",
     "sentinels": "{names} never {values}, which counts as missing",
     "unfilled": "{names} stays missing",
+    "protected": "{names} stays as it is, since it says who the person is",
     "pairs": "no pair of levels that the data rules out",
 }
 

@@ -6,6 +6,7 @@ from moc.common.arrays import MISSING, Floats, Ints
 from moc.problem.problem import Candidates
 from moc.problem.space import Space
 from moc.search.archive import Archive
+from moc.search.budget import Budget
 
 # A number is probed at these shares of the way to each bound, the most telling first. They lie
 # densest near the original, where the answer is wanted.
@@ -14,6 +15,8 @@ _MOST_LEVELS = 60  # per feature, so that one long list does not take the whole 
 _SHARE_OF_NEAR_ROWS = 0.25  # of the generation, at most
 # Constraints may reject nearly every row. Trying more is cheap, as that needs no model.
 _RETRIES, _ROWS_PER_RETRY = 12, 500
+_PROPOSALS_PER_EVALUATION = 50  # While they reject nearly all, so many may be made in all.
+_CELLS_PER_DRAW = 100_000
 
 
 def first_generation(
@@ -35,6 +38,22 @@ def first_generation(
             break
         proposed = _random_rows(space, neighbors.data, _ROWS_PER_RETRY, rng)
     return archive.measure(actions[:most], rows[:most])
+
+
+def random_allowed(
+    archive: Archive, budget: Budget, least: int, rng: np.random.Generator
+) -> Floats:
+    """Draw actions until ``least`` are new and allowed, or the budget for proposals is spent."""
+    space, data = archive.problem.space, archive.problem.neighbors.data
+    most = _PROPOSALS_PER_EVALUATION * budget.search.max_evaluations
+    actions = space.x[None][:0]
+    while len(actions) < least and archive.n_proposed < most and budget.has_time_for(1):
+        proposed = _random_rows(
+            space, data, max(_CELLS_PER_DRAW // len(space.x), _ROWS_PER_RETRY), rng
+        )
+        repaired = space.repair(proposed, rng.random(proposed.shape))
+        actions = archive.new_and_allowed(np.vstack([actions, repaired]))[0]
+    return actions
 
 
 def random_values(space: Space, features: Ints, rng: np.random.Generator) -> Floats:

@@ -16,15 +16,16 @@ from pymoo.core.termination import NoTermination
 from moc.common.arrays import Ints
 from moc.problem.problem import Candidates, Problem
 from moc.search.archive import Archive
-from moc.search.budget import SHARE_FOR_THE_FINISH, generation_size
+from moc.search.budget import SHARE_FOR_THE_FINISH, Budget, generation_size
 from moc.search.nsga2.mating import BRED_STRATEGIES, mate
-from moc.search.nsga2.sampling import first_generation
+from moc.search.nsga2.sampling import first_generation, random_allowed
 from moc.search.nsga2.state import SearchState
 from moc.search.nsga2.stopping import EarlyStopping
 from moc.search.nsga2.survival import n_elites, survivors
 from moc.search.solver import Solver
 
 _THINNEST = 0.25  # of a generation; a call to the model for fewer rows is not worth its cost
+_FEW = 10  # Under a rule that rejects nearly all rows, a smaller generation is filled at random.
 
 
 class Nsga2(Solver):
@@ -38,8 +39,8 @@ class Nsga2(Solver):
         state = SearchState(archive, self.rng, n_strategies=max(n_elites(size), BRED_STRATEGIES))
         algorithm = _Algorithm(
             pop_size=size,
-            sampling=_Sampling(archive, budget.room(keep=SHARE_FOR_THE_FINISH) or budget.room()),
-            mating=_Mating(state),
+            sampling=_Sampling(archive, budget),
+            mating=_Mating(state, budget),
             survival=_Survival(state),
             eliminate_duplicates=False,  # The archive does that, across all generations.
             output=None,
@@ -97,22 +98,36 @@ class _Algorithm(NSGA2):
 
 
 class _Sampling(Sampling):
-    def __init__(self, archive: Archive, most: int) -> None:
+    def __init__(self, archive: Archive, budget: Budget) -> None:
         super().__init__()
-        self._archive, self._most = archive, most
+        self._archive, self._budget = archive, budget
 
     def do(self, problem: Problem, n_samples: int, *, random_state: Any) -> _Offspring:
-        candidates = first_generation(self._archive, n_samples, self._most, random_state)
-        return _Offspring.of(candidates, self._archive)
+        archive, budget = self._archive, self._budget
+        most = budget.room(keep=SHARE_FOR_THE_FINISH) or budget.room()
+        candidates = first_generation(archive, n_samples, most, random_state)
+        return _Offspring.of(_filled_up(candidates, archive, budget, random_state)[:most], archive)
 
 
 class _Mating(InfillCriterion):
-    def __init__(self, state: SearchState) -> None:
+    def __init__(self, state: SearchState, budget: Budget) -> None:
         super().__init__()
-        self._state = state
+        self._state, self._budget = state, budget
 
     def do(self, problem: Problem, pop: Population, n_offsprings: int, **_: Any) -> _Offspring:
-        return _Offspring.of(mate(self._state, entries_of(pop), n_offsprings), self._state.archive)
+        archive, children = self._state.archive, mate(self._state, entries_of(pop), n_offsprings)
+        children = _filled_up(children, archive, self._budget, self._state.rng)
+        return _Offspring.of(children[:n_offsprings], archive)
+
+
+def _filled_up(
+    candidates: Candidates, archive: Archive, budget: Budget, rng: np.random.Generator
+) -> Candidates:
+    """The candidates and random rows, if the constraints leave too few to find a first answer."""
+    if len(candidates) >= _FEW or len(archive.valid) or not archive.is_starved:
+        return candidates
+    more = random_allowed(archive, budget, _FEW, rng)
+    return archive.candidates(np.vstack([candidates.actions, more]))
 
 
 class _Survival(Survival):

@@ -10,8 +10,7 @@ from moc.search.archive import Progress
 from moc.search.nsga2.state import SearchState
 from moc.search.strategies import distances_to_beat
 
-# Generations to wait. Without an answer there is nothing else to spend the budget on.
-_PATIENCE, _PATIENCE_WITHOUT_ANSWER, _PATIENCE_FOR_STRATEGIES = 3, 30, 2
+_PATIENCE, _PATIENCE_FOR_STRATEGIES = 3, 2  # generations to wait
 # The least relative gains that count: in an objective's best value, in the hypervolume, and in the
 # distance of a strategy.
 _BETTER, _FULLER, _CLOSER_STRATEGY = 0.002, 0.003, 0.02
@@ -49,9 +48,9 @@ class EarlyStopping:
     def _front_has_stalled(self) -> bool:
         """Whether the latest generations brought next to nothing."""
         history = self._archive.history
-        patience = _PATIENCE if history[-1].n_valid else _PATIENCE_WITHOUT_ANSWER
-        lookback = max(patience, int(_LATEST * len(history)))
-        if len(history) <= lookback:
+        lookback = max(_PATIENCE, int(_LATEST * len(history)))
+        # Without an answer there is nothing else to spend the budget on.
+        if len(history) <= lookback or not history[-1].n_valid:
             return False
         now, then = history[-1], history[-1 - lookback]
         # The hypervolume saturates early, so its gain is compared with what is left to gain.

@@ -1,0 +1,76 @@
+"""Score a checkpoint's finished rows again, as the fingerprint cannot show every change.
+
+A new rule in the model may touch no row of the data, and yet many answers.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from moc.batch.fingerprint import rules_of
+from moc.common.arrays import Floats
+from moc.data.schema import Schema
+from moc.job import Job, job_for
+from moc.models.scores import Scores
+from moc.problem.objectives import GAP
+from moc.problem.targets import Target
+from moc.results.result import Result
+
+_MISSES = 3  # So many near misses of each row are scored too, to show a model that has softened.
+_NOISE = 1e-4  # the noise between machines, as a share of the original row's margin
+_SINGLE_BIT = float(np.finfo("float32").eps)  # by which a float32 score may miss a bound
+
+
+class Verdict(NamedTuple):
+    """What scoring some finished rows again has shown."""
+
+    changed: list[str]  # what no longer agrees with them: the model or the rules
+    unsure: set[int]  # the rows with an answer that the noise between machines tips over the edge
+
+
+def recheck(jobs: Sequence[Job], results: Mapping[int, Result]) -> Verdict:
+    """Score all that the results call valid, in one call for each target."""
+    has_equations = bool(jobs[0].dataset.mechanism.links)
+    claims = {position: _claims(result, has_equations) for position, result in results.items()}
+    groups: dict[tuple[Target, Schema], dict[int, pd.DataFrame]] = defaultdict(dict)
+    for position, (rows, gaps) in claims.items():
+        job, original = job_for(jobs, position), results[position].original
+        table = original.decoder().decode(rows)
+        answers = table[1:][gaps[1:] == 0]
+        if len(answers) and not all(rule.holds_for(answers).all() for rule in rules_of(job)):
+            return Verdict(["require"], set())
+        groups[job.target, original.schema][position] = table
+    unsure = set()
+    for (target, _), tables in groups.items():
+        table, sizes = pd.concat(tables.values(), ignore_index=True), [*map(len, tables.values())]
+        parts = jobs[0].predictor.score_parts(target, table, sizes, is_final=True)
+        for position, scores in zip(tables, parts, strict=True):
+            gaps = claims[position][1]
+            if isinstance(scores, Exception) or not _agree(gaps, scores, target):
+                return Verdict(["model"], set())
+            if scores.gap[gaps == 0].any():
+                unsure.add(position)
+    return Verdict([], unsure)
+
+
+def _claims(result: Result, has_equations: bool) -> tuple[Floats, Floats]:
+    """The rows that a result makes claims about, the original first, and their stored gaps."""
+    is_kept = result.is_valid | (np.cumsum(~result.is_valid) <= _MISSES)
+    matrix, plans = result.matrix, result.plans
+    far_corners = matrix[:0]
+    if plans and not has_equations:
+        far_corners = np.where(np.isnan(plans.up_to), matrix[plans.positions], plans.up_to)
+    rows = np.vstack([result.original.x, matrix[is_kept], far_corners])
+    gaps = np.append(result.question.gap, result.objectives[is_kept, GAP])
+    return rows, np.pad(gaps, (0, len(far_corners)))
+
+
+def _agree(gaps: Floats, scores: Scores, target: Target) -> bool:
+    """Whether each row has its stored gap or lies on the edge of the target, up to noise."""
+    margins = abs(scores.margins.min(axis=1))
+    last_bit = _SINGLE_BIT * abs(np.nan_to_num(target._numeric_output(scores).astype(float)))
+    is_as_stored = abs(scores.gap - gaps) <= _NOISE * gaps.max() + last_bit
+    return bool((is_as_stored | (margins <= _NOISE * margins.max() + last_bit)).all())

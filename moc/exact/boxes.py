@@ -1,0 +1,270 @@
+"""Decide from the compiled models whether every row in a box meets the target, or none does.
+
+A *box* lets some numbers of one row vary, each within an interval. The leaves that the box reaches
+cut it into *cells*, in which the trees are constant. So checking each cell checks every value.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from moc.common.arrays import MISSING, Floats, Ints, Mask
+from moc.exact.subproblem import inequalities_of
+from moc.models.compiled.model import CompiledModel
+from moc.models.parsing.ensemble import LEAF, SINGLE
+from moc.models.parsing.links import UnreadableError
+from moc.problem.problem import Problem
+from moc.problem.targets import Probability, Target
+
+_MOST_NUMBERS = 6  # The work doubles with each further one.
+_MOST_CELLS = 150_000  # So many take a few milliseconds. A box with more is checked only in part.
+_SUM_NOISE = 1e-11  # of the largest score, by which running sums over the cells may be off
+
+
+class _Condition(NamedTuple):
+    """It holds if the ``pool`` of ``weights @ raw - floors`` is 0 or more."""
+
+    weights: Floats
+    floors: Floats
+    pool: Callable[[Floats], Floats] = partial(np.max, axis=0)
+
+
+class Outcome(NamedTuple):
+    """For boxes that grow one around the other: how many of the first ones are as follows."""
+
+    n_passing: int  # Every row in them meets the target.
+    n_unrefuted: int  # No row in them is known to miss it. Rounding, or their size, leaves it open.
+
+
+class Box:
+    """The rows between ``row`` and a ``far`` value in each of some features.
+
+    Inside, a feature that moves down is negated, so that every interval starts at the row's value.
+    """
+
+    def __init__(self, problem: Problem, row: Floats, features: Ints, far: Floats) -> None:
+        assert problem.compiled is not None
+        self._compiled, self._features = (compiled := problem.compiled), features
+        self._is_linear = bool(compiled.parsed.ensemble.is_linear.any())
+        self._signs = np.where(far < row[features], -1, 1)
+        self._near = row[features] * self._signs
+        self._surely = list(_conditions(compiled, problem.target, 1))
+        self._possibly = list(_conditions(compiled, problem.target, -1))
+        self._weights = np.vstack([each.weights for each in self._surely])
+        if len(self._possibly) != len(self._surely):
+            raise UnreadableError("a bound lies within rounding of the least output")
+        ends = np.sort([row[features], far], axis=0)
+        leaves, low, high = _leaves_in(compiled, row, features, *ends)
+        self._values = compiled.parsed.ensemble.values[leaves] @ self._weights.T
+        self._starts = np.where(self._signs > 0, low, _just_above(-high))
+        self._stops = np.where(self._signs > 0, high, _just_above(-low))
+        raw = compiled.raw_scores(row[None], row)
+        assert raw is not None
+        self._own = self._weights @ raw[0]
+
+    @classmethod
+    def of(cls, problem: Problem, row: Floats, features: Ints, far: Floats) -> "Box | None":
+        """None unless the models are compiled, and nothing else changes with these features."""
+        compiled, links = problem.compiled, problem.space.mechanism.links
+        if compiled is None or len(features) > _MOST_NUMBERS:
+            return None
+        if any(np.isin(features, link.parents).any() for link in links):
+            return None
+        if not compiled.locate(np.append(np.arange(len(row)), features), np.append(row, far))[
+            1
+        ].all():
+            return None
+        try:
+            return (
+                cls(problem, row, features, far)
+                if inequalities_of(compiled.parsed, problem.target)
+                else None
+            )
+        except UnreadableError:
+            return None
+
+    def check(self, corners: Floats) -> Outcome:
+        """Check the boxes from the row to each of the far ``corners``, which move outwards."""
+        n_boxes, corners = len(corners), corners * self._signs
+        edges = self._edges(corners)
+        sizes = np.prod(
+            [np.searchsorted(e, c, "right") for e, c in zip(edges, corners.T, strict=True)],
+            axis=0,
+            dtype=float,
+        )
+        corners = corners[: max(int((sizes * len(self._weights) <= _MOST_CELLS).sum()), 1)]
+        edges = self._edges(corners)
+        passes, misses = self._verdicts(edges, corners[-1])
+        # A cell first belongs to the box that reaches it in every feature.
+        first_box = reduce(np.maximum.outer, map(np.searchsorted, corners.T, edges))
+        return Outcome(
+            int(first_box[~passes].min(initial=len(corners))),
+            int(first_box[misses].min(initial=n_boxes)),
+        )
+
+    def misses_throughout(self, far: Floats) -> bool:
+        corner = far * self._signs
+        return bool(self._verdicts(self._edges(corner[None]), corner)[1].all())
+
+    def _edges(self, corners: Floats) -> list[Floats]:
+        """Per feature, where each cell starts. A linear term needs a new cell after each corner."""
+        starts = self._starts[(self._starts <= corners[-1]).all(axis=1)]
+        after = _just_above(corners[: len(corners) * self._is_linear])
+        every = np.vstack([self._near, starts, np.minimum(after, corners[-1])])
+        return [np.unique(column) for column in every.T]
+
+    def _verdicts(self, edges: list[Floats], corner: Floats) -> tuple[Mask, Mask]:
+        """Per cell: whether all of its rows meet the target, and whether all of them miss it."""
+        least = most = change = self._change_in_the_trees(edges, corner)
+        for axis, own in enumerate(edges if self._is_linear else ()):
+            shape = [-1 if each == axis else 1 for each in range(len(edges))]
+            low, high = self._linear_extremes(axis, own, corner[axis])
+            least = least + low.reshape(len(low), *shape)
+            most = most + high.reshape(len(high), *shape)
+        passes, misses = self._hold(self._surely, least), ~self._hold(self._possibly, most)
+        if not self._is_linear:
+            # A cell is as valid as the row if it is the row's own, or ties with it as a double.
+            parsed = self._compiled.parsed
+            is_exact = all(part.link.epsilon < SINGLE for part in parsed.parts)
+            noise = _SUM_NOISE * parsed.ensemble.magnitude.max() if is_exact else -1
+            is_as_the_row = (abs(change) <= noise).all(axis=0)
+            is_as_the_row.flat[0] = True
+            passes |= is_as_the_row & ~misses
+        return passes, misses
+
+    def _change_in_the_trees(self, edges: list[Floats], corner: Floats) -> Floats:
+        """Per weighted score and cell, what the trees add to the row's own.
+
+        Each leaf adds its value at one corner of its cells and takes it back past the others, so
+        running sums along the features give every cell's total.
+        """
+        is_inside = (self._starts <= corner).all(axis=1)
+        values, shape = self._values[is_inside], tuple(len(own) + 1 for own in edges)
+        ends = [
+            [np.searchsorted(own, end[is_inside, axis]) for end in (self._starts, self._stops)]
+            for axis, own in enumerate(edges)
+        ]
+        sides = np.array(list(product((0, 1), repeat=len(edges))))
+        cells = np.ravel_multi_index(
+            [np.array(e)[s] for e, s in zip(ends, sides.T, strict=True)], shape
+        )
+        signs = (-1.0) ** sides.sum(axis=1)[:, None]
+        totals = np.array(
+            [
+                np.bincount(cells.ravel(), (signs * each).ravel(), np.prod(shape))
+                for each in values.T
+            ],
+            dtype=float,
+        ).reshape(-1, *shape)[(slice(None), *[slice(-1)] * len(edges))]
+        for axis in range(len(edges)):
+            totals = totals.cumsum(axis + 1)
+        return totals - totals[(slice(None), *[slice(1)] * len(edges))]
+
+    def _linear_extremes(self, axis: int, edges: Floats, end: float) -> tuple[Floats, Floats]:
+        """Per weighted score and cell, the least and the most that one feature's terms add."""
+        table, j, sign = self._compiled.bin_table, self._features[axis], self._signs[axis]
+        is_known = table.values[j] != MISSING
+        samples, terms = (
+            table.values[j][is_known],
+            table.linear_terms(j)[is_known] @ self._weights.T,
+        )
+        inside = sign * samples[(sign * samples > edges[0]) & (sign * samples < end)]
+        points = np.union1d(inside, [*edges, end])
+        gains = np.array([np.interp(sign * points, samples, each) for each in terms.T])
+        gains, starts = gains - gains[:, :1], np.searchsorted(points, edges)
+        at_stops = gains[:, [*starts[1:], -1]]
+        return (
+            np.minimum(np.minimum.reduceat(gains, starts, axis=1), at_stops),
+            np.maximum(np.maximum.reduceat(gains, starts, axis=1), at_stops),
+        )
+
+    def _hold(self, conditions: list[_Condition], change: Floats) -> Mask:
+        floors = np.concatenate([each.floors for each in conditions])
+        surplus = change + (self._own - floors).reshape(-1, *[1] * (change.ndim - 1))
+        parts = np.split(surplus, np.cumsum([len(each.floors) for each in conditions])[:-1])
+        return np.all(
+            [each.pool(part) >= 0 for each, part in zip(conditions, parts, strict=True)], axis=0
+        )
+
+
+def _conditions(compiled: CompiledModel, target: Target, caution: int) -> Iterator[_Condition]:
+    """The target on the raw scores, with rounding against a row if ``caution`` is 1, or for it."""
+    parsed = compiled.parsed
+    noise = compiled.noise + _SUM_NOISE * parsed.ensemble.magnitude
+    for part in parsed.parts:
+        link = replace(part.link, epsilon=-caution * part.link.epsilon)
+        if isinstance(target, Probability) and link.kind == "softmax":
+            # Among several classes the inequalities only relax the odds, so these are computed.
+            unit, own = (
+                np.eye(len(noise))[part.outputs],
+                (part.model.classes or []).index(target.label),
+            )
+            leads = unit[own] - np.delete(unit, own, axis=0)
+            low, high = link.raw_bounds(*target.bounds)
+            sides = (leads, low, _soft_minimum), (-leads, -high, _soft_maximum)
+            has_end = np.isfinite(target.bounds)
+            conditions = [
+                _Condition(
+                    weights,
+                    np.full(len(leads), np.nan_to_num(floor, posinf=MISSING, neginf=-MISSING)),
+                    pool,
+                )
+                for (weights, floor, pool), is_given in zip(sides, has_end, strict=True)
+                if is_given
+            ]
+        else:
+            each = inequalities_of(parsed, target, parts=[part._replace(link=link)])
+            conditions = [_Condition(one.weights, one.floors) for one in each]
+        for one in conditions:
+            yield one._replace(floors=one.floors + caution * abs(one.weights) @ noise)
+
+
+def _soft_maximum(surplus: Floats) -> Floats:
+    return np.logaddexp.reduce(surplus, axis=0)
+
+
+def _soft_minimum(surplus: Floats) -> Floats:
+    return -_soft_maximum(-surplus)
+
+
+def _leaves_in(
+    compiled: CompiledModel, row: Floats, features: Ints, low: Floats, high: Floats
+) -> tuple[Ints, Floats, Floats]:
+    """The leaves that a box reaches, and where the part of the box in each starts and stops.
+
+    All trees go down a level at a time. A part is divided wherever its node's split flips sides.
+    """
+    ensemble, sides, keys = compiled.parsed.ensemble, compiled.bin_table.sides, compiled.flip_keys
+    # A last column stands for whichever other feature a node tests.
+    axis_of = np.full(len(row), len(features))
+    axis_of[features] = np.arange(len(features))
+    nodes = ensemble.roots
+    ends = np.tile(np.pad([low, _just_above(high)], ((0, 0), (0, 1))), (len(nodes), 1, 1))
+    leaves, leaf_ends = [nodes[:0]], [ends[:0]]
+    while len(nodes):
+        is_leaf = ensemble.split[nodes] == LEAF
+        leaves.append(nodes[is_leaf])
+        leaf_ends.append(ends[is_leaf])
+        nodes, ends = nodes[~is_leaf], ends[~is_leaf]
+        split, every = ensemble.split[nodes], np.arange(len(nodes))
+        axis, ends[:, 0, -1] = axis_of[sides.feature[split]], row[sides.feature[split]]
+        ends[:, 1, -1] = _just_above(ends[:, 0, -1])
+        first = keys.searchsorted(split + 1j * ends[every, 0, axis], "right")
+        last = keys.searchsorted(split + 1j * ends[every, 1, axis])
+        parent = np.repeat(every, last - first + 1)
+        flip = np.arange(len(parent)) - parent.searchsorted(parent) + first[parent]
+        side = sides.first[split[parent]] ^ (flip - sides.starts[split[parent]]) % 2
+        nodes, ends, axis = ensemble.children[nodes[parent], side], ends[parent], axis[parent]
+        after, before = np.flatnonzero(flip > first[parent]), np.flatnonzero(flip < last[parent])
+        ends[after, 0, axis[after]] = keys.imag[flip[after] - 1]
+        ends[before, 1, axis[before]] = keys.imag[flip[before]]
+    ends = np.concatenate(leaf_ends)[:, :, :-1]
+    return np.concatenate(leaves), ends[:, 0], ends[:, 1]
+
+
+def _just_above(values: Floats) -> Floats:
+    return np.nextafter(values, np.inf)

@@ -1,0 +1,112 @@
+"""Every claim of a letter is true of the model, and gives no record away."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.tree import DecisionTreeRegressor
+
+import moc
+from moc.exact.boxes import Box
+from tests import claims
+from tests.zoo import CLASSIFIERS, REGRESSORS, applicants, fitted, meets
+
+STEPS = {"a": 1, "b": 1, "t": 0.1}
+MODELS = [*(("label", name) for name in CLASSIFIERS), *(("value", name) for name in REGRESSORS)]
+
+
+def question(kind, name):
+    """A model on a table with a wide column, and targets of each form that it can take."""
+    rng = np.random.default_rng(sum(name.encode()))
+    X, score = applicants(rng.integers(99), n=400)
+    X["a"] = X.a * 20 + rng.integers(0, 20, len(X))
+    if kind == "value":
+        model = fitted(REGRESSORS[name], X, score)
+        low, high = np.quantile(model.predict(X), [0.55, 0.85]) * 0.9993
+        return model, X, [moc.Value(at_least=low), moc.Value(at_least=low, at_most=high)]
+    model = fitted(CLASSIFIERS[name], X, pd.qcut(score, rng.integers(2, 4), labels=False))
+    if not hasattr(model, "predict_proba"):
+        return model, X, [[1]]
+    low, high = np.quantile(model.predict_proba(X)[:, 1], [0.55, 0.9]) * 0.9993
+    return model, X, [[1], moc.Probability(1, at_least=low, at_most=high)]
+
+
+@pytest.mark.parametrize(("kind", "name"), MODELS)
+def test_no_claim_is_false(kind, name):
+    model, X, targets = question(kind, name)
+    explainer, n_ranges = moc.Explainer(model, X), 0
+    for target in targets:
+        for _, row in X[~meets(model, target, X)][:2].iterrows():
+            advice = explainer.advise(row, target, search=moc.Search(max_evaluations=2000))
+            assert claims.false_claims(advice, model, X, target, STEPS) == []
+            n_ranges += len(advice.changes().dropna(subset="up_to").query("up_to != after"))
+    assert n_ranges
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [each for each in MODELS if each[1] not in ("dart", "poisson")]
+)
+def test_a_box_passes_as_far_as_all_its_rows_do(kind, name):
+    model, X, targets = question(kind, name)
+    explainer, rng, n_equal = moc.Explainer(model, X), np.random.default_rng(0), 0
+    for target in targets:
+        for _, row in X[meets(model, target, X)].dropna()[:4].iterrows():
+            problem = explainer.problem(row, target)
+            problem.compiled = problem.predictor.compiled_for(problem.space.grid)
+            x, far = problem.space.x, np.array([rng.choice(X.a), rng.choice(X.b.dropna())])
+            corners = np.linspace(x[:2], far, 30).round()
+            outcome = Box.of(problem, x, np.arange(2), far).check(corners)
+
+            axes = {n: claims.values_between(x[j], far[j], 1) for j, n in enumerate("ab")}
+            rows = claims.box(problem.original.frame, axes)
+            failed = abs(rows[~meets(model, target, rows)][["a", "b"]].to_numpy() - x[:2])
+            n_passing = sum(not (failed <= abs(c - x[:2])).all(axis=1).any() for c in corners)
+            assert outcome.n_passing <= n_passing
+            # A tie is left open, and in the float column the values between whole ones count too.
+            n_equal += n_passing in range(outcome.n_passing, outcome.n_unrefuted + 1)
+    assert n_equal >= 3 * len(targets)
+
+
+def with_a_hole(values):
+    return 10.0 * ((values >= 500) & ~((values >= 1203) & (values <= 1204)))
+
+
+@pytest.mark.parametrize("is_read", [True, False])
+def test_a_range_ends_before_a_narrow_hole(is_read):
+    X = pd.DataFrame({"a": np.arange(2000)})
+    model = DecisionTreeRegressor().fit(X, with_a_hole(X.a))
+    advice = moc.Explainer(model, X, read_model=is_read).advise({"a": 400}, moc.Value(at_least=5))
+    (move,) = advice.changes().itertuples()
+    assert move.after < move.up_to <= 1200
+    assert move.up_to == 1200 or not is_read
+    assert f"between {move.after} and {move.up_to:,}" in advice.to_text()
+
+
+@pytest.mark.parametrize("is_read", [True, False])
+def test_one_value_that_is_enough_is_never_denied(is_read):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": np.arange(5000), "b": rng.integers(0, 10, 5000)})
+    model = DecisionTreeRegressor().fit(X, X.a // 2500 + (X.b > 4) + 2 * (X.a == 1237))
+    explainer = moc.Explainer(model, X, read_model=is_read)
+    letter = explainer.advise({"a": 100, "b": 0}, moc.Value(at_least=2)).to_text()
+    assert "it was not enough to change just b." in letter
+
+
+def test_no_value_of_a_few_records_is_quoted():
+    X = pd.DataFrame({"pay": [*range(20, 220), 959], "debt": np.arange(201) % 50})
+    explainer, row = moc.Explainer(lambda d: d.pay, X), {"pay": 90, "debt": 3}
+    for goal, said in ((100, "between 125 and 210"), (2000, "pay, from 30 to 210")):
+        letter = explainer.advise(row, moc.Value(at_least=goal)).to_text()
+        assert said in letter
+    assert explainer.advise(row, moc.Value(at_least=940)).rows.pay.item() <= 950
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float32", "float64"])
+@pytest.mark.parametrize(
+    "rules", [{"ranges": {"a": (None, 0.7 * 1300)}}, {"max_shift": {"a": 0.7 * 1300 - 10}}]
+)
+def test_a_bound_that_misses_a_value_by_float_noise_includes_it(dtype, rules):
+    explainer = moc.Explainer(lambda d: d.a, pd.DataFrame({"a": [0, 5, 2000]}, dtype=dtype))
+    question = {"a": 10}, moc.Value(at_least=910)
+    assert explainer.explain(*question, constraints=moc.Constraints(**rules)).valid.rows.a[0] == 910
+    below = moc.Constraints(ranges={"a": (None, 909.999)})
+    assert explainer.explain(*question, constraints=below).status == "none_exists"
