@@ -138,6 +138,7 @@ def test_a_model_with_native_categories_works_from_parquet_and_from_csv():
         (lambda text: text.replace(",", ";").replace(".", ",").encode(), "--sep ; --decimal ,"),
         (lambda text: text.replace(",", ";").replace(".", ",").encode(), ""),
         (lambda text: (text + "Exported on 4 March\n").encode(), ""),
+        (lambda text: (text + "Rows:,3\n").encode(), ""),
         (lambda text: (text + "\nSource: our books, 2024\nPage one\n").encode(), ""),
         (lambda text: re.sub(r"(?m)(^|,)([1-6]\d),", r"\1\2.0,", text).encode(), ""),
         (lambda text: text.replace(",", ";").encode(), ""),
@@ -170,6 +171,7 @@ def test_files_as_people_save_them_give_the_same(folder, resave, flags):
         (lambda text: text.replace("age", "ages").encode(), "Did you mean 'ages'"),
         (lambda text: text.replace("office", "?", 1).encode(), "--missing"),
         (lambda text: (text + "Total,,,,\n").encode(), "totals"),
+        (lambda text: (text + "Average,44,4.5,,\n").encode(), "totals"),
         (lambda text: text.encode("cp1252"), "--encoding"),
     ],
 )
@@ -632,12 +634,15 @@ def test_each_file_has_its_own_decimal_mark(folder, name):
 def test_thousands_in_both_files_are_refused_unless_the_mark_is_named(folder, capsys, sep, mark):
     data = pd.DataFrame({"pay": rng.integers(20_000, 200_000, 99), "age": rng.integers(18, 70, 99)})
     joblib.dump(LogisticRegression().fit(data, data.pay > 90_000), "model.joblib")
+    data["other"] = f"0{mark}5"
     data["pay"] = [f"{pay:,}".replace(",", mark) for pay in data.pay]
     data.to_csv("train.csv", sep=sep, index=False)
     data[:3].to_csv("rows.csv", sep=sep, index=False)
     assert run("--target True") == 1
     assert "thousands separators" in capsys.readouterr().err
     assert run(f"--target True --decimal {mark}") == 0
+    data.to_excel("both.xlsx", index=False)
+    assert run("--target True --data both.xlsx --rows both.xlsx --overwrite") == 1
 
 
 def test_workbooks_give_the_same(folder):
@@ -672,3 +677,11 @@ def test_whole_numbers_are_written_whole(folder):
     DATA.astype({"age": float}).to_csv("train.csv", index=False)
     assert main(["advise", *FLAGS, "--target", "good", "--out", "out"]) == 0
     assert set(pd.read_csv("out/plans.csv", dtype=str).age) == {"30", "41"}
+
+
+def test_a_sparse_last_row_is_kept_and_totals_above_a_remark_are_refused(folder, capsys):
+    (folder / "rows.csv").write_text(ROWS + "A9 b,30,,,\n", encoding="utf-8")
+    assert run() == 3
+    assert "4 rows" in capsys.readouterr().out
+    (folder / "rows.csv").write_text(ROWS + "Total,121,14.75,,\nPage one\n", encoding="utf-8")
+    assert run(out="other") == 1

@@ -10,6 +10,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from statsmodels.formula.api import ols
 
 import moc
 from tests.tables import QUICK, Spy
@@ -59,6 +60,18 @@ def test_amounts_with_gaps_behind_an_unknown_step_stay_amounts(step, last):
     assert feature(X, "region", model).kind == "integer"
 
 
+def test_a_formula_names_its_codes():
+    data = X.assign(region=X.region.rank(method="dense").astype(int))
+    model = ols("y ~ months + C(region)", data.assign(y=Y)).fit()
+    assert feature(data, "region", model).kind == "categorical"
+
+
+def test_a_part_that_only_resembles_a_column_transformer_is_passed_over():
+    step = Lookup(0)
+    step.transformers_ = {"months": None, "region": None}
+    assert feature(X, "months", make_pipeline(step, LinearRegression()).fit(X, Y)).kind == "integer"
+
+
 def test_a_function_that_fails_between_codes_is_told_the_remedy():
     explainer = moc.Explainer(lambda d: d.region.map(WORTH), X)
     with pytest.raises(ValueError, match="NaN") as raised:
@@ -89,7 +102,10 @@ def test_an_imputers_code_is_a_sentinel():
         (rng.uniform(18, 60, N).round(1), [0]),
         (rng.lognormal(10, 1, N).round(), [-9]),
         (rng.integers(0, 80, N), [-9, -8, -7]),
-        (rng.integers(1, 6, N), [99]),
+        (rng.integers(0, 4, N), [99]),
+        (rng.integers(0, 2, N), [-9]),
+        (rng.choice([36, 60], N), [-9]),
+        (rng.integers(10, 90, N), [200]),
         (rng.integers(-17_000, 0, N), [365_243]),
         (rng.normal(15, 8, N).astype("float32"), [-999.9]),
     ],
@@ -115,6 +131,8 @@ def test_a_frequent_value_across_a_gap_is_never_proposed_nor_is_the_gap(amounts,
         rng.choice([12, 36, 60, 84, 120, 180, 240, 300, 360, 480], N),
         np.append(rng.integers(0, 100, N), 5000),
         rng.integers(-1, 40, N),
+        rng.choice([-3, -2, -1, 1, 2, 3], N),
+        np.where(rng.random(N) < 0.8, 360, rng.choice(range(60, 181, 12), N)),
     ],
 )
 def test_a_zero_that_amounts_run_down_to_and_other_plain_ends_are_no_codes(values):

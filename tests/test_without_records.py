@@ -141,7 +141,7 @@ def test_nothing_is_kept_that_few_records_share_or_pass(min_size):
 
 
 def test_a_dtype_that_lists_people_is_refused():
-    table = make_table(["real"], 600).assign(mail=pd.Categorical(np.arange(600) % 250))
+    table = make_table(["real"], 600).assign(mail=pd.Categorical(np.arange(600) % 90, ordered=True))
     with pytest.raises(ValueError, match="dtype of 'mail' lists levels that few records share"):
         moc.prototypes(table)
 

@@ -15,18 +15,22 @@ _DECIMAL = {mark: rf"[-+]?\d*[{mark}]\d+(?:[eE][-+]?\d+)?" for mark in ".,"}
 def decimal_mark(words: pd.DataFrame, sep: str) -> dict[str, Any]:
     """The ``attrs`` for a table of stripped words.
 
-    A cell such as 110.000 may be a decimal or have a thousands separator. One such as 0,5 shows the
-    mark. Spreadsheets that write semicolons also write such separators, so there each column has to
-    show the mark by itself.
+    A cell such as 0,5 shows the mark. One such as 110.000 may have a thousands separator instead.
+    That is ruled out if its own column shows the mark, or another always has three decimals.
     """
-    shown, doubtful = set(), {}
+    shown, with_three, doubtful = set(), set(), {}
     for name, column in words.items():
         distinct = pd.Series(column.unique(), dtype=str)
         for mark, pattern in _DECIMAL.items():
             cells = distinct[distinct.str.fullmatch(pattern)]
-            if not cells.str.fullmatch(THOUSANDS_LIKE.pattern).all():
+            clear = cells[~cells.str.fullmatch(THOUSANDS_LIKE.pattern)]
+            if len(clear):
                 shown.add(mark)
             elif len(cells):
                 doubtful[name] = cells.iloc[0]
+            if len(clear) and (cells.str[-4] == mark).all():
+                with_three.add(mark)
     decimal = "," if shown == {","} and sep != "," else "."
-    return {DECIMAL: decimal, DOUBTFUL: {} if shown == {decimal} and sep != ";" else doubtful}
+    if decimal in with_three:
+        doubtful = {name: cell for name, cell in doubtful.items() if decimal not in cell}
+    return {DECIMAL: decimal, DOUBTFUL: doubtful}

@@ -2,7 +2,6 @@
 
 import argparse
 import csv
-import re
 import sys
 from collections.abc import Hashable, Sequence
 from io import BytesIO, StringIO
@@ -14,13 +13,14 @@ import numpy as np
 import pandas as pd
 from pandas.io.common import get_handle
 
-from moc.cli.decimals import DECIMAL, DOUBTFUL, decimal_mark
+from moc.cli.decimals import DECIMAL, decimal_mark
 from moc.common.checks import listing, suggestion
-from moc.data.text_cells import folded
+from moc.data.text_cells import folded, parse
 
 Names = Sequence[Hashable]
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_AGGREGATES = ("total", "totals", "grand total", "subtotal", "sum", "average", "mean")
 _SEPARATORS = ",;\t|"
 _TOP_BYTES, _TOP_LINES = 1 << 17, 20  # the part of a file in which the header is looked for
 
@@ -54,7 +54,9 @@ def read_table(path: Path, options: argparse.Namespace, names: Names) -> pd.Data
     if is_parquet(path):
         return table
     _refuse_totals(table, path, table.attrs[DECIMAL])
-    return _without_remarks(table, path)
+    if len(rows := _without_remarks(table, path)) < len(table):
+        _refuse_totals(rows, path, table.attrs[DECIMAL])
+    return rows
 
 
 def _read_csv(path: Path, options: argparse.Namespace, names: Names) -> pd.DataFrame:
@@ -93,12 +95,12 @@ def _read_csv(path: Path, options: argparse.Namespace, names: Names) -> pd.DataF
     present = {*table, *(name.strip().replace(" ", "_") for name in table)}
     spelt = {folded(str(name)): name for name in names if name not in present}
     table = table.rename(columns=lambda n: n if n in names else spelt.get(folded(n), n.strip()))
-    mark = "." if is_workbook else options.decimal
-    table.attrs = (
-        {DECIMAL: mark, DOUBTFUL: {}}
-        if mark
-        else decimal_mark(stripped.set_axis(table.columns, axis=1), sep)
-    )
+    stripped.columns = table.columns
+    if is_workbook:  # Its numbers are beyond doubt, but it may also hold numbers as text.
+        texts = {cell.strip() for cell in sheet.to_numpy().ravel() if isinstance(cell, str)}
+        table.attrs = decimal_mark(stripped.where(stripped.isin(texts), ""), sep)
+    else:
+        table.attrs = {DECIMAL: options.decimal} if options.decimal else decimal_mark(stripped, sep)
     return table
 
 
@@ -148,11 +150,16 @@ def _refuse_totals(table: pd.DataFrame, path: Path, decimal: str) -> None:
     sums = pd.to_numeric(last, errors="coerce").dropna().astype(float)
     numbers = rest[sums.index].apply(pd.to_numeric, errors="coerce").astype(float)
     n_sums = (np.isclose(sums, numbers.sum()) & (sums > numbers.max())).sum()
+    n_means = np.isclose(sums, numbers.mean(), rtol=0.01).sum()
     label = [folded(word) for word in last.drop(sums.index).dropna()]
-    is_labelled = len(label) == 1 and label[0].rstrip(":") in ("total", "totals", "grand total")
+    is_labelled = (
+        len(label) == 1
+        and not rest.isin(last.drop(sums.index).dropna().tolist()).any(axis=None)
+        and label[0].rstrip(":") in _AGGREGATES
+    )
     has_gaps = len(rest) > 0 and (last.isna() & rest.notna().all()).any()
     is_unlikely_by_chance = len(rest) > 2 and sum([has_gaps, n_sums > 1, len(rest) >= 5]) > 1
-    if (is_labelled and has_gaps) or (
+    if (is_labelled and (has_gaps or n_means > len(sums) / 2)) or (
         n_sums > len(sums) / 2 and (is_labelled or is_unlikely_by_chance)
     ):
         raise ValueError(
@@ -162,20 +169,24 @@ def _refuse_totals(table: pd.DataFrame, path: Path, decimal: str) -> None:
 
 def _without_remarks(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     """Set aside the last lines if they are text under the table, such as "Exported on 4 March"."""
-    first, n_cells, n_rows = table.iloc[:, 0], table.notna().sum(axis=1), len(table)
-    while n_rows > 1 and table.shape[1] > 1:
-        word, above = first.iloc[n_rows - 1], first[n_cells > n_cells.iloc[n_rows - 1]].dropna()
-        if pd.isna(word) or not re.search(r"[^\W\d]", word) or above.empty or word in {*above}:
-            break
-        # A remark may hold the separator, and so spill into the next cells.
-        is_prose = " " in word.strip() and not above.str.strip().str.contains(" ").any()
-        is_short = table.iloc[n_rows - 1, max(table.shape[1] // 2, 2) :].isna().all()
-        if not (n_cells.iloc[n_rows - 1] == 1 or (is_prose and is_short)):
-            break
+    n_rows = len(table)
+    while n_rows > 1 and _is_remark(table.iloc[n_rows - 1], table[: n_rows - 1]):
         n_rows -= 1
     if n_rows < len(table):
-        remarks = listing(first[n_rows:], 3)
+        remarks = listing(table.iloc[n_rows:, 0], 3)
         print(
             f"moc: {path} ends with {remarks}, which is no row and was set aside.", file=sys.stderr
         )
     return table[:n_rows]
+
+
+def _is_remark(line: pd.Series, above: pd.DataFrame) -> bool:
+    first, fuller = line.iloc[0], above.iloc[:, 0][above.count(axis=1) > line.count()].dropna()
+    if pd.isna(first) or fuller.empty or first in {*fuller}:
+        return False
+    if line.count() == 1:
+        return len(line) > 2 or isinstance(parse(first), str)
+    # A remark may hold the separator, and so spill into the next cells.
+    is_longer = len(first.split()) > 1 + max(len(cell.split()) for cell in fuller)
+    is_labelled = ":" in first and not fuller.str.contains(":").any()
+    return (is_longer or is_labelled) and bool(line.iloc[max(len(line) // 2, 2) :].isna().all())

@@ -13,8 +13,6 @@ from moc.data.schema import Schema
 from moc.data.tables import assemble, values_of
 from moc.data.text_cells import is_text
 
-_RECORDS_PER_PERSON = 5  # Levels with fewer records each may be names or addresses.
-
 
 def without_rare_values(
     frame: pd.DataFrame,
@@ -33,7 +31,7 @@ def without_rare_values(
             is_amount = (column != MISSING) & ~np.isin(column, sentinels.get(feature.name, ()))
             donors = _within_reach(column, np.flatnonzero(is_amount), min_size)
         else:
-            _refuse_people_in_a_dtype(feature, frame)
+            _refuse_people_in_a_dtype(feature, frame, min_size)
             donors = _with_shared_levels(column, min_size)
         cells |= {name: cells[name].take(donors) for name in feature.columns}
     for name in (name for name in schema.held if frame[name].dtype.kind in "mM"):
@@ -62,6 +60,8 @@ def held_cells(column: pd.Series, reason: Hashable, group_of: Ints, min_size: in
         filler = "" if reason == IDENTIFIER and is_text(column) else None
     elif (counts := column.value_counts()).iloc[0] >= min_size:
         filler = counts.index[0]
+    elif column.count() < 2 * min_size <= len(column):
+        filler = None
     else:
         filler = column.dropna().sort_values(key=_as_sortable).iloc[column.count() // 2]
     return values_of(pd.Series([filler] * (group_of.max() + 1), dtype=column.dtype))
@@ -93,11 +93,14 @@ def _with_shared_levels(column: Floats, min_size: int) -> Ints:
     return np.where(is_rare, first[counts.argmax()], np.arange(len(column)))
 
 
-def _refuse_people_in_a_dtype(feature: Feature, frame: pd.DataFrame) -> None:
+def _refuse_people_in_a_dtype(feature: Feature, frame: pd.DataFrame, min_size: int) -> None:
     """The model needs the dtype as it is, so levels that could be people cannot be taken out."""
-    is_listed = feature.kind == "categorical" and frame[feature.name].dtype == "category"
-    if is_listed and len(feature.levels) > max(
-        MOST_LEVELS_OF_ANY_TEXT, len(frame) / _RECORDS_PER_PERSON
+    if feature.kind == "one-hot" or frame[feature.name].dtype != "category":
+        return
+    counts = frame[feature.name].value_counts().loc[lambda counts: counts > 0]
+    n_rare = int((counts < min_size).sum())
+    if n_rare == len(counts) or (
+        len(counts) > MOST_LEVELS_OF_ANY_TEXT and 2 * n_rare > len(counts)
     ):
         raise ValueError(
             f"The category dtype of {feature.name!r} lists levels that few records share, and the "

@@ -17,16 +17,18 @@ from moc.common.checks import as_tuple, require_known
 from moc.common.rounding import as_stored
 
 _MOST_CODES = 4  # at one end of a column, as in -9, -8 and -7
-_LEAST_AMOUNTS = 5  # With fewer distinct values beside a code, a gap says nothing.
 _LEAST_ROWS, _LEAST_SHARE = 5, 0.002  # A rarer value at the end may be a mere outlier.
-_WIDE_IN_SPACINGS = 4  # A gap is wide if it is this many times the amounts' usual spacing.
-_FAR_IN_RANGES = 10  # A value this far from the amounts is a code, whatever it looks like.
+_SOME_AMOUNTS, _MANY_AMOUNTS = 5, 20  # distinct values beside a code
+_WIDE = 4  # A gap is wide if it is this many times the amounts' usual spacing.
+_WIDE_BELOW_ZERO = 1.5  # This is enough for a negative number that is no part of a symmetric scale.
+_STANDS_OUT = 5  # A negative number that is this much commoner than the amounts needs no gap.
+_NINES = re.compile(r"9+[5-9](\.9+)?|255|32767|65535")  # or the largest number that a type holds
 # A 0 is a code only if the amounts stay clear of it: the least by the first share of their range,
 # and nearly all of them by the second share of theirs.
 _CLEAR_OF_ZERO = 0.2, 0.4
-# Below many amounts that are never negative, a value that is this much commoner needs no gap.
-_STANDS_OUT, _MANY_AMOUNTS = 5, 20
-_NINES = re.compile(r"9+[5-9](\.9+)?")
+# Any other value may be real, as a term of 360 months is. So its gap must be this many times the
+# amounts' range: for an uncommon whole number beside many amounts, any whole one, and a fraction.
+_RANGES, _UNCOMMON = (1, 3, 10), 0.15
 
 
 def sentinels_by_column(
@@ -71,7 +73,7 @@ def codes_at_the_ends(column: pd.Series, distinct: pd.Series) -> list[Any]:
     cells, codes = distinct.sort_values().to_numpy(object), []
     values = cells.astype(float)
     for _end in ("low", "high"):
-        sizes = range(min(_MOST_CODES, len(values) - _LEAST_AMOUNTS), 0, -1)
+        sizes = range(min(_MOST_CODES, len(values) - 2), 0, -1)
         n = next((n for n in sizes if _are_codes(values[:n], values[n:], column)), 0)
         codes += cells[:n].tolist()
         cells, values = cells[n:][::-1], values[n:][::-1]
@@ -82,28 +84,35 @@ def _are_codes(outer: Floats, amounts: Floats, column: pd.Series) -> bool:
     """``outer`` and then ``amounts`` are the distinct values, from one end to the other."""
     gap, span = abs(amounts[0] - outer[-1]), abs(amounts[-1] - amounts[0])
     are_whole = not (outer % 1).any()
-    is_below_zero = outer.max() < 0 <= amounts.min()
+    is_negative = outer.max() < 0 <= amounts.min() and (are_whole or gap >= span)
     are_nines = all(_NINES.fullmatch(f"{abs(code):.7g}") for code in outer)
-    if outer[-1] == 0:
-        is_far = gap >= _CLEAR_OF_ZERO[0] * span
-    else:  # The tail of a skewed amount has gaps too, but its values are neither whole nor alike.
-        is_code_like = is_below_zero or (are_whole and np.ptp(outer) < _MOST_CODES)
-        is_far = gap >= span * (1 if is_code_like else _FAR_IN_RANGES)
-    if not (is_far or (are_whole and is_below_zero) or are_nines):
+    if not (
+        is_negative
+        or are_nines
+        or (len(amounts) >= _SOME_AMOUNTS and gap >= _CLEAR_OF_ZERO[0] * span)
+    ):
         return False
     cells = column.to_numpy(float, na_value=np.nan)
-    n_codes = np.isin(cells, outer).sum()
+    n_codes = int(np.isin(cells, outer).sum())
     inner = cells[(cells >= amounts.min()) & (cells <= amounts.max())]
     if n_codes < max(_LEAST_ROWS * len(outer), _LEAST_SHARE * len(cells)):
         return False
-    stands_out = n_codes / len(outer) >= _STANDS_OUT * len(inner) / len(amounts)
-    if are_whole and is_below_zero and stands_out and len(amounts) >= _MANY_AMOUNTS:
-        return True
+
+    spacings = gap / np.quantile(abs(np.diff(amounts)), 0.9)
+    has_many = len(amounts) >= _MANY_AMOUNTS
+    if is_negative:
+        stands_out = n_codes / len(outer) >= _STANDS_OUT * len(inner) / len(amounts)
+        least = _WIDE if np.isin(-outer, amounts).all() else _WIDE_BELOW_ZERO
+        return bool(spacings >= least or (stands_out and has_many))
+    if spacings < _WIDE or are_nines:
+        return bool(spacings >= _WIDE)
     if outer[-1] == 0:  # Where most rows have 0, it is an amount that they lack.
         near, far = np.quantile(abs(inner), [0.02, 0.98])
-        if n_codes > len(inner) or near < _CLEAR_OF_ZERO[1] * (far - near):
-            return False
-    return bool(gap >= _WIDE_IN_SPACINGS * np.quantile(abs(np.diff(amounts)), 0.9))
+        return bool(n_codes <= len(inner) and near >= _CLEAR_OF_ZERO[1] * (far - near))
+    if not (are_whole and np.ptp(outer) < _MOST_CODES):
+        return bool(gap >= _RANGES[2] * span)
+    is_uncommon = has_many and n_codes <= _UNCOMMON * len(cells)
+    return bool(gap >= _RANGES[0 if is_uncommon else 1] * span)
 
 
 def _checked_codes(given: Any, where: str, needs_numbers: bool) -> tuple[Any, ...]:

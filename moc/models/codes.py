@@ -4,6 +4,7 @@ A few libraries list their codes by column name. Any other estimator is tried on
 data lacks: an encoder treats them all alike, or fails on them.
 """
 
+import re
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
@@ -83,10 +84,14 @@ def _binnings(part: Any, data: pd.DataFrame) -> list[tuple[Hashable, Any]]:
 
 
 def _named_by(part: Any, data: pd.DataFrame) -> list[Hashable]:
-    """The columns that a part of optbinning, Feature-engine or InterpretML lists as categories."""
+    """The categories that optbinning, Feature-engine, statsmodels or InterpretML names."""
     names = [name for name, binning in _binnings(part, data) if binning.dtype == "categorical"]
     if kind_of(part)[0] == "feature_engine":
         names += getattr(part, "encoder_dict_", ())
+    if kind_of(part)[0] == "statsmodels":
+        names += re.findall(
+            r"\bC\(\s*(\w+)", str(getattr(getattr(part, "model", None), "formula", ""))
+        )
     if kind_of(part)[0] == "interpret":
         kinds = zip(part.feature_names_in_, part.feature_types_in_, strict=True)
         names += [name for name, kind in kinds if kind == "nominal"]

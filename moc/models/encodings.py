@@ -140,7 +140,7 @@ def _encoders(model: Any, table: Any) -> Iterator[_Encoder]:
 def _branches(model: Any) -> list[tuple[Any, Any]]:
     """The parts that get the model's input side by side, each with its columns if not all."""
     name = type(model).__name__
-    if hasattr(model, "transformers_"):
+    if isinstance(getattr(model, "transformers_", None), list):
         return [(part, columns) for _, part, columns in model.transformers_]
     if hasattr(model, "transformer_list"):
         parts = [part for _, part in model.transformer_list]

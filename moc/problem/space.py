@@ -197,7 +197,7 @@ class Space:
         low, high = (feature.value(a if _is_shown_exactly(a, feature) else b) for a, b in ends)
         kind = "value" if low == high else "steps" if feature.step else "span"
         yield Clause(kind, (feature.name,), (low, high), feature.step)
-        if codes := [feature.value(code) for code in feature.sentinels if low <= code <= high]:
+        if codes := [feature.value(code) for code in feature.sentinels]:
             yield Clause("sentinels", (feature.name,), tuple(codes))
 
     def _describe_consequence(self, j: int) -> Iterator[Clause]:

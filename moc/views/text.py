@@ -113,6 +113,7 @@ def values_allowed(wording: Wording, in_full: bool = False) -> list[str]:
             clause.kind == "steps" and clause.features not in at_finest for clause in grid
         ),
         "widen the bounds with Constraints(ranges=...)": bool(kinds & _BOUNDED),
+        "keep a code as an amount with Explainer(sentinels=...)": "sentinels" in kinds,
         "list a level in Constraints(levels=...)": "unseen" in kinds,
         "name a missing feature in Constraints(ranges=...) or (levels=...)": "unfilled" in kinds,
         "name a protected feature in Constraints(only=...) or (increase=...)": "protected" in kinds,
