@@ -54,7 +54,7 @@ def test_reasons_count_people_and_directions(fair):
     expected = (votes / fair.summary().n_strategies).sum() / need.sum()
     assert counts.loc["amount", "reliance"] == pytest.approx(expected)
     assert audit(biased, ROWS[:10]).feature_counts().set_index("feature").n_other["sex"] > 0
-    assert f"{need.sum()} of 60 rows" in fair.plot_feature_counts().get_title()
+    assert f"{need.sum()} of 90 rows" in fair.plot_feature_counts().get_title()
 
 
 def test_contest_finds_grounds_only_in_a_biased_model():

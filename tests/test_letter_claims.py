@@ -70,11 +70,14 @@ def with_a_hole(values):
     return 10.0 * ((values >= 500) & ~((values >= 1203) & (values <= 1204)))
 
 
+@pytest.mark.parametrize("steps", [None, {"a": 10}])
 @pytest.mark.parametrize("is_read", [True, False])
-def test_a_range_ends_before_a_narrow_hole(is_read):
+def test_a_range_ends_before_a_narrow_hole(is_read, steps):
     X = pd.DataFrame({"a": np.arange(2000)})
     model = DecisionTreeRegressor().fit(X, with_a_hole(X.a))
-    advice = moc.Explainer(model, X, read_model=is_read).advise({"a": 400}, moc.Value(at_least=5))
+    advice = moc.Explainer(model, X, read_model=is_read, steps=steps).advise(
+        {"a": 400}, moc.Value(at_least=5)
+    )
     (move,) = advice.changes().itertuples()
     assert move.after < move.up_to <= 1200
     assert move.up_to == 1200 or not is_read
@@ -110,3 +113,31 @@ def test_a_bound_that_misses_a_value_by_float_noise_includes_it(dtype, rules):
     assert explainer.explain(*question, constraints=moc.Constraints(**rules)).valid.rows.a[0] == 910
     below = moc.Constraints(ranges={"a": (None, 909.999)})
     assert explainer.explain(*question, constraints=below).status == "none_exists"
+
+
+def test_a_range_that_a_constraint_ends_is_not_open():
+    X = pd.DataFrame({"a": np.arange(2000)})
+    explainer = moc.Explainer(DecisionTreeRegressor().fit(X, with_a_hole(X.a)), X)
+    rules = moc.Constraints(max_shift={"a": 600})
+    letter = explainer.advise({"a": 400}, moc.Value(at_least=5), constraints=rules).to_text()
+    assert " and 1,000 (now 400)" in letter
+
+
+def test_features_that_move_together_quote_nobodys_figures(loans):
+    model, data, rejected = loans
+    rules = moc.Constraints(only=["Amount", "Price"], together=[("Amount", "Price")])
+    changes = (
+        moc.Explainer(model, data).advise_many(rejected[:12], "good", constraints=rules).changes()
+    )
+    assert len(changes)
+    assert all((data[move.feature] == move.after).sum() >= 10 for move in changes.itertuples())
+
+
+def test_only_the_limits_that_a_passing_row_breaks_are_named():
+    explainer = moc.Explainer(lambda d: -d.a, pd.DataFrame({"a": range(100)}))
+    rules = {"a over 80": lambda d: d.a > 80, "a is whole": lambda d: d.a % 1 == 0}
+    rules = moc.Constraints(require=rules, ranges={"a": (70, 90)})
+    advice = explainer.advise({"a": 5}, moc.Value(at_least=-50), constraints=rules)
+    letter = moc.Advice.from_json(advice.to_json()).to_text()
+    assert "keep to our limits: a no lower than 70; a over 80.\n" in letter
+    assert "We found no plan that keeps to them" in letter

@@ -13,7 +13,13 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression, SGDOneClassSVM
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, RobustScaler, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    KBinsDiscretizer,
+    OneHotEncoder,
+    RobustScaler,
+    StandardScaler,
+)
 from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -155,6 +161,21 @@ def test_a_value_that_an_own_step_replaces_is_tried_or_the_proof_stays_open(span
     assert bound <= (rare - X.a.min()) / np.ptp(X.a) / 2 + 1e-12
     assert front.status == ("found" if span == 30_000 else "none_found")
     assert (bound > 0) == (dtype is int)
+
+
+def test_a_narrow_bin_that_the_data_misses_is_found():
+    X = pd.DataFrame({"a": np.geomspace(1, 200_000, 3000).round().astype(int)})
+    bins = KBinsDiscretizer(50, encode="onehot-dense", strategy="kmeans").fit(np.log(X))
+    steps = make_pipeline(FunctionTransformer(np.log), bins)
+    tree = DecisionTreeRegressor().fit(steps.transform(X), steps.transform(X)[:, 20])
+    model = make_pipeline(*steps, tree)
+    front = moc.Explainer(model, {"a": (1, 200_000)}).explain(
+        {"a": 20_000}, moc.Value(at_least=1), search=BARELY
+    )
+    assert (
+        front.valid.rows.a[0]
+        == np.flatnonzero(model.predict(pd.DataFrame({"a": range(1, 999)})))[-1] + 1
+    )
 
 
 def awkward_models():

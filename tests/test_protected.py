@@ -74,7 +74,12 @@ def test_a_part_of_a_word_is_not(name):
 
 
 def test_levels_are_recognised():
-    for levels in (["m", "f"], ["White", "Black", "Other"], ["Husband", "Wife", "Own-child"]):
+    for levels in (
+        ["m", "f"],
+        ["White", "Black", "Other"],
+        ["Husband", "Wife", "Own-child"],
+        ["Non-White", "White"],
+    ):
         assert is_protected(levels)
     for levels in ([*"ABCDEF"], [*"SML"], ["black", "white", "red", "blue"], ["single", "double"]):
         assert not is_protected(levels)
@@ -124,3 +129,9 @@ def test_a_letter_without_a_plan_does_not_suggest_them_either(rules):
     assert "There would be a plan" not in advice.to_text()
     assert "We kept these unchanged: applicant age and group." in advice.to_text()
     assert ("says who the person is" in " ".join(repr(advice).split())) == (not rules)
+
+
+def test_no_obstacle_is_that_nobody_gets_younger():
+    rules = moc.Constraints(increase="applicant_age")
+    advice = moc.Explainer(score, PEOPLE).advise(ROW, moc.Value(at_least=120), constraints=rules)
+    assert "There would be a plan" not in advice.to_text()

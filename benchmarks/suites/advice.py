@@ -37,7 +37,9 @@ def _run(table: Table, kind: str, n_rows: int) -> Records:
     if task.rows.empty:
         return []
     chance = task.model.predict_proba(task.rows)[:, list(task.model.classes_).index(task.target)]
-    task = replace(task, rows=task.rows[chance < CLEARLY_REJECTED][:n_rows])
+    # Advice leaves protected features alone, so the other methods have to as well.
+    fixed = task.explainer.features.query("note.str.contains('leaves it alone')").feature
+    task = replace(task, rows=task.rows[chance < CLEARLY_REJECTED][:n_rows], fixed=tuple(fixed))
     judge, records = Judge(task), []
     for name, method in _methods(task, judge).items() if len(task.rows) else ():
         method(task.rows.iloc[[0]])  # the work that is done once per model
@@ -52,7 +54,7 @@ def _run(table: Table, kind: str, n_rows: int) -> Records:
 
 
 def _methods(task: Task, judge: Judge) -> dict[str, Method]:
-    explainer, rules = task.explainer, moc.Constraints(max_changes=MOST_CHANGES)
+    explainer, rules = task.explainer, moc.Constraints(fixed=task.fixed, max_changes=MOST_CHANGES)
     dice = peers.dice(task, "random")
 
     def advise(row: pd.DataFrame, caution: float = 1) -> pd.DataFrame:

@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from moc.common.arrays import MISSING, Floats
+from moc.common.arrays import MISSING, Floats, Mask
 from moc.common.checks import whole_number
 from moc.data.consequences import Mechanism
-from moc.data.pairs import Pairs, combinations_in
+from moc.data.pairs import FEW_NUMBERS, Pairs, combinations_in
 from moc.data.percentiles import Percentiles
 from moc.data.round_values import RoundValues
 from moc.data.schema import Schema
@@ -106,6 +106,12 @@ class Dataset:
             )
             self._reaches[j] = float(ends[0]), float(ends[1])
         return self._reaches[j]
+
+    def is_rare_figure(self, j: int, values: Floats) -> Mask:
+        """Whether each value is one that few records have, of a number that has many."""
+        seen, counts = np.unique(self.marginals[:, j], return_counts=True)
+        is_figure = self.schema.is_number[j] and len(seen) > FEW_NUMBERS
+        return ~np.isin(values, seen[counts >= FEW_RECORDS]) & is_figure
 
     def combinations(self, features: tuple[int, ...]) -> Floats:
         """The distinct combinations that these features have in the data."""

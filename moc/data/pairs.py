@@ -6,7 +6,7 @@ import pandas as pd
 from moc.common.arrays import Floats, Ints, Mask
 from moc.data.schema import Schema
 
-_FEW_NUMBERS = 30  # A number with no more values than this may be a code for levels.
+FEW_NUMBERS = 30  # A number with no more values than this may be a code for levels.
 _MOST_LEVELS = 500  # If a feature has more levels than this, the rarest count as one.
 # If a pair is expected in this many rows, the chance that none has it is below 1 in 100,000.
 _LEAST_EXPECTED_ROWS = 12
@@ -29,7 +29,7 @@ class Pairs:
         self._levels: dict[int, Floats] = {}
         for j, column in enumerate(sample.T):
             values, counts = np.unique(column, return_counts=True)
-            if len(values) > 1 and (len(values) <= _FEW_NUMBERS or not schema.is_number[j]):
+            if len(values) > 1 and (len(values) <= FEW_NUMBERS or not schema.is_number[j]):
                 self._levels[j] = np.sort(values[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])
         self._features = np.array(list(self._levels), dtype=np.intp)
         # Each feature has one more id, for any other level.

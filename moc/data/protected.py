@@ -20,8 +20,8 @@ _TRAITS = {
     ),
     "race or ethnicity": _Words(
         "race racial ethnic ethnicity colour color ancestry caste",
-        "white black nonwhite asian hispanic latino latina caucasian cauc african afam indigenous "
-        "islander indian minority",
+        "white black nonwhite asian hispanic hispan latino latina caucasian cauc african afam "
+        "indigenous islander indian minority",
     ),
     "religion": _Words(
         "religion religious faith creed",
@@ -41,6 +41,7 @@ _TRAITS = {
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")  # It splits at capitals, digits and signs.
 _ANY_TRAIT = {"other", "others", "unknown", "none", "missing", "x", "u"}  # levels that say nothing
 _PERSON = {"applicant", "flag", "worker", "yes", "true"}  # These may follow a flag's word.
+_NEGATIONS = {"non", "not", "never"}
 _MOST_LEVELS = 50
 
 
@@ -68,6 +69,6 @@ def _is_flag_for(name: str, words: set[str]) -> bool:
 
 
 def _are(levels: list[set[str]], words: set[str]) -> bool:
-    """Whether most levels have one of the words, and not all the same one."""
-    found = [frozenset(level & words) for level in levels if level & words]
+    """Whether most levels have one of the words, and not all the same one in the same sense."""
+    found = [frozenset(level & (words | _NEGATIONS)) for level in levels if level & words]
     return len(set(found)) > 1 and len(found) > len(levels) / 2

@@ -19,7 +19,7 @@ from moc.models.predictor import Steps
 from moc.models.scores import DataScores
 from moc.problem.constraints.bounding import NoFill, Protected
 from moc.problem.constraints.clauses import Clause
-from moc.problem.constraints.joint import PlausiblePairs
+from moc.problem.constraints.joint import PlausiblePairs, Together
 from moc.problem.costs import EffortCost, EffortFactors
 from moc.problem.objectives import DISTANCE
 from moc.problem.problem import Problem
@@ -112,7 +112,10 @@ def reasons_for(job: Job, row: Any, k: int) -> tuple[Reasons, Original]:
 def _with_realistic_moves(job: Job) -> Job:
     """Nobody is asked to be someone else, to supply a missing value, or to combine the unseen."""
     pairs = [PlausiblePairs()] if job.dataset.pairs else []
-    return replace(job, default_constraints=(Protected(), NoFill(), *pairs))
+    stated = [
+        replace(c, hides_records=True) if isinstance(c, Together) else c for c in job.constraints
+    ]
+    return replace(job, constraints=stated, default_constraints=(Protected(), NoFill(), *pairs))
 
 
 class Advisor:
@@ -279,9 +282,17 @@ class Advisor:
             n_last_resorts=len(run.last_resorts),
             considered=tuple(np.flatnonzero(space.grid.movable).tolist()),
             is_open_throughout=bool(plans.is_open.any()),
+            broken=tuple(self._broken()) if run.archive.scores.gap[ORIGINAL] == 0 else (),
             spans=() if len(entries) else tuple(self._spans()),
             held=tuple(np.flatnonzero(is_held).tolist()),
         )
+
+    def _broken(self) -> Iterator[Clause]:
+        """The user's constraints that the row breaks as it is."""
+        space = self._problem.space
+        for constraint in () if space.admits_original else space.constraints:
+            for part in constraint.parts(space.bounds):
+                yield from () if part.check(space, space.x[None])[0] else part.describe()
 
     def _spans(self) -> Iterator[tuple[int, float, float]]:
         """For each number that could move, a round range within the one that was searched."""

@@ -5,7 +5,7 @@ import numpy as np
 from moc.common.arrays import MISSING, Floats, Ints
 from moc.data.grid import Grid
 from moc.problem.constraints.base import Constraint
-from moc.problem.constraints.bounding import Protected, Range
+from moc.problem.constraints.bounding import FeatureConstraint, Range, Unchanged
 from moc.problem.constraints.clauses import Clause
 from moc.problem.constraints.joint import PlausiblePairs
 from moc.problem.costs import Cost
@@ -39,8 +39,8 @@ class _Violations(Cost):
 def unconstrained(problem: Problem, scale: MarginScale) -> Problem:
     """The problem without the user's constraints, in which breaking them is what costs.
 
-    Ranges that reach beyond the data are kept, because they allow more and not less. So is the
-    rule that nobody is asked to change who they are.
+    Ranges that reach beyond the data are kept, because they allow more and not less. So are
+    the limits on protected features, as nobody is asked to change who they are.
     """
     space, kept = problem.space, list[Constraint]()
     for j, (low, high) in space.bounds.ranges.items():
@@ -51,7 +51,15 @@ def unconstrained(problem: Problem, scale: MarginScale) -> Problem:
             high = high if high is not None and high > max(feature.high, own) else None
             kept.append(Range(feature.name, low, high))
     kept += [each for each in problem.constraints if isinstance(each, PlausiblePairs)]
-    kept += Protected().parts(space.bounds)
+    schema = problem.original.schema
+    for each in problem.constraints:
+        if (
+            isinstance(each, FeatureConstraint)
+            and schema.is_protected[schema.position(each.name, "")]
+        ):
+            kept.append(each)
+    is_kept = schema.is_protected & ~space.bounds.is_actionable
+    kept += [Unchanged(schema.names[j], "protected") for j in np.flatnonzero(is_kept)]
     question = problem.target, problem.objectives, kept, _Violations(problem.cost, space.grid)
     free = Problem(problem.original, *question, problem.dataset, problem.predictor)
     return free.restricted(RoundMoves(free.space).coarse(scale))

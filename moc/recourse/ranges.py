@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moc.common.arrays import Floats, Ints, Mask, evenly_spread
+from moc.common.rounding import inner_bounds, stored, to_step
 from moc.exact.boxes import Box
 from moc.models.predictor import Steps
 from moc.models.scores import Scores
@@ -37,7 +38,7 @@ class CheckedRange(NamedTuple):
     """The outcome for one plan."""
 
     up_to: Floats  # per feature, the end that may be quoted; NaN where the plan moves no number
-    is_open: Mask  # per feature, whether the box reaches the last allowed value: "at least"
+    is_open: Mask  # per feature, whether the box reaches the end of the data: "at least"
     survives_overshoot: bool  # whether no near value failed
 
 
@@ -48,10 +49,8 @@ class _Line:
     feature: int
     values: Floats  # round ones, and then the last that is allowed
     n_near: int  # the first values, which cover the overshoot
-    is_whole: bool = True
 
     def cut(self, n: int) -> None:
-        self.is_whole &= n >= len(self.values)
         self.values = self.values[: max(n, 1)]
 
     def at(self, reaches: Floats) -> Ints:
@@ -102,12 +101,15 @@ class RangeCheck:
     def _line(self, plan: Floats, j: int) -> _Line:
         """It ends before the first value that is a sentinel, or that the constraints rule out."""
         space, own, new = self._space, self._space.x[j], plan[j]
-        way, last = (1, space.grid.high[j]) if new > own else (-1, space.grid.low[j])
+        feature, limits = space.original.schema.features[j], space.grid.limits[j]
+        # The reader knows of no step, so a range has all the values that the data could have.
+        low, high = inner_bounds(limits.low, limits.high, feature.precision, feature.storage)
+        way, last = (1, high) if new > own else (-1, low)
         values = way * np.unique(way * np.append(self._moves.values(j), [new, last]))
         values = values[way * values >= way * new]
         n_near = np.count_nonzero(abs(values - new) < OVERSHOOT * abs(new - own)) + 1
         line = _Line(j, values, int(n_near))
-        for code in space.original.schema.features[j].sentinels:
+        for code in feature.sentinels:
             if way * code > way * new:
                 line.cut(int((way * values < way * code).sum()))
         line.cut(self._n_allowed(plan, [line], line.values[:, None]))
@@ -168,19 +170,22 @@ class RangeCheck:
 
         With compiled models a range is exact, so their grid has none.
         """
-        j, grid, (new, last) = line.feature, self._space.grid, line.values[[0, -1]]
-        spacing = grid.step[j]
+        j, (new, last) = line.feature, line.values[[0, -1]]
+        feature, way = self._space.original.schema.features[j], np.sign(last - new)
+        spacing = feature.precision
         if self._problem.compiled is None:
             spacing = max(spacing, _SPACING * self._space.dataset.percentiles.spread[j])
-        if j in grid.choices or not spacing or new == last:
+        if j in self._space.grid.choices or not (spacing and way):
             return line.values[:1], False
-        offsets = (spacing * np.arange(1, most + 1)).clip(max=abs(last - new))
-        way = np.sign(last - new)
-        values = grid.nearest_action(new + way * offsets, np.full(len(offsets), j))
-        values = np.append(values, line.values[abs(line.values - new) <= offsets.max(initial=0)])
-        return way * np.unique(way * values), bool(
-            spacing > self._space.original.schema.features[j].precision
+        offsets = (spacing * np.arange(most + 1)).clip(max=abs(last - new))
+        values = (
+            to_step(new + way * offsets, feature.precision)
+            if feature.precision
+            else new + way * offsets
         )
+        values = stored(values, feature.storage).clip(*sorted([new, last]))
+        values = np.append(values, line.values[abs(line.values - new) <= offsets[-1]])
+        return way * np.unique(way * values), bool(spacing > feature.precision)
 
     def _near_points(self, lines: list[_Line], most: int) -> Floats:
         """Each number alone at its near values, and all of them together at random ones."""
@@ -220,8 +225,12 @@ class RangeCheck:
     def _range(self, lines: list[_Line], survives: bool) -> CheckedRange:
         up_to, is_open = np.full(len(self._space.x), np.nan), np.zeros(len(self._space.x), bool)
         for line in lines:
-            up_to[line.feature] = self._end_to_quote(line)
-            is_open[line.feature] = line.is_whole and len(line.values) > 1
+            j, (new, last) = line.feature, line.values[[0, -1]]
+            feature = self._space.original.schema.features[j]
+            up_to[j] = self._end_to_quote(line)
+            is_open[j] = last != new and (
+                last >= feature.high if last > new else last <= feature.low
+            )
         return CheckedRange(up_to, is_open, survives)
 
     def _end_to_quote(self, line: _Line) -> float:

@@ -139,7 +139,7 @@ class Plans:
     up_to
         Per plan and feature, the far end of the checked range; NaN if there is none.
     is_open
-        Per plan and feature, whether every allowed value beyond the new one passes.
+        Per plan and feature, whether every value passes from the new one to the end of the data.
     caution
         As it was asked for. Sturdy plans may have been held to half of it.
     obstacles
@@ -156,6 +156,8 @@ class Plans:
         The features that could not change, even as a consequence.
     is_open_throughout
         False in stored advice whose ``is_open`` says nothing about the values beyond ``up_to``.
+    broken
+        If the row meets the target: the constraints that it breaks.
     spans
         If there is no plan: numbers by position, each with the ends of a range that was searched.
     """
@@ -172,6 +174,7 @@ class Plans:
     considered: tuple[int, ...] = ()
     held: tuple[int, ...] = ()
     is_open_throughout: bool = False
+    broken: tuple[Clause, ...] = ()
     spans: tuple[tuple[int, float, float], ...] = ()
 
     @classmethod

@@ -209,6 +209,7 @@ def _dump_advice(plans: Plans, question: Question) -> dict[str, Any]:
     claims = {
         "is_enough": reasons.pop("is_enough"),
         "open": plans.is_open_throughout,
+        "broken": _dump_clauses(plans.broken),
         "spans": plans.spans,
     }
     return {
@@ -230,6 +231,7 @@ def _load_advice(stored: dict[str, Any], n_features: int) -> Plans:
     claims = stored.get("claims", {})
     reasons = Reasons(**parts, is_enough=tuple(claims.get("is_enough", ())))
     scope["is_open_throughout"] = claims.get("open", False)
+    scope["broken"] = _load_clauses(claims.get("broken", []))
     scope["spans"] = tuple(map(tuple, claims.get("spans", ())))
     return replace(plans, reasons=reasons, n_last_resorts=n_last_resorts, **scope)
 

@@ -76,7 +76,8 @@ class Letter:
         chance = wording.now["chance"] if probabilities else ""
         need = "" if needs_change else say("nothing_to_do")
         if needs_change and not is_refused:
-            limits = wording.clauses(_broken_limits(result))
+            stated = (c for c in result.question.constraints if not c.only_names_features)
+            limits = wording.clauses(offered.broken or stated)
             need = say("beyond_limits", limits="; ".join(limits))
         self.opening = f"{chance} {need}".strip()
         self.why = _reasons(result, offered, wording) if is_refused else None
@@ -87,6 +88,7 @@ class Letter:
         elif offered.caution:
             self.terms = f"{say('roomy')} {self.terms}"
         self.tried = None if result.is_answered else _what_was_tried(result, offered, wording)
+        self.no_plan = say("no_plan" if is_refused else "no_plan_within_limits")
         self.next_step = say("next_step") if next_step is None else next_step
 
     def as_text(self) -> str:
@@ -100,7 +102,7 @@ class Letter:
             paragraphs += ["\n".join([lead, *numbered]), self.terms]
         if self.tried:
             paragraphs.append(
-                _as_text(self.tried._replace(lead=f"{say('no_plan')} {self.tried.lead}"))
+                _as_text(self.tried._replace(lead=f"{self.no_plan} {self.tried.lead}"))
             )
         return "\n\n".join(filter(None, map(str.strip, [*paragraphs, self.next_step])))
 
@@ -216,6 +218,8 @@ def _what_can_be_done(result: Result, plans: Plans, i: int) -> str | None:
         is_fixed = Clause("fixed", (schema.names[j],)) in result.question.constraints
         is_lacking = result.original.x[j] == MISSING and not (is_fixed or schema.is_protected[j])
         return "not_known" if is_lacking else "taken_as_fixed"
+    if schema.is_protected[j] and j not in plans.considered:  # It follows from other features.
+        return None
     is_enough = reasons.is_enough[i] if reasons.is_enough else reasons.responsive[i] > 0 or None
     # The search may have found a single move that works, though the reasons' sample missed it.
     acted = result.kinds[result.is_valid] == ACTION
@@ -234,23 +238,6 @@ def _with_its_range(result: Result, plans: Plans, j: int, wording: Wording) -> s
             phrase = "range_in_steps" if feature.step > feature.precision else "range"
             return wording.say(phrase, name=name, low=low, high=high, size=size)
     return name
-
-
-def _broken_limits(result: Result) -> list[Clause]:
-    """The constraints that a row which meets the target may break: its ranges, or else any rule."""
-    original, clauses = result.original, result.question.constraints
-    broken = []
-    for clause in (c for c in clauses if c.kind in ("at_least", "at_most", "levels")):
-        j = original.schema.position(clause.features[0], "constraints")
-        feature, own = original.schema.features[j], original.x[j]
-        if feature.name not in clause.features or feature.is_code:  # It bounds the cell's number.
-            own, values = original.frame[clause.features[0]].iloc[0], list(clause.values)
-        else:
-            values = [feature.encode_value(value, "constraints") for value in clause.values]
-            own = feature.value(own) if feature.is_number and own != MISSING else own
-        is_kept = {"at_least": own >= values[0], "at_most": own <= values[0] or own == MISSING}
-        broken += [clause] * (not is_kept.get(clause.kind, own in values))
-    return broken or [clause for clause in clauses if clause.kind == "text"]
 
 
 def _obstacle(clauses: tuple[Clause, ...], wording: Wording) -> str:

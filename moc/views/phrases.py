@@ -55,6 +55,8 @@ PHRASES = MappingProxyType(
         "next_step": "If any of your details are wrong, or you have a question, please ask us.",
         # If there is no plan.
         "no_plan": "We found no plan with which {subject} would be {goal}.",
+        "no_plan_within_limits": "We found no plan that keeps to them, and with which {subject} "
+        "would still be {goal}.",
         "considered": "We looked at changes to:",
         "range": "{name}, from {low} to {high}",
         "range_in_steps": "{name}, from {low} to {high} in steps of {size}",

@@ -63,6 +63,8 @@ class BinTable:
         self.decoder = grid.original.decoder()
         self._is_used = parsed.ensemble.is_linear.copy()
         self._is_used[self._splits.column] = True
+        # A narrow bin that no sample hits is found from the bins beside it, so those count too.
+        self._is_used |= parsed.has_bins and not parsed.unknown_steps
         self.owner: Ints = np.full(len(self._is_used), _NO_OWNER)
         self.values = list(grid.x[:, None])
         self.columns: dict[int, Floats] = {}

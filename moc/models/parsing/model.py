@@ -17,6 +17,7 @@ from moc.models.parsing.ensemble import SINGLE, Ensemble, Estimator
 from moc.models.parsing.links import ROUNDINGS, Link, UnreadableError
 from moc.models.parsing.pipelines import (
     columns_of_unknown_steps,
+    has_bins,
     missing_codes,
     taken_apart,
     unknown_steps,
@@ -107,6 +108,7 @@ class ParsedModel:
         names = (name for part in self.parts for step in part.steps for name in unknown_steps(step))
         self.unknown_steps = tuple(dict.fromkeys(names))
         self.codes = [code for steps, last in apart for code in missing_codes(*steps, last)]
+        self.has_bins = any(has_bins(steps) for steps, _ in apart)
         self.missing = sorted({number for each in estimators for number in each.missing})
         self.seconds = time.monotonic() - start
 

@@ -78,6 +78,12 @@ def columns_of_unknown_steps(steps: Sequence[Any], columns: pd.Index) -> set[Has
     }
 
 
+def has_bins(steps: Sequence[Any]) -> bool:
+    """Whether a step spreads a number over columns that each cover only a part of its range."""
+    names = {kind_of(part)[1] for step in steps for part in _innermost(step)}
+    return not names.isdisjoint(("KBinsDiscretizer", "SplineTransformer"))
+
+
 def missing_codes(*steps: Any) -> Iterator[float]:
     """The numbers that an imputer or XGBoost takes for missing."""
     for part in (part for step in steps for part in _innermost(step)):

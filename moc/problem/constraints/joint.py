@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -53,9 +53,13 @@ class Group:
 
 @dataclass(frozen=True)
 class Together(Constraint):
-    """These features change only to combinations that the data has."""
+    """These features change only to combinations that the data has.
+
+    With ``hides_records``, those are left out that would quote a figure which few records have.
+    """
 
     names: tuple[Hashable, ...]
+    hides_records: bool = False
     groups: Sequence[Group] = ()
     _group: Group | None = None
 
@@ -68,14 +72,18 @@ class Together(Constraint):
 
     def for_grid(self, grid: Grid) -> Together:
         positions = self._positions(grid.bounds)
-        group = Group(np.array(positions), grid.bounds.dataset.combinations(positions), grid)
+        dataset = grid.bounds.dataset
+        seen = dataset.combinations(positions)
+        for place, j in enumerate(positions if self.hides_records else ()):
+            seen = seen[~dataset.is_rare_figure(j, seen[:, place]) | (seen[:, place] == grid.x[j])]
+        group = Group(np.array(positions), seen, grid)
         if group.is_settable and not len(group.reachable):
             names = [grid.bounds.schema.names[j] for j in positions]
             raise ValueError(
                 f"together: no combination of {names} in the data meets the other "
                 "constraints. Widen their ranges or levels, or let more of them change."
             )
-        return Together(self.names, [group] if group.is_settable else [], group)
+        return replace(self, groups=[group] if group.is_settable else [], _group=group)
 
     def check(self, space: Space, rows: Floats) -> Mask:
         assert self._group is not None
