@@ -208,7 +208,7 @@ class SharedActions:
         Returns
         -------
         DataFrame with one line per group
-            It has the denominators and bootstrap intervals of ``Explanations.by_group``.
+            It has the denominators and confidence intervals of ``Explanations.by_group``.
 
         Examples
         --------
