@@ -14,14 +14,14 @@ from moc.batch.fingerprint import rules_of
 from moc.common.arrays import Floats
 from moc.data.schema import Schema
 from moc.job import Job, job_for
+from moc.models.parsing.ensemble import SINGLE
 from moc.models.scores import Scores
 from moc.problem.objectives import GAP
 from moc.problem.targets import Target
 from moc.results.result import Result
 
 _MISSES = 3  # So many near misses of each row are scored too, to show a model that has softened.
-_NOISE = 1e-4  # the noise between machines, as a share of the original row's margin
-_SINGLE_BIT = float(np.finfo("float32").eps)  # by which a float32 score may miss a bound
+_NOISE = 1e-4  # the noise between machines, as a share of a result's largest gap or margin
 
 
 class Verdict(NamedTuple):
@@ -71,6 +71,7 @@ def _claims(result: Result, has_equations: bool) -> tuple[Floats, Floats]:
 def _agree(gaps: Floats, scores: Scores, target: Target) -> bool:
     """Whether each row has its stored gap or lies on the edge of the target, up to noise."""
     margins = abs(scores.margins.min(axis=1))
-    last_bit = _SINGLE_BIT * abs(np.nan_to_num(target._numeric_output(scores).astype(float)))
+    # A score in single precision may miss a bound by its last bit.
+    last_bit = SINGLE * abs(np.nan_to_num(target._numeric_output(scores).astype(float)))
     is_as_stored = abs(scores.gap - gaps) <= _NOISE * gaps.max() + last_bit
     return bool((is_as_stored | (margins <= _NOISE * margins.max() + last_bit)).all())

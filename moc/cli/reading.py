@@ -151,11 +151,11 @@ def _refuse_totals(table: pd.DataFrame, path: Path, decimal: str) -> None:
     numbers = rest[sums.index].apply(pd.to_numeric, errors="coerce").astype(float)
     n_sums = (np.isclose(sums, numbers.sum()) & (sums > numbers.max())).sum()
     n_means = np.isclose(sums, numbers.mean(), rtol=0.01).sum()
-    label = [folded(word) for word in last.drop(sums.index).dropna()]
+    texts = last.drop(sums.index).dropna().tolist()
     is_labelled = (
-        len(label) == 1
-        and not rest.isin(last.drop(sums.index).dropna().tolist()).any(axis=None)
-        and label[0].rstrip(":") in _AGGREGATES
+        len(texts) == 1
+        and folded(texts[0]).rstrip(":") in _AGGREGATES
+        and not rest.isin(texts).any(axis=None)
     )
     has_gaps = len(rest) > 0 and (last.isna() & rest.notna().all()).any()
     is_unlikely_by_chance = len(rest) > 2 and sum([has_gaps, n_sums > 1, len(rest) >= 5]) > 1
@@ -181,6 +181,8 @@ def _without_remarks(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 
 def _is_remark(line: pd.Series, above: pd.DataFrame) -> bool:
+    if line.notna().all():
+        return False
     first, fuller = line.iloc[0], above.iloc[:, 0][above.count(axis=1) > line.count()].dropna()
     if pd.isna(first) or fuller.empty or first in {*fuller}:
         return False

@@ -65,7 +65,7 @@ class Grid:
         in_data |= {
             j: np.array([feature.low, feature.high])
             for j, feature in enumerate(features)
-            if feature.is_two_valued and j not in bounds.ranges
+            if self._keeps_to_two_values(j)
         }
         self.choices = {
             j: levels[(levels >= self.low[j]) & (levels <= self.high[j])]
@@ -235,10 +235,13 @@ class Grid:
         only_x = (self.low == self.x) & (self.high == self.x)
         return self.bounds.is_actionable & (self.low <= self.high) & ~only_x
 
+    def _keeps_to_two_values(self, j: int) -> bool:
+        return self._features[j].is_two_valued and j not in self.bounds.ranges
+
     def _ends(self, j: int) -> tuple[float, float]:
         """The least and the greatest value that an action may set."""
         feature, limits = self._features[j], self.limits[j]
-        if j in self.bounds.levels or (feature.is_two_valued and j not in self.bounds.ranges):
+        if j in self.bounds.levels or self._keeps_to_two_values(j):
             return limits.low, limits.high
         return rounding.inner_bounds(limits.low, limits.high, feature.step, feature.storage)
 

@@ -78,9 +78,8 @@ def _within_reach(column: Floats, known: Ints, min_size: int) -> Ints:
     n_outer = min_size - 1
     if len(order) > 2 * n_outer:
         donors[order[:n_outer]], donors[order[::-1][:n_outer]] = order[n_outer], order[-min_size]
-    elif len(
-        order
-    ):  # No value has enough records on both sides, so the column is emptied if it can be.
+    elif len(order):
+        # No value has enough records on both sides, so the column is emptied if it can be.
         donors[order] = np.append(np.setdiff1d(donors, known), order[len(order) // 2])[0]
     return donors
 

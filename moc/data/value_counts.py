@@ -113,10 +113,9 @@ class ValueCounts:
         place = np.where(2 * n_known >= sizes, (n_known - 1) // 2, sizes - 1)
         in_order = np.sort(groups * len(self.values) + ranks)
         median = in_order[np.cumsum(sizes) - sizes + place] % len(self.values)
-        is_rare = self._is_averaged[ranks]
-        mean = np.bincount(groups, values * is_rare) / np.bincount(groups, is_rare).clip(1)
-        if not is_rare.any():
+        if not (is_rare := self._is_averaged[ranks]).any():
             return self.values[median]
+        mean = np.bincount(groups, values * is_rare) / np.bincount(groups, is_rare).clip(1)
         if feature.step:
             mean = rounding.to_step(mean, feature.step)
         mean = rounding.stored(mean, feature.storage).clip(*self.outline)

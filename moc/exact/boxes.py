@@ -17,6 +17,7 @@ from moc.exact.subproblem import inequalities_of
 from moc.models.compiled.model import CompiledModel
 from moc.models.parsing.ensemble import LEAF, SINGLE
 from moc.models.parsing.links import UnreadableError
+from moc.models.parsing.model import Part
 from moc.problem.problem import Problem
 from moc.problem.targets import Probability, Target
 
@@ -74,16 +75,12 @@ class Box:
             return None
         if any(np.isin(features, link.parents).any() for link in links):
             return None
-        if not compiled.locate(np.append(np.arange(len(row)), features), np.append(row, far))[
-            1
-        ].all():
+        _, is_known = compiled.locate(np.append(np.arange(len(row)), features), np.append(row, far))
+        if not is_known.all():
             return None
         try:
-            return (
-                cls(problem, row, features, far)
-                if inequalities_of(compiled.parsed, problem.target)
-                else None
-            )
+            has_inequalities = bool(inequalities_of(compiled.parsed, problem.target))
+            return cls(problem, row, features, far) if has_inequalities else None
         except UnreadableError:
             return None
 
@@ -96,8 +93,10 @@ class Box:
             axis=0,
             dtype=float,
         )
-        corners = corners[: max(int((sizes * len(self._weights) <= _MOST_CELLS).sum()), 1)]
-        edges = self._edges(corners)
+        n_affordable = max(int((sizes * len(self._weights) <= _MOST_CELLS).sum()), 1)
+        if n_affordable < n_boxes:
+            corners = corners[:n_affordable]
+            edges = self._edges(corners)
         passes, misses = self._verdicts(edges, corners[-1])
         # A cell first belongs to the box that reaches it in every feature.
         first_box = reduce(np.maximum.outer, map(np.searchsorted, corners.T, edges))
@@ -153,25 +152,20 @@ class Box:
             [np.array(e)[s] for e, s in zip(ends, sides.T, strict=True)], shape
         )
         signs = (-1.0) ** sides.sum(axis=1)[:, None]
-        totals = np.array(
-            [
-                np.bincount(cells.ravel(), (signs * each).ravel(), np.prod(shape))
-                for each in values.T
-            ],
-            dtype=float,
-        ).reshape(-1, *shape)[(slice(None), *[slice(-1)] * len(edges))]
+        jumps = [np.bincount(cells.ravel(), (signs * v).ravel(), np.prod(shape)) for v in values.T]
+        inside = (slice(None), *[slice(-1)] * len(edges))
+        own_cell = (slice(None), *[slice(1)] * len(edges))
+        totals = np.array(jumps, dtype=float).reshape(-1, *shape)[inside]
         for axis in range(len(edges)):
             totals = totals.cumsum(axis + 1)
-        return totals - totals[(slice(None), *[slice(1)] * len(edges))]
+        return totals - totals[own_cell]
 
     def _linear_extremes(self, axis: int, edges: Floats, end: float) -> tuple[Floats, Floats]:
         """Per weighted score and cell, the least and the most that one feature's terms add."""
         table, j, sign = self._compiled.bin_table, self._features[axis], self._signs[axis]
         is_known = table.values[j] != MISSING
-        samples, terms = (
-            table.values[j][is_known],
-            table.linear_terms(j)[is_known] @ self._weights.T,
-        )
+        samples = table.values[j][is_known]
+        terms = table.linear_terms(j)[is_known] @ self._weights.T
         inside = sign * samples[(sign * samples > edges[0]) & (sign * samples < end)]
         points = np.union1d(inside, [*edges, end])
         gains = np.array([np.interp(sign * points, samples, each) for each in terms.T])
@@ -196,31 +190,26 @@ def _conditions(compiled: CompiledModel, target: Target, caution: int) -> Iterat
     parsed = compiled.parsed
     noise = compiled.noise + _SUM_NOISE * parsed.ensemble.magnitude
     for part in parsed.parts:
-        link = replace(part.link, epsilon=-caution * part.link.epsilon)
-        if isinstance(target, Probability) and link.kind == "softmax":
-            # Among several classes the inequalities only relax the odds, so these are computed.
-            unit, own = (
-                np.eye(len(noise))[part.outputs],
-                (part.model.classes or []).index(target.label),
-            )
-            leads = unit[own] - np.delete(unit, own, axis=0)
-            low, high = link.raw_bounds(*target.bounds)
-            sides = (leads, low, _soft_minimum), (-leads, -high, _soft_maximum)
-            has_end = np.isfinite(target.bounds)
-            conditions = [
-                _Condition(
-                    weights,
-                    np.full(len(leads), np.nan_to_num(floor, posinf=MISSING, neginf=-MISSING)),
-                    pool,
-                )
-                for (weights, floor, pool), is_given in zip(sides, has_end, strict=True)
-                if is_given
-            ]
+        shifted = part._replace(link=replace(part.link, epsilon=-caution * part.link.epsilon))
+        if isinstance(target, Probability) and part.link.kind == "softmax":
+            conditions = list(_conditions_on_odds(shifted, target, len(noise)))
         else:
-            each = inequalities_of(parsed, target, parts=[part._replace(link=link)])
+            each = inequalities_of(parsed, target, parts=[shifted])
             conditions = [_Condition(one.weights, one.floors) for one in each]
         for one in conditions:
             yield one._replace(floors=one.floors + caution * abs(one.weights) @ noise)
+
+
+def _conditions_on_odds(part: Part, target: Probability, n_outputs: int) -> Iterator[_Condition]:
+    """Among several classes the inequalities only relax the odds, so these are computed."""
+    unit, own = np.eye(n_outputs)[part.outputs], (part.model.classes or []).index(target.label)
+    leads = unit[own] - np.delete(unit, own, axis=0)
+    low, high = np.nan_to_num(part.link.raw_bounds(*target.bounds), posinf=MISSING, neginf=-MISSING)
+    has_low, has_high = np.isfinite(target.bounds)
+    if has_low:
+        yield _Condition(leads, np.full(len(leads), low), _soft_minimum)
+    if has_high:
+        yield _Condition(-leads, np.full(len(leads), -high), _soft_maximum)
 
 
 def _soft_maximum(surplus: Floats) -> Floats:

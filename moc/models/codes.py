@@ -24,11 +24,8 @@ Listed: TypeAlias = dict[Hashable, tuple[str, tuple[Any, ...]]]
 """Per column: the name of the class that has codes for it, and the codes if it lists them."""
 
 _INSPECTED = {"builtins", "catboost", "category_encoders", "lightgbm", "sklearn", "xgboost"}
-_ROWS, _GAPS, _MOST_COLUMNS = (
-    6,
-    5,
-    100,
-)  # So many of each are tried, which takes 12,000 rows at most.
+# So many of each are tried, which takes 12,000 rows at most.
+_ROWS, _GAPS, _MOST_COLUMNS = 6, 5, 100
 _SAMPLE = 20_000  # rows in which to look for columns of whole numbers that repeat
 
 

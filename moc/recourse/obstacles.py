@@ -52,12 +52,8 @@ def unconstrained(problem: Problem, scale: MarginScale) -> Problem:
             kept.append(Range(feature.name, low, high))
     kept += [each for each in problem.constraints if isinstance(each, PlausiblePairs)]
     schema = problem.original.schema
-    for each in problem.constraints:
-        if (
-            isinstance(each, FeatureConstraint)
-            and schema.is_protected[schema.position(each.name, "")]
-        ):
-            kept.append(each)
+    on_features = (each for each in problem.constraints if isinstance(each, FeatureConstraint))
+    kept += [each for each in on_features if schema.is_protected[schema.position(each.name, "")]]
     is_kept = schema.is_protected & ~space.bounds.is_actionable
     kept += [Unchanged(schema.names[j], "protected") for j in np.flatnonzero(is_kept)]
     question = problem.target, problem.objectives, kept, _Violations(problem.cost, space.grid)

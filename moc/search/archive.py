@@ -13,7 +13,8 @@ from moc.problem.problem import Candidates, Problem
 ORIGINAL = 0
 """The original row is the first entry. It dominates nothing, so there is always a nearest miss."""
 
-_NEARLY_ALL, _KEPT_REJECTED = 0.9, 500
+_NEARLY_ALL = 0.9  # If a greater share of the proposals is rejected, the search is starved.
+_KEPT_REJECTED = 500  # So many rejected rows are enough to tell which constraint rejects most.
 
 
 class Progress(NamedTuple):

@@ -235,10 +235,8 @@ class BinTable:
     def _nearest_values(self, j: int, most: int) -> Floats:
         """Up to ``most`` values around the original's own. The next ones are noted as untried."""
         grid = self.grid
-        own, half = (
-            np.clip(grid.x[[j]], grid.low[j], grid.high[j]),
-            most // 2 if grid.step[j] else 0,
-        )
+        own = np.clip(grid.x[[j]], grid.low[j], grid.high[j])
+        half = most // 2 if grid.step[j] else 0
         values = self.allowed(j, own) + grid.step[j] * np.arange(-half, half + 1)
         ends = values[[0, -1]]
         self.untried[j] = ends[(grid.low[j] <= ends) & (ends <= grid.high[j])]

@@ -91,8 +91,7 @@ def _matrix(levels: list[list[Any]], zero_is_missing: Any, table: Any) -> Floats
         matrix = with_codes(table, dict(zip(typed.tolist(), levels, strict=False)))
     else:
         matrix = as_matrix(table)
-    if (
-        getattr(table, "dtype", "float64") != "float64"
-    ):  # LightGBM casts any other array to float32.
+    # LightGBM casts any other array to float32.
+    if getattr(table, "dtype", "float64") != "float64":
         matrix = matrix.astype("float32").astype(float)
     return np.where(abs(matrix) <= _ZERO, np.where(zero_is_missing, np.nan, 0), matrix)

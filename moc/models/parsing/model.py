@@ -59,10 +59,8 @@ class Part(NamedTuple):
         raw, noise = raw[:, self.outputs], noise[self.outputs]
         agrees, noise_of_a_lead = np.ones(len(frame), dtype=bool), np.sort(noise)[-2:].sum()
         if model.classes:
-            won, scores = (
-                pd.Index(model.classes).get_indexer(model.predict(frame)),
-                link.handicapped(raw),
-            )
+            won = pd.Index(model.classes).get_indexer(model.predict(frame))
+            scores = link.handicapped(raw)
             shortfall = scores.max(axis=1) - scores[np.arange(len(raw)), won]
             agrees = (won >= 0) & (shortfall <= noise_of_a_lead)
         if link.kind == "order":
