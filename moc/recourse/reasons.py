@@ -223,10 +223,8 @@ class Responsiveness:
         is_grouped = any(j in group.positions for group in space.groups)
         is_listed = not (follows or is_grouped) and space.grid.count(j) <= most
         # A move that a joint constraint drops might work, and the reader may not know that rule.
-        self._j, self._is_complete = (
-            j,
-            is_listed and len(self._rows) == len(space.grid.new_values(j)),
-        )
+        self._is_complete = is_listed and len(self._rows) == len(space.grid.new_values(j))
+        self._j = j
 
     def propose(self, most: int) -> Floats:
         """The first call spans all moves. The next looks between moves whose outcomes differed."""

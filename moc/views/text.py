@@ -54,7 +54,7 @@ def rejections(wording: Wording) -> list[str]:
     if not (clauses := wording.question.rejecting):
         return []
     return [
-        f"This is no proof. Nearly all proposals were rejected unscored by: "
+        "This is no proof. Nearly all proposals were rejected unscored by: "
         f"{'; '.join(wording.clauses(clauses))}. Loosen that, or state it with ranges, levels or "
         "derived, which the search can aim for."
     ]
