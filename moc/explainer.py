@@ -30,11 +30,12 @@ from moc.models.predictor import Predictor
 from moc.models.schemas import schemas_for
 from moc.problem.constraints import Constraints, checked_constraints
 from moc.problem.constraints.base import Constraint
-from moc.problem.costs import GowerCost, effort_factors, feature_weights
-from moc.problem.objectives import objectives_frame
+from moc.problem.costs import GowerCost, checked_effort, feature_weights
+from moc.problem.objectives import STANDARD_OBJECTIVES, objectives_frame, user_objectives
 from moc.problem.problem import Problem
 from moc.problem.space import Space
 from moc.problem.targets import Value, as_target
+from moc.problem.user_function import OfChanges
 from moc.problem.what_if import apply_changes
 from moc.recourse.advice import AdviceJob, advice_jobs, reasons_for
 from moc.recourse.paths.finder import PathFinder
@@ -202,6 +203,7 @@ class Explainer:
         row: Any,
         target: Any,
         *,
+        minimize: Mapping[str, OfChanges] | None = None,
         constraints: Constraints | None = None,
         search: Search | None = None,
         random_state: int | None = 0,
@@ -215,6 +217,9 @@ class Explainer:
         target
             A label that ``predict`` should return, a set of them, a ``Probability`` or a ``Value``.
             For several outputs, a dict from their positions or names to a ``Value``.
+        minimize
+            Up to ten objectives of your own, as ``{name: function}``. ``function(new, old)`` gets a
+            pandas frame of changed rows and the original as a Series, and gives a number per row.
         constraints : Constraints
             What may change, and how.
         search : Search
@@ -232,13 +237,15 @@ class Explainer:
         >>> print(front.to_text())
         If income had been 26 instead of 20, the prediction would have been 10.
         """
-        return ParetoSet(self._job(target, constraints, search, random_state).solve(row))
+        job = self._job(target, constraints, search, random_state, minimize=minimize)
+        return ParetoSet(job.solve(row))
 
     def explain_many(
         self,
         rows: Any,
         target: Any,
         *,
+        minimize: Mapping[str, OfChanges] | None = None,
         constraints: Constraints | PerRow | None = None,
         search: Search | None = None,
         random_state: int | None = 0,
@@ -254,7 +261,7 @@ class Explainer:
         ----------
         rows
             A table with the columns of the data. Other columns are kept for ``by_group``.
-        target, constraints, search, random_state
+        target, constraints, minimize, search, random_state
             As for ``explain``. The first two may be a ``PerRow``.
         n_jobs
             Workers, as joblib counts them. ``joblib.parallel_config`` chooses the back end.
@@ -273,7 +280,7 @@ class Explainer:
         ['already_met', 'found', 'already_met', 'found']
         """
         rows, explainer = self._as_rows(rows), self._for_checkpoint(checkpoint)
-        jobs = explainer._jobs(rows, target, constraints, search, random_state)
+        jobs = explainer._jobs(rows, target, constraints, search, random_state, minimize)
         results = run_batch(
             jobs, rows, n_jobs, progress, explainer._checkpoint(checkpoint, jobs, rows)
         )
@@ -285,7 +292,7 @@ class Explainer:
         target: Any,
         *,
         constraints: Constraints | None = None,
-        effort: Mapping[Any, Any] | None = None,
+        effort: Mapping[Any, Any] | OfChanges | None = None,
         k: int = 3,
         caution: float = 1,
         search: Search | None = None,
@@ -302,7 +309,8 @@ class Explainer:
             As for ``explain``.
         effort
             What multiplies the cost of a move: per feature, direction or new level, as in
-            ``{"job": 2, "income": {"up": 3, "down": 1}, "home": {"owner": 5}}``.
+            ``{"job": 2, "income": {"up": 3, "down": 1}, "home": {"owner": 5}}``. Or a function as
+            in ``explain``'s ``minimize``, which gives the whole effort in your own units.
         k
             The most plans to give.
         caution
@@ -329,7 +337,7 @@ class Explainer:
         target: Any,
         *,
         constraints: Constraints | PerRow | None = None,
-        effort: Mapping[Any, Any] | PerRow | None = None,
+        effort: Mapping[Any, Any] | OfChanges | PerRow | None = None,
         k: int = 3,
         caution: float = 1,
         search: Search | None = None,
@@ -373,7 +381,7 @@ class Explainer:
         target: Any,
         *,
         constraints: Constraints | PerRow | None = None,
-        effort: Mapping[Any, Any] | PerRow | None = None,
+        effort: Mapping[Any, Any] | OfChanges | PerRow | None = None,
         k: int = 4,
         random_state: int | None = 0,
     ) -> SharedActions:
@@ -547,20 +555,28 @@ class Explainer:
         space = Space(original, dataset, checked, Neighbors(data, original, k=1))
         return Path(PathFinder(space, data, max_step), goal, models[0])
 
-    def problem(self, row: Any, target: Any, *, constraints: Constraints | None = None) -> Problem:
+    def problem(
+        self,
+        row: Any,
+        target: Any,
+        *,
+        minimize: Mapping[str, OfChanges] | None = None,
+        constraints: Constraints | None = None,
+    ) -> Problem:
         """The question as a pymoo ``Problem``, for any of pymoo's algorithms.
 
         Parameters
         ----------
-        row, target, constraints
+        row, target, minimize, constraints
             As for ``explain``. Any ``x`` between ``xl`` and ``xu`` keeps the constraints on single
             features and ``max_changes``. ``together``, ``require`` and the limits on consequences
-            are inequality constraints, 1 where broken and otherwise 0.
+            are inequality constraints, 1 where broken and otherwise 0. So is ``linear``, but
+            decoding repairs a row first.
 
         Returns
         -------
         pymoo.core.problem.Problem
-            Its four objectives are those of ``evaluate``, and depend on ``x`` alone.
+            Its objectives are those of ``evaluate``, and depend on ``x`` alone.
             ``decode(X)`` gives the rows for some variables, and ``encode(frame)`` the reverse.
 
         Examples
@@ -573,21 +589,28 @@ class Explainer:
         >>> int(min(rows.income - 2 * rows.debt))
         10
         """
-        return self._job(target, constraints).problem(row)
+        return self._job(target, constraints, minimize=minimize).problem(row)
 
-    def evaluate(self, row: Any, candidates: Any, target: Any) -> pd.DataFrame:
-        """The four objectives for any candidates, other tools' included.
+    def evaluate(
+        self,
+        row: Any,
+        candidates: Any,
+        target: Any,
+        *,
+        minimize: Mapping[str, OfChanges] | None = None,
+    ) -> pd.DataFrame:
+        """The objectives for any candidates, other tools' included.
 
         Parameters
         ----------
-        row, target
+        row, target, minimize
             As for ``explain``.
         candidates
             A table with the columns of the data.
 
         Returns
         -------
-        DataFrame of shape (n_candidates, 4), with the candidates' index
+        DataFrame with a column per objective, and the candidates' index
 
         Examples
         --------
@@ -600,7 +623,11 @@ class Explainer:
         measured = problem.measure(problem.original.encode_variations(table))
         values = problem.judge(measured, self._predictor.score(problem.target, table)).objectives
         names = [objective.name for objective in problem.objectives]
-        return objectives_frame(values, names).set_axis(table.index)
+        # The user's functions get the table itself, as no code stands for a level that data lacks.
+        original = problem.original.frame
+        own = {each.name: each.function(table, original) for each in user_objectives(minimize)}
+        frame = pd.concat([objectives_frame(values, names), pd.DataFrame(own)], axis=1)
+        return frame.set_axis(table.index)
 
     def plot_surface(
         self, counterfactuals: Counterfactuals, x: Hashable, y: Hashable, *, ax: Axes | None = None
@@ -635,8 +662,8 @@ class Explainer:
         surface = compute_surface(result, (across, up), self._dataset, self._predictor)
         return plot_surface(surface, ax)
 
-    def _job(self, target: Any, *options: Any) -> Job:
-        return self._jobs(None, target, *options)[0]
+    def _job(self, target: Any, *options: Any, **named: Any) -> Job:
+        return self._jobs(None, target, *options, **named)[0]
 
     def _jobs(
         self,
@@ -645,6 +672,7 @@ class Explainer:
         constraints: Any = None,
         search: Any = None,
         random_state: int | None = 0,
+        minimize: Any = None,
     ) -> list[Job]:
         """Check the arguments, and make one job for all rows, or one for each if some are PerRow.
 
@@ -663,7 +691,8 @@ class Explainer:
         job = partial(
             Job, dataset=dataset, predictor=predictor, cost=cost, search=search, seed=seed
         )
-        jobs = [job(target=target, constraints=checked) for target, checked in questions]
+        objectives = (*STANDARD_OBJECTIVES, *user_objectives(minimize))
+        jobs = [job(target=t, objectives=objectives, constraints=c) for t, c in questions]
         if search.exact:
             compile_for_proofs()
         return jobs
@@ -687,7 +716,7 @@ class Explainer:
         jobs = self._jobs(rows, target, constraints, search, random_state)
         k, caution = whole_number(k, "k"), non_negative(caution, "caution")
         efforts = for_each_row(
-            effort, rows, "effort", partial(effort_factors, dataset=self._dataset)
+            effort, rows, "effort", partial(checked_effort, dataset=self._dataset)
         )
         return advice_jobs(side_by_side(jobs, efforts), k, caution)
 

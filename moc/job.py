@@ -19,9 +19,10 @@ from moc.models.model import as_original
 from moc.models.predictor import CompiledScorer, Predictor, Steps
 from moc.problem.constraints.base import Constraint
 from moc.problem.costs import Cost
-from moc.problem.objectives import STANDARD_OBJECTIVES, Objective
+from moc.problem.objectives import STANDARD_OBJECTIVES, Objective, UserObjective
 from moc.problem.problem import Problem
 from moc.problem.targets import Target
+from moc.problem.user_function import UserFunction
 from moc.results.collect import failure, result_of
 from moc.results.result import Plans, Question, Result
 from moc.search.budget import Search, as_recorded
@@ -107,6 +108,11 @@ class Job:
     def row_options(self) -> dict[str, Any]:
         """The same for the options that ``PerRow`` can set."""
         return {}
+
+    def user_functions(self) -> dict[int, UserFunction]:
+        """The user's functions behind some objectives, by column. A checkpoint compares outputs."""
+        columns = enumerate(self.objectives)
+        return {m: each.function for m, each in columns if isinstance(each, UserObjective)}
 
     def _compiled_for(self, problem: Problem) -> CompiledModel | None:
         return self.predictor.compiled_for(problem.space.grid)

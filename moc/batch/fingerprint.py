@@ -30,6 +30,7 @@ from moc.problem.targets import Target
 from moc.search.budget import Search, generation_size
 
 _SHUFFLES = 20  # Rules cost little to call, so they get this many shuffles of the probes' cells.
+_ORIGINALS = 8  # So many probes serve as the original row of a user's function.
 # The outputs of a float32 model differ between machines by this much.
 _RELATIVE_NOISE, _ABSOLUTE_NOISE = 1e-6, 1e-12
 
@@ -57,6 +58,7 @@ def fingerprint(jobs: Sequence[Job], rows: pd.DataFrame, weights: Floats) -> dic
         ],
         "require": sorted(verdicts(job)),
         "equations": sorted(equations(dataset, sorted)),
+        **_user_outputs(job),
     }
     hashes = {name: _hash(part) for name, part in exact.items()}
     for name, by_row in _hashes_by_row(jobs).items():
@@ -65,6 +67,10 @@ def fingerprint(jobs: Sequence[Job], rows: pd.DataFrame, weights: Floats) -> dic
         by_row = [checksum(sorted(verdicts(other))) for other in jobs]
         if len(set(by_row)) > 1:
             hashes["require"] = checksum(by_row)
+    if any(other.user_functions() != job.user_functions() for other in jobs):
+        by_row = [checksum(_user_outputs(other)) for other in jobs]
+        if len(set(by_row)) > 1:
+            hashes["effort"] = checksum(by_row)
     return {"exact": hashes, "probed": probed}
 
 
@@ -127,6 +133,18 @@ def outputs(function: Callable[[pd.DataFrame], Any], probes: pd.DataFrame) -> li
 
     parts = isolate_errors(call, np.arange(len(probes)))
     return [value for _, part in parts if isinstance(part, list) for value in part]
+
+
+def _user_outputs(job: Job) -> dict[str, list[list[float]]]:
+    """What each function in ``minimize`` and ``effort`` gives for changes from probe to probe."""
+    probes = job.dataset.probes
+    originals = [probes.iloc[[i]] for i in range(min(_ORIGINALS, len(probes)))]
+    return {
+        function.option: [
+            outputs(partial(function.unchecked, original=each), probes) for each in originals
+        ]
+        for function in job.user_functions().values()
+    }
 
 
 def _features(schema: Schema) -> list[Any]:

@@ -27,7 +27,7 @@ _NOISE = 1e-4  # the noise between machines, as a share of a result's largest ga
 class Verdict(NamedTuple):
     """What scoring some finished rows again has shown."""
 
-    changed: list[str]  # what no longer agrees with them: the model or the rules
+    changed: list[str]  # what no longer agrees with them: the model, a rule or a function
     unsure: set[int]  # the rows with an answer that the noise between machines tips over the edge
 
 
@@ -42,6 +42,8 @@ def recheck(jobs: Sequence[Job], results: Mapping[int, Result]) -> Verdict:
         answers = table[1:][gaps[1:] == 0]
         if len(answers) and not all(rule.holds_for(answers).all() for rule in rules_of(job)):
             return Verdict(["require"], set())
+        if changed := _changed_functions(job, results[position]):
+            return Verdict(changed, set())
         groups[job.target, original.schema][position] = table
     unsure = set()
     for (target, _), tables in groups.items():
@@ -54,6 +56,17 @@ def recheck(jobs: Sequence[Job], results: Mapping[int, Result]) -> Verdict:
             if scores.gap[gaps == 0].any():
                 unsure.add(position)
     return Verdict([], unsure)
+
+
+def _changed_functions(job: Job, result: Result) -> list[str]:
+    """The user's functions that no longer give the result's values."""
+    changed = []
+    for column, function in job.user_functions().items():
+        stored = result.objectives[:, column]
+        now = function.unchecked(result.rows(), result.original.frame)
+        if not (abs(now - stored) <= SINGLE * abs(stored).max(initial=0)).all():
+            changed.append(function.option)
+    return changed
 
 
 def _claims(result: Result, has_equations: bool) -> tuple[Floats, Floats]:

@@ -1,21 +1,24 @@
-"""What a move costs. The sum over a row's actions is its ``distance``.
+"""What a row's actions cost, which is its ``distance``.
 
-``explain`` measures moves with ``GowerCost``, and ``advise`` with ``EffortCost``.
+``explain`` measures it with ``GowerCost``, and ``advise`` with ``EffortCost`` or ``UserCost``.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
 from moc.common.arrays import MISSING, Floats, Ints
 from moc.common.checks import as_dict, non_negative, suggestion
+from moc.data.consequences import Consequences, Mechanism
 from moc.data.dataset import Dataset
 from moc.data.gower import differences, tidy
+from moc.data.grid import Grid
 from moc.data.original import Original
 from moc.data.percentiles import Percentiles
 from moc.data.schema import Schema
+from moc.problem.user_function import UserFunction
 
 # A new level, or a value where there was none, is as hard as 30 percentile points.
 _NEW_LEVEL = 0.3
@@ -29,6 +32,12 @@ _DIRECTIONS = ("down", "up")
 class Cost(ABC):
     """The cost of moves from one original row."""
 
+    is_users: ClassVar[bool] = False
+    """Whether it is the user's own. Any saving in it is then real, so nothing is traded for it.
+
+    Such a cost need not be a sum over the moves, and a move may lower it.
+    """
+
     @abstractmethod
     def of_moves(self, features: Ints, values: Floats) -> Floats:
         """The cost of setting each feature to each encoded value; the two broadcast.
@@ -41,6 +50,10 @@ class Cost(ABC):
 
     def distance(self, actions: Floats) -> Floats:
         return tidy(self.of_cells(actions).sum(axis=1))
+
+    def unit(self, grid: Grid) -> float:
+        """The size of a very large distance. A search scales its own constants by it."""
+        return 1.0
 
 
 class GowerCost(Cost):
@@ -96,6 +109,42 @@ class EffortCost(Cost):
         return cost
 
 
+class UserCost(Cost):
+    """The user's function of the final rows, in its own units."""
+
+    is_users = True
+
+    def __init__(self, original: Original, function: UserFunction, mechanism: Mechanism) -> None:
+        self._original, self._function, self._decoder = original, function, original.decoder()
+        self._consequences = Consequences(mechanism, original)
+
+    def distance(self, actions: Floats) -> Floats:
+        return self._function(self._table(actions), self._original.frame)
+
+    def of_moves(self, features: Ints, values: Floats) -> Floats:
+        """What each move adds by itself. The search uses that only to guess at good rows."""
+        features, values = np.broadcast_arrays(features, values)
+        x = self._original.x
+        moved = values != x[features]
+        moves, which = np.unique(features[moved] + 1j * values[moved], return_inverse=True)
+        actions = np.tile(x, (len(moves) + 1, 1))
+        actions[np.arange(len(moves)), moves.real.astype(np.intp)] = moves.imag
+        # A move by itself may break a constraint, and the function need not be finite there.
+        totals = self._function.unchecked(self._table(actions), self._original.frame)
+        totals[~np.isfinite(totals)] = totals[np.isfinite(totals)].max(initial=0)
+        cost = np.zeros(values.shape)
+        cost[moved] = totals[which] - totals[-1]
+        return cost
+
+    def unit(self, grid: Grid) -> float:
+        ends = np.where(grid.movable, [grid.low, grid.high], grid.x)
+        return float(abs(self.of_cells(ends)).max(axis=0).sum()) or 1.0
+
+    def _table(self, actions: Floats) -> Any:
+        rows = self._consequences.apply(actions)[1]
+        return self._decoder.decode(np.where(rows == MISSING, self._original.x, rows))
+
+
 @dataclass(frozen=True)
 class EffortFactors:
     """The user's ``effort``: the factors on the cost of moves. Factors of 1 are left out.
@@ -112,6 +161,16 @@ class EffortFactors:
     by_level: dict[tuple[int, int], float] = field(default_factory=dict)
 
 
+Effort: TypeAlias = EffortFactors | UserFunction
+"""The user's ``effort``, checked."""
+
+
+def cost_of_effort(original: Original, effort: Effort, dataset: Dataset) -> Cost:
+    if isinstance(effort, UserFunction):
+        return UserCost(original, effort, dataset.mechanism)
+    return EffortCost(original, dataset.percentiles, effort)
+
+
 def feature_weights(schema: Schema, weights: Any) -> Floats:
     """Each feature's share of the distance. A feature that is not named weighs 1."""
     given: dict[int, float] = {}
@@ -125,12 +184,14 @@ def feature_weights(schema: Schema, weights: Any) -> Floats:
     return shares / shares.sum()
 
 
-def effort_factors(effort: Any, dataset: Dataset) -> EffortFactors:
-    """Check the user's ``effort``, and key its factors by position."""
+def checked_effort(effort: Any, dataset: Dataset) -> Effort:
+    """Check the user's ``effort``. Factors are keyed by position."""
+    if callable(effort):
+        return UserFunction(effort, "effort")
     schema, is_derived = dataset.schema, dataset.mechanism.is_derived
     by_direction: dict[tuple[int, int], float] = {}
     by_level = {}
-    for name, given in as_dict(effort, "effort", '{"income": {"up": 3}}').items():
+    for name, given in as_dict(effort, "effort", '{"income": {"up": 3}}, or a function').items():
         j, where = schema.position(name, "effort"), f"effort[{name!r}]"
         if is_derived[j]:
             raise ValueError(f"{where}: it is derived, so give the effort of what it comes from.")

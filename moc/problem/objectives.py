@@ -5,15 +5,18 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import moocore
 import numpy as np
 import pandas as pd
 
+from moc.common import limits
 from moc.common.arrays import Floats
+from moc.common.checks import as_dict
 from moc.models.scores import Scores
 from moc.models.surrogate import AdditiveSurrogate
+from moc.problem.user_function import UserFunction
 
 if TYPE_CHECKING:
     from moc.problem.problem import Candidates, Problem
@@ -74,6 +77,34 @@ STANDARD_OBJECTIVES = (TargetGap(), Distance(), NumberOfChanges(), DataDistance(
 """Every problem has these four first, so their columns are known. Further ones follow them."""
 GAP, DISTANCE, N_CHANGES, DATA_DISTANCE = range(len(STANDARD_OBJECTIVES))
 STANDARD_NAMES = tuple(objective.name for objective in STANDARD_OBJECTIVES)
+_TAKEN_NAMES = (*STANDARD_NAMES, "prediction", "dominated")  # the columns that a result adds
+
+
+@dataclass(frozen=True)
+class UserObjective(Objective):
+    """One entry of ``minimize``."""
+
+    name: str
+    function: UserFunction
+
+    def values(self, problem: Problem, candidates: Candidates) -> Floats:
+        return self.function(problem.space.decoder.decode(candidates.rows), problem.original.frame)
+
+
+def user_objectives(minimize: Any) -> list[UserObjective]:
+    given = as_dict(minimize, "minimize", '{"euros": lambda new, old: old.fee - new.fee}')
+    what = "objectives in minimize"
+    limits.enforce(len(given), limits.USER_OBJECTIVES, what, "Add up those that share a unit.")
+    own = []
+    for name, function in given.items():
+        if not isinstance(name, str) or not name.strip():
+            raise TypeError(f'minimize: a name must be text such as "euros", not {name!r}.')
+        if name in _TAKEN_NAMES:
+            raise ValueError(
+                f"minimize: the name {name!r} is taken by a column of every result. Choose another."
+            )
+        own.append(UserObjective(name, UserFunction(function, f"minimize[{name!r}]")))
+    return own
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,11 @@ from moc.models.scores import DataScores
 from moc.problem.constraints.bounding import NoFill, Protected
 from moc.problem.constraints.clauses import Clause
 from moc.problem.constraints.joint import PlausiblePairs, Together
-from moc.problem.costs import EffortCost, EffortFactors
+from moc.problem.costs import Effort, EffortFactors, cost_of_effort
 from moc.problem.objectives import DISTANCE
 from moc.problem.problem import Problem
 from moc.problem.targets import Target
+from moc.problem.user_function import UserFunction
 from moc.recourse.margins import MarginScale, margin_scale, n_refit_probes
 from moc.recourse.obstacles import binding_constraints, unconstrained
 from moc.recourse.perturbation import PerturbationTest
@@ -55,7 +56,7 @@ _USUAL_CAUTION = 1
 class AdviceJob(Job):
     """A job whose rows get up to ``k`` plans, and the reasons for their decision."""
 
-    factors: EffortFactors
+    effort: Effort
     scale: MarginScale
     k: int
     caution: float
@@ -71,7 +72,13 @@ class AdviceJob(Job):
         return super().shared_options() | own
 
     def row_options(self) -> dict[str, Any]:
-        return {"effort": [list(factors.items()) for factors in astuple(self.factors)]}
+        if not isinstance(self.effort, EffortFactors):
+            return {"effort": "function"}
+        return {"effort": [list(factors.items()) for factors in astuple(self.effort)]}
+
+    def user_functions(self) -> dict[int, UserFunction]:
+        own = {DISTANCE: self.effort} if isinstance(self.effort, UserFunction) else {}
+        return super().user_functions() | own
 
     def _compiled_for(self, problem: Problem) -> CompiledModel | None:
         """A letter's claims rest on the compiled models, which know no method of the user's own."""
@@ -82,20 +89,17 @@ class AdviceJob(Job):
         return Advisor(self, problem, search).steps()
 
 
-def advice_jobs(
-    requests: Iterable[tuple[Job, EffortFactors]], k: int, caution: float
-) -> list[AdviceJob]:
+def advice_jobs(requests: Iterable[tuple[Job, Effort]], k: int, caution: float) -> list[AdviceJob]:
     """Turn jobs for ``explain`` into jobs for advice, each with the person's own effort."""
     jobs, data_scores = [], dict[Target, DataScores]()
-    for job, factors in requests:
+    for job, effort in requests:
         scale = margin_scale(job, data_scores)
         _ = scale.has_surrogate  # The surrogate is fitted here, once, and not in every worker.
-        cost = partial(EffortCost, percentiles=job.dataset.percentiles, factors=factors)
-        fields: dict[str, Any] = vars(_with_realistic_moves(job)) | {
-            "cost": cost,
-            "solvers": HEURISTICS,
-        }
-        jobs.append(AdviceJob(**fields, factors=factors, scale=scale, k=k, caution=caution))
+        _ = job.dataset.percentiles  # So are the percentiles.
+        job = _with_realistic_moves(job)
+        cost = partial(cost_of_effort, effort=effort, dataset=job.dataset)
+        fields: dict[str, Any] = vars(job) | {"cost": cost, "solvers": HEURISTICS}
+        jobs.append(AdviceJob(**fields, effort=effort, scale=scale, k=k, caution=caution))
     return jobs
 
 
@@ -136,7 +140,7 @@ class Advisor:
 
     def __init__(self, job: AdviceJob, problem: Problem, search: Search) -> None:
         self._job, self._problem, self._search, self._scale = job, problem, search, job.scale
-        self._moves = RoundMoves(problem.space)
+        self._moves = RoundMoves(problem.space, keeps_all=problem.cost.is_users)
         self._started, self._runs = time.monotonic(), list[PlanSearch]()
         self._obstacles: tuple[tuple[Clause, ...], ...] | None = None
         self._spent = len(job.scale.edges) * n_refit_probes(search)  # rows scored for this person
@@ -172,7 +176,7 @@ class Advisor:
         for problem, caution in self._problems_for_sturdy_plans():
             if self._can_go_on():
                 test = PerturbationTest(
-                    self._problem.space,
+                    self._problem,
                     self._scale.jitter_std(caution),
                     tests_overshoot=not self._scale.is_interval,
                     seed=self._job.seed,

@@ -8,7 +8,7 @@ from moc.problem.constraints.base import Constraint
 from moc.problem.constraints.bounding import FeatureConstraint, Range, Unchanged
 from moc.problem.constraints.clauses import Clause
 from moc.problem.constraints.joint import PlausiblePairs
-from moc.problem.costs import Cost
+from moc.problem.costs import Cost, EffortCost, EffortFactors
 from moc.problem.problem import Problem
 from moc.problem.space import Space
 from moc.recourse.margins import MarginScale
@@ -56,7 +56,10 @@ def unconstrained(problem: Problem, scale: MarginScale) -> Problem:
     kept += [each for each in on_features if schema.is_protected[schema.position(each.name, "")]]
     is_kept = schema.is_protected & ~space.bounds.is_actionable
     kept += [Unchanged(schema.names[j], "protected") for j in np.flatnonzero(is_kept)]
-    question = problem.target, problem.objectives, kept, _Violations(problem.cost, space.grid)
+    effort = problem.cost
+    if effort.is_users:  # The user's function need not know the rows that break the constraints.
+        effort = EffortCost(problem.original, problem.dataset.percentiles, EffortFactors())
+    question = problem.target, problem.objectives, kept, _Violations(effort, space.grid)
     free = Problem(problem.original, *question, problem.dataset, problem.predictor)
     return free.restricted(RoundMoves(free.space).coarse(scale))
 

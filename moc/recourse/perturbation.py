@@ -6,7 +6,7 @@ import numpy as np
 
 from moc.common.arrays import Floats, Ints, Mask
 from moc.models.scores import Scores
-from moc.problem.space import Space
+from moc.problem.problem import Problem
 
 OVERSHOOT = 0.6
 """Going this share further than a plan says must not lose the target."""
@@ -49,8 +49,11 @@ class PerturbationTest:
     All plans get the same random draws, so that luck does not choose between them.
     """
 
-    def __init__(self, space: Space, jitter_std: float, tests_overshoot: bool, seed: int) -> None:
-        self._space, self._percentiles = space, space.dataset.percentiles
+    def __init__(
+        self, problem: Problem, jitter_std: float, tests_overshoot: bool, seed: int
+    ) -> None:
+        self._space, self._cost = (space := problem.space), problem.cost
+        self._percentiles = space.dataset.percentiles
         self.tests_overshoot, schema = tests_overshoot, space.original.schema
         self._is_perturbed = schema.is_number & space.grid.movable & space.original.has_direction
         self._is_perturbed &= [not feature.has_two_values for feature in schema.features]
@@ -81,6 +84,9 @@ class PerturbationTest:
         overshot = np.where(self._is_perturbed, each + (each - x) * self._extra_lengths, each)
         moved = [space.grid.snap(rows.reshape(-1, len(x))) for rows in (jittered, overshot)]
         owners_of_undone, undone = space.undo_singly(plans)
+        if self._cost.is_users:  # A change that lowers the cost is not idle.
+            saves = self._cost.of_moves(*_changed_cells(plans, x)) < 0
+            owners_of_undone, undone = owners_of_undone[~saves], undone[~saves]
 
         parts = [plans, *moved, undone]  # in the order of _ITSELF, _JITTERED, _OVERSHOT, _UNDONE
         owners = [np.repeat(np.arange(len(plans)), len(rows) // len(plans)) for rows in parts[:-1]]
@@ -89,3 +95,8 @@ class PerturbationTest:
         kept = space.admits(rows) | (kinds == _ITSELF)
         owned_by = np.concatenate([*owners, owners_of_undone])
         return Probes(rows[kept], owned_by[kept], kinds[kept], len(plans))
+
+
+def _changed_cells(plans: Floats, x: Floats) -> tuple[Ints, Floats]:
+    """The feature and the value of each change, in the order of ``Space.undo_singly``."""
+    return np.nonzero(plans != x)[1], plans[plans != x]

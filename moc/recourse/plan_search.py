@@ -235,12 +235,15 @@ def choose_plans(archive: Archive, entries: Ints, k: int) -> Ints:
 
 
 def plan_cost(effort: Floats, n_changes: Floats | Ints) -> Floats:
-    """What plans are ranked by: their effort, with a surcharge for each further change."""
+    """What plans are ranked by, unless the effort is the user's: a further change costs extra."""
     return np.asarray((effort + TINY) * (1 + _SURCHARGE_PER_CHANGE * (n_changes - 1)))
 
 
 def _entry_costs(archive: Archive, entries: Ints) -> Floats:
-    return plan_cost(archive.objectives[entries, DISTANCE], archive.objectives[entries, N_CHANGES])
+    effort = archive.objectives[entries, DISTANCE]
+    if archive.problem.cost.is_users:  # The picker multiplies costs, so they must be positive.
+        return effort - 2 * effort.min(initial=0) + TINY
+    return plan_cost(effort, archive.objectives[entries, N_CHANGES])
 
 
 def _last_resorts(archive: Archive, plans: Ints) -> Ints:

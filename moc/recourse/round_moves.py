@@ -21,10 +21,10 @@ Choices: TypeAlias = dict[int, Floats]
 
 
 class RoundMoves:
-    """The round values on one row's grid."""
+    """The round values on one row's grid. With ``keeps_all``, none is given up to be coarse."""
 
-    def __init__(self, space: Space) -> None:
-        self.space, self._grid = space, space.grid
+    def __init__(self, space: Space, keeps_all: bool = False) -> None:
+        self.space, self._grid, self._keeps_all = space, space.grid, keeps_all
         self._movable = np.flatnonzero(space.grid.movable).tolist()
         # Features that move as one keep the values of their combinations, round or not.
         self._grouped = {
@@ -46,6 +46,8 @@ class RoundMoves:
 
     def coarse(self, scale: MarginScale, least_shift: float = 0) -> Choices:
         """About two dozen values per number, none of them too near the row's own."""
+        if self._keeps_all:
+            return self.all_values()
         density, x = _DENSITY_FOR_INTERVALS if scale.is_interval else 1, self.space.x
         choices = {j: self.values(j, density) for j in self._movable}
         percentiles = self.space.dataset.percentiles
@@ -62,11 +64,11 @@ class RoundMoves:
             self.coarse(scale, _LEAST_HELPFUL_SHIFT),
             scale.surrogate_gain(self.space.start),
         )
-        gain_per_effort = {}
+        gain_per_effort, overhead = {}, _OVERHEAD * cost.unit(self._grid)
         for j in filter(self._is_optional, self._movable):
             gains = gain_of(self._rows_with(j, choices[j]))
             choices[j], gains = choices[j][gains >= 1], gains[gains >= 1]
-            effort = cost.of_moves(np.array(j), choices[j]) + _OVERHEAD
+            effort = cost.of_moves(np.array(j), choices[j]).clip(min=0) + overhead
             gain_per_effort[j] = np.max(gains / effort, initial=TINY)
         for j in sorted(gain_per_effort, key=lambda j: -gain_per_effort[j])[_MOST_FEATURES:]:
             choices[j] = np.empty(0)

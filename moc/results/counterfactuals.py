@@ -99,6 +99,8 @@ class Counterfactuals:
     def objectives(self) -> pd.DataFrame:
         """A frame of ``target_gap``, ``distance``, ``n_changes`` and ``data_distance``.
 
+        Any objectives in ``minimize`` follow them.
+
         Examples
         --------
         >>> front.objectives.distance.tolist()[0]

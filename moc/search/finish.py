@@ -6,7 +6,7 @@ import numpy as np
 
 from moc.common.arrays import Floats, Ints, Mask, first_of_each
 from moc.common.rounding import last_digit
-from moc.problem.objectives import N_CHANGES
+from moc.problem.objectives import DISTANCE, N_CHANGES
 from moc.problem.problem import Candidates, Problem
 from moc.search.archive import Archive
 from moc.search.budget import POLISHED_STRATEGIES, Budget
@@ -25,8 +25,8 @@ _UNKNOWN, _MINIMAL, _REDUNDANT = range(3)
 class Finish:
     """Polishes the closest row of each good strategy, and knows which rows are minimal.
 
-    A valid row is *minimal* if undoing any one of its actions loses the target or breaks a
-    constraint. Otherwise it is *redundant*, and gives way to the shorter row.
+    A valid row is *minimal* if undoing any one of its actions loses the target, breaks a
+    constraint or costs more. Otherwise it is *redundant*, and gives way to the shorter row.
     """
 
     def __init__(self, problem: Problem, archive: Archive, budget: Budget) -> None:
@@ -116,7 +116,9 @@ class Finish:
         found = self._archive.find(undone)
         self._state[entries] = _MINIMAL
         self._state[owner[found < 0]] = _UNKNOWN
-        self._state[owner[(found >= 0) & self._archive.is_valid[found]]] = _REDUNDANT
+        distance = self._archive.objectives[:, DISTANCE]
+        is_replaced = (found >= 0) & self._archive.is_valid[found]
+        self._state[owner[is_replaced & (distance[found] <= distance[owner])]] = _REDUNDANT
         return undone[(found < 0) & (self._state[owner] == _UNKNOWN)]
 
     def _undo_each(self, entries: Ints) -> tuple[Ints, Floats]:

@@ -1,5 +1,6 @@
 """Choose sets of actions: the front of people served, their mean cost and the set's size."""
 
+import math
 from collections.abc import Iterator
 from itertools import combinations, compress
 from typing import NamedTuple
@@ -33,6 +34,7 @@ def covers(costs: Floats, k: int, most: int) -> list[Cover]:
     n_people, works = len(costs), np.isfinite(costs)
     if not works.any():
         return []
+    costs = costs - costs.min(initial=0)  # The user's own effort may be negative.
     # An unserved person costs more than all the served together, so one sum tells how many are
     # unserved and what the others pay.
     penalty = 2 * n_people * (costs[works].max() or 1)
@@ -69,7 +71,11 @@ def nondominated(among: list[Cover]) -> list[Cover]:
 
 def widest(front: list[Cover]) -> Cover:
     """The cheapest set that serves the most people, unless fewer actions cost nearly as little."""
-    return min(front, key=lambda c: (-c.n_served, c.cost * (1 + _SAVING) ** len(c.actions)))
+
+    def cost(cover: Cover) -> float:
+        return cover.cost * (1 + _SAVING) ** math.copysign(len(cover.actions), cover.cost)
+
+    return min(front, key=lambda cover: (-cover.n_served, cost(cover)))
 
 
 def _best_by_band(

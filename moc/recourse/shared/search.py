@@ -75,7 +75,7 @@ def find_front(people: People, k: int) -> Front:
     if unserved_panel and (more := ActionSearch(people, unserved_panel, k).run(_SECOND_ROUNDS, k)):
         actions, efforts = actions + more, np.hstack([efforts, _efforts(people, more)[0]])
 
-    found = covers(action_costs(efforts, actions), k, _POINTS)
+    found = covers(action_costs(efforts, actions, people), k, _POINTS)
     measured = nondominated([_measured(cover.actions, efforts) for cover in found])
     n_need, example_problem = int((~is_met).sum()), next(iter(panel.values()))
     return Front(actions, measured or [Cover((), 0, np.nan)], n_need, example_problem)
@@ -155,14 +155,16 @@ class ActionSearch:
             trials, unserved = try_out(self._problems, new), np.full(len(new), np.inf)
             efforts = np.array([t.effort if isinstance(t, Trial) else unserved for t in trials])
             self._actions += new
-            self._costs = np.hstack([self._costs, action_costs(efforts, new)])
+            self._costs = np.hstack([self._costs, action_costs(efforts, new, self._people)])
 
 
-def action_costs(efforts: Floats, actions: list[Action]) -> Floats:
+def action_costs(efforts: Floats, actions: list[Action], people: People) -> Floats:
     """The costs by which sets are chosen: the effort, with penalties for moves and long numbers.
 
-    As in advice, a further move must be worth its trouble.
+    As in advice, a further move must be worth its trouble. The user's own effort gets no penalty.
     """
+    if people.jobs[0].user_functions():
+        return efforts
     sizes = np.array([len(action) for action in actions], dtype=int)
     n_long = [sum(m.kind != "level" and not is_short(m.amount) for m in each) for each in actions]
     return plan_cost(efforts, sizes) * (1 + _PER_LONG_NUMBER * np.array(n_long))
