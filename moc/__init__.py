@@ -9,6 +9,7 @@ from moc.data.prototypes import prototypes
 from moc.explainer import Explainer
 from moc.models.retraining import refit
 from moc.problem.constraints import Constraints
+from moc.problem.constraints.linear import Linear
 from moc.problem.targets import Probability, Value
 from moc.recourse.paths.path import Path
 from moc.recourse.shared.shared_actions import SharedActions
@@ -26,6 +27,7 @@ __all__ = [
     "Counterfactuals",
     "Explainer",
     "Explanations",
+    "Linear",
     "ParetoSet",
     "Path",
     "PerRow",

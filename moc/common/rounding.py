@@ -16,6 +16,8 @@ _MOST_DECIMALS = 15  # all the decimals that a float keeps
 # Once a dtype's noise is this share of a decimal place, values seem rounded to it by chance.
 _ANY_NUMBER_FITS = 0.03
 _DIGITS_OF_A_MOVE = 5  # significant digits, so that a sentence can state a continuous move exactly
+_SURE_DIGITS = 15  # significant digits that a few sums leave as they are on paper
+_MOST_EXACT_POWER = 22  # A float holds no greater power of ten exactly.
 _ALL_DIGITS = 17  # significant digits that tell any two floats apart
 ROUND_DIGITS = 3
 """The most significant digits that a round number has."""
@@ -150,6 +152,13 @@ def round_move(values: Floats, moves: Floats) -> Floats:
     """Round each value so that the move which led to it has five significant digits."""
     decimals = _decimals(moves)
     return round_to(values, 10 ** np.maximum(-decimals, 0), 10 ** np.maximum(decimals, 0))
+
+
+def without_last_bits(values: Floats, sizes: Floats) -> Floats:
+    """Round to the digits that survive a few sums of these sizes, so that 100 less 99.9 is 0.1."""
+    decimals = _decimals(sizes) + _SURE_DIGITS - _DIGITS_OF_A_MOVE
+    is_usual = (decimals >= 0) & (decimals <= _MOST_EXACT_POWER)
+    return np.where(is_usual, round_to(values, 1, 10 ** (decimals * is_usual)), values)
 
 
 def round_towards(values: Floats, place: Floats, direction: Floats) -> Floats:

@@ -75,7 +75,8 @@ def beam_proposals(
         seeds, time.monotonic() + seconds
     )
     bins = subproblem.bins[points[:_PROPOSALS].ravel()]
-    return rounded_outwards(problem, bins, bins.near).reshape(-1, len(problem.space.x))
+    actions = rounded_outwards(problem, bins, bins.near).reshape(-1, len(problem.space.x))
+    return problem.space.repair_sums(actions, 1.0 * (actions != problem.space.x))
 
 
 class Beam:

@@ -70,7 +70,9 @@ def _bins_of_feature(
     interval = np.append(0, np.cumsum(edges))
     edges |= is_own[1:] | is_own[:-1] | (np.diff(np.searchsorted(breaks, values, "right")) > 0)
     is_number = space.original.schema.is_number[j] and j not in space.grid.choices
-    edges |= not (is_number or (space.original.schema.is_ordered[j] and not is_linear))
+    # To a linear term or a linear constraint, the values within a bin are not all alike.
+    each_counts = is_linear or space.is_summed[j]
+    edges |= not (is_number or (space.original.schema.is_ordered[j] and not each_counts))
     first = np.append(0, np.flatnonzero(edges) + 1)
     last = np.append(first[1:], len(values)) - 1
     varies = np.maximum.reduceat(curve, first) > np.minimum.reduceat(curve, first)
@@ -96,7 +98,7 @@ def _bins_of_feature(
     bins = Bins(features, samples, ends, costs, curve[samples], error, is_own[first], is_sloped)
     if space.grid.forced[j]:
         return bins[~bins.is_own]
-    return bins[bins.is_own | is_linear | (interval[first] != interval[is_own])]
+    return bins[bins.is_own | each_counts | (interval[first] != interval[is_own])]
 
 
 def bins_within(compiled: CompiledModel, problem: Problem, radius: float) -> Bins:

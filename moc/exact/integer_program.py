@@ -1,9 +1,9 @@
 """Find the closest point of a subproblem that meets some score inequalities, with HiGHS.
 
-Unlike branch and bound, this mixed-integer program can handle linear terms.
+Unlike branch and bound, this mixed-integer program can handle linear terms and linear constraints.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from moc.common.arrays import TINY, Floats, Ints
 from moc.exact.subproblem import Solution, Subproblem
 from moc.models.compiled.split_sides import NONE
 from moc.models.parsing.links import ScoreInequality
+from moc.problem.constraints.sums import Sums
+from moc.problem.space import Space
 
 _SCALED_RADIUS = 1e3  # On this scale, HiGHS' absolute tolerance of 1e-6 is a relative 1e-9.
 _GAP = 1e-9  # the relative gap between answer and bound at which HiGHS stops
@@ -29,8 +31,8 @@ class IntegerProgram:
     Its variables are, in this order:
 
     - per bin, whether its feature takes this bin or a later one, which makes a split a single term;
-    - per sloped bin, how far the value lies from the near end: in steps if there are few of them,
-      and otherwise as a share of the bin;
+    - per bin that is sloped or is a term of a sum, how far the value lies from the near end: in
+      steps if there are few of them, and otherwise as a share of the bin;
     - per leaf, whether the row ends in it. These come out whole without being declared integers;
     - per alternative of an inequality, an indicator that enforces it.
 
@@ -41,9 +43,10 @@ class IntegerProgram:
     LEAST_LEAD = 1e-5
     """The smallest lead in score that this solver can tell from a tie."""
 
-    def __init__(self, subproblem: Subproblem, ruled_out: Floats) -> None:
+    def __init__(self, subproblem: Subproblem, ruled_out: Floats, space: Space) -> None:
         self._subproblem, bins = subproblem, subproblem.bins
-        self._sloped = np.flatnonzero(bins.is_sloped)
+        is_wide = bins.ends[:, 0] != bins.ends[:, 1]
+        self._sloped = np.flatnonzero(bins.is_sloped | (is_wide & space.is_summed[bins.feature]))
         self._leaves = np.flatnonzero(subproblem.reachable.split == NONE)
         sizes = np.cumsum([0, len(bins), len(self._sloped), len(self._leaves)])
         every = sparse.identity(sizes[-1], format="csr")
@@ -70,6 +73,7 @@ class IntegerProgram:
             *self._feature_constraints(),
             *self._tree_constraints(),
             *self._no_good_cuts(ruled_out),
+            *(each for sums in space.sums for each in self._sum_constraints(sums, space.x)),
         ]
 
     def solve(
@@ -153,6 +157,20 @@ class IntegerProgram:
         below = _ones(row, leaf, (len(keys), len(self._leaves))).sign() @ self._ends_in
         one_each = _ones(tree, np.arange(len(tree)), (reachable.n_trees, len(tree))) @ self._ends_in
         return [(below + beyond, -np.inf, 1.0 * is_first), (one_each, 1, 1)]
+
+    def _sum_constraints(self, sums: Sums, x: Floats) -> Iterator[Any]:
+        """The linear constraints, stated on the moves so that large values cancel out."""
+        bins, weights = self._subproblem.bins, np.zeros((len(x), len(sums.low)))
+        weights[sums.features] = sums.weights.T
+        moves = (bins.ends - x[bins.feature, None])[:, :, None] * weights[bins.feature, None]
+        largest = np.maximum.reduceat(abs(bins.ends).max(axis=1), self._subproblem.starts[:-1])
+        slack, own = sums.tolerance(largest[sums.features]), sums.weights @ x[sums.features]
+        ends = zip(sums.low - own - slack, sums.high - own + slack, strict=True)
+        for terms, (low, high) in zip(self._coefficients(moves).T, ends, strict=True):
+            scale = _scale_for(terms, abs(terms).max() or 1)
+            is_tiny = abs(scale * terms) < _IGNORED
+            lost = abs(terms * self._highest)[is_tiny].sum()
+            yield (scale * terms * ~is_tiny)[None], scale * (low - lost), scale * (high + lost)
 
     def _no_good_cuts(self, actions: Floats) -> list[Any]:
         """Exclude the rows of actions that the models refused.

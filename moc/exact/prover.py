@@ -9,7 +9,7 @@ from moc.common import limits
 from moc.common.arrays import Floats
 from moc.data.dataset import Dataset
 from moc.exact.beam import beam_proposals
-from moc.exact.bins import rounded_outwards
+from moc.exact.bins import Bins, rounded_outwards
 from moc.exact.branch_and_bound import BranchAndBound
 from moc.exact.integer_program import IntegerProgram
 from moc.exact.relaxation import Relaxation
@@ -126,9 +126,7 @@ class Prover(Solver):
             self.lower_bounds = self._bounds.clip(max=self._reach)
             if found.point is None:
                 return found.is_final
-            actions = rounded_outwards(
-                self.problem, subproblem.bins[found.point], found.values, _FINER
-            )
+            actions = self._actions_at(subproblem.bins[found.point], found.values)
             is_valid = yield from self._offer(actions[None])
             if self._is_closed(cap):
                 break
@@ -138,22 +136,26 @@ class Prover(Solver):
                 margin = margins[0] * float(abs(subproblem.bins.gains).max()) + 2 * shortfall
                 safe = solver.solve(relaxation.tightened(margin), -1, deadline - time.monotonic())
                 if safe.point is not None:
-                    actions = rounded_outwards(
-                        self.problem, subproblem.bins[safe.point], safe.values, _FINER
-                    )
+                    actions = self._actions_at(subproblem.bins[safe.point], safe.values)
                     if not ((yield from self._offer(actions[None])) or has_learnt):
                         margins, has_learnt = margins[1:], True
             if not (has_learnt or self._closest(cap) < closest):
                 return found.is_final
         return True
 
+    def _actions_at(self, bins: Bins, values: Floats) -> Floats:
+        """Round an optimum. If that breaks a sum, the value deepest inside its bin makes up."""
+        actions = rounded_outwards(self.problem, bins, values, _FINER)
+        depth = abs(bins.ends - actions[:, None]).min(axis=1) * self.problem.original.scale
+        return self.problem.space.repair_sums(actions[None], 1 - depth.clip(max=1)[None] / 2)[0]
+
     def _solver_for(self, subproblem: Subproblem) -> BranchAndBound | IntegerProgram | None:
-        """Branch and bound for trees, or else the integer program; None if that is too large."""
-        relaxation = self._relaxation
-        if relaxation.inequalities and not self._parsed.ensemble.is_linear.any():
+        """Branch and bound for trees alone, or else the integer program; None if too large."""
+        relaxation, space = self._relaxation, self.problem.space
+        if relaxation.inequalities and not (self._parsed.ensemble.is_linear.any() or space.sums):
             return BranchAndBound(subproblem, relaxation.ruled_out)
         is_small = (subproblem.reachable.split == NONE).sum() <= limits.PROGRAMMED_LEAVES
-        return IntegerProgram(subproblem, relaxation.ruled_out) if is_small else None
+        return IntegerProgram(subproblem, relaxation.ruled_out, space) if is_small else None
 
     def _offer(self, actions: Floats) -> Generator[Candidates, None, bool]:
         """Have the rows scored, and return whether the models accept any of them."""

@@ -253,6 +253,7 @@ class Problem(PymooProblem):
         priority[:, self._features] = abs(switches - _ON) / _ON
         is_level = ~self.original.schema.is_ordered & (proposed != space.x)
         proposed[is_level] = space.grid.nearest_action(proposed[is_level], is_level.nonzero()[1])
-        _, rows = space.consequences.apply(space.snap(proposed, priority))
+        actions = space.repair_sums(space.snap(proposed, priority), priority)
+        _, rows = space.consequences.apply(actions)
         # A consequence that no column could hold is not shown. Its row is infeasible anyway.
         return np.where(rows == MISSING, space.x, rows), space.grid.admits(rows)

@@ -33,6 +33,10 @@ class Space:
         The original row, moved just far enough to keep the constraints that can be repaired.
     groups
         Features that move as one.
+    sums
+        The linear constraints.
+    is_summed, is_balanced
+        Per feature, whether it is a term of a linear constraint, and of an equality.
     """
 
     def __init__(
@@ -80,6 +84,12 @@ class Space:
         """Let the joint constraints repair, in place, actions that lie on the grid."""
         for constraint in self.joint_constraints:
             constraint.repair(self, actions, priority)
+        return actions
+
+    def repair_sums(self, actions: Floats, priority: Floats) -> Floats:
+        """Let only the linear constraints repair the actions, in place."""
+        for sums in self.sums:
+            sums.repair(self, actions, priority)
         return actions
 
     def apply(self, actions: Floats) -> tuple[Floats, Floats, Mask]:
@@ -174,6 +184,11 @@ class Space:
         self.constraints = [constraint.for_grid(grid) for constraint in self.constraints]
         self.joint_constraints = [each for each in self.constraints if each.is_joint]
         self.groups = [group for constraint in self.constraints for group in constraint.groups]
+        self.sums = [each.sums for each in self.constraints if each.sums]
+        self.is_summed, self.is_balanced = np.zeros((2, len(self.x)), dtype=bool)
+        for sums in self.sums:
+            self.is_summed[sums.features] = True
+            self.is_balanced[sums.features] |= sums.weights[sums.is_equality].any(axis=0)
         start = grid.start[None].copy()
         self.start: Floats = self.repair_jointly(start, 1.0 * (start != self.x))[0]
 

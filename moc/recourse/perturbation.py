@@ -7,6 +7,7 @@ import numpy as np
 from moc.common.arrays import Floats, Ints, Mask
 from moc.models.scores import Scores
 from moc.problem.problem import Problem
+from moc.problem.space import Space
 
 OVERSHOOT = 0.6
 """Going this share further than a plan says must not lose the target."""
@@ -83,6 +84,8 @@ class PerturbationTest:
         jittered = np.where(self._is_perturbed & ~follows, each + shifts, each)
         overshot = np.where(self._is_perturbed, each + (each - x) * self._extra_lengths, each)
         moved = [space.grid.snap(rows.reshape(-1, len(x))) for rows in (jittered, overshot)]
+        # A number in an equality cannot stray alone, so another one makes up for it.
+        moved = [_balanced(space, rows) for rows in moved]
         owners_of_undone, undone = space.undo_singly(plans)
         if self._cost.is_users:  # A change that lowers the cost is not idle.
             saves = self._cost.of_moves(*_changed_cells(plans, x)) < 0
@@ -100,3 +103,9 @@ class PerturbationTest:
 def _changed_cells(plans: Floats, x: Floats) -> tuple[Ints, Floats]:
     """The feature and the value of each change, in the order of ``Space.undo_singly``."""
     return np.nonzero(plans != x)[1], plans[plans != x]
+
+
+def _balanced(space: Space, probes: Floats) -> Floats:
+    if not space.is_balanced.any():
+        return probes
+    return space.repair_sums(probes, np.random.default_rng(0).random(probes.shape))

@@ -103,7 +103,12 @@ class RangeCheck:
 
     def _cut_to_box(self, plan: Floats, lines: list[Line], n_passing: int) -> None:
         corners = corners_of(lines)[: max(n_passing, 1)]
-        corner = corners[max(self._n_allowed(plan, lines, corners), 1) - 1]
+        n_allowed = self._n_allowed(plan, lines, corners)
+        near, far = self._space.consequences.apply(plan[None])[1], actions_at(plan, lines, corners)
+        for sums in self._space.sums:
+            holds = sums.hold_between(near, self._space.consequences.apply(far)[1])
+            n_allowed = min(n_allowed, int(np.append(holds, False).argmin()))
+        corner = corners[max(n_allowed, 1) - 1]
         for line, end in zip(lines, corner, strict=True):
             line.cut(int(np.flatnonzero(line.values == end)[0]) + 1)
 

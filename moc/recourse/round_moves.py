@@ -5,6 +5,7 @@ from typing import TypeAlias
 import numpy as np
 
 from moc.common.arrays import MISSING, TINY, Floats
+from moc.common.rounding import without_last_bits
 from moc.problem.costs import Cost
 from moc.problem.space import Space
 from moc.recourse.margins import MarginScale
@@ -13,6 +14,7 @@ from moc.recourse.margins import MarginScale
 _LEAST_SHARE_CROSSED = 0.012
 _LEAST_HELPFUL_SHIFT = 0.03  # in percentile, for a move to count as helpful
 _DENSITY_FOR_INTERVALS = 4  # a plan must land inside an interval, and not merely pass an edge
+_SINGLE_NOISE = 1e-6  # by which a float32 may miss the value that balances a sum
 _MOST_FEATURES = 20  # helpful features; a sweep over more would take too much of the budget
 _OVERHEAD = 0.1  # added to the effort when features are ranked, so that no tiny move wins
 
@@ -39,7 +41,7 @@ class RoundMoves:
 
     def all_values(self) -> Choices:
         """Every round value of every feature that may change."""
-        return {j: self.values(j) for j in self._movable}
+        return self._balanced({j: self.values(j) for j in self._movable})
 
     def are_round(self, actions: Floats) -> bool:
         return np.array_equal(self._grid.narrowed(self.all_values()).snap(actions), actions)
@@ -56,7 +58,7 @@ class RoundMoves:
                 shift = abs(percentiles.of(j, choices[j]) - percentiles.of(j, x[[j]]))
                 crossed = percentiles.crossed(j, x[[j]], choices[j])
                 choices[j] = choices[j][(shift >= least_shift) & (crossed >= _LEAST_SHARE_CROSSED)]
-        return choices
+        return self._balanced(choices)
 
     def helpful(self, scale: MarginScale, cost: Cost) -> Choices:
         """Only those coarse values that clearly help on the additive surrogate."""
@@ -64,14 +66,29 @@ class RoundMoves:
             self.coarse(scale, _LEAST_HELPFUL_SHIFT),
             scale.surrogate_gain(self.space.start),
         )
+        is_summed = self.space.is_summed
         gain_per_effort, overhead = {}, _OVERHEAD * cost.unit(self._grid)
-        for j in filter(self._is_optional, self._movable):
+        # A term of a sum may be needed to make room for another, even if it does not help.
+        for j in (j for j in self._movable if self._is_optional(j) and not is_summed[j]):
             gains = gain_of(self._rows_with(j, choices[j]))
             choices[j], gains = choices[j][gains >= 1], gains[gains >= 1]
             effort = cost.of_moves(np.array(j), choices[j]).clip(min=0) + overhead
             gain_per_effort[j] = np.max(gains / effort, initial=TINY)
         for j in sorted(gain_per_effort, key=lambda j: -gain_per_effort[j])[_MOST_FEATURES:]:
             choices[j] = np.empty(0)
+        return choices
+
+    def _balanced(self, choices: Choices) -> Choices:
+        """Add the values that sums need: the start's, and those that make up for a round move."""
+        for sums in self.space.sums:
+            needed = sums.counterparts(choices)
+            for j in choices.keys() & sums.features.tolist():
+                values = np.append(needed.get(j, []), self.space.start[j])
+                short = without_last_bits(values, abs(values) + abs(self.space.x[j]))
+                nearest = self._grid.nearest_action(short, np.full(len(values), j))
+                is_allowed = np.isclose(nearest, values, rtol=_SINGLE_NOISE, atol=0)
+                is_new = values != self.space.x[j]
+                choices[j] = np.union1d(choices[j], nearest[is_allowed & is_new])
         return choices
 
     def _is_optional(self, j: int) -> bool:

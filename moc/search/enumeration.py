@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from moc.common.arrays import Floats, Ints
+from moc.common.arrays import Floats, Ints, Mask
 from moc.problem.problem import Candidates
 from moc.problem.space import Space
 from moc.search.budget import generation_size
@@ -39,17 +39,41 @@ def _every_action(space: Space, most: int) -> Floats | None:
     room = most + 1
     if space.n_row_checks:
         room = max(room, min(room * _SPARE_FACTOR, _MOST_CELLS // len(space.x)))
-    units = _independent_units(space, room)
-    return None if units is None else _combine(units, space.x, space.grid.max_changes, room)
+    is_determined = _determined_by_equalities(space)
+    if (units := _independent_units(space, room, is_determined)) is None:
+        return None
+    actions = _combine(units, space.x, space.grid.max_changes, room)
+    if actions is None or not is_determined.any():
+        return actions
+    actions[:, is_determined] = space.grid.start[is_determined]
+    return space.repair_sums(actions, np.broadcast_to(1.0 * ~is_determined, actions.shape))
 
 
-def _independent_units(space: Space, room: int) -> list[tuple[Ints, Floats]] | None:
+def _determined_by_equalities(space: Space) -> Mask:
+    """For each equality that shares no feature with an earlier one, its feature of most values.
+
+    The repair computes that feature from the others, so its values need not be gone through.
+    """
+    grid, mechanism = space.grid, space.mechanism
+    is_determined, is_taken = np.zeros((2, len(space.x)), dtype=bool)
+    # The repair does not know what a feature does to its group, or to its consequences.
+    is_taken[[j for group in space.groups for j in group.positions]] = True
+    is_taken[[j for link in mechanism.links for j in (link.child, *link.parents)]] = True
+    for sums in space.sums[:1]:
+        for weights in sums.weights[sums.is_equality]:
+            terms = sums.features[weights != 0]
+            if not is_taken[terms].any():
+                is_determined[sorted(terms.tolist(), key=grid.count)[-1:]] = is_taken[terms] = True
+    return is_determined & grid.movable
+
+
+def _independent_units(space: Space, room: int, left_out: Mask) -> list[tuple[Ints, Floats]] | None:
     """Each feature or group that can move, with all its settings; None if they are too many.
 
     Forced changes come first.
     """
     grid = space.grid
-    alone = grid.movable.copy()
+    alone = grid.movable & ~left_out
     grouped = np.zeros_like(alone)
     units = []
     for group in space.groups:

@@ -78,6 +78,11 @@ PHRASES = MappingProxyType(
         "limit_max_percent": "a change of at most {percent}% in {names}",
         "limit_max_changes": "no more than {size} change{s} at once",
         "limit_together": "only usual combinations of {names}",
+        "limit_switch_to": "no change of {names} except to {values}",
+        "limit_sum_at_least": "{left} no lower than {right}",
+        "limit_sum_at_most": "{left} no higher than {right}",
+        "limit_sum_equals": "{left} equal to {right}",
+        "limit_sum_constant": "no change in the total of {left}",
         "limit_pairs": "only combinations of details that occur in practice",
         "limit_rule": "a further rule of ours",
         # The page.

@@ -27,8 +27,10 @@ from moc.problem.constraints.bounding import (
     MaxShift,
     Only,
     Range,
+    SwitchTo,
 )
 from moc.problem.constraints.joint import Rule, Together
+from moc.problem.constraints.linear import Linear, LinearConstraints
 
 Predicate: TypeAlias = Callable[[pd.DataFrame], Any]
 
@@ -48,6 +50,8 @@ class Constraints:
         A row that starts outside is moved inside.
     levels
         ``{feature: [allowed values]}``. A row that has another value is moved to one of them.
+    switch_to
+        ``{feature: [new values]}``. The feature may take one of them, or stay as it is.
     increase, decrease
         Numbers or ordered levels that may move only that way from the row's value.
     max_shift
@@ -57,6 +61,8 @@ class Constraints:
         The most features that may be acted on at once.
     together
         Groups of features that change only to combinations found in the data.
+    linear
+        ``Linear`` bounds on weighted sums of features.
     require
         Functions from a pandas frame to one boolean per row. Give ``{description: function}``
         to choose how results describe them.
@@ -75,25 +81,30 @@ class Constraints:
         only: Names | None = None,
         ranges: Mapping[Any, tuple[Any, Any]] | None = None,
         levels: Mapping[Any, Any] | None = None,
+        switch_to: Mapping[Any, Any] | None = None,
         increase: Names = (),
         decrease: Names = (),
         max_shift: Mapping[Any, float | str] | None = None,
         max_changes: int | None = None,
         together: Iterable[Names] = (),
+        linear: Linear | Iterable[Linear] = (),
         require: Predicate | Iterable[Predicate] | Mapping[str, Predicate] = (),
     ) -> None:
         fixed, increase, decrease = as_tuple(fixed), as_tuple(increase), as_tuple(decrease)
         only = None if only is None else as_tuple(only)
         ranges = as_dict(ranges, "ranges", '{"amount": (500, None)}')
         levels = as_dict(levels, "levels", '{"home": ["rent"]}')
+        switch_to = as_dict(switch_to, "switch_to", '{"home": ["rent"]}')
         max_shift = as_dict(max_shift, "max_shift", '{"income": 20}')
         _reject_overlap(increase, decrease, "increase and decrease. Keep one, or use fixed.")
         _reject_overlap(only or (), fixed, "fixed and only. Keep one.")
+        _reject_overlap(levels, list(switch_to), "levels and switch_to. Keep one.")
         self._items: tuple[Constraint, ...] = (
             *([Fixed(fixed)] if fixed else []),
             *([] if only is None else [Only(only)]),
             *(Range(name, *_pair(name, ends)) for name, ends in ranges.items()),
-            *(Levels(name, _allowed(name, allowed)) for name, allowed in levels.items()),
+            *(Levels(name, _allowed(name, each, "levels")) for name, each in levels.items()),
+            *(SwitchTo(name, _allowed(name, new, "switch_to")) for name, new in switch_to.items()),
             *(Direction(name, 1) for name in increase),
             *(Direction(name, -1) for name in decrease),
             *(MaxShift(name, _size(name, size)) for name, size in max_shift.items()),
@@ -103,6 +114,7 @@ class Constraints:
                 else [MaxChanges(whole_number(max_changes, "max_changes"))]
             ),
             *(Together(group) for group in _groups(together)),
+            *_as_one(as_tuple(linear)),
             *(Rule(*described) for described in _described_rules(require).items()),
         )
 
@@ -144,9 +156,9 @@ def _reject_overlap(first: Iterable[Hashable], second: Sequence[Hashable], optio
         raise ValueError(f"{listing(both)} is in both {options}")
 
 
-def _allowed(name: Hashable, levels: Any) -> tuple[Any, ...]:
+def _allowed(name: Hashable, levels: Any, option: str) -> tuple[Any, ...]:
     if not (allowed := as_tuple(levels)):
-        raise ValueError(f"levels allows nothing for {name!r}. List at least one.")
+        raise ValueError(f"{option} allows nothing for {name!r}. List at least one.")
     return allowed
 
 
@@ -177,6 +189,15 @@ def _groups(together: Any) -> tuple[tuple[Hashable, ...], ...]:
                 f'together needs groups of two or more, such as [("city", "region")], not {group}.'
             )
     return groups
+
+
+def _as_one(linears: tuple[Any, ...]) -> list[LinearConstraints]:
+    for each in linears:
+        if not isinstance(each, Linear):
+            raise TypeError(
+                f'linear takes bounds such as moc.Linear(["a", "b"], at_most=9), not {each!r}.'
+            )
+    return [LinearConstraints(linears)] if linears else []
 
 
 def _described_rules(require: Any) -> dict[str, Predicate]:

@@ -15,6 +15,7 @@ from moc.problem.constraints.clauses import Clause
 
 if TYPE_CHECKING:
     from moc.problem.constraints.joint import Group
+    from moc.problem.constraints.sums import Sums
     from moc.problem.space import Space
 
 
@@ -31,6 +32,8 @@ class Constraint(ABC):
     """False for a constraint that moc adds by itself. Results list those with the grid."""
     groups: Sequence[Group] = ()
     """Features that ``repair`` moves as one. The solvers treat each group as a single feature."""
+    sums: Sums | None = None
+    """The constraint as bounds on weighted sums, if it is linear. ``for_grid`` sets them."""
 
     @abstractmethod
     def check(self, space: Space, rows: Floats) -> Mask:

@@ -166,13 +166,15 @@ class Levels(FeatureConstraint):
 
     def _bound_feature(self, bounds: Bounds, j: int) -> None:
         feature, name = bounds.schema.features[j], self.name
-        codes = np.unique([feature.encode_value(level, "levels") for level in self.allowed])
+        codes = np.unique([feature.encode_value(level, self.option) for level in self.allowed])
         if np.dtype(feature.storage).kind != "f" and (codes != np.rint(codes)).any():
-            raise ValueError(f"levels: {name!r} holds whole numbers only, not {self.allowed}.")
+            raise ValueError(
+                f"{self.option}: {name!r} holds whole numbers only, not {self.allowed}."
+            )
         if wrong := [level for level in self.allowed if level in feature.sentinels]:
             raise ValueError(
-                f"levels: {wrong[0]!r} is a sentinel of {name!r}, which is never set. To use "
-                f"it, pass sentinels={{{name!r}: []}} to Explainer."
+                f"{self.option}: {wrong[0]!r} is a sentinel of {name!r}, which is never set. To "
+                f"use it, pass sentinels={{{name!r}: []}} to Explainer."
             )
         codes, own = rounding.stored(codes, feature.storage), bounds.original.x[j]
         is_own = [rounding.as_meant(code) == own for code in codes.tolist()]
@@ -181,6 +183,27 @@ class Levels(FeatureConstraint):
 
     def _breaks(self, numbers: Floats, own: float) -> Mask:
         return ~np.isin(numbers, [self._number(level) for level in self.allowed])
+
+
+@dataclass(frozen=True)
+class SwitchTo(Levels):
+    """The final value is the row's own, or one of those listed."""
+
+    option = "switch_to"
+
+    def describe(self) -> list[Clause]:
+        return [Clause("switch_to", (self.name,), self.allowed)]
+
+    def meaning(self, bounds: Bounds) -> list[tuple[str, Any]]:
+        return [*super().meaning(bounds), ("switch_to", bounds.schema.position(self.name, ""))]
+
+    def _bound_feature(self, bounds: Bounds, j: int) -> None:
+        must_change = bounds.must_change[j]
+        super()._bound_feature(bounds, j)
+        bounds.must_change[j] = must_change
+
+    def _breaks(self, numbers: Floats, own: float) -> Mask:
+        return super()._breaks(numbers, own) & (numbers != own) & ~np.isnan(numbers)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,11 @@ _PHRASES = {
     "max_percent": "{names} moves by at most {percent}%",
     "max_changes": "at most {size} change{s}",
     "together": "{names} combine as in the data",
+    "switch_to": "{names} stays, or switches to one of {values}",
+    "sum_at_least": "{left} is at least {right}",
+    "sum_at_most": "{left} is at most {right}",
+    "sum_equals": "{left} equals {right}",
+    "sum_constant": "{left} stays the same",
     "unlisted": "{names} may not change",
     "text": "{values}",
     # The grid.
@@ -44,8 +49,8 @@ class Clause:
 
     kind: str
     features: tuple[Hashable, ...] = ()
-    values: tuple[Any, ...] = ()  # numbers or levels that the feature could have
-    size: float = 0  # the size of a move or a step, or a count
+    values: tuple[Any, ...] = ()  # numbers or levels that the feature could have, or weights
+    size: float = 0  # the size of a move or a step, a count, or the bound on a sum
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", tuple(map(_plain, self.values)))
@@ -71,8 +76,11 @@ class Clause:
         pattern: str | None = None,
     ) -> str:
         """The clause in words. The functions write a feature's name, a value and a size."""
+        pattern = _PHRASES[self.kind] if pattern is None else pattern
+        if self.kind.startswith("sum_"):
+            return pattern.format(**self._sides(name, size))
         values = [value(each) for each in self.values]
-        return (_PHRASES[self.kind] if pattern is None else pattern).format(
+        return pattern.format(
             *values,
             names=", ".join(map(name, self.features)),
             values=", ".join(values),
@@ -80,6 +88,29 @@ class Clause:
             percent=without_noise(self.size),
             s="s" * (self.size > 1),
         )
+
+    def _sides(
+        self, name: Callable[[Hashable], str], size: Callable[[float], str]
+    ) -> dict[str, str]:
+        """The two sides of a bound on a sum. Terms with a minus go to the right, if they can."""
+        terms = [(w, _times(w, name(f))) for f, w in zip(self.features, self.values, strict=True)]
+        if self.kind == "sum_constant" or not min(self.values) < 0 < max(self.values):
+            return {"left": _added(terms), "right": size(self.size)}
+        right = [(-weight, words) for weight, words in terms if weight < 0]
+        right += [(self.size, size(abs(self.size)))] if self.size else []
+        return {"left": _added([term for term in terms if term[0] > 0]), "right": _added(right)}
+
+
+def _times(weight: float, name: str) -> str:
+    if abs(weight) == 1:
+        return name
+    return f"{without_noise(abs(weight))} \N{MULTIPLICATION SIGN} {name}"
+
+
+def _added(terms: list[tuple[float, str]]) -> str:
+    """The terms joined by their signs. Each has a number that gives the sign, and its words."""
+    signed = " ".join(f"{'-' if number < 0 else '+'} {words}" for number, words in terms)
+    return signed.removeprefix("+ ")
 
 
 def _plain(value: Any) -> Any:

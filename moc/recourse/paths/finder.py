@@ -92,11 +92,14 @@ class PathFinder:
     def _waypoints(self, goal: Floats) -> Floats:
         """The rows of the data that a path may pass through.
 
-        Few rows share a fixed number exactly, so those that are near it are set to it.
+        Few rows share a fixed number or a sum exactly, so those that are near it are set to it.
         """
         x, data = self.space.x, self.data
         low, high = self._bounds_on_the_way(goal)
         waypoints = np.where(self.space.original.schema.is_number, np.clip(data, low, high), data)
+        # The widest number makes up for a sum, since that moves a row the least.
+        priority = np.where(low == high, 1, self.scale / self.scale.max() / 2)
+        waypoints = self.space.repair_sums(waypoints, np.broadcast_to(priority, data.shape))
         usable = ((waypoints >= low) & (waypoints <= high)).all(axis=1)
         usable &= differences(waypoints, data, self.scale).mean(axis=1) <= self.radius / 2
         usable &= (waypoints != x).any(axis=1) & (waypoints != goal).any(axis=1)
