@@ -29,6 +29,10 @@ SUITES = [
     "start",
     "paper",
     "optimum",
+    "prices",
+    "sums",
+    "mixes",
+    "ranking",
     "strategies",
     "retraining",
     "throughput",
@@ -49,6 +53,7 @@ def main() -> None:
     add("--models", nargs="+", choices=list(ESTIMATORS), default=[])
     add("--rows", type=int, help="rows to explain per table and model")
     add("--paper", type=Path, help="a clone of github.com/susanne-207/moc")
+    add("--ranking", type=Path, help="a folder with the nets and results of the ranking suite")
     add("--jobs", type=int, default=1, help="cases to run at once, each on one core")
     add("--out", type=Path, default=Path("benchmark-results"))
     given = parser.parse_args()
@@ -57,7 +62,8 @@ def main() -> None:
         for name in names:
             require_known(name, SUITES, "suite", "suites")
         own = tuple(tables.read(path, given.label, given.drop, given.wanted) for path in given.csv)
-        options = Options(given.quick, given.rows, own, tuple(given.models), given.paper)
+        folders = given.paper, given.ranking
+        options = Options(given.quick, given.rows, own, tuple(given.models), *folders)
         suites = {name: importlib.import_module(f"benchmarks.suites.{name}") for name in names}
         cases = {name: suite.cases(options) for name, suite in suites.items()}
     except (ValueError, OSError) as error:
@@ -69,7 +75,7 @@ def main() -> None:
     machine = f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
     report = [f"# Benchmark\n\n{machine}\n"]
     for name, suite in suites.items():
-        body = "Skipped: it needs --paper."
+        body = f"Skipped: it needs --{name}."
         if cases[name]:
             jobs = 1 if getattr(suite, "NEEDS_EVERY_CORE", False) else given.jobs
             body = _report(name, suite, _run(name, cases[name], jobs), given.out)

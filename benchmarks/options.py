@@ -19,6 +19,7 @@ class Options:
     own_tables: tuple[tables.Table, ...] = ()
     models: tuple[str, ...] = ()
     paper: Path | None = None
+    ranking: Path | None = None
 
     def n_rows(self, full: int, quick: int = 1) -> int:
         return self.rows or (quick if self.quick else full)

@@ -27,13 +27,14 @@ from moc.results.collect import failure, result_of
 from moc.results.result import Plans, Question, Result
 from moc.search.budget import Search, as_recorded
 from moc.search.enumeration import Enumeration
+from moc.search.local.solver import LocalSearch
 from moc.search.nsga2.solver import Nsga2
 from moc.search.run import Run, run_together
 from moc.search.solver import Solver
 
 J = TypeVar("J", bound="Job")
 
-HEURISTICS: tuple[type[Solver], ...] = (Enumeration, Nsga2)
+HEURISTICS: tuple[type[Solver], ...] = (Enumeration, Nsga2, LocalSearch)
 """The solvers that need nothing but scores."""
 SOLVERS: tuple[type[Solver], ...] = (*HEURISTICS, BeamSearch, Prover)
 """They take turns in this order. A solver that does not apply to a problem proposes nothing."""

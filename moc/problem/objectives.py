@@ -35,6 +35,17 @@ class Objective(ABC):
         """A finite number for each candidate."""
 
 
+class RowObjective(Objective):
+    """An objective that needs nothing but the rows, so that a search can try very many."""
+
+    @abstractmethod
+    def of_rows(self, problem: Problem, actions: Floats, rows: Floats) -> Floats:
+        """A finite number for each row of actions. The ``rows`` add their consequences."""
+
+    def values(self, problem: Problem, candidates: Candidates) -> Floats:
+        return self.of_rows(problem, candidates.actions, candidates.rows)
+
+
 class TargetGap(Objective):
     """How far a row is from the target and its required margins. It is 0 for a valid row."""
 
@@ -45,13 +56,13 @@ class TargetGap(Objective):
         return gap_to_margins(problem.required_margins, candidates.scores)
 
 
-class Distance(Objective):
+class Distance(RowObjective):
     """The cost of the actions: Gower distance, or for advice the effort."""
 
     name = "distance"
 
-    def values(self, problem: Problem, candidates: Candidates) -> Floats:
-        return problem.cost.distance(candidates.actions)
+    def of_rows(self, problem: Problem, actions: Floats, rows: Floats) -> Floats:
+        return problem.cost.distance(actions)
 
 
 class NumberOfChanges(Objective):
@@ -81,14 +92,14 @@ _TAKEN_NAMES = (*STANDARD_NAMES, "prediction", "dominated")  # the columns that 
 
 
 @dataclass(frozen=True)
-class UserObjective(Objective):
+class UserObjective(RowObjective):
     """One entry of ``minimize``."""
 
     name: str
     function: UserFunction
 
-    def values(self, problem: Problem, candidates: Candidates) -> Floats:
-        return self.function(problem.space.decoder.decode(candidates.rows), problem.original.frame)
+    def of_rows(self, problem: Problem, actions: Floats, rows: Floats) -> Floats:
+        return self.function(problem.space.decoder.decode(rows), problem.original.frame)
 
 
 def user_objectives(minimize: Any) -> list[UserObjective]:

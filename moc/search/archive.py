@@ -90,6 +90,10 @@ class Archive:
         """The entry for each row of actions from ``Space.apply``; -1 if it has not been scored."""
         return self._index.find(actions)
 
+    def new_among(self, actions: Floats) -> Ints:
+        """The positions of the actions that were never scored, each at its first occurrence."""
+        return self._index.new_among(actions)
+
     def strategy_of(self, actions: Floats) -> Ints:
         return self.problem.original.directions(actions) @ self._index.salt
 

@@ -17,6 +17,7 @@ from moc.common.arrays import Ints
 from moc.problem.problem import Candidates, Problem
 from moc.search.archive import Archive
 from moc.search.budget import SHARE_FOR_THE_FINISH, Budget, generation_size
+from moc.search.local.solver import LocalSearch, P
 from moc.search.nsga2.mating import BRED_STRATEGIES, mate
 from moc.search.nsga2.sampling import first_generation, random_allowed
 from moc.search.nsga2.state import SearchState
@@ -37,10 +38,12 @@ class Nsga2(Solver):
             return
         size = generation_size(budget.search)
         state = SearchState(archive, self.rng, n_strategies=max(n_elites(size), BRED_STRATEGIES))
+        local = LocalSearch(self.problem, archive, budget, self.rng)
+        keep = SHARE_FOR_THE_FINISH + P.get("keep", 0.1) * bool(local.columns)
         algorithm = _Algorithm(
             pop_size=size,
             sampling=_Sampling(archive, budget),
-            mating=_Mating(state, budget),
+            mating=_Mating(state, budget, local),
             survival=_Survival(state),
             eliminate_duplicates=False,  # The archive does that, across all generations.
             output=None,
@@ -55,7 +58,7 @@ class Nsga2(Solver):
             yield offspring.candidates
             state.update()
             algorithm.tell(infills=offspring)
-            algorithm.n_offsprings = min(size, budget.room(keep=SHARE_FOR_THE_FINISH))
+            algorithm.n_offsprings = min(size, budget.room(keep))
             if algorithm.n_offsprings < _THINNEST * size or stopping.should_stop():
                 return
 
@@ -110,12 +113,15 @@ class _Sampling(Sampling):
 
 
 class _Mating(InfillCriterion):
-    def __init__(self, state: SearchState, budget: Budget) -> None:
+    def __init__(self, state: SearchState, budget: Budget, local: LocalSearch) -> None:
         super().__init__()
-        self._state, self._budget = state, budget
+        self._state, self._budget, self._local = state, budget, local
 
     def do(self, problem: Problem, pop: Population, n_offsprings: int, **_: Any) -> _Offspring:
         archive, children = self._state.archive, mate(self._state, entries_of(pop), n_offsprings)
+        if self._local.columns:
+            steps = self._local.step(int(P.get("share", 0.5) * n_offsprings), P.get("centres", 3))
+            children = archive.candidates(np.vstack([steps, children.actions])[:n_offsprings])
         children = _filled_up(children, archive, self._budget, self._state.rng)
         return _Offspring.of(children[:n_offsprings], archive)
 
