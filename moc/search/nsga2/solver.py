@@ -120,7 +120,7 @@ class _Mating(InfillCriterion):
     def do(self, problem: Problem, pop: Population, n_offsprings: int, **_: Any) -> _Offspring:
         archive, children = self._state.archive, mate(self._state, entries_of(pop), n_offsprings)
         if self._local.columns:
-            steps = self._local.step(int(P.get("share", 0.5) * n_offsprings), P.get("centres", 3))
+            steps = self._local.step(int(P.get("share", 0.5) * n_offsprings))
             children = archive.candidates(np.vstack([steps, children.actions])[:n_offsprings])
         children = _filled_up(children, archive, self._budget, self._state.rng)
         return _Offspring.of(children[:n_offsprings], archive)

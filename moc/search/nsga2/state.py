@@ -7,13 +7,13 @@ from moc.problem.objectives import DISTANCE
 from moc.search.archive import ORIGINAL, Archive
 from moc.search.nsga2.curves import IceCurves
 from moc.search.strategies import best_strategies, closest_per_strategy
+from moc.search.surplus import surplus_at_edges
 
 # A repaired child aims past the boundary by a share of the original's shortfall, drawn from this
 # range. A linear model needs only the least, and a bumpy one the most.
 _OVERSHOOT = (3e-5, 0.05)
 _MOST_FAVOUR = 3  # for variety, the repair may value a feature this much above its worth
 _RARELY = 0.3  # still often enough to matter among a few dozen children
-_UNSEEN_THRESHOLD = 0.5  # log odds past the best miss, where an unknown threshold is assumed
 
 
 class SearchState:
@@ -48,7 +48,8 @@ class SearchState:
 
     def update(self) -> None:
         archive, new = self.archive, np.arange(self._n_seen, self.archive.size)
-        self._n_seen, self.surplus = archive.size, self._surplus()
+        self._n_seen = archive.size
+        self.surplus, self._far_margin = surplus_at_edges(archive)
         self.start_entry = max(int(archive.find(self.start[None])[0]), ORIGINAL)
         self.shortfall = max(abs(float(self.surplus[self.start_entry])), TINY)
         self.closest_distance = archive.closest_distance
@@ -112,23 +113,6 @@ class SearchState:
     def rarely(self, n: int, n_features: int = 1) -> Mask:
         """Which children, or which of their cells, take an operator's less usual branch."""
         return self.rng.random((n, n_features)) < _RARELY
-
-    def _surplus(self) -> Floats:
-        margins = self.archive.scores.margins[: self.archive.size]
-        near = int(margins[ORIGINAL].argmin())  # the edge of the target that the row must cross
-        margin, self._far_margin = margins[:, near], margins[:, 1 - near]
-        # A model may have a threshold of its own, which then lies between its misses and its hits.
-        is_valid = self.archive.is_valid[: self.archive.size]
-        misses = margin[1:][~is_valid[1:] & (self._far_margin[1:] >= 0)]
-        highest_miss = misses.max(initial=-np.inf)
-        lowest_hit = margin[is_valid].min(initial=np.inf)
-        if highest_miss <= 0 <= lowest_hit:
-            return margin
-        if not is_valid.any():
-            return margin - highest_miss - _UNSEEN_THRESHOLD
-        if highest_miss < lowest_hit and np.isfinite(highest_miss):
-            return margin - (highest_miss + lowest_hit) / 2
-        return margin - lowest_hit
 
     def _curves(self, new: Ints) -> IceCurves:
         """Every row that differs from the start in one feature or group is a point of a curve."""
