@@ -13,7 +13,9 @@ from benchmarks.tasks import Task
 def by_importance(task: Task) -> list[str]:
     """The features that the model responds to most, first."""
     X = task.train.X[:500]
-    found = permutation_importance(task.model, X, task.model.predict(X), n_repeats=2, random_state=0)
+    found = permutation_importance(
+        task.model, X, task.model.predict(X), n_repeats=2, random_state=0
+    )
     return list(X.columns[np.argsort(-found.importances_mean, kind="stable")])
 
 

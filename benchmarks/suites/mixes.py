@@ -5,6 +5,7 @@ as a constraint. The factors below are illustrative.
 """
 
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -33,6 +34,7 @@ _PER_KG = pd.DataFrame(
     index=["co2", "euros"],
 ).T
 _PARTS = list(_PER_KG.index)
+_DAYS = 28  # the age at which concrete is tested; few younger mixes can be made strong
 _POPULATION, _BUDGETS = 100, (4000, 20_000)
 
 
@@ -41,7 +43,9 @@ def cases(options: Options) -> list[Case]:
 
 
 def _run(kind: str, n_rows: int) -> Records:
-    task, records = make_task(tables.load("concrete"), kind, n_rows), []
+    concrete, records = tables.load("concrete"), []
+    task = make_task(concrete, kind, len(concrete.X))
+    task = replace(task, rows=task.rows[task.rows.age == _DAYS][:n_rows])
     constraints = moc.Constraints(fixed="age", linear=moc.Linear.constant(_PARTS))
     own = {name: partial(_total, factors) for name, factors in _PER_KG.items()}
     for i in range(len(task.rows)):

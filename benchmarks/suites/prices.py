@@ -89,6 +89,9 @@ def _ours(task: Task, row: pd.DataFrame, steps: Any, names: list[str], prices: P
     start, only = time.process_time(), moc.Constraints(only=names)
     front = explainer.explain(row, task.target, minimize={"cost": prices}, constraints=only)
     yield "explain", front.valid.objectives.cost.min(), time.process_time() - start
+    start = time.process_time()
+    advice = explainer.advise(row, task.target, effort=prices, constraints=only, caution=0)
+    yield "advise", min(advice.effort, default=np.nan), time.process_time() - start
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:

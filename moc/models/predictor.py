@@ -214,7 +214,8 @@ class CompiledScorer:
     """Answers one search from the compiled models. It counts only if the real ones then agree."""
 
     def __init__(self, compiled: CompiledModel, target: Target, x: Floats) -> None:
-        self._compiled, self._target, self._x, self._noise = compiled, target, x, 0.0
+        self._compiled, self._target, self._x = compiled, target, x
+        self._noise = self._last_noise = 0.0
         self.n_passed_on = 0
         """The number of rows that went to the real models."""
 
@@ -245,21 +246,23 @@ class CompiledScorer:
         is_close = abs(compiled.margins[is_finite] - margins) <= tolerance
         return bool(is_close.all() and np.array_equal(compiled.n_agreeing, real.n_agreeing))
 
-    def _score(self, request: Request) -> Scores | None:
-        """None for a table, a value that the bin table lacks, or a row that rounding may decide."""
+    def estimate(self, rows: Floats) -> Scores | None:
+        """The scores up to rounding; None if the bin table lacks a value."""
         compiled = self._compiled
-        if (
-            isinstance(request, pd.DataFrame)
-            or (raw := compiled.raw_scores(np.asarray(request), self._x)) is None
-        ):
+        if (raw := compiled.raw_scores(rows, self._x)) is None:
             return None
         try:
             scores = Scores.combined([self._target._score(model, raw) for model in compiled.models])
         except (ValueError, FloatingPointError):  # The real models' error will say more.
             return None
-        noise = max(model.noise(raw, compiled.noise) for model in compiled.models)
-        self._noise = max(self._noise, noise)
-        return None if (abs(scores.margins) < noise).any() else scores
+        self._last_noise = max(model.noise(raw, compiled.noise) for model in compiled.models)
+        self._noise = max(self._noise, self._last_noise)
+        return scores
+
+    def _score(self, request: Request) -> Scores | None:
+        """None for a table, a value that the bin table lacks, or a row that rounding may decide."""
+        scores = None if isinstance(request, pd.DataFrame) else self.estimate(np.asarray(request))
+        return None if scores is None or (abs(scores.margins) < self._last_noise).any() else scores
 
 
 def _bin_table(

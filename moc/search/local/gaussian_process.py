@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.spatial.distance import cdist
 
-from moc.common.arrays import MISSING, TINY, Floats
+from moc.common.arrays import TINY, Floats
 from moc.problem.space import Space
 from moc.search.local.positions import Positions
 
@@ -33,7 +33,10 @@ class GaussianProcess:
         n = np.clip(_ROWS_PER_FEATURE * space.grid.movable.sum(), _FEWEST_ROWS, _MOST_ROWS)
         nearest = np.argsort(self._positions.distances(actions), kind="stable")[:n]
         self._seen, self._offset = actions[nearest], surplus[nearest[0]]
-        inputs, outputs = self._positions.of(self._seen, self._seen), surplus[nearest] - self._offset
+        inputs, outputs = (
+            self._positions.of(self._seen, self._seen),
+            surplus[nearest] - self._offset,
+        )
         fits = [_Fit(inputs, outputs, is_smooth) for is_smooth in (True, False)]
         self._fit = max(fits, key=lambda fit: fit.evidence)
         self.is_smooth = self._fit.is_smooth

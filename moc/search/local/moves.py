@@ -45,8 +45,9 @@ class Moves:
         grid, j = self._space.grid, self._features[self._is_amount[self._features]]
         stride = np.maximum(_PROBE * self._reach / self._scale[j], grid.step[j])
         stride *= self._rng.choice([-1, 1], len(j))
-        is_outside = abs(np.clip(self._centre[j] + stride, grid.low[j], grid.high[j]) - self._centre[j]) < abs(stride) / 2
-        return self._with_one(j, self._centre[j] + np.where(is_outside, -stride, stride))
+        ahead, behind = self._centre[j] + stride, self._centre[j] - stride
+        is_inside = (ahead >= grid.low[j]) & (ahead <= grid.high[j])
+        return self._with_one(j, np.where(is_inside, ahead, behind))
 
     def combined(self, costs: Floats, guess: Guess) -> Floats:
         """Rows that make several moves at once, and are guessed to just meet the target.
@@ -76,7 +77,9 @@ class Moves:
     def _allowed_in_variants(self) -> Mask:
         """Per variant, feature and value. Few features or short moves leave less to interact."""
         rng, j, each = self._rng, self._features, (_VARIANTS, 1, 1)
-        lengths = abs(self._values - self._centre[j, None]) * (self._scale * self._is_amount)[j, None]
+        lengths = (
+            abs(self._values - self._centre[j, None]) * (self._scale * self._is_amount)[j, None]
+        )
         radius = self._reach * np.exp(rng.uniform(*np.log(_RADII), each))
         radius[rng.random(each) < _SHARE_WITHOUT_RADIUS] = np.inf
         # A share above 1 takes every feature.

@@ -17,7 +17,7 @@ from moc.common.arrays import Ints
 from moc.problem.problem import Candidates, Problem
 from moc.search.archive import Archive
 from moc.search.budget import SHARE_FOR_THE_FINISH, Budget, generation_size
-from moc.search.local.solver import LocalSearch, P
+from moc.search.local.solver import SHARE_FOR_LAST_STEPS, LocalSearch
 from moc.search.nsga2.mating import BRED_STRATEGIES, mate
 from moc.search.nsga2.sampling import first_generation, random_allowed
 from moc.search.nsga2.state import SearchState
@@ -26,6 +26,7 @@ from moc.search.nsga2.survival import n_elites, survivors
 from moc.search.solver import Solver
 
 _THINNEST = 0.25  # of a generation; a call to the model for fewer rows is not worth its cost
+_SHARE_FOR_LOCAL_SEARCH = 0.5  # of a generation, if there is an objective that it serves
 _FEW = 10  # Under a rule that rejects nearly all rows, a smaller generation is filled at random.
 
 
@@ -39,7 +40,7 @@ class Nsga2(Solver):
         size = generation_size(budget.search)
         state = SearchState(archive, self.rng, n_strategies=max(n_elites(size), BRED_STRATEGIES))
         local = LocalSearch(self.problem, archive, budget, self.rng)
-        keep = SHARE_FOR_THE_FINISH + P.get("keep", 0.1) * bool(local.columns)
+        keep = SHARE_FOR_THE_FINISH + SHARE_FOR_LAST_STEPS * bool(local.columns)
         algorithm = _Algorithm(
             pop_size=size,
             sampling=_Sampling(archive, budget),
@@ -120,7 +121,7 @@ class _Mating(InfillCriterion):
     def do(self, problem: Problem, pop: Population, n_offsprings: int, **_: Any) -> _Offspring:
         archive, children = self._state.archive, mate(self._state, entries_of(pop), n_offsprings)
         if self._local.columns:
-            steps = self._local.step(int(P.get("share", 0.5) * n_offsprings))
+            steps = self._local.step(int(_SHARE_FOR_LOCAL_SEARCH * n_offsprings))
             children = archive.candidates(np.vstack([steps, children.actions])[:n_offsprings])
         children = _filled_up(children, archive, self._budget, self._state.rng)
         return _Offspring.of(children[:n_offsprings], archive)
