@@ -9,7 +9,7 @@ _UNSEEN_THRESHOLD = 0.5  # log odds past the best miss, where an unknown thresho
 
 
 def surplus_at_edges(archive: Archive) -> tuple[Floats, Floats]:
-    """Per entry, the surplus at the edge of the target that the row must cross, and at the other."""
+    """Per entry, the surplus at the edge that the row must cross, and at the other edge."""
     margins = archive.scores.margins[: archive.size]
     near = int(margins[ORIGINAL].argmin())
     margin, far = margins[:, near], margins[:, 1 - near]

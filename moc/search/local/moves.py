@@ -92,7 +92,7 @@ class Moves:
         return self._space.repair(proposed, np.where(is_set, 1, self._rng.random(is_set.shape) / 2))
 
     def _all_of(self, chosen: Ints) -> Floats:
-        """The centre with each feature's chosen move. Where repairs overlap, their shifts add up."""
+        """The centre with each feature's chosen move. Where repairs overlap, the shifts add up."""
         centre = self._centre
         rows = np.tile(centre, (len(chosen), 1))
         for place in range(len(self._features)):

@@ -26,7 +26,7 @@ _SHARE_OF_PROBES = 0.3  # on a rough model, where only scoring a move shows what
 
 
 def values_in(column: int, problem: Problem, actions: Floats) -> Floats:
-    """The values in an objective that needs only the rows; infinite for a row that is not allowed."""
+    """The values in a ``RowObjective``; infinite for a row that is not allowed."""
     objective = problem.objectives[column]
     assert isinstance(objective, RowObjective)
     actions, rows, allowed = problem.space.apply(actions)
