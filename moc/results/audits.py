@@ -150,16 +150,21 @@ def as_groups(groups: Any, rows: pd.DataFrame, schema: Schema) -> pd.Series:
         if feature := one_hot.get(groups):
             return pd.Series(map(feature.value, feature.encode(rows)))
         return schema.respelt(rows)[groups]
-    if isinstance(groups, pd.Series) and not groups.index.equals(rows.index):
-        if not (groups.index.is_unique and rows.index.isin(groups.index).all()):
+    return one_per_row(groups, rows, "groups", "labels")
+
+
+def one_per_row(given: Any, rows: pd.DataFrame, option: str, what: str) -> pd.Series:
+    """The user's values in the order of the rows. A Series is matched by its index."""
+    if isinstance(given, pd.Series) and not given.index.equals(rows.index):
+        if not (given.index.is_unique and rows.index.isin(given.index).all()):
             raise ValueError(
-                "groups has an index that does not match the rows'. "
-                "To match by position, pass groups.to_numpy()."
+                f"{option} has an index that does not match the rows'. "
+                f"To match by position, pass {option}.to_numpy()."
             )
-        return groups.loc[rows.index]
-    if len(groups) != len(rows):
-        raise ValueError(f"groups has {len(groups)} labels for {len(rows)} rows. Give one each.")
-    return pd.Series(groups)
+        return given.loc[rows.index]
+    if len(given) != len(rows):
+        raise ValueError(f"{option} has {len(given)} {what} for {len(rows)} rows. Give one each.")
+    return pd.Series(given)
 
 
 def group_means(

@@ -12,7 +12,7 @@ from moc.common.arrays import Mask
 from moc.common.checks import as_positions, as_seed, spellchecked
 from moc.common.examples import BATCH, examples_start_with
 from moc.data.schema import Schema
-from moc.results import audits
+from moc.results import allocation, audits
 from moc.results.advice import Advice
 from moc.results.audits import as_groups
 from moc.results.counterfactuals import Counterfactuals
@@ -108,6 +108,41 @@ class Explanations(Sequence[Item]):
         if not (tables := [table for table in tables if len(table)]):
             return pd.DataFrame(columns=["row", *columns])
         return self._labelled(pd.concat(tables, ignore_index=True)[columns])
+
+    def allocate(self, budget: float, *, cost: str, value: Any = None) -> pd.DataFrame:
+        """Who gets what under one budget: at most one counterfactual per row.
+
+        The choice has the greatest sum of ``value`` times the drop in ``target_gap``, to within
+        0.1%. Near misses count, as partial steps. For advice, the choice is among the plans.
+
+        Parameters
+        ----------
+        budget
+            The most that the chosen counterfactuals may cost together.
+        cost
+            The objective that the budget is for, such as a name in ``minimize``. For advice, it
+            may be ``"effort"``. A negative cost is a saving, which pays for other rows.
+        value
+            What a drop of 1 in a row's gap is worth: a number, a column of the rows, or one number
+            per row. A Series is matched by its index. By default, 1.
+
+        Returns
+        -------
+        DataFrame with the rows' index
+            ``counterfactual`` is a position in ``batch[i]``, and is missing for a row that is left
+            out. Such a row's ``cost`` and ``gain`` are 0.
+
+        Examples
+        --------
+        >>> def euros(new, old):
+        ...     return 100 * abs(new - old).sum(axis=1)
+        >>> priced = explainer.explain_many(data, target, minimize={"euros": euros})
+        >>> priced.allocate(500, cost="euros")[["cost", "gain"]].sum().tolist()
+        [500.0, 10.0]
+        """
+        values = allocation.as_values(value, self._rows)
+        table = allocation.allocate(self._results, budget, cost, values, self._are_advice)
+        return table.set_axis(self._rows.index)
 
     def feature_counts(self) -> pd.DataFrame:
         """Which features the advice relies on, counted per person over minimal strategies.
