@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
-from sklearn.base import clone
 
 import moc
 from benchmarks.models import ESTIMATORS
@@ -44,7 +43,7 @@ def _run(kind: str, n_rows: int, n_fronts: int) -> Records:
     """Searches take far longer than the allocation, so rows share fronts but differ in value."""
     rng = np.random.default_rng(0)
     data, stayed = _customers(rng)
-    model = clone(ESTIMATORS[kind]).fit(data, stayed)
+    model = ESTIMATORS[kind][0]().fit(data, stayed)
     rows = data[~model.predict(data)][:n_fronts]
     fronts = moc.Explainer(model, data).explain_many(
         rows,

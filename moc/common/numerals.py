@@ -29,6 +29,7 @@ class Style:
     digits: int = READABLE_DIGITS
     # This pattern is for a number that the user's format rounds.
     beside: str = "{rounded} (exactly {value})"
+    option: str = ""  # the argument that gave the format, if it was not ``formats``
 
     def level(self, value: Any) -> str:
         """The value in the user's word for it, or else in their format and unit."""
@@ -61,8 +62,9 @@ class Style:
                 return str(style(value))
             return style.format(value) if "{" in style else format(value, style)
         except (ValueError, TypeError, LookupError, AttributeError) as error:
+            option = self.option or f"formats[{self.key!r}]"
             raise ValueError(
-                f"formats[{self.key!r}] cannot format {value!r}: {error}. "
+                f"{option} cannot format {value!r}: {error}. "
                 'Use a pattern such as "${:,.0f}", or a function.'
             ) from error
 
@@ -81,6 +83,12 @@ def in_full(value: float) -> str:
     if isinstance(value, float) and value != 0 and not smallest <= abs(value) < largest:
         return repr(float(value))
     return f"{Decimal(str(value + 0)).normalize():,f}"
+
+
+def brief(value: float, digits: int = 3) -> str:
+    """A measure of any size, rounded: 0.0512, 81.6 and 8,064."""
+    rounded = float(f"{value + 0.0:.{digits}g}")
+    return f"{value:,.0f}" if 10**digits <= abs(rounded) < 10**_SURE_DIGITS else f"{rounded:g}"
 
 
 def read_back(text: str, value: float) -> float:

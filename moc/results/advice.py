@@ -75,7 +75,8 @@ class Advice(Counterfactuals):
     def effort(self) -> pd.Series:
         """Per plan: the sum of its shifts in percentile, where 1 is from the lowest to the highest.
 
-        A new level counts 0.3, and a move into a tail of the data counts extra.
+        A new level counts 0.3, and a move into a tail of the data counts extra. With a function as
+        ``effort``, it is that function's value instead.
 
         Examples
         --------
@@ -171,6 +172,7 @@ class Advice(Counterfactuals):
         phrases: Mapping[str, str] | None = None,
         next_step: str | None = None,
         probabilities: bool = False,
+        cost: Format | None = None,
     ) -> str:
         """A letter to the person: the decision, the reasons, and the plans or what was tried.
 
@@ -186,6 +188,9 @@ class Advice(Counterfactuals):
             The last paragraph, such as whom to call.
         probabilities
             Also give the chance of the wanted label, now and with each plan.
+        cost
+            Also say what each plan costs or saves, in this format: a pattern such as
+            ``"${:,.0f}"``, or a function from a number to text. It needs a function as ``effort``.
 
         Returns
         -------
@@ -199,9 +204,8 @@ class Advice(Counterfactuals):
         1. Raise income to at least 31 (now 20).
         2. Lower your debt to at most 3 (now 8).
         """
-        wording = Wording(
-            self._whole.question, names, units, formats, levels, phrases=phrases, is_plain=True
-        )
+        words = names, units, formats, levels
+        wording = Wording(self._whole.question, *words, phrases=phrases, cost=cost, is_plain=True)
         if self._whole.error:
             return "\n".join(text.no_answer(self._whole, wording))
         return Letter(self._whole, self._plans, wording, next_step, probabilities).as_text()
@@ -216,12 +220,13 @@ class Advice(Counterfactuals):
         phrases: Mapping[str, str] | None = None,
         next_step: str | None = None,
         probabilities: bool = False,
+        cost: Format | None = None,
     ) -> str:
         """The letter as one self-contained page, whose reader can rule out what they cannot change.
 
         Parameters
         ----------
-        names, units, formats, levels, phrases, next_step, probabilities
+        names, units, formats, levels, phrases, next_step, probabilities, cost
             As for ``to_text``.
 
         Returns
@@ -233,9 +238,8 @@ class Advice(Counterfactuals):
         >>> "Call us on 0123." in advice.to_html(next_step="Call us on 0123.")
         True
         """
-        wording = Wording(
-            self._whole.question, names, units, formats, levels, phrases=phrases, is_plain=True
-        )
+        words = names, units, formats, levels
+        wording = Wording(self._whole.question, *words, phrases=phrases, cost=cost, is_plain=True)
         return letter_page(Letter(self._whole, self._plans, wording, next_step, probabilities))
 
     def to_json(self) -> str:

@@ -39,6 +39,9 @@ def summary(results: Sequence[Result]) -> pd.DataFrame:
             "error": pd.Series([result.error or None for result in results], dtype=object),
         }
     )
+    for name, m in results[0].question.own_objectives.items() if results else ():
+        valid = (result.objectives[result.is_valid, m] for result in results)
+        table[f"least_{name}"] = [values.min() if len(values) else np.nan for values in valid]
     if any(result.question.search.get("exact") for result in results):
         table["lower_bound"] = [r.proof.lower_bounds[-1] if r.proof else np.nan for r in results]
     return table
@@ -296,4 +299,5 @@ def _mean_with_interval(
         random_state=rng,
     ).confidence_interval
     mean = sample.mean()
-    return [mean, *(max(mean + widening * (end - mean), 0) for end in interval)]
+    floor = 0 if sample.min() >= 0 else -np.inf  # The user's own effort may be negative.
+    return [mean, *(max(mean + widening * (end - mean), floor) for end in interval)]

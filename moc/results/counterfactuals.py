@@ -169,7 +169,10 @@ class Counterfactuals:
         """
         rows = self.rows
         added = pd.concat([self.predictions, self.objectives, self.dominated], axis=1)
-        added.columns = [unused_name(name, rows.columns) for name in added.columns]
+        taken = rows.columns.append(added.columns)
+        for name in [name for name in added.columns if name in rows.columns]:
+            added = added.rename(columns={name: unused_name(name, taken)})
+            taken = taken.append(added.columns)
         return pd.concat([rows, added], axis=1)
 
     def changes(self) -> pd.DataFrame:
@@ -323,8 +326,8 @@ class Counterfactuals:
 
     def plot_tradeoff(
         self,
-        x: str = "distance",
-        y: str = "data_distance",
+        x: str | None = None,
+        y: str | None = None,
         *,
         all_pairs: bool = False,
         picks: Counterfactuals | None = None,
@@ -337,7 +340,8 @@ class Counterfactuals:
         Parameters
         ----------
         x, y
-            Columns of ``objectives``.
+            Columns of ``objectives``. By default, ``distance`` and ``data_distance``. With
+            ``minimize``, its first two objectives, or ``distance`` and its only one.
         all_pairs
             Draw every pair, in a figure of their own.
         picks : Counterfactuals
@@ -347,7 +351,7 @@ class Counterfactuals:
 
         Returns
         -------
-        Axes, or with ``all_pairs`` a 2 by 3 array of them
+        Axes, or with ``all_pairs`` an array of them: 2 by 3, or larger with ``minimize``
 
         Examples
         --------
@@ -355,6 +359,7 @@ class Counterfactuals:
         """
         marked = self._default_picks() if picks is None else result_behind(picks, "picks")
         if not all_pairs:
+            x, y = objectives.axes_for(self._result.question, x, y)
             return objectives.plot_pair(self._result, x, y, marked, ax)
         if ax is not None:
             raise ValueError("all_pairs draws several panels in a figure of its own. Leave out ax.")

@@ -77,7 +77,8 @@ class Explanations(Sequence[Item]):
             ``status``, the closest valid counterfactual's ``distance`` and ``n_changes``,
             ``n_strategies``, and the ``error`` of a row that failed. For advice these are about
             its plans, and ``sturdy`` is added. ``Search(exact=True)`` adds the distance's proved
-            ``lower_bound``.
+            ``lower_bound``. Each name in ``minimize`` adds ``least_<name>``, its least value among
+            the valid counterfactuals.
 
         Examples
         --------
@@ -262,7 +263,9 @@ class Explanations(Sequence[Item]):
         >>> ax = batch.plot_by_group(["a", "a", "b", "b"], "distance")
         """
         measure = measure or (None if ax is None else "distance")
-        return plots.plot_by_group(self.by_group(groups), measure, ax)
+        is_effort = any(result.question.has_own_effort for result in self._results)
+        measures = plots.EFFORT_MEASURES if is_effort else plots.MEASURES
+        return plots.plot_by_group(self.by_group(groups), measure, ax, measures)
 
     def plot_surprises(self, expected: Mapping[Any, str], *, ax: Axes | None = None) -> Axes:
         """For each feature, how many rows have a surprising strategy.

@@ -151,7 +151,7 @@ class ParetoSet(Counterfactuals):
         --------
         >>> ax = front.plot_convergence("closest_distance")
         """
-        return objectives.plot_convergence(self.history, y, ax)
+        return objectives.plot_convergence(self.history, self._choices.question, y, ax)
 
     def to_html(
         self,

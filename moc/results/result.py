@@ -45,6 +45,8 @@ class Question:
         The original row's scores, as in ``Scores``.
     classes
         The model's labels, if they are known. They are stored only with advice.
+    has_own_effort
+        Whether the ``distance`` comes from the user's function, and so has the user's units.
     """
 
     original: Original
@@ -61,6 +63,12 @@ class Question:
     probability: float = np.nan
     n_agreeing: int = 0
     classes: tuple[Any, ...] = ()
+    has_own_effort: bool = False
+
+    @property
+    def own_objectives(self) -> dict[str, int]:
+        """The objectives after the standard ones, each with its column."""
+        return {name: m for m, name in enumerate(self.objectives) if m >= len(STANDARD_NAMES)}
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,7 @@ _OPTIONAL = (
     "extra_objectives",
     "grid",
     "models",
+    "own_effort",
     "plans",
     "proof",
     "read",
@@ -83,7 +84,7 @@ def dump_result(result: Result) -> dict[str, Any]:
     question, frame = result.question, result.original.frame
     optional = {
         "clauses": _dump_clauses(question.constraints),
-        "extra_objectives": list(question.objectives[len(STANDARD_NAMES) :]),
+        "extra_objectives": list(question.own_objectives),
         "grid": _dump_clauses(question.default_limits),
         "models": question.n_models > 1
         and {
@@ -91,6 +92,7 @@ def dump_result(result: Result) -> dict[str, Any]:
             "original": question.n_agreeing,
             "agreeing": result.n_agreeing.tolist(),
         },
+        "own_effort": question.has_own_effort,
         "proof": result.proof and _dump_proof(result.proof),
         "rejecting": _dump_clauses(question.rejecting),
         "read": result.was_read,
@@ -182,6 +184,7 @@ def _load_question(stored: dict[str, Any], schema: Schema) -> Question:
         probability=load_cell(own["probability"]),
         n_agreeing=models.get("original", int(own["target_gap"] == 0)),
         classes=tuple(load_cells(stored.get("scope", {}).get("classes", []))),
+        has_own_effort="own_effort" in stored,
     )
 
 

@@ -8,6 +8,7 @@ from moc.common.arrays import MISSING
 from moc.common.numerals import without_noise
 from moc.data.features import Feature
 from moc.problem.constraints.clauses import Clause
+from moc.problem.objectives import DISTANCE
 from moc.results.result import ACTION, Plans, Reasons, Result
 from moc.views.wording import Change, Wording, capitalised
 
@@ -87,6 +88,8 @@ class Letter:
             self.terms = f"{say('narrow')} {self.terms}"
         elif offered.caution:
             self.terms = f"{say('roomy')} {self.terms}"
+        if wording.shows_cost and not np.isnan(offered.up_to).all():
+            self.terms = f"{say('cost_of_range')} {self.terms}"
         self.tried = None if result.is_answered else _what_was_tried(result, offered, wording)
         self.no_plan = say("no_plan" if is_refused else "no_plan_within_limits")
         self.next_step = say("next_step") if next_step is None else next_step
@@ -117,6 +120,8 @@ def worded_plans(result: Result, plans: Plans, wording: Wording, probabilities: 
             if not c.is_action
         ]
         notes = [wording.sentence("follows", effects=wording.listed(effects))] if effects else []
+        if cost := wording.cost(shown.objectives[i, DISTANCE]):
+            notes.append(cost)
         chance = wording.verdict(shown.prediction[i], shown.probability[i], True)["chance"]
         if probabilities and chance:
             notes.append(chance)

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from moc.common.arrays import Mask, digest
+from moc.common.numerals import brief
 from moc.problem.objectives import DATA_DISTANCE, DISTANCE, N_CHANGES
-from moc.results.result import ACTION, CONSEQUENCE, Plans, Result
+from moc.results.result import ACTION, CONSEQUENCE, Plans, Question, Result
 from moc.views import text
 from moc.views.letter import Letter, worded_plans
+from moc.views.plots.objectives import axes_for
 from moc.views.templates import render
 from moc.views.wording import Wording, capitalised
 
@@ -62,11 +64,12 @@ def front_page(result: Result, wording: Wording, include_data_rows: bool) -> str
     positions = positions[np.argsort(result.objectives[positions, DISTANCE], kind="stable")]
     shown = result.take(positions)
     needless, directions = _needless_actions(shown), shown.directions
+    axes = _axes(result.question)
 
     points: list[dict[str, Any]] = [
         {
-            "distance": shown.objectives[i, DISTANCE],
-            "dataDistance": shown.objectives[i, DATA_DISTANCE],
+            "values": [shown.objectives[i, axis["column"]] for axis in axes],
+            "own": [brief(shown.objectives[i, a["column"]]) for a in axes if a["isOwn"]],
             "nChanges": int(shown.objectives[i, N_CHANGES]),
             "isStrategy": i in shown.strategies,
             "actions": [change.position for change in changes if change.is_action],
@@ -97,9 +100,25 @@ def front_page(result: Result, wording: Wording, include_data_rows: bool) -> str
         without_box=_without_box(shown, has_checkbox, wording),
         most_changes=max((point["nChanges"] for point in points), default=0),
         points=points,
+        axes=axes,
+        first_axes=axes_for(result.question, None, None),
         no_answer=no_answer,
         n_hidden=int(hidden.sum()),
     )
+
+
+def _axes(question: Question) -> list[dict[str, Any]]:
+    """The objectives that the page can plot. Those in the user's own units are also listed."""
+    distance = "effort" if question.has_own_effort else "distance from the original"
+    axes = [
+        (DISTANCE, distance, question.has_own_effort),
+        (DATA_DISTANCE, "distance to the data", False),
+        *((m, name, True) for name, m in question.own_objectives.items()),
+    ]
+    return [
+        {"column": m, "name": question.objectives[m], "title": title, "isOwn": is_own}
+        for m, title, is_own in axes
+    ]
 
 
 def _needless_actions(shown: Result) -> Mask:

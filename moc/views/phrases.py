@@ -48,6 +48,9 @@ PHRASES = MappingProxyType(
         "now_and_down_to": "(now {now}; we checked down to {end})",
         "follows": "That would also take {effects}.",
         "effect": "{name} from {now} to {goal}",
+        "cost": "This would cost {amount}.",
+        "saving": "This would save {amount}.",
+        "cost_of_range": "The amounts apply if you go no further than a plan asks.",
         "roomy": "We have allowed some room to spare.",
         "narrow": "We could not make sure of any room to spare, so small differences may matter.",
         "no_promise": "We assume that your other details stay the same, and that we decide as "

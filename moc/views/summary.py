@@ -4,6 +4,7 @@ import textwrap
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from moc.common.numerals import brief
 from moc.problem.objectives import DISTANCE
 from moc.results.result import Plans, Result
 from moc.results.selection import most_different
@@ -21,7 +22,7 @@ class Line(NamedTuple):
 
     changes: list[Change]
     outcome: str
-    distance: str
+    costs: list[str]  # the distance, and then the user's own objectives
     note: str
 
 
@@ -34,6 +35,11 @@ class Summary:
     lines: list[Line]
     footer: str
     cost: str = "distance"
+
+    @property
+    def cost_names(self) -> list[str]:
+        question = self.wording.question
+        return ["effort" if question.has_own_effort else self.cost, *question.own_objectives]
 
     @property
     def situation(self) -> str:
@@ -53,9 +59,8 @@ class Summary:
                 f"{'' if c.is_action else 'so '}{c.name} {c.before} -> {c.after}"
                 for c in sorted(line.changes, key=lambda change: not change.is_action)
             ]
-            result = ", ".join(
-                filter(None, [line.outcome, f"{self.cost} {line.distance}", line.note])
-            )
+            costs = map(" ".join, zip(self.cost_names, line.costs, strict=True))
+            result = ", ".join(filter(None, [line.outcome, *costs, line.note]))
             text.append(_wrapped(f"  {count}. {_some(moves, '; ') or 'no change'}  =>  {result}"))
         return "\n".join(filter(None, [*text, *map(_wrapped, self.footer.split("\n"))]))
 
@@ -91,7 +96,14 @@ def of_front(result: Result) -> Summary:
     picks = result.take(most_different(result, _MOST_STRATEGIES))
     more = len(result.strategies) - len(picks)
     rest = [f"... and {more:,} more: see .strategies()"] * bool(more)
-    return _summary(title, picks, "\n".join([*rest, *proved(result)]))
+    return _summary(title, picks, "\n".join([*rest, *_least(front), *proved(result)]))
+
+
+def _least(front: Result) -> list[str]:
+    """The strategies that are shown are the closest, and need not be best by the user's measure."""
+    least, own = front.objectives[front.is_valid].min(axis=0), front.question.own_objectives
+    values = ", ".join(f"{name} {brief(least[m])}" for name, m in own.items())
+    return [f"Least among the valid: {values}. See .valid.best(...)"] * bool(own)
 
 
 def of_advice(result: Result, plans: Plans) -> Summary:
@@ -108,12 +120,12 @@ def of_advice(result: Result, plans: Plans) -> Summary:
 
 
 def _summary(title: str, shown: Result, footer: str) -> Summary:
-    wording = Wording(shown.question)
+    wording, columns = Wording(shown.question), [DISTANCE, *shown.question.own_objectives.values()]
     lines = [
         Line(
             changes,
             wording.outcome(shown.prediction[i], shown.probability[i]),
-            f"{shown.objectives[i, DISTANCE]:.3g}",
+            [*map(brief, shown.objectives[i, columns])],
             "dominated" * bool(shown.dominated[i])
             if shown.is_valid[i]
             else f"misses the target{wording.agreement(shown.n_agreeing[i])}",

@@ -42,6 +42,7 @@ class Wording:
     ``names``, ``units``, ``formats`` and ``levels`` are the user's words, keyed by feature or by
     ``"prediction"``. Where they are lacking, an analyst gets the data's own spelling. With
     ``is_plain``, the reader is the person concerned, and gets everyday words and fewer digits.
+    ``cost`` is the format of a plan's effort, if that is to be shown.
     """
 
     def __init__(
@@ -53,10 +54,12 @@ class Wording:
         levels: Mapping[Any, Mapping[Any, str]] | None = None,
         *,
         phrases: Mapping[str, str] | None = None,
+        cost: Format | None = None,
         is_plain: bool = False,
     ) -> None:
         self.question, self._is_plain = question, is_plain
         self._phrases, self._styles = phrases_with(phrases), dict[Hashable, Style]()
+        self._cost = None if cost is None else _cost_style(cost, question)
         self._original = question.original
         self._features = question.original.schema.features
         self._names = self._checked(names, "names")
@@ -126,6 +129,17 @@ class Wording:
         """The exact size of a move."""
         feature = self._features[j]
         return replace(self._style(feature.name), levels={}).exactly(feature.value(shift))
+
+    @property
+    def shows_cost(self) -> bool:
+        return self._cost is not None
+
+    def cost(self, effort: float) -> str:
+        """A sentence on what a plan costs or saves; empty unless the user asked for it."""
+        if self._cost is None:
+            return ""
+        amount = self._cost.level(without_noise(abs(float(effort))))
+        return self.sentence("saving" if effort < 0 else "cost", amount=amount)
 
     def has_word(self, j: int, value: Any) -> bool:
         return value in self._style(self._features[j].name).levels
@@ -325,6 +339,20 @@ class Wording:
 
         size = partial(number, style=replace(style, levels={}))
         return clause.say(self.name, number, size, pattern)
+
+
+def _cost_style(cost: Any, question: Question) -> Style:
+    if not (callable(cost) or (isinstance(cost, str) and cost)):
+        raise TypeError(
+            f'cost must be a pattern such as "${{:,.0f}}", or a function, not {cost!r}.'
+        )
+    has_failed = question.prediction is None
+    if not (question.has_own_effort or has_failed):
+        raise ValueError(
+            "cost: this advice has no costs to show, as its effort is in percentiles of the data. "
+            "Give advise a function as effort, such as lambda new, old: 12 * (old.fee - new.fee)."
+        )
+    return Style("cost", format=cost, option="cost")
 
 
 def _spellings(value: Any) -> set[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from moc.common.numerals import percent
+from moc.common.numerals import brief, percent
 from moc.recourse.shared.actions import Action, Move
 from moc.views.plots import style
 from moc.views.wording import Wording, capitalised
@@ -79,7 +79,8 @@ class Report:
         ]
         counts = [len(takers) for takers in self._takers]
         notes = [
-            f"{self._cases_with_share(len(t))}, effort {t.effort.mean():.2f}" for t in self._takers
+            f"{self._cases_with_share(len(t))}, effort {_effort(t.effort.mean())}"
+            for t in self._takers
         ]
         for label, n in {"No action works": self._n_left, "Not assessed": self._n_failed}.items():
             if n:
@@ -141,10 +142,18 @@ def plot_front(front: pd.DataFrame, chosen: int, ax: Axes | None) -> Axes:
         ax.plot(points.coverage, points.effort, label=_count(n, "action"), clip_on=False, **look)
     point = front.coverage[chosen], front.effort[chosen]
     ax.plot(*point, "o", ms=13, mfc="none", color=style.VERMILION, label="chosen", clip_on=False)
-    ax.set(xlim=(0, 1), ylim=(0, None), xlabel="coverage", ylabel="mean effort of those served")
+    lowest = None if front.effort.min() < 0 else 0  # The user's own effort may be negative.
+    ax.set(
+        xlim=(0, 1), ylim=(lowest, None), xlabel="coverage", ylabel="mean effort of those served"
+    )
     style.as_percent(ax)
     style.legend_below(ax, columns=5)
     return ax
+
+
+def _effort(mean: float) -> str:
+    """With two decimals, unless the user's own units make that too many or too few."""
+    return f"{mean:.2f}" if 0.01 <= abs(mean) < 100 else brief(mean)
 
 
 def _count(n: int, noun: str) -> str:

@@ -15,12 +15,13 @@ from moc.views.plots.features import stacked_shares
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MEASURES = {
+MEASURES = {
     "share_need": ("share who need a change", "n_rows"),
     "share_found": ("share of those who have a strategy", "n_need"),
     "distance": ("mean distance of the closest strategy", "n_found"),
     "n_changes": ("mean changes in the closest strategy", "n_found"),
 }
+EFFORT_MEASURES = MEASURES | {"distance": ("mean effort of the cheapest plan", "n_found")}
 
 
 def plot_feature_counts(table: pd.DataFrame, max_features: int, ax: Axes | None) -> Axes:
@@ -36,7 +37,7 @@ def plot_by_group(
     table: pd.DataFrame,
     measure: str | None,
     ax: Axes | None,
-    measures: Mapping[str, tuple[str, str]] = _MEASURES,
+    measures: Mapping[str, tuple[str, str]],
 ) -> Any:
     """Draw one measure or all. ``measures`` has each one's title and denominator column."""
     height = style.height_for(len(table), each=0.4)
@@ -64,7 +65,8 @@ def _draw_measure(
     ax.plot(table[measure], rows, "o", color=style.BLUE, clip_on=False)
     names = ["missing" if pd.isna(group) is True else group for group in table.index]
     style.label_rows(ax, names, [f" (n = {count:,})" for count in table[denominator]])
-    ax.set_xlim(0, 1 if title.startswith("share") else None)
+    is_signed = (table[[measure, f"{measure}_low"]] < 0).any(axis=None)
+    ax.set_xlim(None if is_signed else 0, 1 if title.startswith("share") else None)
     if title.startswith("share"):
         style.as_percent(ax)
     return ax

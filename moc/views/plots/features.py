@@ -106,7 +106,7 @@ def plot_parallel(result: Result, max_features: int, ax: Axes | None) -> Axes:
     ax.spines[["left", "bottom"]].set_visible(False)
     ax.tick_params(length=0)
     opaque = ScalarMappable(lines.norm, lines.cmap)
-    ax.figure.colorbar(opaque, ax=ax, label=style.title_of("distance"), aspect=30)
+    ax.figure.colorbar(opaque, ax=ax, label=style.titles(result.question)["distance"], aspect=30)
     style.legend_below(ax, drop=30 if left_out else 18)
     return ax
 

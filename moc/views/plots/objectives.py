@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,8 @@ import pandas as pd
 
 from moc.common.arrays import Floats, Ints, Mask
 from moc.common.checks import require_known
-from moc.results.result import Result
+from moc.common.numerals import brief
+from moc.results.result import Question, Result
 from moc.views.plots import style
 from moc.views.wording import Change, Wording
 
@@ -25,6 +27,8 @@ _MOST_NUMBERED, _MOST_DESCRIBED, _MOST_LINES = 9, 4, 3  # more would cover the p
 # Sizes in points, for placing the labels.
 _LINE_HEIGHT, _LETTER_WIDTH, _PADDING = 10.5, 4.8, 6
 _LABEL_DISTANCES = (12, 30, 55, 90, 140, 200)
+_MOST_IN_A_GRID = 6  # With more objectives, the panels of all pairs share their labels.
+_MATRIX_PANEL, _MATRIX_TITLE = 1.7, 26  # its size in inches, and the letters that fit beside it
 _PROGRESS_TITLES = {
     "hypervolume": "hypervolume",
     "closest_distance": "distance of the closest valid counterfactual",
@@ -33,12 +37,24 @@ _PROGRESS_TITLES = {
 }
 
 
+def axes_for(question: Question, x: str | None, y: str | None) -> tuple[str, str]:
+    """The two objectives to show. One that the user did not name is their own, if possible."""
+    own = list(question.own_objectives)
+    across, up = ["distance", *own[:2]][-2:] if own else ("distance", "data_distance")
+    if x is None:
+        x = up if y == across else across
+    if y is None:
+        y = across if x == up else up
+    return x, y
+
+
 def plot_pair(result: Result, x: str, y: str, picks: Result | None, ax: Axes | None) -> Axes:
     """Two objectives on the axes, a third as colour, and a fourth as the marker."""
     for name in (x, y):
         require_known(name, result.question.objectives, "objective", "plot_tradeoff")
     if x == y:
         raise ValueError(f"plot_tradeoff needs two different objectives, not {x!r} twice.")
+    _require_in_picks(picks, (x, y))
     ax = style.axes(ax)
     colour, *others = (name for name in _COLOUR_FIRST if name not in (x, y))
     marker = others[0] if others and "target_gap" in (x, y) else None
@@ -51,27 +67,71 @@ def plot_pair(result: Result, x: str, y: str, picks: Result | None, ax: Axes | N
 
 
 def plot_all_pairs(result: Result, picks: Result | None) -> Any:
+    gap, *others = result.question.objectives
+    names, colours = [*others, gap], _Colours(result, picks, "n_changes")
+    _require_in_picks(picks, names)
+    draw = _draw_grid if len(names) <= _MOST_IN_A_GRID else _draw_matrix
+    panels, handles = draw(result, picks, names, colours)
+    if handles:
+        columns, figure = _legend_columns(handles), panels[0, 0].figure
+        figure.legend(handles=handles, loc="outside lower center", ncols=columns, frameon=False)
+    return panels
+
+
+def _draw_grid(
+    result: Result, picks: Result | None, names: list[str], colours: _Colours
+) -> tuple[Any, list[Any]]:
+    """Draw the pairs in lines of three. Return the panels and the entries of the legend."""
     import matplotlib.pyplot as plt
 
-    gap, *others = result.question.objectives
-    pairs, colours = list(combinations((*others, gap), 2)), _Colours(result, picks, "n_changes")
+    pairs = list(combinations(names, 2))
     n_rows = math.ceil(len(pairs) / 3)
-    figure, panels = plt.subplots(n_rows, 3, figsize=(12, 3.75 * n_rows), layout="constrained")
+    panels = plt.subplots(n_rows, 3, figsize=(12, 3.75 * n_rows), layout="constrained")[1]
     for ax, (x, y) in zip(panels.flat, pairs, strict=False):
         handles = _draw(style.axes(ax), result, picks, x, y, colours, marker=None)
         _label_picks(ax, result, picks, x, y, with_changes=False)
     for ax in panels.flat[len(pairs) :]:
         ax.set_axis_off()
-    if handles:
-        columns = _legend_columns(handles)
-        figure.legend(handles=handles, loc="outside lower center", ncols=columns, frameon=False)
-    return panels
+    return panels, handles
 
 
-def plot_convergence(history: pd.DataFrame, y: str, ax: Axes | None) -> Axes:
+def _draw_matrix(
+    result: Result, picks: Result | None, names: list[str], colours: _Colours
+) -> tuple[Any, list[Any]]:
+    """The same as the lower half of a scatter matrix, with labels only along its edges."""
+    import matplotlib.pyplot as plt
+
+    n, titles = len(names) - 1, style.titles(result.question, _MATRIX_TITLE)
+    panels = plt.subplots(n, n, figsize=(n * _MATRIX_PANEL,) * 2, layout="constrained")[1]
+    for ax in panels[np.triu_indices(n, 1)]:
+        ax.set_axis_off()
+    for row, column in zip(*np.tril_indices(n), strict=True):
+        ax, x, y = style.axes(panels[row, column]), names[column], names[row + 1]
+        handles = _draw(ax, result, picks, x, y, colours, marker=None)
+        for points in ax.collections:
+            points.set_sizes(points.get_sizes() / 3)  # type: ignore[attr-defined]
+        for axis, name in ((ax.xaxis, x), (ax.yaxis, y)):
+            axis.set_label_text(titles[name], fontsize="small")
+            if axis.get_scale() == "linear" and len(result):
+                axis.get_major_locator().set_params(nbins=3)  # type: ignore[call-arg]
+        ax.tick_params(labelsize="x-small")
+        ax.label_outer()
+    return panels, handles
+
+
+def _require_in_picks(picks: Result | None, names: Iterable[str]) -> None:
+    if picks is None:
+        return
+    for name in names:
+        require_known(name, picks.question.objectives, "objective", "picks")
+
+
+def plot_convergence(history: pd.DataFrame, question: Question, y: str, ax: Axes | None) -> Axes:
     require_known(y, _PROGRESS_TITLES, "measure", "plot_convergence")
     ax = style.axes(ax, height=4)
-    ax.set(xlabel="rows scored by the model", ylabel=_PROGRESS_TITLES[y])
+    is_effort = y == "closest_distance" and question.has_own_effort
+    title = "effort of the cheapest valid counterfactual" if is_effort else _PROGRESS_TITLES[y]
+    ax.set(xlabel="rows scored by the model", ylabel=title)
     if history[y].isna().all():
         return style.say_empty(ax, "nothing valid was found")
     ax.plot(history["evaluations"], history[y], "o-", color=style.BLUE, markersize=4)
@@ -93,7 +153,7 @@ class _Colours:
 
         coloured = [style.valid_or_all(result)[0], *([picks] if picks else [])]
         self.name, values = name, pd.concat([each.objectives_frame()[name] for each in coloured])
-        self._is_count = name == "n_changes"
+        self._is_count, self._title = name == "n_changes", style.titles(result.question)[name]
         if self._is_count:
             self._counts = _count_bands(np.unique(values))
         else:
@@ -120,7 +180,7 @@ class _Colours:
 
     def add_bar(self, ax: Axes) -> None:
         if not self._is_count:
-            ax.figure.colorbar(self._ramp, ax=ax, label=style.title_of(self.name), aspect=30)
+            ax.figure.colorbar(self._ramp, ax=ax, label=self._title, aspect=30)
 
 
 def _count_bands(counts: Ints) -> list[Ints]:
@@ -145,7 +205,8 @@ def _draw(
     marker: str | None,
 ) -> list[Any]:
     """Draw one panel, and return the entries of its legend."""
-    ax.set(xlabel=style.title_of(x), ylabel=style.title_of(y))
+    titles = style.titles(result.question)
+    ax.set(xlabel=titles[x], ylabel=titles[y])
     ax.margins(0.09)
     if not len(result):
         style.say_empty(ax, "no counterfactuals")
@@ -184,8 +245,8 @@ def _draw(
         ring: Any = {"facecolors": "none", "edgecolors": "black", "linewidths": 1.4, "zorder": 3}
         handles.append(ax.scatter(chosen[x], chosen[y], s=150, label="pick", **ring))
         table, valid = pd.concat([table, chosen]), np.concatenate([valid, picks.is_valid])
-    _scale_axis(ax, "x", table[x], valid)
-    _scale_axis(ax, "y", table[y], valid)
+    for which, name in (("x", x), ("y", y)):
+        _scale_axis(ax, which, table[name], valid, result.question)
     return handles
 
 
@@ -201,7 +262,8 @@ def _marker_groups(table: pd.DataFrame, name: str | None, valid: Mask) -> list[t
         return [("valid", valid)] if valid.any() else []
     median = table[name][valid].median()
     lower = (table[name] <= median).to_numpy()
-    groups = [(f"valid, {name} ≤ {median:.2g}", lower), (f"valid, {name} > {median:.2g}", ~lower)]
+    shown = brief(median, digits=2)
+    groups = [(f"valid, {name} ≤ {shown}", lower), (f"valid, {name} > {shown}", ~lower)]
     return [(label, members & valid) for label, members in groups if (members & valid).any()]
 
 
@@ -281,13 +343,15 @@ def _boxes_of_label(point: Floats, offset: Floats, extent: Floats) -> Floats:
     return np.array([(point + offset, extent), *((point + step, (1, 1)) for step in along)])
 
 
-def _scale_axis(ax: Axes, which: str, values: pd.Series, valid: Mask) -> None:
+def _scale_axis(ax: Axes, which: str, values: pd.Series, valid: Mask, question: Question) -> None:
     from matplotlib.ticker import MaxNLocator
 
     axis = ax.xaxis if which == "x" else ax.yaxis
+    # The user's own units may be negative, and are best read on a linear axis.
+    is_distance = values.name == "distance" and not question.has_own_effort
     if values.name == "n_changes":
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    elif values.name == "distance" and valid.any() and values.max() > 20 * values[valid].min() > 0:
+    elif is_distance and valid.any() and values.max() > 20 * values[valid].min() > 0:
         # The closest rows matter most, and a linear axis would squeeze them into its corner.
         knee = 10 ** np.floor(np.log10(values[valid].min()))
         rescale = ax.set_xscale if which == "x" else ax.set_yscale

@@ -11,7 +11,7 @@ import numpy as np
 from moc.common.arrays import MISSING, Floats, Ints
 from moc.common.checks import whole_number
 from moc.data.features import Feature
-from moc.results.result import Result
+from moc.results.result import Question, Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,8 +28,11 @@ _TITLES = {
 }
 
 
-def title_of(objective: str) -> str:
-    return _TITLES.get(objective) or literal(objective, 60)
+def titles(question: Question, width: int = 44) -> dict[str, str]:
+    """The label of each objective. The user's own names are cut to ``width``."""
+    own = question.own_objectives
+    effort = {"distance": "effort"} if question.has_own_effort else {}
+    return _TITLES | effort | dict(zip(own, distinct(own, width), strict=True))
 
 
 def axes(ax: Axes | None, width: float = 7.5, height: float = 4.8) -> Axes:

@@ -1,10 +1,13 @@
 const points = JSON.parse(byId("points").textContent); // closest first
 const withoutBox = JSON.parse(byId("without-box").textContent);
 const boxes = [...byId("boxes").querySelectorAll("input")];
-const plot = new Plot(byId("plot"), points);
+const objectives = JSON.parse(byId("objectives").textContent);
+const ownObjectives = objectives.filter((objective) => objective.isOwn);
+const axisChoices = [byId("across"), byId("up")];
+let plot;
 const STRATEGIES_AT_ONCE = 5;
 const NAMES_AT_ONCE = 5;
-const state = { strategies: [], stops: [], selected: null, nListed: STRATEGIES_AT_ONCE };
+const state = { strategies: [], least: [], stops: [], selected: null, nListed: STRATEGIES_AT_ONCE };
 
 const counted = (n, one, many) => `${n} ${n === 1 ? one : many}`;
 const nameOf = (box) => box.parentElement.textContent.trim();
@@ -24,8 +27,10 @@ function applyControls() {
   const unticked = boxes.filter((box) => !box.checked).map(nameOf).join(", ");
   byId("chosen").textContent = `At most ${counted(cap, "change", "changes")}${unticked && `, and none to ${unticked}`}.`;
   listStrategies();
+  listLeast(allowed);
 
-  plot.draw([...new Set([...state.strategies, ...allowed])]);
+  plot = new Plot(byId("plot"), points, objectives, ...axisChoices.map((choice) => Number(choice.value)));
+  plot.draw([...new Set([...state.strategies, ...state.least, ...allowed])]);
   const nCovered = allowed.length - plot.drawn.length;
   byId("thinned").textContent = nCovered ? `Not drawn: ${nCovered} that would overlap others.` : "";
   // The arrow keys stop once at each set of changes, and so pass over near-copies.
@@ -57,11 +62,23 @@ function listStrategies() {
   byId("more").hidden = state.strategies.length <= state.nListed;
 }
 
+// The strategies are the closest rows, which need not be best by the user's own objectives.
+function listLeast(allowed) {
+  const columns = allowed.length ? ownObjectives.map((objective) => objectives.indexOf(objective)) : [];
+  state.least = columns.map((m) => allowed.reduce((best, p) => (p.values[m] < best.values[m] ? p : best)));
+  byId("best").hidden = !state.least.length;
+  byId("least").replaceChildren();
+  state.least.forEach((point, i) => {
+    const button = add(byId("least"), "button", { type: "button" }, `${ownObjectives[i].title}: ${point.own[i]}`);
+    button.addEventListener("click", () => choose(point));
+  });
+}
+
 function select(point) {
   state.selected = point;
-  byId("strategies").querySelectorAll("button").forEach((button, i) => {
-    button.setAttribute("aria-pressed", state.strategies[i] === point);
-  });
+  for (const id of ["strategies", "least"]) {
+    byId(id).querySelectorAll("button").forEach((button, i) => button.setAttribute("aria-pressed", state[id][i] === point));
+  }
   plot.mark(point);
   const detail = byId("detail");
   detail.replaceChildren();
@@ -69,9 +86,12 @@ function select(point) {
   detail.scrollTo(0, 0);
   if (!point) return;
   if (!point.isStrategy) {
+    const [does, may] = ownObjectives.length
+      ? ["serves another objective", "serve another objective"]
+      : ["moves the row towards the data", "move the row towards the data"];
     const remark = point.changes.some(([, , , , isSpare]) => isSpare)
-      ? "* Only moves the row towards the data: a strategy reaches the target without it."
-      : "Not a strategy: some of these changes may only move the row towards the data.";
+      ? `* Only ${does}: a strategy reaches the target without it.`
+      : `Not a strategy: some of these changes may only ${may}.`;
     add(detail, "div", { class: "note" }, remark);
   }
   const table = add(detail, "table");
@@ -82,6 +102,8 @@ function select(point) {
     const cells = [isSpare ? `*${name}` : name, before, isAction ? after : `${after} (as a consequence)`];
     for (const cell of cells) add(row, "td", isSpare ? { class: "spare" } : {}, cell);
   }
+  const values = ownObjectives.map(({ title }, i) => `${title}: ${point.own[i]}`);
+  if (values.length) add(detail, "p", { id: "own" }, values.join("; "));
   add(detail, "p", {}, point.sentence);
 }
 
@@ -107,10 +129,14 @@ function search() {
 
 function remember() {
   const without = boxes.filter((box) => !box.checked).map((box) => box.value).join("-");
-  memory.save({ without, cap: byId("cap").value, listed: state.nListed, point: points.indexOf(state.selected) });
+  const axes = byId("axes").hidden ? {} : { axes: axisChoices.map((choice) => choice.value).join("-") };
+  memory.save({ without, cap: byId("cap").value, listed: state.nListed, point: points.indexOf(state.selected), ...axes });
 }
 
-function recall({ without = "", cap, listed, point }) {
+function recall({ without = "", cap, listed, point, axes = "" }) {
+  axes.split("-", 2).forEach((m, i) => {
+    if (objectives[m]?.name) axisChoices[i].value = m;
+  });
   for (const box of boxes) box.checked = !without.split("-").includes(box.value);
   if (cap) byId("cap").value = cap;
   state.nListed = Number(listed) || state.nListed;
@@ -144,6 +170,7 @@ for (const [id, checked] of [["tick", true], ["untick", false]]) {
   });
 }
 byId("controls").addEventListener("input", (event) => (event.target.id === "search" ? search() : update()));
+byId("axes").addEventListener("change", update);
 byId("controls").addEventListener("submit", (event) => event.preventDefault());
 window.addEventListener("beforeprint", () => (byId("original").open = true));
 recall(memory.load());
