@@ -97,6 +97,33 @@ def test_clicking_a_point_shows_its_changes(visit, front):
     expect(page.locator("#detail td")).to_have_text(["b", "50", "60", "c", "50", "60"])
 
 
+@at_both_widths
+def test_own_objectives_are_axes_and_their_least_can_be_chosen(visit):
+    data = pd.DataFrame(np.random.default_rng(0).integers(0, 21, (50, 2)), columns=list("ab"))
+    own = {"euros": lambda new, old: 900 * new.a + 100 * new.b - 9000, TRAP: lambda new, old: new.b}
+    explainer = moc.Explainer(lambda d: 2 * d.a + d.b, data)
+    front = explainer.explain({"a": 5, "b": 5}, moc.Value(at_least=25), minimize=own)
+    page = visit(front.to_html(include_data_rows=True))
+    titles = page.locator("#plot text").filter(has_text=re.compile("[a-z]"))
+    expect(titles).to_contain_text(["euros", "</script>"])
+    assert_accessible(page)
+
+    def is_outermost(coordinate, end):
+        places = [float(p.get_attribute(coordinate)) for p in page.locator(".point").all()]
+        return float(page.locator(".selected").get_attribute(coordinate)) == end(places)
+
+    page.get_by_role("button", name=f"euros: {front.valid.objectives.euros.min():,.0f}").click()
+    cheapest = front.valid.best({"euros": 1})
+    expect(page.locator("#detail")).to_contain_text(cheapest.to_text())
+    expect(page.locator("#own")).to_contain_text(f"{TRAP}: {cheapest.rows.b[0]}")
+    assert is_outermost("cx", min)
+    page.get_by_label("Across").select_option(label="distance to the data")
+    page.get_by_label("Up", exact=True).select_option(label="euros")
+    page.reload()
+    expect(titles).to_have_text(["distance to the data", "euros"])
+    assert is_outermost("cy", max)
+
+
 def test_the_keyboard_does_everything(visit, front):
     page = visit(front.to_html())
     for key in ["Tab", "Space"]:

@@ -1,6 +1,6 @@
 """The table behind ``Explanations.allocate``: who gets which counterfactual under one budget."""
 
-from collections.abc import Mapping, Sequence, Set, Sized
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -47,7 +47,7 @@ def as_values(value: Any, rows: pd.DataFrame) -> Floats:
     elif isinstance(value, str) or (isinstance(value, tuple) and value in list(rows.columns)):
         require_known(value, rows.columns, "column", "value")
         given = rows[value]
-    elif isinstance(value, Sized) and not isinstance(value, Mapping | Set) and np.ndim(value) == 1:
+    elif np.ndim(value) == 1:
         given = one_per_row(value, rows, "value", "numbers")
     else:
         raise TypeError(

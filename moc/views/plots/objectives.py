@@ -28,7 +28,7 @@ _MOST_NUMBERED, _MOST_DESCRIBED, _MOST_LINES = 9, 4, 3  # more would cover the p
 _LINE_HEIGHT, _LETTER_WIDTH, _PADDING = 10.5, 4.8, 6
 _LABEL_DISTANCES = (12, 30, 55, 90, 140, 200)
 _MOST_IN_A_GRID = 6  # With more objectives, the panels of all pairs share their labels.
-_MATRIX_PANEL, _MATRIX_TITLE = 1.7, 26  # its size in inches, and the letters that fit beside it
+_MATRIX_PANEL, _MATRIX_TITLE = 1.7, 20  # its size in inches, and the letters that fit beside it
 _PROGRESS_TITLES = {
     "hypervolume": "hypervolume",
     "closest_distance": "distance of the closest valid counterfactual",
@@ -114,6 +114,7 @@ def _draw_matrix(
             axis.set_label_text(titles[name], fontsize="small")
             if axis.get_scale() == "linear" and len(result):
                 axis.get_major_locator().set_params(nbins=3)  # type: ignore[call-arg]
+                axis.set_major_formatter("{x:g}")  # An offset would run into the next label.
         ax.tick_params(labelsize="x-small")
         ax.label_outer()
     return panels, handles
@@ -213,7 +214,8 @@ def _draw(
         return []
     table, valid, handles = result.objectives_frame(), result.is_valid, colours.legend_handles()
     size = 50 if valid.sum() < 150 else 26
-    for shape, (label, members) in zip("o^", _marker_groups(table, marker, valid), strict=False):
+    groups = _marker_groups(table, marker, valid, result.question)
+    for shape, (label, members) in zip("o^", groups, strict=False):
         rows = table[members]
         ax.scatter(
             rows[x], rows[y], s=size, color=colours.of(rows), marker=shape, linewidths=0,
@@ -256,13 +258,16 @@ def _grey_marker(shape: str, label: str) -> Any:
     return Line2D([], [], marker=shape, color=style.GREY, linestyle="none", label=label)
 
 
-def _marker_groups(table: pd.DataFrame, name: str | None, valid: Mask) -> list[tuple[str, Mask]]:
+def _marker_groups(
+    table: pd.DataFrame, name: str | None, valid: Mask, question: Question
+) -> list[tuple[str, Mask]]:
     """The valid rows, split at the median of the objective that the marker stands for, if any."""
     if name is None or not valid.any():
         return [("valid", valid)] if valid.any() else []
     median = table[name][valid].median()
     lower = (table[name] <= median).to_numpy()
     shown = brief(median, digits=2)
+    name = "effort" if name == "distance" and question.has_own_effort else name
     groups = [(f"valid, {name} ≤ {shown}", lower), (f"valid, {name} > {shown}", ~lower)]
     return [(label, members & valid) for label, members in groups if (members & valid).any()]
 
