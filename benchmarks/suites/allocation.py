@@ -1,6 +1,7 @@
 """Seconds for ``allocate`` on a retention campaign, and its gain against a proved upper bound."""
 
 import time
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -15,6 +16,8 @@ from moc.common.arrays import Floats
 
 _CUSTOMERS = 3_000
 _BUDGETS_PER_ROW = (0.1, 3, 30, 150)  # in euros; the first serves about one row in 1,000
+# Up to this budget the bound is the exact optimum, as the dual bound is loose for few served rows.
+_MOST_FOR_A_TABLE = 2_000
 _WANTED = 0.8  # the probability of staying
 _OFFERS = moc.Constraints(
     fixed=["tenure", "calls"], decrease=["fee"], increase=["support", "gigabytes"]
@@ -37,6 +40,17 @@ def _customers(rng: np.random.Generator) -> tuple[pd.DataFrame, Floats]:
     data = pd.DataFrame({name: rng.integers(*each, _CUSTOMERS) for name, each in ends.items()})
     data["calls"] = rng.poisson(2, _CUSTOMERS)
     return data, rng.random(_CUSTOMERS) < expit(1.5 + data @ [-0.035, 0.8, 0.03, 0.02, -0.3])
+
+
+def _optimum(offers: Iterable[tuple[Floats, Floats]], budget: int) -> float:
+    """From each row's costs in whole euros and its gains, by a table of the best for each sum."""
+    best = np.zeros(budget + 1)
+    for costs, gains in offers:
+        at_cost, before = np.zeros(budget + 1), best.copy()
+        np.maximum.at(at_cost, costs[costs <= budget].astype(int), gains[costs <= budget])
+        for cost in np.flatnonzero(np.diff(np.maximum.accumulate(at_cost), prepend=0)):
+            best[cost:] = np.maximum(best[cost:], before[: budget + 1 - cost] + at_cost[cost])
+    return float(best[-1])
 
 
 def _run(kind: str, n_rows: int, n_fronts: int) -> Records:
@@ -69,6 +83,9 @@ def _run(kind: str, n_rows: int, n_fronts: int) -> Records:
         table = batch.allocate(budget, cost="euros", value=values)
         seconds = time.process_time() - start
         bound = minimize_scalar(upper_bound, bounds=(-10, 10), args=(budget,)).fun
+        if budget <= _MOST_FOR_A_TABLE:
+            offers = ((costs[i], value * drops[i]) for i, value in zip(which, values, strict=True))
+            bound = _optimum(offers, int(budget))
         records.append(
             {
                 "model": kind,
