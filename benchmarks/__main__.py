@@ -33,6 +33,7 @@ SUITES = [
     "sums",
     "mixes",
     "ranking",
+    "allocation",
     "strategies",
     "retraining",
     "throughput",

@@ -102,6 +102,7 @@ for exact in (False, True):
     front = explainer.explain(row, "good", search=moc.Search(max_evaluations=600, exact=exact))
 explainer.advise(row, "good")
 explainer.path(row, front[0])
+explainer.explain(row, "good", constraints=moc.Constraints(linear=moc.Linear.constant(list(X)[5:])))
 print(signatures() - before)
 """
 

@@ -154,9 +154,9 @@ def objectives_frame(values: Floats, names: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(values, columns=list(names), copy=True).astype({"n_changes": "int64"})
 
 
-def reference_point(own_gap: float, n_features: int) -> Floats:
+def reference_point(own_gap: float, n_features: int, distance: float) -> Floats:
     """The worst values of the standard objectives: the row's own gap, with everything changed."""
-    return np.array([own_gap or 1.0, 1.0, n_features, 1.0])
+    return np.array([own_gap or 1.0, distance, n_features, 1.0])
 
 
 def hypervolume(values: Floats, reference: Floats) -> float:

@@ -122,7 +122,7 @@ def _of_entries(archive: Archive, entries: Ints, search: Search, seed: int) -> R
         probability=float(archive.scores.probability[ORIGINAL]),
         n_agreeing=int(archive.scores.n_agreeing[ORIGINAL]),
         classes=problem.target._classes(problem.predictor.models[0]),
-        has_own_effort=problem.cost.is_users,
+        large_effort=archive.unit_of_cost if problem.cost.is_users else None,
     )
     copies_a_record = problem.neighbors.equals_nearest(rows, archive.nearest[entries])
     copies_a_record &= problem.dataset.has_rows

@@ -114,6 +114,7 @@ class ParetoSet(Counterfactuals):
         reference
             One number per objective. The default covers the four standard ones: the original row's
             gap (1 if it has none), a distance of 1, the number of features, a data distance of 1.
+            With a function as effort, the distance is the sum of each feature's dearest move.
 
         Returns
         -------
@@ -125,7 +126,9 @@ class ParetoSet(Counterfactuals):
         True
         """
         result = self._result
-        point = reference_point(result.question.gap, len(result.original.x))
+        point = reference_point(
+            result.question.gap, len(result.original.x), result.question.large_effort or 1
+        )
         if reference is not None:
             point = np.asarray(reference, dtype=float)
             names = result.question.objectives

@@ -45,8 +45,8 @@ class Question:
         The original row's scores, as in ``Scores``.
     classes
         The model's labels, if they are known. They are stored only with advice.
-    has_own_effort
-        Whether the ``distance`` comes from the user's function, and so has the user's units.
+    large_effort
+        If the ``distance`` comes from the user's function, a very large one in the user's units.
     """
 
     original: Original
@@ -63,7 +63,11 @@ class Question:
     probability: float = np.nan
     n_agreeing: int = 0
     classes: tuple[Any, ...] = ()
-    has_own_effort: bool = False
+    large_effort: float | None = None
+
+    @property
+    def has_own_effort(self) -> bool:
+        return self.large_effort is not None
 
     @property
     def own_objectives(self) -> dict[str, int]:

@@ -92,7 +92,7 @@ def dump_result(result: Result) -> dict[str, Any]:
             "original": question.n_agreeing,
             "agreeing": result.n_agreeing.tolist(),
         },
-        "own_effort": question.has_own_effort,
+        "own_effort": question.large_effort,
         "proof": result.proof and _dump_proof(result.proof),
         "rejecting": _dump_clauses(question.rejecting),
         "read": result.was_read,
@@ -184,7 +184,7 @@ def _load_question(stored: dict[str, Any], schema: Schema) -> Question:
         probability=load_cell(own["probability"]),
         n_agreeing=models.get("original", int(own["target_gap"] == 0)),
         classes=tuple(load_cells(stored.get("scope", {}).get("classes", []))),
-        has_own_effort="own_effort" in stored,
+        large_effort=stored.get("own_effort"),
     )
 
 

@@ -48,6 +48,8 @@ class Archive:
         Whether it meets the target with any required margin, and has not been taken back.
     front
         The entries that no other dominates.
+    unit_of_cost
+        The size of a very large distance.
     n_proposed, n_rejected, rejected
         The number of proposals, the number that the constraints rejected, and some of those.
     """
@@ -63,6 +65,7 @@ class Archive:
         self.strategy = np.empty(capacity, dtype=np.int64)
         self.is_valid = np.zeros(capacity, dtype=bool)
         self.front: Ints = np.empty(0, dtype=np.intp)
+        self.unit_of_cost = problem.cost.unit(problem.space.grid)
         self.history: list[Progress] = []
         self.n_proposed, self.n_rejected, self.rejected = 0, 0, self.rows[:0]
         self._index = RowIndex(len(problem.space.x))
@@ -134,7 +137,9 @@ class Archive:
     @property
     def reference(self) -> Floats:
         """The reference point of the hypervolume."""
-        return reference_point(self.objectives[ORIGINAL, GAP], self.actions.shape[1])
+        return reference_point(
+            self.objectives[ORIGINAL, GAP], self.actions.shape[1], self.unit_of_cost
+        )
 
     def add(self, candidates: Candidates, scores: Scores) -> None:
         entries, actions = np.arange(self.size, self.size + len(candidates)), candidates.actions

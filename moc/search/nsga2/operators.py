@@ -99,7 +99,7 @@ def scatter(state: SearchState, parents: Ints) -> Children:
     shares *= np.sqrt(rng.random((n, 1))) / shares.sum(axis=1, keepdims=True).clip(TINY)
     ends = np.where(rng.random(chosen.shape) < 1 / 2, grid.low, grid.high)
     cost = state.problem.cost.of_cells(np.where(chosen, ends, state.x)).clip(TINY)
-    reach = (shares * min(state.closest_distance, state.unit_of_cost) / cost).clip(0, 1)
+    reach = (shares * min(state.closest_distance, state.archive.unit_of_cost) / cost).clip(0, 1)
     return Children(np.where(chosen, _between(state.start, ends, reach), state.start))
 
 

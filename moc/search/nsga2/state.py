@@ -44,7 +44,6 @@ class SearchState:
         self._single_moves: Ints = np.empty(0, dtype=np.intp)
         self.closest_per_strategy: Ints = self._single_moves
         self._n_seen, self._n_strategies = 1, n_strategies
-        self.unit_of_cost = self.problem.cost.unit(self.grid)
 
     def update(self) -> None:
         archive, new = self.archive, np.arange(self._n_seen, self.archive.size)
@@ -99,7 +98,7 @@ class SearchState:
         surplus = self.surplus[parents] + (effects - self.effects_of(parents)).sum(axis=1)
         need = self.shortfall * self.log_uniform(*_OVERSHOOT, n) - surplus
         favour = _MOST_FAVOUR * rng.random((n, 1)) * rng.random(children.shape) ** 2
-        typical_cost = min(self.closest_distance, self.unit_of_cost / len(self.x))
+        typical_cost = min(self.closest_distance, self.archive.unit_of_cost / len(self.x))
         penalty = typical_cost * rng.random(n) * (self.rarely(n)[:, 0] != is_from_scratch)
         return self.curves.add_moves(children, effects, need, may_change * (1 + favour), penalty)
 
