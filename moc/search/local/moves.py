@@ -14,7 +14,7 @@ _RADII = 0.01, 10  # A variant allows moves up to a radius between these, or of 
 _JITTER = 0.2  # on a log scale, so that a second look from one centre tries other values
 _FEWEST_STEPS = 30  # The longest move takes at least so many, so that the lengths stay apart.
 _VALUES = 2 * len(_LENGTHS) + 6  # with the centre, the original, a step each way, and both ends
-_MOST_FEATURES = 64
+_MOST_FEATURES = 160  # at a time, as the cost of a guess grows with their square
 _VARIANTS, _SHARE_WITHOUT_RADIUS = 96, 0.3
 _BISECTIONS, _LOG_RANGE = 14, 12.0  # of the search for a Lagrange multiplier
 
