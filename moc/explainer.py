@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from moc.batch.checkpoint import Checkpoint, schema_of
+from moc.batch.checkpoint import Checkpoint, schema_of, was_begun_without
 from moc.batch.dispatch import run_batch
 from moc.batch.per_row import PerRow, for_each_row, refuse_a_label_per_row, side_by_side
 from moc.common import limits
@@ -21,6 +21,7 @@ from moc.common.examples import EXPLAINER, examples_start_with
 from moc.data.causal import Causal, build_mechanism, columns_with_equations
 from moc.data.dataset import Dataset
 from moc.data.gower import Neighbors
+from moc.data.rules import Rules
 from moc.data.schema import Schema
 from moc.data.source import as_source
 from moc.data.tables import as_frame, select_columns
@@ -33,11 +34,11 @@ from moc.problem.constraints.base import Constraint
 from moc.problem.costs import GowerCost, checked_effort, feature_weights
 from moc.problem.objectives import STANDARD_OBJECTIVES, objectives_frame, user_objectives
 from moc.problem.problem import Problem
-from moc.problem.space import Space
 from moc.problem.targets import Value, as_target
 from moc.problem.user_function import OfChanges
 from moc.problem.what_if import apply_changes
-from moc.recourse.advice import AdviceJob, advice_jobs, reasons_for
+from moc.recourse.advice import DATA_RULES, AdviceJob, advice_jobs, reasons_for
+from moc.recourse.data_rules import RuleKeeper
 from moc.recourse.paths.finder import PathFinder
 from moc.recourse.paths.path import Path
 from moc.recourse.reasons import N_REASONS
@@ -96,6 +97,9 @@ class Explainer:
     read_model
         Read trees and linear models, so that a search need not call them: see ``reading``.
         False keeps any model a black box, though a proof still reads it.
+    data_rules
+        Advice keeps what every row of the data keeps: a column that is the ratio, sum, difference
+        or product of two others, or is never above another. ``features`` shows these rules.
 
     Examples
     --------
@@ -119,9 +123,12 @@ class Explainer:
         neighbors: int = 1,
         sentinels: Sequence[float] | Mapping[Any, Any] | None = None,
         read_model: bool = True,
+        data_rules: bool = True,
     ) -> None:
-        if read_model not in (True, False):
-            raise TypeError(f"read_model must be True or False, not {read_model!r}.")
+        for option, value in {"read_model": read_model, "data_rules": data_rules}.items():
+            if value not in (True, False):
+                raise TypeError(f"{option} must be True or False, not {value!r}.")
+        self._keeps_rules = data_rules
         source = as_source(data)
         schema, plainer = schemas_for(
             listed(model),
@@ -148,7 +155,7 @@ class Explainer:
             self._predictor.compile(self._dataset)
 
     def __repr__(self) -> str:
-        kinds = self.features["kind"].value_counts()
+        kinds = self._schema.describe()["kind"].value_counts()
         return f"Explainer({', '.join(f'{count} {kind}' for kind, count in kinds.items())})"
 
     @property
@@ -166,6 +173,9 @@ class Explainer:
         for link in self._dataset.mechanism.links:
             note = "follows from others" if link.noisy else "derived"
             table.loc[table["feature"].isin([self._schema.names[link.child]]), "note"] = note
+        for name, note in self._keeper().notes():
+            is_it = table["feature"].isin([name])
+            table.loc[is_it, "note"] = "; ".join(filter(None, [table["note"][is_it].item(), note]))
         return table
 
     @property
@@ -451,9 +461,8 @@ class Explainer:
           feature value typical  shortfall  responsive
         0  income    20    37.3      17.12        0.75
         """
-        return reasons_frame(
-            *reasons_for(self._job(target, constraints), row, whole_number(k, "k"))
-        )
+        job = self._job(target, constraints)
+        return reasons_frame(*reasons_for(job, row, whole_number(k, "k"), self._keeper()))
 
     def what_if(
         self, row: Any, changes: Mapping[Any, Any] | Sequence[Mapping[Any, Any]], target: Any
@@ -533,7 +542,8 @@ class Explainer:
         counterfactual
             One row, or ``Counterfactuals`` of length one.
         constraints : Constraints
-            Every step keeps them, apart from ``max_changes`` and ``max_shift``.
+            Every step keeps them, apart from ``max_changes`` and ``max_shift``. It also keeps the
+            data's rules, if the counterfactual does.
         max_step
             The longest step, as a Gower distance. By default it follows the data's spacing.
 
@@ -552,7 +562,8 @@ class Explainer:
         original, data = as_original(row, self._schema, models), dataset.real_rows("find a path")
         goal = original.schema.conform_one(counterfactual, "counterfactual")
         (checked,) = self._constraints(None, constraints)
-        space = Space(original, dataset, checked, Neighbors(data, original, k=1))
+        neighbors = Neighbors(data, original, k=1)
+        space = self._keeper().space_towards(goal, original, checked, neighbors)
         return Path(PathFinder(space, data, max_step), goal, models[0])
 
     def problem(
@@ -718,7 +729,10 @@ class Explainer:
         efforts = for_each_row(
             effort, rows, "effort", partial(checked_effort, dataset=self._dataset)
         )
-        return advice_jobs(side_by_side(jobs, efforts), k, caution)
+        return advice_jobs(side_by_side(jobs, efforts), k, caution, self._keeper())
+
+    def _keeper(self) -> RuleKeeper:
+        return RuleKeeper(self._dataset, self._dataset.rules if self._keeps_rules else Rules())
 
     def _constraints(self, rows: pd.DataFrame | None, given: Any) -> list[tuple[Constraint, ...]]:
         check = partial(checked_constraints, dataset=self._dataset)
@@ -737,11 +751,14 @@ class Explainer:
 
     def _for_checkpoint(self, checkpoint: str | os.PathLike[str] | None) -> Explainer:
         """This explainer, or one that infers less if the checkpoint was begun that way."""
-        if not (checkpoint and self._with_less_inferred):
+        if not checkpoint:
             return self
-        (plainer, arguments), twin = self._with_less_inferred, copy(self)
-        if (schema := schema_of(checkpoint, self._schema, plainer)) is not self._schema:
-            twin._set_up(schema, arguments)
+        twin = copy(self)
+        twin._keeps_rules &= not was_begun_without(checkpoint, DATA_RULES)
+        if self._with_less_inferred:
+            plainer, arguments = self._with_less_inferred
+            if (schema := schema_of(checkpoint, self._schema, plainer)) is not self._schema:
+                twin._set_up(schema, arguments)
         return twin
 
 

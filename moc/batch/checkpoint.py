@@ -103,15 +103,24 @@ def schema_of(
     folder: str | os.PathLike[str], schema: Schema, plainer: Sequence[Callable[[], Schema]]
 ) -> Schema:
     """The schema with which the checkpoint was begun, if it is one that has less inferred."""
-    try:
-        stored, version = envelope.unseal(
-            Path(folder, "question.json").read_bytes(), FORMAT, VERSION
-        )
-    except (OSError, ValueError):  # Opening the checkpoint will say if something is wrong.
+    if (begun := _question_in(folder)) is None:
         return schema
+    stored, version = begun
     if version == 1:  # Nothing was inferred then.
         return plainer[-1]()
     for each in chain([schema], (infer() for infer in plainer)):
         if all(stored["exact"].get(name) == own for name, own in schema_hashes(each).items()):
             return each
     return schema
+
+
+def was_begun_without(folder: str | os.PathLike[str], option: str) -> bool:
+    """Whether the folder has a question, and this optional part is not in its fingerprint."""
+    return (begun := _question_in(folder)) is not None and option not in begun[0]["exact"]
+
+
+def _question_in(folder: str | os.PathLike[str]) -> tuple[dict[str, Any], int] | None:
+    try:
+        return envelope.unseal(Path(folder, "question.json").read_bytes(), FORMAT, VERSION)
+    except (OSError, ValueError):  # Opening the checkpoint will say if something is wrong.
+        return None

@@ -119,6 +119,7 @@ def equations(dataset: Dataset, order: Callable[[Any], Any]) -> list[list[float]
     return [
         [link.child, link.noisy, *order(link.parents), *outputs(link.equation, dataset.probes)]
         for link in dataset.mechanism.links
+        if callable(link.equation)  # An inferred formula is among the options of advice.
     ]
 
 

@@ -33,8 +33,10 @@ class Verdict(NamedTuple):
 
 def recheck(jobs: Sequence[Job], results: Mapping[int, Result]) -> Verdict:
     """Score all that the results call valid, in one call for each target."""
-    has_equations = bool(jobs[0].dataset.mechanism.links)
-    claims = {position: _claims(result, has_equations) for position, result in results.items()}
+    claims = {
+        position: _claims(result, bool(job_for(jobs, position).dataset.mechanism.links))
+        for position, result in results.items()
+    }
     groups: dict[tuple[Target, Schema], dict[int, pd.DataFrame]] = defaultdict(dict)
     for position, (rows, gaps) in claims.items():
         job, original = job_for(jobs, position), results[position].original

@@ -30,6 +30,12 @@ def add_advise(commands: Any) -> argparse.ArgumentParser:
     add("--wording", type=Path, metavar="FILE", help="TOML: your names, units, levels and phrases")
     add("--effort", **_several("COLUMN=FACTOR", "multiplies the cost of changing it"))
     add("--caution", type=float, default=1, metavar="NUMBER", help="scales the margin (default: 1)")
+    add(
+        "--no-data-rules",
+        dest="data_rules",
+        action="store_false",
+        help="let plans break the formulas and orders that every row of --data keeps",
+    )
     add = _add_output_flags(parser, "summary.csv, plans.csv, letters/ and pages/", "plans")
     add("--json", action="store_true", help="also write each row's advice")
     return parser

@@ -34,6 +34,7 @@ def feature_options(options: argparse.Namespace, data: pd.DataFrame) -> dict[str
         "steps": numbers(options.step, "--step"),
         "sentinels": options.sentinels,
         "read_model": not options.black_box,
+        "data_rules": getattr(options, "data_rules", True),
     }
 
 

@@ -45,7 +45,8 @@ class Bounds:
     ranges
         The least and greatest final value. A side that is None is left to the data.
     action_ranges
-        The least and greatest value that an action may set.
+        The least and greatest value that an action may set. They also bind the result of an
+        inferred formula, which the user takes for a feature like any other.
     levels
         The allowed values, in place of those that the data has.
     barred_levels
@@ -75,7 +76,8 @@ class Bounds:
             low, high = np.array(ends, dtype=float)  # An open side becomes NaN, which bars nothing.
             is_barred[:, j] |= (rows[:, j] < low) | (rows[:, j] > high)
         for j, (low, high) in self.action_ranges.items():
-            is_barred[:, j] |= is_acted_on[:, j] & ((rows[:, j] < low) | (rows[:, j] > high))
+            is_bound = is_acted_on[:, j] | (j in self.dataset.mechanism.formulas)
+            is_barred[:, j] |= is_bound & ((rows[:, j] < low) | (rows[:, j] > high))
         for j, allowed in self.levels.items():
             is_barred[:, j] |= ~np.isin(rows[:, j], allowed)
         for j, barred in self.barred_levels.items():
@@ -107,6 +109,8 @@ class Bounds:
         low = max(floor, least) if asked[0] == -math.inf else floor
         high = min(ceiling, most) if asked[1] == math.inf else ceiling
         least, most = self.action_ranges.get(j, (low, high))
+        if j in self.action_ranges and j in self.dataset.mechanism.formulas:
+            floor, ceiling = max(floor, least), min(ceiling, most)
         return Limits(float(floor), float(ceiling), float(max(low, least)), float(min(high, most)))
 
 

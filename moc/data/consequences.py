@@ -1,8 +1,10 @@
 """Compute the consequences of actions: the changes in features that follow from other features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,8 @@ from moc.common import rounding
 from moc.common.arrays import FROM_MISSING, MISSING, Floats, Mask
 from moc.data.features import Feature
 from moc.data.original import Original
+from moc.data.rules import Formula
+from moc.data.schema import Schema
 
 # A value counts as a consequence if it lies within these tolerances of its equation's value.
 _UNDER_HALF = 0.499  # in units of the last decimal place: rounding passes, the next value fails
@@ -23,7 +27,7 @@ class Link:
 
     child: int  # The child and the parents are positions of features.
     parents: tuple[int, ...]
-    equation: Callable[[pd.DataFrame], Floats]  # gives the child's encoded values
+    equation: Callable[[pd.DataFrame], Floats] | Formula  # gives the child's encoded values
     noisy: bool  # whether each person keeps their own residual from the equation
 
 
@@ -43,6 +47,34 @@ class Mechanism:
         derived = [link.child for link in self.links if not link.noisy]
         return np.isin(np.arange(self.n_features), derived)
 
+    @cached_property
+    def formulas(self) -> dict[int, Formula]:
+        """The links that were inferred from the data, and not given by the user, by child."""
+        return {k.child: k.equation for k in self.links if isinstance(k.equation, Formula)}
+
+    def ancestors(self, j: int) -> set[int]:
+        """The features from which feature ``j`` follows, directly or not."""
+        found = {j}
+        for link in reversed(self.links):
+            found.update(link.parents if link.child in found else ())
+        return found - {j}
+
+    def with_formulas(self, formulas: Iterable[Formula], schema: Schema) -> "Mechanism":
+        """Add a derived link for each formula, unless its result has one or a cycle would form.
+
+        That leaves one reading of each rule, as any second one would close a cycle.
+        """
+        links = {link.child: link for link in self.links}
+        order = list(links)
+        for formula in formulas:
+            child, *parents = (schema.position(n, "") for n in (formula.result, *formula.terms))
+            if child not in links:
+                more = links | {child: Link(child, tuple(parents), formula, noisy=False)}
+                with suppress(CycleError):
+                    graph = {j: link.parents for j, link in more.items()}
+                    order, links = list(TopologicalSorter(graph).static_order()), more
+        return Mechanism(tuple(links[j] for j in order if j in links), self.n_features)
+
 
 class Consequences:
     """Applies a mechanism to variations of one original row, whose own noise is kept."""
@@ -54,7 +86,7 @@ class Consequences:
         if self._links:
             self._decoder = original.decoder()
             self._at_original = {
-                link.child: float(link.equation(original.frame.copy())[0]) for link in self._links
+                link.child: float(self._equation(link, self._x[None])[0]) for link in self._links
             }
 
     def apply(self, actions: Floats) -> tuple[Floats, Floats]:
@@ -95,10 +127,18 @@ class Consequences:
         touched = np.flatnonzero((rows[:, parents] != self._x[parents]).any(axis=1))
         if not len(touched) or (link.noisy and MISSING in (own, before)):
             return expected
-        after = link.equation(self._decoder.decode(rows[touched]))
+        # A blank that its terms do not account for is one that nobody asked to have filled.
+        if isinstance(link.equation, Formula) and own == MISSING != before:
+            return expected
+        after = self._equation(link, rows[touched])
         moved = after != before
         expected[touched[moved]] = self._follow(link, after[moved])
         return expected
+
+    def _equation(self, link: Link, rows: Floats) -> Floats:
+        if isinstance(link.equation, Formula):
+            return link.equation.compute(*rows[:, link.parents].T)
+        return link.equation(self._decoder.decode(rows))
 
     def _follow(self, link: Link, after: Floats) -> Floats:
         """The child's new values, given what its equation says for the new parents."""

@@ -1,5 +1,6 @@
 """All that an explainer knows about the data, whichever row it is asked about."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,8 @@ from moc.data.consequences import Mechanism
 from moc.data.pairs import FEW_NUMBERS, Pairs, combinations_in
 from moc.data.percentiles import Percentiles
 from moc.data.round_values import RoundValues
+from moc.data.rule_inference import infer_rules
+from moc.data.rules import Rules
 from moc.data.schema import Schema
 from moc.data.source import Source, no_rows_for
 
@@ -61,6 +64,8 @@ class Dataset:
         if self.n_neighbors == 1:  # A repeated row cannot change which row is the nearest.
             rows = rows[~pd.DataFrame(rows, copy=False).duplicated().to_numpy()]
         self.rows: Floats = np.ascontiguousarray(rows)
+        if source.profile:  # Prototypes are averages, so they bring the rules of their records.
+            self.rules = source.profile.rules.among(f.name for f in schema.features if f.is_number)
         self._medians: dict[int, float] = {}
         self._reaches: dict[int, tuple[float, float]] = {}
         self._combinations: dict[tuple[int, ...], Floats] = {}
@@ -85,6 +90,17 @@ class Dataset:
     def pairs(self) -> Pairs:
         """The pairs of levels that the data rules out."""
         return Pairs(self.schema, self.schema.encode(self.sample[: None if self.has_rows else 0]))
+
+    @cached_property
+    def rules(self) -> Rules:
+        """The formulas and orders that all records keep."""
+        return infer_rules(self.schema, self.rows)
+
+    def with_mechanism(self, mechanism: Mechanism) -> "Dataset":
+        """A copy with other links. It shares the rows, and all that has been computed so far."""
+        dataset = copy(self)
+        dataset.mechanism = mechanism
+        return dataset
 
     def median(self, j: int) -> float:
         """A value that feature ``j`` has in the data, with as many rows below it as above."""

@@ -47,8 +47,8 @@ _MOST_LEVELS = 50
 
 def protected_trait(feature: Feature) -> str:
     """The trait that the feature's name or levels show; empty if there is none."""
-    name = set(_words(feature.name))
-    levels = [set(_words(level)) for level in feature.levels[:_MOST_LEVELS] if level != NO_DUMMY]
+    name = set(words_of(feature.name))
+    levels = [set(words_of(level)) for level in feature.levels[:_MOST_LEVELS] if level != NO_DUMMY]
     levels = [words for words in levels if not words & _ANY_TRAIT]
     for trait, words in _TRAITS.items():
         of_levels = set(words.of_levels.split())
@@ -58,13 +58,13 @@ def protected_trait(feature: Feature) -> str:
     return ""
 
 
-def _words(text: Any) -> list[str]:
+def words_of(text: Any) -> list[str]:
     return [word.lower() for word in _WORD.findall(str(text))]
 
 
 def _is_flag_for(name: str, words: set[str]) -> bool:
     """Whether the name ends in one of the words, as "is_female" does. A letter may be anything."""
-    last = [word for word in _words(name) if word not in _PERSON][-1:]
+    last = [word for word in words_of(name) if word not in _PERSON][-1:]
     return any(word in words and len(word) > 1 for word in last)
 
 

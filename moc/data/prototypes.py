@@ -16,6 +16,7 @@ from moc.common.checks import as_seed, whole_number
 from moc.data.dummies import Dummies
 from moc.data.inference import infer_schema
 from moc.data.rare_values import held_cells, unshared_columns, without_rare_values
+from moc.data.rule_inference import infer_rules
 from moc.data.schema import Schema
 from moc.data.source import FORMAT, Profile, Source, with_profile
 from moc.data.tables import assemble, read_data
@@ -41,8 +42,9 @@ def prototypes(
 
     Each row is the typical one of a group of similar records, and equals none that occurs fewer
     than ``min_size`` times. The frame's ``attrs`` keep each column's range, step, levels and
-    percentiles, without what fewer than ``min_size`` records share or pass. This is aggregation,
-    not differential privacy: it guarantees nothing against inference.
+    percentiles, without what fewer than ``min_size`` records share or pass, and the rules that all
+    records keep. This is aggregation, not differential privacy: it guarantees nothing against
+    inference.
 
     Parameters
     ----------
@@ -79,11 +81,9 @@ def prototypes(
             "explainer a dict of ranges and levels as data."
         )
     source = Source(frame, container)
-    codes = {
-        feature.name: feature.sentinels
-        for feature in infer_schema(source, sentinels=sentinels, encoded_by={}).features
-        if feature.sentinels
-    }
+    schema = infer_schema(source, sentinels=sentinels, encoded_by={})
+    codes = {feature.name: feature.sentinels for feature in schema.features if feature.sentinels}
+    rules = infer_rules(schema, schema.encode(frame))
     # Here the codes stay numbers, since the rows must keep them apart.
     schema = infer_schema(source, sentinels=(), encoded_by={})
     records = schema.encode(frame)
@@ -112,7 +112,7 @@ def prototypes(
             counts = np.bincount(feature.encode(shared).astype(int), minlength=len(feature.levels))
             dummies.append(Dummies(str(feature.name), feature.columns, counts.tolist()))
     table = assemble([cells[name] for name in frame.columns], frame.columns)
-    return with_profile(table, container, Profile(profile, held, tuple(dummies), codes))
+    return with_profile(table, container, Profile(profile, held, tuple(dummies), codes, rules))
 
 
 def _typical_rows(

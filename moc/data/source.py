@@ -19,6 +19,7 @@ from moc.common.checks import as_tuple, listing
 from moc.common.envelope import seal, unseal
 from moc.common.json_cells import dump_cell, dump_cells, load_cell, load_cells
 from moc.data.dummies import Dummies
+from moc.data.rules import Formula, Order, Rules
 from moc.data.schema import Schema
 from moc.data.tables import Container, assemble, cast, read_data, values_of
 from moc.data.text_cells import parse
@@ -43,13 +44,14 @@ class Profile:
     """What is known about the columns when the records are absent.
 
     ``held`` has the columns that are no features, each with the reason. ``sentinels`` has the codes
-    that were declared or found when the records were at hand.
+    that were declared or found when the records were at hand, and ``rules`` what they all kept.
     """
 
     columns: dict[Hashable, Column]
     held: dict[Hashable, str]
     dummies: tuple[Dummies, ...] = ()
     sentinels: dict[Hashable, tuple[Any, ...]] = field(default_factory=dict)
+    rules: Rules = field(default_factory=Rules)
 
     def check_levels(self, named: Collection[Hashable], encoded: Collection[Hashable]) -> None:
         """Raise if the user or the model takes a column as a category, but it lacks levels."""
@@ -119,7 +121,11 @@ def as_source(data: Any) -> Source:
     dummies = tuple(Dummies(*group) for group in load_cells(stored["dummies"]))
     sentinels = dict(load_cells(stored.get("sentinels", [])))
     container = Container(stored["kind"], bytes.fromhex(stored["polars_layout"]))
-    return Source(frame, container, Profile(columns, held, dummies, sentinels))
+    rules = Rules(
+        tuple(Formula(*each) for each in load_cells(stored.get("formulas", []))),
+        tuple(Order(*each) for each in load_cells(stored.get("orders", []))),
+    )
+    return Source(frame, container, Profile(columns, held, dummies, sentinels, rules))
 
 
 def declared(given: Mapping[Hashable, Any]) -> Source:
@@ -158,6 +164,7 @@ def with_profile(table: pd.DataFrame, container: Container, profile: Profile) ->
     }
     if profile.sentinels:
         content["sentinels"] = dump_cells(profile.sentinels.items())
+    content |= {name: dump_cells(each) for name, each in profile.rules._asdict().items() if each}
     table.index.name = FORMAT  # If a file keeps the index but not the attrs, this shows the loss.
     table.attrs = {FORMAT: seal(FORMAT, VERSION, content)}
     return table

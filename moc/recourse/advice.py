@@ -13,6 +13,7 @@ import numpy as np
 from moc.common.arrays import TINY, Floats, digest
 from moc.common.rounding import round_inwards
 from moc.data.original import Original
+from moc.data.rules import Rules
 from moc.job import HEURISTICS, Job
 from moc.models.compiled.model import CompiledModel
 from moc.models.predictor import Steps
@@ -25,6 +26,7 @@ from moc.problem.objectives import DISTANCE
 from moc.problem.problem import Problem
 from moc.problem.targets import Target
 from moc.problem.user_function import UserFunction
+from moc.recourse.data_rules import RuleKeeper, passed_on_to_terms
 from moc.recourse.margins import MarginScale, margin_scale, n_refit_probes
 from moc.recourse.obstacles import binding_constraints, unconstrained
 from moc.recourse.perturbation import PerturbationTest
@@ -50,6 +52,8 @@ _WARM_START_ROWS = 30
 # Where the full margin is out of reach or is not needed, half is required, and no more than usual.
 _FALLBACK_CAUTION_FACTOR = 0.5
 _USUAL_CAUTION = 1
+DATA_RULES = "data_rules"
+"""The part of a checkpoint's fingerprint that has the data's rules, if advice keeps any."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +64,7 @@ class AdviceJob(Job):
     scale: MarginScale
     k: int
     caution: float
+    rules: Rules
 
     def failure(self, error: Exception) -> Result:
         result = super().failure(error)
@@ -69,7 +74,9 @@ class AdviceJob(Job):
     def shared_options(self) -> dict[str, Any]:
         # Effort depends on the data's percentiles. The key "advice" is that of the stored format.
         own = {"advice": digest(self.dataset.marginals), "k": self.k, "caution": self.caution}
-        return super().shared_options() | own
+        return (
+            super().shared_options() | own | ({DATA_RULES: self.rules} if any(self.rules) else {})
+        )
 
     def row_options(self) -> dict[str, Any]:
         if not isinstance(self.effort, EffortFactors):
@@ -89,23 +96,27 @@ class AdviceJob(Job):
         return Advisor(self, problem, search).steps()
 
 
-def advice_jobs(requests: Iterable[tuple[Job, Effort]], k: int, caution: float) -> list[AdviceJob]:
+def advice_jobs(
+    requests: Iterable[tuple[Job, Effort]], k: int, caution: float, keeper: RuleKeeper
+) -> list[AdviceJob]:
     """Turn jobs for ``explain`` into jobs for advice, each with the person's own effort."""
     jobs, data_scores = [], dict[Target, DataScores]()
     for job, effort in requests:
         scale = margin_scale(job, data_scores)
         _ = scale.has_surrogate  # The surrogate is fitted here, once, and not in every worker.
         _ = job.dataset.percentiles  # So are the percentiles.
-        job = _with_realistic_moves(job)
-        cost = partial(cost_of_effort, effort=effort, dataset=job.dataset)
+        job = _with_realistic_moves(job, keeper)
+        factors = passed_on_to_terms(effort, job.dataset)
+        cost = partial(cost_of_effort, effort=factors, dataset=job.dataset)
         fields: dict[str, Any] = vars(job) | {"cost": cost, "solvers": HEURISTICS}
+        fields["rules"] = keeper.rules
         jobs.append(AdviceJob(**fields, effort=effort, scale=scale, k=k, caution=caution))
     return jobs
 
 
-def reasons_for(job: Job, row: Any, k: int) -> tuple[Reasons, Original]:
+def reasons_for(job: Job, row: Any, k: int, keeper: RuleKeeper) -> tuple[Reasons, Original]:
     """The reasons alone, with no limit on the rows that they may score."""
-    problem = _with_realistic_moves(job).problem(row)
+    problem = _with_realistic_moves(job, keeper).problem(row)
     finder = ReasonFinder(problem, margin_scale(job, {}), k, n_rows=sys.maxsize)
     (reasons,) = run_together([(problem, finder.steps())])
     if isinstance(reasons, Exception):
@@ -113,13 +124,19 @@ def reasons_for(job: Job, row: Any, k: int) -> tuple[Reasons, Original]:
     return reasons, problem.original
 
 
-def _with_realistic_moves(job: Job) -> Job:
-    """Nobody is asked to be someone else, to supply a missing value, or to combine the unseen."""
+def _with_realistic_moves(job: Job, keeper: RuleKeeper) -> Job:
+    """Add what advice keeps by itself.
+
+    Nobody is asked to be someone else, to supply a missing value, to combine the unseen, or to
+    break a rule of the data.
+    """
     pairs = [PlausiblePairs()] if job.dataset.pairs else []
     stated = [
         replace(c, hides_records=True) if isinstance(c, Together) else c for c in job.constraints
     ]
-    return replace(job, constraints=stated, default_constraints=(Protected(), NoFill(), *pairs))
+    dataset, rules = keeper.applied(job.constraints)
+    defaults = Protected(), NoFill(), *pairs, *rules
+    return replace(job, dataset=dataset, constraints=stated, default_constraints=defaults)
 
 
 class Advisor:

@@ -1,5 +1,7 @@
 """Find the constraints that stand in the way: search without them, and see what answers break."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from moc.common.arrays import MISSING, Floats, Ints
@@ -7,6 +9,7 @@ from moc.data.grid import Grid
 from moc.problem.constraints.base import Constraint
 from moc.problem.constraints.bounding import FeatureConstraint, Range, Unchanged
 from moc.problem.constraints.clauses import Clause
+from moc.problem.constraints.data_rules import DataRules
 from moc.problem.constraints.joint import PlausiblePairs
 from moc.problem.costs import Cost, EffortCost, EffortFactors
 from moc.problem.problem import Problem
@@ -40,7 +43,8 @@ def unconstrained(problem: Problem, scale: MarginScale) -> Problem:
     """The problem without the user's constraints, in which breaking them is what costs.
 
     Ranges that reach beyond the data are kept, because they allow more and not less. So are
-    the limits on protected features, as nobody is asked to change who they are.
+    the data's own rules, and the limits on protected features, as nobody is asked to change who
+    they are.
     """
     space, kept = problem.space, list[Constraint]()
     for j, (low, high) in space.bounds.ranges.items():
@@ -51,6 +55,9 @@ def unconstrained(problem: Problem, scale: MarginScale) -> Problem:
             high = high if high is not None and high > max(feature.high, own) else None
             kept.append(Range(feature.name, low, high))
     kept += [each for each in problem.constraints if isinstance(each, PlausiblePairs)]
+    kept += [
+        replace(each, stated=()) for each in problem.constraints if isinstance(each, DataRules)
+    ]
     schema = problem.original.schema
     on_features = (each for each in problem.constraints if isinstance(each, FeatureConstraint))
     kept += [each for each in on_features if schema.is_protected[schema.position(each.name, "")]]

@@ -220,7 +220,8 @@ class Responsiveness:
         self._rows = np.vstack([space.x[None][:0], *(_moves(space, i, j, most) for i in causes)])
         self._is_tried, self._passed, self._is_above = np.zeros((3, len(self._rows)), dtype=bool)
         self._asked: Ints = np.arange(0)
-        is_grouped = any(j in group.positions for group in space.groups)
+        # The repair of a group or a sum adds changes, so its rows say nothing of this one alone.
+        is_grouped = space.is_summed[j] or any(j in group.positions for group in space.groups)
         is_listed = not (follows or is_grouped) and space.grid.count(j) <= most
         # A move that a joint constraint drops might work, and the reader may not know that rule.
         self._is_complete = is_listed and len(self._rows) == len(space.grid.new_values(j))

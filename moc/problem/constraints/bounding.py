@@ -96,6 +96,8 @@ class Unchanged(FeatureConstraint):
     def _bound_feature(self, bounds: Bounds, j: int) -> None:
         bounds.is_actionable[j] = False
         bounds.is_fixed[j] |= self.cause == "fixed"
+        # Only a link that the user gave may change who a person is.
+        bounds.is_fixed[j] |= self.cause == "protected" and j in bounds.dataset.mechanism.formulas
 
     def _breaks(self, numbers: Floats, own: float) -> Mask:
         return (numbers != own) & ~np.isnan(numbers)
@@ -265,6 +267,7 @@ class MaxShift(FeatureConstraint):
         self._require_order(bounds.schema, j)
         if x == MISSING and len(bounds.original.frame):  # No fill is known to be a small move.
             bounds.is_unfilled[j], bounds.is_actionable[j] = bounds.is_actionable[j], False
+            bounds.is_fixed[j] |= j in bounds.dataset.mechanism.formulas
         elif x != MISSING:
             size = max(size, rounding.as_meant(size))
             if isinstance(self.size, str):
@@ -400,7 +403,8 @@ def _encode_end(end: Any, feature: Feature, wider: Callable[..., float]) -> floa
 
 
 def _refuse_derived(bounds: Bounds, j: int, option: str) -> None:
-    if bounds.dataset.mechanism.is_derived[j]:
+    mechanism = bounds.dataset.mechanism
+    if mechanism.is_derived[j] and j not in mechanism.formulas:
         raise ValueError(
             f"{option}: {bounds.schema.names[j]!r} is derived, so it cannot be acted on. "
             "Name the features that it is computed from, or bound it in ranges."

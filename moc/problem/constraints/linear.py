@@ -147,11 +147,10 @@ class LinearConstraints(Constraint):
     def for_grid(self, grid: Grid) -> LinearConstraints:
         if self.sums is not None:  # On a narrowed grid, it is no mistake if nothing is left.
             return self
-        sums = self._sums_for(grid.original)
+        sums = sums_for(self.linears, grid.original)
         if not sums.can_hold(grid):
-            parts = (replace(self, linears=(linear,)) for linear in self.linears)
-            alone = [part for part in parts if not part._sums_for(grid.original).can_hold(grid)]
-            words = listing(linear._in_words() for linear in [*alone, self][0].linears)
+            alone = [n for n in self.linears if not sums_for([n], grid.original).can_hold(grid)]
+            words = listing(linear._in_words() for linear in alone[:1] or self.linears)
             raise ValueError(
                 f"linear: nothing can meet {words} for this row, given the features' ranges and "
                 "steps and the other constraints. Widen their ranges, let more of them change, or "
@@ -160,7 +159,7 @@ class LinearConstraints(Constraint):
         return replace(self, sums=sums)
 
     def check(self, space: Space, rows: Floats) -> Mask:
-        return (self.sums or self._sums_for(space.original)).hold(rows)
+        return (self.sums or sums_for(self.linears, space.original)).hold(rows)
 
     def repair(self, space: Space, actions: Floats, priority: Floats) -> None:
         assert self.sums is not None
@@ -175,22 +174,23 @@ class LinearConstraints(Constraint):
     def why_unprovable(self) -> str:
         return ""
 
-    def _sums_for(self, original: Original) -> Sums:
-        x, schema = original.x, original.schema
-        weights = np.array([linear._weights(schema) for linear in self.linears])
-        for linear, own in zip(self.linears, weights, strict=True):
-            lacking = [schema.names[j] for j in np.flatnonzero((own != 0) & (x == MISSING))]
-            if lacking and linear._bounds is not None:
-                raise ValueError(
-                    f"linear: {listing(lacking)} is missing in this row, so nobody can tell "
-                    f"whether {linear._in_words()}. Fill it in, or leave that constraint out."
-                )
-        weights[:, x == MISSING] = 0
-        ends = [
-            linear._bounds or (own @ x, own @ x)
-            for linear, own in zip(self.linears, weights, strict=True)
-        ]
-        return Sums(original, weights, np.array(ends))
+
+def sums_for(linears: Sequence[Linear], original: Original) -> Sums:
+    """The bounds as they apply to one row."""
+    x, schema = original.x, original.schema
+    weights = np.array([linear._weights(schema) for linear in linears])
+    for linear, own in zip(linears, weights, strict=True):
+        lacking = [schema.names[j] for j in np.flatnonzero((own != 0) & (x == MISSING))]
+        if lacking and linear._bounds is not None:
+            raise ValueError(
+                f"linear: {listing(lacking)} is missing in this row, so nobody can tell "
+                f"whether {linear._in_words()}. Fill it in, or leave that constraint out."
+            )
+    weights[:, x == MISSING] = 0
+    ends = [
+        linear._bounds or (own @ x, own @ x) for linear, own in zip(linears, weights, strict=True)
+    ]
+    return Sums(original, weights, np.array(ends))
 
 
 def _checked_terms(given: Any) -> dict[Hashable, float]:
