@@ -10,8 +10,12 @@ from tests.zoo import meets
 MOST_ROWS = 20_000
 
 
-def false_claims(advice, model, data, target, steps):
-    """The false claims of a letter made without constraints. ``steps`` has the numbers' steps."""
+def false_claims(advice, model, data, target, steps, derived=None):
+    """The false claims of a letter made without constraints.
+
+    ``steps`` has the numbers' steps, and ``derived`` the formulas of the columns that follow.
+    """
+    derived = derived or {}
     names = {name: f"<{name}>" for name in data}
     letter, row, found = advice.to_text(names=names), advice.original, []
     plans = re.findall(r"^\d+\. (.*)", letter, re.M)
@@ -27,7 +31,7 @@ def false_claims(advice, model, data, target, steps):
             if re.search(rf"{re.escape(names[move.feature])} to at (least|most)", sentence):
                 end = max(column.max(), move.after) if is_rise else min(column.min(), move.after)
             axes[move.feature] = values_between(move.after, end, steps[move.feature])
-        if not meets(model, target, box(advice.rows.iloc[[i]], axes)).all():
+        if not meets(model, target, box(advice.rows.iloc[[i]], axes).assign(**derived)).all():
             found.append(f"a value fails: {sentence}")
     for pattern, is_enough in (
         ("to change just (.*?>)\\.", False),
@@ -38,7 +42,8 @@ def false_claims(advice, model, data, target, steps):
             if name in steps:
                 both = pd.concat([data[name], row[name]])
                 values = values_between(both.min(), both.max(), steps[name])
-            if meets(model, target, box(row, {name: values})).any() != is_enough:
+            rows = box(row, {name: values}).assign(**{} if name in derived else derived)
+            if meets(model, target, rows).any() != is_enough:
                 found.append(f"changing just {name} is {'not ' * is_enough}enough")
     for name, *ends in re.findall(r"<(.*?)>, from ([-\d,.]*\d) to ([-\d,.]*\d)", letter):
         low, high = (float(end.replace(",", "")) for end in ends)
