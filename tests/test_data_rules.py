@@ -91,7 +91,6 @@ def lender(shares):
         (lambda d: 100 * (d.a - d.b), f"100 {TIMES} (a - b)"),
         (lambda d: d.a * d.b, f"a {TIMES} b"),
         (lambda d: (d.a * d.b / 100).round(1), f"a {TIMES} b / 100"),
-        (lambda d: d.a, "a"),
     ],
 )
 def test_a_formula_is_found_and_rounded_as_in_the_data(formula, words):
@@ -150,8 +149,9 @@ def test_independent_columns_have_no_rules(n):
     assert not rules_in(pd.DataFrame(rng.lognormal(np.arange(20) / 2, 0.3, (n, 20)).round()))
 
 
-def test_scale_and_disjoint_gaps_are_no_order():
-    assert not rules_in(table(c=lambda d: d.a + 450))
+def test_scale_copies_and_disjoint_gaps_are_no_order():
+    assert not rules_in(table(c=lambda d: d.a + 450 + d.index % 7))
+    assert not rules_in(table(c=lambda d: d.a, d=lambda d: d.a + 0.1))
     is_odd = np.arange(600) % 2 == 1
     assert not rules_in(table(a=lambda d: d.a.mask(is_odd), b=lambda d: d.b.where(is_odd)))
 
@@ -399,7 +399,7 @@ def test_a_checkpoint_is_finished_as_it_was_begun(shares, tmp_path):
     next(tmp_path.glob("off/rows-*")).unlink()
     pd.testing.assert_frame_equal(run(on, "off"), begun)
     pd.testing.assert_frame_equal(run(on, "on"), run(on, "on"))
-    with pytest.raises(ValueError, match="differs in .*data_rules"):
+    with pytest.raises(ValueError, match=r"differs in .*data_rules"):
         run(off, "on")
 
 

@@ -6,7 +6,6 @@ break in many rows once its columns are mismatched. The few that remain are conf
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import chain
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -17,7 +16,6 @@ from moc.common.rounding import precision_of, stored
 from moc.data.features import Feature
 from moc.data.protected import protected_trait, words_of
 from moc.data.rules import (
-    COPY,
     DIFFERENCE,
     HALF_UP,
     NEAREST,
@@ -43,7 +41,6 @@ _FACTORS = {SUM: (1, 100), DIFFERENCE: (1, 100), PRODUCT: (1, 100, 0.01), RATIO:
 _DOUBLE_NOISE, _SINGLE_NOISE = 1e-13, 1e-6
 _FINE_UNIT = 1e-5  # A column with so many decimals may have been saved with only seven digits.
 _EXACT_SHARE = 0.9  # of the rows, which rounding in one direction must reproduce to the last digit
-_ROUNDED_OFF = 0.1  # A column was rounded if it is, on average, so many units off its formula.
 _TELLING_ROWS = 4  # The rows with the largest results come first, as they refute the most.
 _CELLS_AT_ONCE = 400_000  # These fit into the processor's cache.
 _WORDS_OF_A_RESULT = {
@@ -69,16 +66,15 @@ def infer_rules(schema: Schema, rows: Floats) -> Rules:
     # A flag can be a term, but follows from nothing. ``pairs.py`` has what goes with a flag.
     amounts = [name for name, feature in features.items() if not feature.has_two_values]
 
-    orders = _orders_in(sample, amounts)
-    copies = _copies_among(orders, amounts)
-    forms = _Forms(sample, features, [name for name in features if name not in copies])
-    formulas = [*forms.copies(copies), *chain(*(forms.of(n) for n in amounts if n not in copies))]
-    formulas = _confirmed(formulas, rows, positions)
+    forms = _Forms(sample, features)
+    formulas = _confirmed([each for name in amounts for each in forms.of(name)], rows, positions)
     # The ranges of a formula's columns already decide how its result compares with its terms.
     implied = {frozenset([each.result, term]) for each in formulas for term in each.terms}
-    orders = [order for order in orders if order.columns.isdisjoint(copies)]
-    orders = [each for each in _fewest(orders, rows, positions) if each.columns not in implied]
-    return Rules(_most_natural_first(formulas, sample, features), tuple(orders))
+    orders = _fewest(_orders_in(sample, amounts), rows, positions)
+    return Rules(
+        _most_natural_first(formulas, sample, features),
+        tuple(order for order in orders if order.columns not in implied),
+    )
 
 
 def _columns_of(rows: Floats, positions: dict[Hashable, int]) -> Columns:
@@ -100,25 +96,19 @@ def _orders_in(sample: Columns, names: list[Hashable]) -> list[Order]:
         is_candidate = ~(lower > matrix).any(axis=1) & (lower > others).any(axis=1)
         for j in np.flatnonzero(is_candidate).tolist():
             is_known = ~np.isnan(lower + matrix[j])
-            if names[j] != name and _is_no_accident(lower[is_known], matrix[j][is_known]):
+            if _is_an_order(lower[is_known], matrix[j][is_known]):
                 found.append(Order(name, names[j]))
     return found
 
 
-def _is_no_accident(lower: Floats, upper: Floats) -> bool:
+def _is_an_order(lower: Floats, upper: Floats) -> bool:
+    """False if it may hold by accident, or if one column is merely a copy of the other, shifted."""
+    if len(lower) < _LEAST_ROWS or np.ptp(upper - lower) <= _SINGLE_NOISE * np.ptp(upper):
+        return False
     n_breaks = np.count_nonzero(lower > _mismatched(upper))
     n_ties = np.count_nonzero((lower == upper) & (lower != 0))
     is_telling = max(n_breaks, n_ties) >= _TELLING_SHARE * len(lower)
-    return bool(is_telling and n_breaks >= _LEAST_BREAKS and len(lower) >= _LEAST_ROWS)
-
-
-def _copies_among(orders: list[Order], names: list[Hashable]) -> dict[Hashable, Hashable]:
-    """Each column that is never above nor below an earlier one, with the first such one."""
-    known, place, copies = set(orders), {name: i for i, name in enumerate(names)}, {}
-    for first, second in reversed(orders):
-        if place[first] < place[second] and (second, first) in known:
-            copies[second] = first
-    return copies
+    return bool(is_telling and n_breaks >= _LEAST_BREAKS)
 
 
 def _fewest(orders: list[Order], rows: Floats, positions: dict[Hashable, int]) -> list[Order]:
@@ -167,18 +157,14 @@ def _is_off(formula: Formula, result: Floats, first: Floats, second: Floats) -> 
 class _Forms:
     """Finds the formulas that hold in the sample, and would not by chance."""
 
-    def __init__(
-        self, sample: Columns, features: dict[Hashable, Feature], terms: list[Hashable]
-    ) -> None:
-        self._sample, self._features, self._terms = sample, features, terms
-        self._rows = np.column_stack([sample[name] for name in terms])
+    def __init__(self, sample: Columns, features: dict[Hashable, Feature]) -> None:
+        self._sample, self._features = sample, features
+        # Of several equal columns, the first serves as a term.
+        firsts = {column.tobytes(): name for name, column in reversed(sample.items())}
+        self._terms = [name for name, column in sample.items() if firsts[column.tobytes()] == name]
+        self._rows = np.column_stack([sample[name] for name in self._terms])
         self._is_known = ~np.isnan(self._rows)
         self._is_divisor = self._is_known & (self._rows != 0)
-
-    def copies(self, originals: dict[Hashable, Hashable]) -> Iterator[Formula]:
-        for pair in originals.items():
-            for result, term in (pair, pair[::-1]):
-                yield Formula(result, COPY, (term, term), 1, unit=0, noise=0)
 
     def of(self, result: Hashable) -> Iterator[Formula]:
         """The formulas that give this column."""
@@ -195,7 +181,7 @@ class _Forms:
             2 * np.count_nonzero(mask[order[:_LEAST_ROWS]], axis=0) > len(order[:_LEAST_ROWS])
             for mask in (self._is_known, self._is_divisor)
         )
-        is_term[self._terms.index(result)] = False
+        is_term &= [name != result for name in self._terms]
         for operation, factors in _FACTORS.items():
             pairs = np.outer(is_term, is_term & is_divisor if operation == RATIO else is_term)
             np.fill_diagonal(pairs, False)
@@ -267,13 +253,15 @@ def _oddness(
     cells = pd.DataFrame(np.column_stack([sample[name] for name in names])).dropna()
     result, first, second = cells.to_numpy().T
     off = abs(result - formula.unrounded(first, second))
-    is_rounded = off[np.isfinite(off)].mean() > _ROUNDED_OFF * formula.unit
+    # A rounded column is off its formula by a quarter of a unit on average, and its terms by less.
+    # A ratio that was not rounded uses all the digits that there are.
+    units_off = off[np.isfinite(off)].mean() / formula.unit if formula.unit else 1
     is_named = [not _WORDS_OF_A_RESULT.isdisjoint(words_of(name)) for name in names]
     is_signed = [features[name].low < 0 for name in names]
     return (
         bool(protected_trait(features[formula.result])),
-        not (is_rounded if formula.unit else not formula.is_additive),
+        0 if formula.is_additive else -round(units_off, 2),
         is_named != [True, False, False],
         is_signed != [True, False, False],
-        formula.operation != COPY and abs(cells.corr("spearman").to_numpy()[1, 2]),
+        abs(cells.corr("spearman").to_numpy()[1, 2]),
     )

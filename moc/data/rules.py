@@ -11,7 +11,7 @@ import numpy as np
 from moc.common.arrays import MISSING, Floats
 from moc.common.rounding import as_fraction
 
-SUM, DIFFERENCE, PRODUCT, RATIO, COPY = "sum", "difference", "product", "ratio", "copy"
+SUM, DIFFERENCE, PRODUCT, RATIO = "sum", "difference", "product", "ratio"
 NEAREST, HALF_UP = "nearest", "half up"
 
 _TIMES = "\N{MULTIPLICATION SIGN}"
@@ -20,7 +20,6 @@ _OPERATIONS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {
     DIFFERENCE: (np.subtract, "{} - {}"),
     PRODUCT: (np.multiply, f"{{}} {_TIMES} {{}}"),
     RATIO: (np.divide, "{} / {}"),
-    COPY: (lambda first, _: first, "{}"),
 }
 # Each takes values and their noise, in units of the last place. A value that misses a whole or a
 # half unit only by noise is rounded as it would be on paper.
@@ -39,7 +38,7 @@ class Formula(NamedTuple):
 
     result: Hashable
     operation: str
-    terms: tuple[Hashable, Hashable]  # A copy has the same term twice.
+    terms: tuple[Hashable, Hashable]
     factor: float
     unit: float  # the result's last decimal place; 0 if it is not rounded
     noise: float  # the relative error of the columns' floats
