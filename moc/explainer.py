@@ -173,7 +173,7 @@ class Explainer:
         for link in self._dataset.mechanism.links:
             note = "follows from others" if link.noisy else "derived"
             table.loc[table["feature"].isin([self._schema.names[link.child]]), "note"] = note
-        for name, note in self._keeper().notes():
+        for name, note in self._keeper().notes().items():
             is_it = table["feature"].isin([name])
             table.loc[is_it, "note"] = "; ".join(filter(None, [table["note"][is_it].item(), note]))
         return table

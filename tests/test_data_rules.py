@@ -145,6 +145,7 @@ def test_few_rows_show_nothing_however_often_they_are_repeated():
 def test_independent_columns_have_no_rules(n):
     rng = np.random.default_rng(n)
     assert not rules_in(make_table(KINDS * 3, n, seed=n))
+    assert not rules_in(pd.DataFrame(rng.integers(0, 2, (n, 30))))
     assert not rules_in(pd.DataFrame(rng.poisson(np.geomspace(0.01, 30, 40), (n, 40))))
     assert not rules_in(pd.DataFrame(rng.lognormal(np.arange(20) / 2, 0.3, (n, 20)).round()))
 
@@ -337,9 +338,14 @@ def test_an_order_is_kept_along_with_a_sum_and_is_no_obstacle(bills):
     )
     assert len(advice)
     assert advice.rows.eval("latest <= largest and largest + years == 235").all()
-    letter = explainer.advise(row, TARGET, constraints=moc.Constraints(fixed="largest")).to_text()
+    advice = explainer.advise(row, TARGET, constraints=moc.Constraints(fixed="largest"))
+    letter = advice.to_text()
     assert "There would be a plan if largest could change." in letter
-    assert "limits" not in letter
+    assert "these limits: only combinations of details that occur in practice." in letter
+    verdict = " ".join(repr(advice.front).split())
+    assert "latest is never above largest, as in the data" in verdict
+    assert "data_rules=False" in verdict
+    assert moc.Advice.from_json(advice.to_json()).to_text() == letter
 
 
 def test_a_row_that_breaks_an_order_or_lacks_a_value_gets_plans(bills):

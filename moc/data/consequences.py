@@ -67,7 +67,7 @@ class Mechanism:
         links = {link.child: link for link in self.links}
         order = list(links)
         for formula in formulas:
-            child, *parents = (schema.position(n, "") for n in (formula.result, *formula.terms))
+            child, *parents = (schema.position(name, "") for name in formula.names)
             if child not in links:
                 more = links | {child: Link(child, tuple(parents), formula, noisy=False)}
                 with suppress(CycleError):

@@ -73,7 +73,7 @@ def infer_rules(schema: Schema, rows: Floats) -> Rules:
     orders = _fewest(_orders_in(sample, amounts), rows, positions)
     return Rules(
         _most_natural_first(formulas, sample, features),
-        tuple(order for order in orders if order.columns not in implied),
+        tuple(order for order in orders if frozenset(order) not in implied),
     )
 
 
@@ -131,7 +131,7 @@ def _fewest(orders: list[Order], rows: Floats, positions: dict[Hashable, int]) -
 def _confirmed(rules: Sequence[R], rows: Floats, positions: dict[Hashable, int]) -> list[R]:
     """The rules that no row breaks."""
     left, size = list(rules), max(_CELLS_AT_ONCE // rows.shape[1], 1)
-    used = {name: positions[name] for rule in rules for name in rule.columns}
+    used = {name: positions[name] for rule in rules for name in rule.names}
     for start in range(0, len(rows) if left else 0, size):
         columns = _columns_of(rows[start : start + size], used)
         left = [rule for rule in left if not _breaks(rule, columns).any()]
@@ -205,12 +205,12 @@ class _Forms:
 
     def _fitted(self, form: Formula) -> Iterator[Formula]:
         """The formula with the rounding that reproduces the most rows, if it is a rule."""
-        storages = [self._features[name].storage for name in (form.result, *form.terms)]
+        storages = [self._features[name].storage for name in form.names]
         is_single = "float32" in storages or form.unit <= _FINE_UNIT
         form = form._replace(noise=_SINGLE_NOISE if is_single else _DOUBLE_NOISE)
-        cells = np.array([self._sample[name] for name in (form.result, *form.terms)])
+        cells = np.array([self._sample[name] for name in form.names])
         cells = cells[:, np.isfinite(cells[0] + form.unrounded(*cells[1:]))]
-        if cells.shape[1] < _LEAST_ROWS:
+        if cells.shape[1] < _LEAST_ROWS or _is_off(form, *cells).any():
             return
         results = {name: form._replace(rounding=name).compute(*cells[1:]) for name in ROUNDINGS}
         shares = {n: np.mean(stored(each, storages[0]) == cells[0]) for n, each in results.items()}
@@ -232,7 +232,7 @@ def _most_natural_first(
     """The best reading of each rule, then the second best of each, and so on."""
     readings = defaultdict(list)
     for formula in formulas:
-        readings[formula.columns].append(formula)
+        readings[frozenset(formula.names)].append(formula)
     ranked = [
         (rank, formula)
         for each in readings.values()
@@ -249,7 +249,7 @@ def _oddness(
     The signs count in this order: the result says nothing of who a person is; it was rounded; it
     alone is named like a result; it alone can be negative; and the terms are unrelated.
     """
-    names = formula.result, *formula.terms
+    names = formula.names
     cells = pd.DataFrame(np.column_stack([sample[name] for name in names])).dropna()
     result, first, second = cells.to_numpy().T
     off = abs(result - formula.unrounded(first, second))

@@ -45,8 +45,8 @@ class Formula(NamedTuple):
     rounding: str = NEAREST
 
     @property
-    def columns(self) -> frozenset[Hashable]:
-        return frozenset([self.result, *self.terms])
+    def names(self) -> tuple[Hashable, ...]:
+        return self.result, *self.terms
 
     @property
     def is_additive(self) -> bool:
@@ -74,13 +74,13 @@ class Formula(NamedTuple):
         return np.where(is_known, values + 0.0, MISSING)
 
     def in_words(self) -> str:
-        """The right-hand side, such as "amount / income"."""
-        words = _OPERATIONS[self.operation][1].format(*self.terms)
+        """What the result is, such as "always amount / income"."""
+        words = _OPERATIONS[self.operation][1].format(*map(name_of, self.terms))
         if self.factor < 1:
-            return f"{words} / {1 / self.factor:g}"
-        if self.factor > 1:
-            return f"{self.factor:g} {_TIMES} " + (f"({words})" if self.is_additive else words)
-        return words
+            words = f"{words} / {1 / self.factor:g}"
+        elif self.factor > 1:
+            words = f"{self.factor:g} {_TIMES} " + (f"({words})" if self.is_additive else words)
+        return f"always {words}"
 
 
 class Order(NamedTuple):
@@ -90,8 +90,12 @@ class Order(NamedTuple):
     upper: Hashable
 
     @property
-    def columns(self) -> frozenset[Hashable]:
-        return frozenset(self)
+    def names(self) -> tuple[Hashable, ...]:
+        return self.lower, self.upper
+
+    def in_words(self) -> str:
+        """What the lower column is."""
+        return f"never above {name_of(self.upper)}"
 
 
 class Rules(NamedTuple):
@@ -108,6 +112,11 @@ class Rules(NamedTuple):
         """Those that concern no other columns than these."""
         known = set(columns)
         return Rules(
-            tuple(formula for formula in self.formulas if formula.columns <= known),
-            tuple(order for order in self.orders if order.columns <= known),
+            tuple(formula for formula in self.formulas if known.issuperset(formula.names)),
+            tuple(order for order in self.orders if known.issuperset(order.names)),
         )
+
+
+def name_of(column: Hashable) -> str:
+    """An array's columns are numbered, and must not read as the numbers of a formula."""
+    return column if isinstance(column, str) else f"column {column}"

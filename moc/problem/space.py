@@ -177,7 +177,9 @@ class Space:
             yield Clause("unfilled", (schema.names[j],))
         for constraint in self.constraints:
             for part in () if constraint.is_stated else constraint.parts(bounds):
-                yield from (c for c in part.describe() if not any(map(is_barred, c.features)))
+                for clause in part.describe():
+                    if not (clause.features and all(map(is_barred, clause.features))):
+                        yield clause
 
     def _use_grid(self, grid: Grid) -> None:
         self.grid = grid

@@ -1,6 +1,7 @@
 """Apply the data's own rules to a request for advice. What the user has said comes first."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,7 +12,7 @@ from moc.data.consequences import Mechanism
 from moc.data.dataset import Dataset
 from moc.data.gower import Neighbors
 from moc.data.original import Original
-from moc.data.rules import Rules
+from moc.data.rules import Formula, Order, Rules
 from moc.problem.constraints.base import Constraint, bounds_of
 from moc.problem.constraints.bounding import Only
 from moc.problem.constraints.data_rules import DataRules
@@ -60,13 +61,13 @@ class RuleKeeper:
             return space
         return Space(original, self._dataset, stated, neighbors)
 
-    def notes(self) -> Iterator[tuple[Hashable, str]]:
-        """The features that a rule concerns, each with the words for ``Explainer.features``."""
-        for formula in self._mechanism.formulas.values():
-            yield formula.result, f"always {formula.in_words()}: advice keeps that"
-        for lower in dict.fromkeys(order.lower for order in self.rules.orders):
-            uppers = (str(order.upper) for order in self.rules.orders if order.lower == lower)
-            yield lower, f"never above {' or '.join(uppers)}: advice keeps that"
+    def notes(self) -> dict[Hashable, str]:
+        """For ``Explainer.features``: what the rules say of each result and each lower column."""
+        words = defaultdict(list)
+        rules: list[Formula | Order] = [*self._mechanism.formulas.values(), *self.rules.orders]
+        for rule in rules:
+            words[rule.names[0]].append(rule.in_words())
+        return {name: f"{', '.join(each)}: advice keeps that" for name, each in words.items()}
 
     @cached_property
     def _mechanism(self) -> Mechanism:

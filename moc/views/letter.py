@@ -185,9 +185,9 @@ def _what_was_tried(result: Result, plans: Plans, wording: Wording) -> Section:
         after.append(say("held", names=wording.listed([*map(wording.feature, plans.held)])))
     # The two lists above already say which features may change.
     clauses = [clause for clause in question.constraints if not clause.only_names_features]
-    if limits := wording.clauses(
-        [*clauses, *(c for c in question.default_limits if c.kind == "pairs")]
-    ):
+    if any(clause.kind in ("pairs", "data_rule") for clause in question.default_limits):
+        clauses.append(Clause("pairs"))  # Its phrase covers all that the data rules out.
+    if limits := wording.clauses(clauses):
         after.append(say("limits", limits="; ".join(wording.shortened(limits))))
     if plans.obstacles is not None:
         after.append(

@@ -120,6 +120,7 @@ def values_allowed(wording: Wording, in_full: bool = False) -> list[str]:
         "turn a date or text column into a number or a category": "fixed" in kinds,
         "loosen a constraint": bool(question.constraints),
         "ask explain, which tries any pair of levels": "pairs" in kinds,
+        "drop the data's rules with Explainer(data_rules=False)": "data_rule" in kinds,
     }
     helpful = ", or ".join(text for text, helps in remedies.items() if helps)
     allowed = f"Values allowed: {'; '.join(wording.clauses(shown) + more)}."

@@ -40,6 +40,7 @@ _PHRASES = {
     "unfilled": "{names} stays missing",
     "protected": "{names} stays as it is, since it says who the person is",
     "pairs": "no pair of levels that the data rules out",
+    "data_rule": "{values}, as in the data",
 }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from moc.common.arrays import MISSING, Floats, Mask
 from moc.data.grid import Grid
-from moc.data.rules import SUM, Formula, Order
+from moc.data.rules import SUM, Formula, Order, name_of
 from moc.problem.constraints.base import Constraint
 from moc.problem.constraints.clauses import Clause
 from moc.problem.constraints.linear import Linear, sums_for
@@ -40,8 +40,11 @@ class DataRules(Constraint):
     is_stated = False
 
     def describe(self) -> list[Clause]:
-        formulas = [Clause.text(f"{each.result} is {each.in_words()}") for each in self.formulas]
-        return [*formulas, *(Clause("sum_at_most", tuple(each), (1, -1)) for each in self.orders)]
+        rules: list[Formula | Order] = [*self.formulas, *self.orders]
+        return [
+            Clause("data_rule", each.names, (f"{name_of(each.names[0])} is {each.in_words()}",))
+            for each in rules
+        ]
 
     def for_grid(self, grid: Grid) -> DataRules:
         if self._is_for_a_row:
