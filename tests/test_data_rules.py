@@ -338,11 +338,11 @@ def test_an_order_is_kept_along_with_a_sum_and_is_no_obstacle(bills):
     )
     assert len(advice)
     assert advice.rows.eval("latest <= largest and largest + years == 235").all()
-    advice = explainer.advise(row, TARGET, constraints=moc.Constraints(fixed="largest"))
+    advice = explainer.advise(row, TARGET, constraints=moc.Constraints(only="latest"))
     letter = advice.to_text()
     assert "There would be a plan if largest could change." in letter
     assert "these limits: only combinations of details that occur in practice." in letter
-    verdict = " ".join(repr(advice.front).split())
+    verdict = " ".join(repr(advice).split())
     assert "latest is never above largest, as in the data" in verdict
     assert "data_rules=False" in verdict
     assert moc.Advice.from_json(advice.to_json()).to_text() == letter
