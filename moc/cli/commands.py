@@ -81,8 +81,8 @@ def compile_kernels(_: argparse.Namespace) -> int:
         )
     toy = compile_for_proofs()
     toy.path({"a": 0, "b": 0}, {"a": 300, "b": 300}, max_step=0.5)
-    ordered = moc.Constraints(linear=[moc.Linear({"a": 1, "b": -1}, at_most=0)])
-    toy.explain({"a": 0, "b": 0}, moc.Value(at_least=1), constraints=ordered)
+    same_sum = moc.Constraints(linear=moc.Linear.constant(["a", "b"]))
+    toy.explain({"a": 100, "b": 100}, moc.Value(at_least=1), constraints=same_sum)
     print("Compiled and cached.")
     return 0
 

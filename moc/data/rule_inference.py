@@ -148,10 +148,13 @@ def _breaks(rule: Formula | Order, columns: Columns) -> Mask:
 
 def _is_off(formula: Formula, result: Floats, first: Floats, second: Floats) -> Mask:
     values = formula.unrounded(first, second)
+    off = abs(result - values)
+    rounded_off = formula.unit * (0.5 if formula.rounding in (NEAREST, HALF_UP) else 1)
+    if not (is_off := off > rounded_off).any():  # The noise takes time, and seldom matters.
+        return is_off
     sizes = formula.factor * (abs(first) + abs(second)) if formula.is_additive else abs(values)
-    units = 0.5 if formula.rounding in (NEAREST, HALF_UP) else 1
     # After a division by zero both sides are infinite, so the row is not off.
-    return abs(result - values) > units * formula.unit + formula.noise * sizes
+    return off > rounded_off + formula.noise * sizes
 
 
 class _Forms:
