@@ -1,6 +1,7 @@
 """Each line of a proof against brute force and closed forms, for every kind of model."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -286,6 +287,7 @@ def test_branching_agrees_with_highs_where_brute_force_cannot_go(seed, monkeypat
     target = moc.Probability(1, at_least=0.8)
     monkeypatch.setattr(prover, "beam_proposals", lambda solver, *_: solver.archive.actions[:0])
     ours = explainer.explain(row, target, search=BARELY).proof
-    monkeypatch.setattr(prover, "BranchAndBound", prover.IntegerProgram)
+    highs = partial(prover.IntegerProgram, space=explainer.problem(row, target).space)
+    monkeypatch.setattr(prover, "BranchAndBound", highs)
     pd.testing.assert_frame_equal(ours, explainer.explain(row, target, search=BARELY).proof)
     assert ours.distance.equals(ours.lower_bound)

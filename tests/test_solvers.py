@@ -11,10 +11,13 @@ from hypothesis import strategies as st
 
 import moc
 from moc.common.arrays import RowIndex
-from moc.job import HEURISTICS
 from moc.models.scores import Scores
 from moc.problem.costs import Cost
+from moc.problem.objectives import DISTANCE
 from moc.problem.targets import Target
+from moc.search.enumeration import Enumeration
+from moc.search.local.solver import LocalSearch
+from moc.search.nsga2.solver import Nsga2
 from moc.search.solver import Solver
 from tests import truth
 from tests.tables import SMALL_KINDS, Spy, problems, wiggly_score
@@ -34,6 +37,14 @@ class Blind(Solver):
             yield self.archive.candidates(space.repair(sparse, priority))
 
 
+class LocalForGower(LocalSearch):
+    """By itself, the local search would leave Gower distance to NSGA-II."""
+
+    def __init__(self, problem, *others):
+        super().__init__(problem, *others)
+        self.columns = [DISTANCE] if problem.space.grid.movable.any() else []
+
+
 def solve(question, model, budget=400, seed=0, **parts):
     data, row, target, rules = question
     search = moc.Search(max_evaluations=budget)
@@ -41,7 +52,7 @@ def solve(question, model, budget=400, seed=0, **parts):
     return moc.ParetoSet(replace(job, **parts).solve(row))
 
 
-every_solver = pytest.mark.parametrize("solver", [*HEURISTICS, Blind])
+every_solver = pytest.mark.parametrize("solver", [Enumeration, Nsga2, LocalForGower, Blind])
 GRID = pd.DataFrame({"a": [0, 7], "b": [0, 7], "c": [0, 2]})
 SUM_OF_TWO = (GRID, GRID[:1], moc.Value(at_least=9), {})
 
@@ -77,7 +88,7 @@ def test_the_finish_leaves_every_solvers_answer_minimal_and_tight(solver):
 @every_solver
 def test_only_a_solver_that_covered_the_space_proves_that_none_exists(solver):
     front = solve(SUM_OF_TWO, lambda d: d.a, solvers=[solver])
-    assert front.status == ("none_exists" if solver is HEURISTICS[0] else "none_found")
+    assert front.status == ("none_exists" if solver is Enumeration else "none_found")
 
 
 @every_solver
