@@ -34,8 +34,11 @@ def allowed_values(column: pd.Series, own: Any, step: float | None) -> Any:
     return np.unique(np.append(multiples.round(10), own)).astype(column.dtype)
 
 
-def every_row(row: pd.DataFrame, values: Mapping[str, Any]) -> pd.DataFrame:
-    """The row with each combination of these values."""
-    varied = pd.MultiIndex.from_product(values.values(), names=list(values)).to_frame(index=False)
-    rows = row.iloc[np.zeros(len(varied), dtype=int)].reset_index(drop=True)
-    return rows.assign(**varied).astype(row.dtypes)
+def combinations(values: Mapping[str, Any]) -> pd.DataFrame:
+    return pd.MultiIndex.from_product(values.values(), names=list(values)).to_frame(index=False)
+
+
+def varied(row: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
+    """The row with each line of these cells in place of its own."""
+    rows = row.iloc[np.zeros(len(cells), dtype=int)].set_axis(cells.index)
+    return rows.assign(**cells).astype(row.dtypes)

@@ -1,6 +1,7 @@
 """The least own cost that the search finds, over brute force's, on grids of 100,000 rows or more.
 
-The features that matter most may change, and each has random prices.
+The features that matter most may change, and each has random prices. ``advise`` has no
+safety margin here, but still keeps to round values and to plans that may be overshot.
 """
 
 import math
@@ -62,8 +63,8 @@ def _run(table: tables.Table, kind: str, n_rows: int) -> Records:
         for name in names:
             if math.prod(map(len, values.values())) < _LEAST_ROWS:
                 values[name] = grids.allowed_values(X[name], row[name].item(), steps.get(name))
-        every, prices = grids.every_row(row, values), Prices.drawn(X[[*values]], [*steps], rng)
-        least = _least(task, every, prices(every, row.iloc[0]))
+        every, prices = grids.combinations(values), Prices.drawn(X[[*values]], [*steps], rng)
+        least = _least(task, row, every, prices(every, row.iloc[0]))
         if len(every) < _LEAST_ROWS or np.isinf(least):
             continue
         case = {"table": table.name, "model": kind, "row": row.index[0], "grid": len(every)}
@@ -75,10 +76,10 @@ def _run(table: tables.Table, kind: str, n_rows: int) -> Records:
     return records
 
 
-def _least(task: Task, every: pd.DataFrame, costs: Any) -> float:
+def _least(task: Task, row: pd.DataFrame, every: pd.DataFrame, costs: Any) -> float:
     """Score the grid from its cheapest row up, until one is valid."""
     for part in np.array_split(np.argsort(costs), max(len(costs) // 10_000, 1)):
-        if len(valid := part[~task.misses(every.iloc[part])]):
+        if len(valid := part[~task.misses(grids.varied(row, every.iloc[part]))]):
             return float(costs[valid[0]])
     return np.inf
 

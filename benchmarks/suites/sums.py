@@ -58,7 +58,7 @@ def _same_sum(X: pd.DataFrame, row: pd.DataFrame, steps: dict[str, float]) -> pd
     """Every allowed row. The last number makes up for the others."""
     values = {n: grids.allowed_values(X[n], row[n].item(), step) for n, step in steps.items()}
     last, last_values = values.popitem()
-    every = grids.every_row(row, values)
+    every = grids.varied(row, grids.combinations(values))
     moved = sum((every[n] - row[n].item()) / steps[n] for n in values).round().astype(int)
     place = np.searchsorted(last_values, row[last].item()) - moved.to_numpy()
     is_inside = (place >= 0) & (place < len(last_values))

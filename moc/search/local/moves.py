@@ -10,7 +10,7 @@ from moc.search.local.positions import LEVEL, Positions
 # Lengths are shares of the *reach*, which is how far the centre's numbers lie from the original's.
 _LENGTHS = np.geomspace(2e-3, 3, 11)  # of the single moves, each way
 _PROBE = 0.01  # the length of a move that measures a slope
-_RADII = 0.01, 10  # A variant allows moves up to a radius between these, or of any length.
+_LEAST_RADIUS, _MOST_RADIUS = 0.01, 10  # A variant allows only the moves within its radius.
 _JITTER = 0.2  # on a log scale, so that a second look from one centre tries other values
 _FEWEST_STEPS = 30  # The longest move takes at least so many, so that the lengths stay apart.
 _VALUES = 2 * len(_LENGTHS) + 6  # with the centre, the original, a step each way, and both ends
@@ -64,9 +64,9 @@ class Moves:
         gains = gains + (boldness * draws - caution) * doubt
         costs = np.where(self._allowed_in_variants(), costs, np.inf)
         costs[:, :, 0] = gains[:, :, 0] = 0
-        (short, too_little), (enough, too_much) = _bracket(costs, gains, need)
+        (fewer, too_little), (more, too_much) = _bracket(costs, gains, need)
 
-        short, enough = self._all_of(short), self._all_of(enough)
+        short, enough = self._all_of(fewer), self._all_of(more)
         share = (need - too_little) / (too_much - too_little).clip(min=TINY)
         is_line = self._is_amount & (short != MISSING) & (enough != MISSING)
         between = np.where(is_line, short + share.clip(0, 1)[:, None] * (enough - short), enough)
@@ -80,7 +80,9 @@ class Moves:
         lengths = (
             abs(self._values - self._centre[j, None]) * (self._scale * self._is_amount)[j, None]
         )
-        radius = self._reach * np.exp(rng.uniform(*np.log(_RADII), each))
+        radius = self._reach * np.exp(
+            rng.uniform(np.log(_LEAST_RADIUS), np.log(_MOST_RADIUS), each)
+        )
         radius[rng.random(each) < _SHARE_WITHOUT_RADIUS] = np.inf
         # A share above 1 takes every feature.
         share = np.exp(rng.uniform(np.log(min(2 / len(j), 1)), 1, each))

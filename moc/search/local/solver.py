@@ -83,7 +83,7 @@ class LocalSearch(Solver):
         # The objectives that get no rows now come first in the next step.
         self.columns = self.columns[len(centres) :] + self.columns[: len(centres)]
         self._tries.update(centres)
-        steps = [Step(archive, *centre, surplus, self.rng) for centre in centres]
+        steps = [Step(archive, column, entry, surplus, self.rng) for column, entry in centres]
         return np.vstack([archive.actions[:0], *(s.actions(n // len(steps)) for s in steps)])
 
     def _centres(self, column: int, surplus: Floats) -> Iterator[_Centre]:
