@@ -86,7 +86,7 @@ def _least(task: Task, row: pd.DataFrame, every: pd.DataFrame, costs: Any) -> fl
 
 def _ours(task: Task, row: pd.DataFrame, steps: Any, names: list[str], prices: Prices) -> Any:
     options = {"categorical": task.train.categories, "sentinels": [], "one_hot": {}}
-    explainer = moc.Explainer(task.model, task.train.X, steps=steps, **options)
+    explainer = moc.Explainer(task.model, task.train.X, steps=steps, data_rules=False, **options)
     start, only = time.process_time(), moc.Constraints(only=names)
     front = explainer.explain(row, task.target, minimize={"cost": prices}, constraints=only)
     yield "explain", front.valid.objectives.cost.min(), time.process_time() - start
