@@ -31,6 +31,8 @@ class Task:
         return moc.Explainer(self.model, self.train.X, categorical=self.train.categories)
 
     def misses(self, rows: pd.DataFrame) -> Any:
+        if isinstance(self.model, partial):
+            return self.model(rows) < self.target.at_least
         predicted = self.model.predict(rows)
         return (
             predicted < self.target.at_least

@@ -64,11 +64,13 @@ def _run(table: tables.Table, kind: str, n_rows: int) -> Records:
             if math.prod(map(len, values.values())) < _LEAST_ROWS:
                 values[name] = grids.allowed_values(X[name], row[name].item(), steps.get(name))
         every, prices = grids.combinations(values), Prices.drawn(X[[*values]], [*steps], rng)
-        least = _least(task, row, every, prices(every, row.iloc[0]))
-        if len(every) < _LEAST_ROWS or np.isinf(least):
+        if len(every) < _LEAST_ROWS:
             continue
         case = {"table": table.name, "model": kind, "row": row.index[0], "grid": len(every)}
         for how, asked in (("as given", task), ("black box", task.hidden())):
+            # A forest may accept a tie, which the black box never does, so each has its own least.
+            if np.isinf(least := _least(asked, row, every, prices(every, row.iloc[0]))):
+                continue
             for call, found, seconds in _ours(asked, row, steps, [*values], prices):
                 records.append(
                     case | {"call": call, "as": how, "ratio": found / least, "seconds": seconds}
