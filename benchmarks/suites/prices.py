@@ -66,10 +66,11 @@ def _run(table: tables.Table, kind: str, n_rows: int) -> Records:
         every, prices = grids.combinations(values), Prices.drawn(X[[*values]], [*steps], rng)
         if len(every) < _LEAST_ROWS:
             continue
+        costs = prices(every, row.iloc[0])
         case = {"table": table.name, "model": kind, "row": row.index[0], "grid": len(every)}
         for how, asked in (("as given", task), ("black box", task.hidden())):
             # A forest may accept a tie, which the black box never does, so each has its own least.
-            if np.isinf(least := _least(asked, row, every, prices(every, row.iloc[0]))):
+            if np.isinf(least := _least(asked, row, every, costs)):
                 continue
             for call, found, seconds in _ours(asked, row, steps, [*values], prices):
                 records.append(
