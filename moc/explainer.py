@@ -26,6 +26,7 @@ from moc.data.schema import Schema
 from moc.data.source import as_source
 from moc.data.tables import as_frame, select_columns
 from moc.job import Job
+from moc.models.chance.labels import checked_labels
 from moc.models.model import as_models, as_original, listed
 from moc.models.predictor import Predictor
 from moc.models.schemas import schemas_for
@@ -100,6 +101,9 @@ class Explainer:
     data_rules
         Advice keeps what every row of the data keeps: a column that is the ratio, sum, difference
         or product of two others, or is never above another. ``features`` shows these rules.
+    labels : of shape (n_rows,)
+        The true outcome of each row of ``data``, in the same order. ``Advice.chance`` then comes
+        from refits on these, and not on labels that are drawn from the model's own outputs.
 
     Examples
     --------
@@ -124,6 +128,7 @@ class Explainer:
         sentinels: Sequence[float] | Mapping[Any, Any] | None = None,
         read_model: bool = True,
         data_rules: bool = True,
+        labels: Any = None,
     ) -> None:
         for option, value in {"read_model": read_model, "data_rules": data_rules}.items():
             if value not in (True, False):
@@ -140,17 +145,19 @@ class Explainer:
             sentinels=sentinels,
             as_they_are=columns_with_equations(causal, derived),
         )
-        arguments = model, source, weights, neighbors, causal, derived, read_model
+        arguments = model, source, weights, neighbors, causal, derived, read_model, labels
         self._set_up(schema, arguments)
         # The source holds all the records, so it is kept only if ``_for_checkpoint`` can need it.
         self._with_less_inferred = (plainer, arguments) if plainer else None
 
     def _set_up(self, schema: Schema, arguments: tuple[Any, ...]) -> None:
-        model, source, weights, neighbors, causal, derived, read_model = arguments
+        model, source, weights, neighbors, causal, derived, read_model, labels = arguments
         self._schema, self._predictor = schema, Predictor(as_models(model, schema))
         self._weights = feature_weights(schema, weights)
         mechanism, self._equations = build_mechanism(schema, source, causal, derived)
-        self._dataset = Dataset(source, schema, mechanism, neighbors)
+        if labels is not None:
+            labels = checked_labels(labels, source, self._predictor.models)
+        self._dataset = Dataset(source, schema, mechanism, neighbors, labels)
         if read_model:
             self._predictor.compile(self._dataset)
 
@@ -377,7 +384,7 @@ class Explainer:
         """
         rows, explainer = self._as_rows(rows), self._for_checkpoint(checkpoint)
         jobs = explainer._advice_jobs(
-            rows, target, constraints, effort, k, caution, search, random_state
+            rows, target, constraints, effort, k, caution, search, random_state, progress
         )
         results = run_batch(
             jobs, rows, n_jobs, progress, explainer._checkpoint(checkpoint, jobs, rows)
@@ -718,6 +725,7 @@ class Explainer:
         caution: float = 1,
         search: Any = None,
         random_state: int | None = 0,
+        progress: bool = False,
     ) -> list[AdviceJob]:
         if as_search(search).exact:
             raise ValueError(
@@ -729,7 +737,7 @@ class Explainer:
         efforts = for_each_row(
             effort, rows, "effort", partial(checked_effort, dataset=self._dataset)
         )
-        return advice_jobs(side_by_side(jobs, efforts), k, caution, self._keeper())
+        return advice_jobs(side_by_side(jobs, efforts), k, caution, self._keeper(), progress)
 
     def _keeper(self) -> RuleKeeper:
         return RuleKeeper(self._dataset, self._dataset.rules if self._keeps_rules else Rules())

@@ -2,11 +2,13 @@
 
 from copy import copy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from moc.common.arrays import MISSING, Floats, Mask
+from moc.common.arrays import MISSING, Floats, Ints, Mask
 from moc.common.checks import whole_number
 from moc.data.consequences import Mechanism
 from moc.data.pairs import FEW_NUMBERS, Pairs, combinations_in
@@ -36,10 +38,14 @@ class Dataset:
     has_rows
         False if the user gave only ranges and levels. The rows are then made up, and serve only
         to suggest values to a search.
+    has_records, n_records
+        Whether the rows are the records themselves and not their prototypes, and their number.
     rows
         The encoded records, or their prototypes.
     sample
         Some of those rows as a table, in random order.
+    labels
+        The true outcomes of the ``sample``, if the user gave them.
     marginal_sample
         A table in which each column is distributed as in the records. Prototypes are not.
     probes
@@ -47,11 +53,19 @@ class Dataset:
     """
 
     def __init__(
-        self, source: Source, schema: Schema, mechanism: Mechanism, n_neighbors: int
+        self,
+        source: Source,
+        schema: Schema,
+        mechanism: Mechanism,
+        n_neighbors: int,
+        labels: NDArray[Any] | None = None,
     ) -> None:
         self.schema, self.mechanism, self.has_rows = schema, mechanism, not source.rows.empty
         table = source.rows if self.has_rows else source.made_up(schema)
-        self.sample = _sample_of(table) if self.has_rows else table
+        self.has_records, self.n_records = source.profile is None, len(table)
+        chosen = _sample_of(table)
+        self.sample = table.iloc[chosen].reset_index(drop=True) if self.has_rows else table
+        self.labels = None if labels is None else labels[chosen]
         are_prototypes = self.has_rows and source.profile is not None
         self.marginal_sample = source.made_up(schema) if are_prototypes else self.sample
         self.probes = table.iloc[:: max(len(table) // _PROBES, 1)].iloc[:_PROBES].copy()
@@ -149,8 +163,7 @@ class Dataset:
         return values
 
 
-def _sample_of(table: pd.DataFrame) -> pd.DataFrame:
-    """The order is random, so that the first rows of the sample are a sample too."""
+def _sample_of(table: pd.DataFrame) -> Ints:
+    """Positions of rows. The order is random, so that the first rows of the sample are a sample too."""
     size = min(len(table), int(np.clip(_SAMPLE_CELLS // table.shape[1], *_SAMPLE_ROWS)))
-    chosen = np.random.default_rng(0).choice(len(table), size, replace=False)
-    return table.iloc[chosen].reset_index(drop=True)
+    return np.random.default_rng(0).choice(len(table), size, replace=False)

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
@@ -23,6 +24,7 @@ from moc.data.features import Feature
 from moc.data.grid import Grid
 from moc.data.original import Original
 from moc.data.schema import Schema
+from moc.models.chance.refits import Refits, refits_for
 from moc.models.compiled.bin_table import BinTable, MixingError
 from moc.models.compiled.model import CompiledModel
 from moc.models.model import Model, isolate_errors
@@ -33,6 +35,7 @@ from moc.models.scores import DataScores, Scores
 
 if TYPE_CHECKING:
     from moc.problem.targets import Target
+    from moc.problem.targets.base import Edge
 
 T = TypeVar("T")
 Request: TypeAlias = Floats | pd.DataFrame
@@ -51,7 +54,7 @@ class Final(np.ndarray):
 _QUICKLY_PARSED = 5_000_000  # nodes times outputs, which take about a second to parse
 _QUICKLY_BINNED = 5_000_000  # values times columns, which take about a second to bin
 _HELD_ROWS = 256  # rows that show whether the models use a held column (``Schema.held``)
-_SCORED_ROWS = 5000  # of the data; more would hardly change a margin or a surrogate
+_SCORED_ROWS = 5000  # of the data; more would hardly change a margin or a reason
 _SMALLEST_PART = 40  # rows of the data; if the models raise on a part this small, it is left out
 _BATCH_NOISE = 1e-5  # by which a score may differ with the size of its batch
 _LINK_NOISE = 1e-3  # of the largest margin, as log odds magnify the last bits of a chance near 1
@@ -76,6 +79,7 @@ class Predictor:
         self._compiled: CompiledModel | None = None
         self._stamp, self._uses_held_columns = Stamp([]), False
         self._data_scores: dict[Target, DataScores] = {}
+        self._refits: dict[Target, Refits | None] = {}
 
     def check(self, target: Target) -> Target:
         """Return the target, or raise if a model cannot be held against it."""
@@ -116,8 +120,17 @@ class Predictor:
             then, noise = known.margins[:n_probes], _BATCH_NOISE
             if len(now) == len(then) and np.allclose(now, then, noise, noise * known.spread):
                 return known
+        self._refits.pop(target, None)
         scores = self._data_scores[target] = self._score_data(dataset.schema, table, target, side)
         return scores
+
+    def refits(self, dataset: Dataset, edge: Edge, progress: bool) -> Refits | None:
+        """What retraining does to the score at this edge. It is cached as ``data_scores`` are."""
+        if (target := edge.reference) not in self._refits:
+            score = partial(self._score_data, dataset.schema, target=target, side=edge.side)
+            data = self._data_scores[target]
+            self._refits[target] = refits_for(self.models, dataset, edge, data, score, progress)
+        return self._refits[target]
 
     def compile(self, dataset: Dataset) -> None:
         """A search works without it, so whatever goes wrong here leaves the models a black box."""

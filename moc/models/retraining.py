@@ -62,7 +62,6 @@ def refit(
     >>> len(moc.refit(LinearRegression(), [[0], [1], [2], [3]], [0, 1, 2, 4], n=5))
     5
     """
-    from sklearn.base import clone
     from sklearn.utils import indexable
 
     _require_estimator(model)
@@ -73,18 +72,19 @@ def refit(
     fit_params = fit_params or {}
     seeds = np.random.default_rng(as_seed(random_state)).integers(2**31, size=whole_number(n, "n"))
     X, y = indexable(X, y)
-    template = _untrained(model, given={name.rpartition("__")[2] for name in fit_params})
-    unseeded = [
-        name
-        for name, value in template.get_params().items()
-        if name.endswith("random_state") and value is None
-    ]
+    template = untrained(model, given={name.rpartition("__")[2] for name in fit_params})
     return [
-        _fit_on_bootstrap(
-            clone(template).set_params(**dict.fromkeys(unseeded, seed)), X, y, fit_params, seed
-        )
-        for seed in seeds.tolist()
+        _fit_on_bootstrap(seeded(template, seed), X, y, fit_params, seed) for seed in seeds.tolist()
     ]
+
+
+def seeded(template: Any, seed: int) -> Any:
+    """A clone, in which every part that has no seed of its own gets this one."""
+    from sklearn.base import clone
+
+    params = template.get_params()
+    unseeded = [name for name in params if name.endswith("random_state") and params[name] is None]
+    return clone(template).set_params(**dict.fromkeys(unseeded, seed))
 
 
 def _require_estimator(model: Any) -> None:
@@ -95,7 +95,7 @@ def _require_estimator(model: Any) -> None:
         )
 
 
-def _untrained(part: Any, given: Collection[str]) -> Any:
+def untrained(part: Any, given: Collection[str] = ()) -> Any:
     """A copy that ``clone`` accepts, and whose clones learn every predictor afresh.
 
     ``given`` names the fit parameters that the caller passes.
@@ -103,16 +103,16 @@ def _untrained(part: Any, given: Collection[str]) -> Any:
     from sklearn.frozen import FrozenEstimator
 
     if type(part) in (list, tuple):
-        return type(part)(_untrained(item, given) for item in part)
+        return type(part)(untrained(item, given) for item in part)
     if type(part) is dict:
-        return {key: _untrained(item, given) for key, item in part.items()}
+        return {key: untrained(item, given) for key, item in part.items()}
     if isinstance(part, type):
         return part
     if isinstance(part, FrozenEstimator):
         if not _is_frozen_predictor(part):
             return part
         _require_estimator(part.estimator)
-        return _untrained(part.estimator, given)
+        return untrained(part.estimator, given)
     if hasattr(part, "get_cat_feature_indices"):
         return _untrained_catboost(part, given)
     if hasattr(part, "stopping_history"):  # XGBoost's callback keeps the last fit's best score.
@@ -122,7 +122,7 @@ def _untrained(part: Any, given: Collection[str]) -> Any:
         return part
 
     params = part.get_params(deep=False)
-    changes = {name: _untrained(value, given) for name, value in params.items()}
+    changes = {name: untrained(value, given) for name, value in params.items()}
     if isinstance(params.get("estimator"), FrozenEstimator) and params.get("ensemble") == "auto":
         changes["ensemble"] = False  # The clone stays one predictor with one calibration.
     if isinstance(params.get("cv"), str) and params["cv"] == "prefit":

@@ -8,10 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from moc.common.arrays import Floats, Ints, Mask
 from moc.data.schema import Schema
-from moc.models.surrogate import AdditiveSurrogate, fit_surrogate
+
+# This is added to probabilities, so that a forest's probability of exactly 0 has finite log odds.
+_SMOOTHING = 1e-4
+_UNNOTICED_SHARE = 0.01  # Smoothing by this share of a probability hardly changes its log odds.
+_ZERO = 1e-15  # the rounding error that is left when the smoothing of a probability of 0 is undone
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,17 @@ class DataScores:
     def best(self) -> float:
         return float(self.margins.max(initial=-np.inf))
 
-    @cached_property
-    def surrogate(self) -> AdditiveSurrogate | None:
-        """A smooth additive fit to the margins, or None if there is no use for one."""
-        return fit_surrogate(self.schema, self.rows, self.margins, self.are_log_odds)
+
+def log_odds(wanted: Any, rival: Any) -> Any:
+    """The smoothed log ratio of the wanted label's probability to its rival's."""
+    return np.log((np.maximum(wanted, 0) + _SMOOTHING) / (np.maximum(rival, 0) + _SMOOTHING))
+
+
+def with_less_smoothing(scores: Floats, own: float) -> Floats:
+    """Recompute log odds with less smoothing, if the row's ``own`` probability is tiny.
+
+    The usual smoothing would flatten the differences between such probabilities.
+    """
+    p, own_p = (np.clip(expit(s) * (1 + 2 * _SMOOTHING) - _SMOOTHING, 0, 1) for s in (scores, own))
+    smoothing = min(_SMOOTHING, own_p * _UNNOTICED_SHARE) if own_p > _ZERO else _SMOOTHING
+    return np.asarray(np.log((p + smoothing) / (1 - p + smoothing)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,6 @@ from moc.common import limits
 from moc.common.arrays import Floats
 from moc.common.checks import as_dict
 from moc.models.scores import Scores
-from moc.models.surrogate import AdditiveSurrogate
 from moc.problem.user_function import UserFunction
 
 if TYPE_CHECKING:
@@ -88,6 +87,8 @@ STANDARD_OBJECTIVES = (TargetGap(), Distance(), NumberOfChanges(), DataDistance(
 """Every problem has these four first, so their columns are known. Further ones follow them."""
 GAP, DISTANCE, N_CHANGES, DATA_DISTANCE = range(len(STANDARD_OBJECTIVES))
 STANDARD_NAMES = tuple(objective.name for objective in STANDARD_OBJECTIVES)
+RISK = "risk"
+"""The objective that advice adds to its result: 1 less the chance of holding after retraining."""
 _TAKEN_NAMES = (*STANDARD_NAMES, "prediction", "dominated")  # the columns that a result adds
 
 
@@ -124,13 +125,8 @@ class RequiredMargin:
 
     side: int  # the edge, as a column of ``Scores.margins``
     of_model: float
-    surrogate: AdditiveSurrogate | None = None
-    of_surrogate: float = 0.0  # the score that the surrogate must give, if there is one
-
-    def surrogate_surplus(self, rows: Floats) -> Floats:
-        if self.surrogate is None:
-            return np.full(len(rows), np.inf)
-        return self.surrogate(rows) - self.of_surrogate
+    of_refits: Callable[[Floats, Floats], Floats] | None = None
+    """Given rows and their margins, how far a forecast of retrained models exceeds a demand."""
 
 
 def subtract_required_margins(
@@ -139,8 +135,10 @@ def subtract_required_margins(
     """The same scores, with their margins measured from the required ones."""
     margins = scores.margins.copy()
     for each in required:
-        surplus = margins[:, each.side] - each.of_model
-        margins[:, each.side] = np.minimum(surplus, each.surrogate_surplus(rows))
+        margins[:, each.side] -= each.of_model
+        if each.of_refits:
+            surplus = each.of_refits(rows, scores.margins)
+            margins[:, each.side] = np.minimum(margins[:, each.side], surplus)
     return replace(scores, margins=margins)
 
 

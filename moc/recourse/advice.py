@@ -1,4 +1,4 @@
-"""Advice: the same problem with effort as its distance, round values and a required margin."""
+"""Advice: the same problem with effort as its distance, round values and a demand on safety."""
 
 import math
 import sys
@@ -22,19 +22,20 @@ from moc.problem.constraints.bounding import NoFill, Protected
 from moc.problem.constraints.clauses import Clause
 from moc.problem.constraints.joint import PlausiblePairs, Together
 from moc.problem.costs import Effort, EffortFactors, cost_of_effort
-from moc.problem.objectives import DISTANCE
+from moc.problem.objectives import DISTANCE, RequiredMargin
 from moc.problem.problem import Problem
 from moc.problem.targets import Target
 from moc.problem.user_function import UserFunction
+from moc.recourse.chance import Chance
 from moc.recourse.data_rules import RuleKeeper, passed_on_to_terms
 from moc.recourse.margins import MarginScale, margin_scale, n_refit_probes
 from moc.recourse.obstacles import binding_constraints, unconstrained
-from moc.recourse.perturbation import PerturbationTest
 from moc.recourse.plan_search import PlanSearch
+from moc.recourse.probes import ProbeTest
 from moc.recourse.ranges import RangeCheck
 from moc.recourse.reasons import N_REASONS, ReasonFinder
 from moc.recourse.round_moves import RoundMoves
-from moc.results.result import Plans, Reasons, Result
+from moc.results.result import Plans, Reasons, Result, least_chance
 from moc.search.archive import ORIGINAL
 from moc.search.budget import Search, generation_size
 from moc.search.run import Run, run_together
@@ -62,9 +63,15 @@ class AdviceJob(Job):
 
     effort: Effort
     scale: MarginScale
+    chance: Chance | None  # None if it cannot be estimated
     k: int
     caution: float
     rules: Rules
+
+    @property
+    def required_margins(self) -> tuple[RequiredMargin, ...]:
+        """What a row needs to count as safe while it is searched for."""
+        return (self.chance or self.scale).required_margins(self.caution)
 
     def failure(self, error: Exception) -> Result:
         result = super().failure(error)
@@ -73,10 +80,13 @@ class AdviceJob(Job):
 
     def shared_options(self) -> dict[str, Any]:
         # Effort depends on the data's percentiles. The key "advice" is that of the stored format.
+        own: dict[str, Any]
         own = {"advice": digest(self.dataset.marginals), "k": self.k, "caution": self.caution}
-        return (
-            super().shared_options() | own | ({DATA_RULES: self.rules} if any(self.rules) else {})
-        )
+        if any(self.rules):
+            own[DATA_RULES] = self.rules
+        if (labels := self.dataset.labels) is not None:
+            own["labels"] = labels.tolist()
+        return super().shared_options() | own
 
     def row_options(self) -> dict[str, Any]:
         if not isinstance(self.effort, EffortFactors):
@@ -97,21 +107,27 @@ class AdviceJob(Job):
 
 
 def advice_jobs(
-    requests: Iterable[tuple[Job, Effort]], k: int, caution: float, keeper: RuleKeeper
+    requests: Iterable[tuple[Job, Effort]], k: int, caution: float, keeper: RuleKeeper, progress: bool
 ) -> list[AdviceJob]:
     """Turn jobs for ``explain`` into jobs for advice, each with the person's own effort."""
     jobs, data_scores = [], dict[Target, DataScores]()
     for job, effort in requests:
         scale = margin_scale(job, data_scores)
-        _ = scale.has_surrogate  # The surrogate is fitted here, once, and not in every worker.
-        _ = job.dataset.percentiles  # So are the percentiles.
+        chance = _chance_for(job, scale, progress)
+        _ = job.dataset.percentiles  # They are computed here, once, and not in every worker.
         job = _with_realistic_moves(job, keeper)
         factors = passed_on_to_terms(effort, job.dataset)
         cost = partial(cost_of_effort, effort=factors, dataset=job.dataset)
         fields: dict[str, Any] = vars(job) | {"cost": cost, "solvers": HEURISTICS}
-        fields["rules"] = keeper.rules
+        fields |= {"rules": keeper.rules, "chance": chance}
         jobs.append(AdviceJob(**fields, effort=effort, scale=scale, k=k, caution=caution))
     return jobs
+
+
+def _chance_for(job: Job, scale: MarginScale, progress: bool) -> Chance | None:
+    if not scale.edges or not (refits := job.predictor.refits(job.dataset, scale.edges[0], progress)):
+        return None
+    return Chance(refits, scale.edges, scale.data_scores[0].threshold)
 
 
 def reasons_for(job: Job, row: Any, k: int, keeper: RuleKeeper) -> tuple[Reasons, Original]:
@@ -140,19 +156,18 @@ def _with_realistic_moves(job: Job, keeper: RuleKeeper) -> Job:
 
 
 class Advisor:
-    """Finds the reasons for one decision, and then plans, in up to four attempts.
+    """Finds the reasons for one decision, and then plans.
 
-    A plan is *sturdy* if it has the required margin (``margins.py``) and passes the perturbation
-    test (``perturbation.py``). Each attempt is a ``PlanSearch`` that asks for less than the last:
+    A plan is *sturdy* if it has the chance that ``caution`` asks for (``chance.py``), or without a
+    chance the margin (``margins.py``), and still works if the person goes further (``probes.py``).
+    One ``PlanSearch`` looks for sturdy plans, of coarse round moves. If it finds none:
 
-    1. Sturdy plans, of round moves that help on the surrogate, which must accept the plans too.
-    2. Sturdy plans of any round moves, at half the caution. The surrogate may fit badly.
-    3. If no row has met the target so far: any plan at all, of any values and with no margin. If
-       there is none, a plain ``Run`` without the constraints shows which of them are obstacles.
-    4. Round plans with no perturbation test, starting from the rows that have met the target. They
-       need half the margin that the best of those rows had.
+    - If no row has met the target so far, a run looks for any plan, of any values. If there is
+      none, a plain ``Run`` without the constraints shows which of them are obstacles.
+    - A run looks for the safest round plans, starting from the rows that have met the target. They
+      need half the margin that the best of those rows had.
 
-    All attempts share one budget.
+    All runs share one budget.
     """
 
     def __init__(self, job: AdviceJob, problem: Problem, search: Search) -> None:
@@ -170,6 +185,8 @@ class Advisor:
         run = next((run for run in reversed(self._runs) if len(run.plans)), self._runs[-1])
         if len(run.plans) and self._has_time():
             self._spent += yield from run.find_reserves(self._rows_left())
+        if len(run.plans) or run.already_met:
+            run.rate_the_result()
         run.archive.note_progress(self._spent)
         return run, self._plans_of(run, reasons)
 
@@ -189,35 +206,15 @@ class Advisor:
             self._spent += finder.spent
 
     def _find_sturdy_plans(self) -> Steps[bool]:
-        """Attempts 1 and 2. Returns whether there is no need to go on."""
-        for problem, caution in self._problems_for_sturdy_plans():
-            if self._can_go_on():
-                test = PerturbationTest(
-                    self._problem,
-                    self._scale.jitter_std(caution),
-                    tests_overshoot=not self._scale.is_interval,
-                    seed=self._job.seed,
-                )
-                run = yield from self._run(problem, test)
-                if run.already_met or len(run.plans):
-                    return True
-        return False
-
-    def _problems_for_sturdy_plans(self) -> Iterator[tuple[Problem, float]]:
-        problem, moves, scale, caution = self._problem, self._moves, self._scale, self._job.caution
-        if caution:
-            choices = (
-                moves.helpful(scale, problem.cost) if scale.has_surrogate else moves.coarse(scale)
-            )
-            yield (
-                problem.restricted(choices, scale.required_margins(caution, with_surrogate=True)),
-                caution,
-            )
-        caution *= _FALLBACK_CAUTION_FACTOR
-        yield problem.restricted(moves.coarse(scale), scale.required_margins(caution)), caution
+        """Returns whether there is no need to go on."""
+        if not self._can_go_on():
+            return False
+        choices, margins = self._moves.coarse(self._scale), self._job.required_margins
+        test = ProbeTest(self._problem, tests_overshoot=not self._scale.is_interval)
+        run = yield from self._run(self._problem.restricted(choices, margins), test)
+        return run.already_met or bool(len(run.plans))
 
     def _find_any_plans(self) -> Steps[None]:
-        """Attempts 3 and 4."""
         problem, (first_actions, caution) = self._problem, self._meeting_target_so_far()
         if not len(first_actions):
             run = yield from self._run(problem)
@@ -249,7 +246,7 @@ class Advisor:
     def _run(
         self,
         problem: Problem,
-        test: PerturbationTest | None = None,
+        test: ProbeTest | None = None,
         first_actions: Floats | None = None,
     ) -> Steps[PlanSearch]:
         left, job = self._rows_left(), self._job
@@ -262,7 +259,9 @@ class Advisor:
             job.solvers,
             first_actions,
             k=job.k,
-            perturbation_test=test,
+            probe_test=test,
+            chance=job.chance,
+            least_chance=least_chance(job.caution),
             range_check=RangeCheck(self._problem, margins, job.seed),
             rows_for_checks=min(int(_CHECK_BUDGET_SHARE * left), left - to_search),
             spent_before=self._spent,
@@ -277,9 +276,8 @@ class Advisor:
         actions, cautions, efforts = [self._problem.space.x[None][:0]], [np.empty(0)], [np.empty(0)]
         for run in self._runs:
             archive, entries = run.archive, run.archive.meeting_target
-            margins = archive.scores.margins[entries]
             actions.append(archive.actions[entries])
-            cautions.append(self._scale.caution_met(margins, run.problem.required_margins))
+            cautions.append(self._scale.caution_met(archive.own_margins[entries]))
             efforts.append(archive.objectives[entries, DISTANCE])
         met = np.concatenate(cautions)
         caution = min(_FALLBACK_CAUTION_FACTOR * met.max(initial=0), _USUAL_CAUTION)
@@ -291,7 +289,7 @@ class Advisor:
         entries = np.array([ORIGINAL]) if run.already_met else run.plans
         plans = Plans.unchecked(entries, len(space.x), self._job.caution)
         for place, entry in enumerate(run.plans.tolist()):
-            plans.sturdy[place] = run.perturbation_test is not None
+            plans.sturdy[place] = self._is_sturdy(run, entry)
             plans.up_to[place] = run.ranges[entry].up_to
             plans.is_open[place] = run.ranges[entry].is_open & (not self._scale.is_interval)
         is_held = space.bounds.is_fixed | ~(space.grid.movable | space.mechanism.is_child)
@@ -307,6 +305,16 @@ class Advisor:
             spans=() if len(entries) else tuple(self._spans()),
             held=tuple(np.flatnonzero(is_held).tolist()),
         )
+
+    def _is_sturdy(self, run: PlanSearch, entry: int) -> bool:
+        if run.probe_test:
+            return True
+        if run.risk is None:
+            is_safe = self._scale.caution_met(run.archive.own_margins[[entry]])[0] >= self._job.caution
+        else:
+            is_safe = round(1 - run.risk[entry], 2) >= least_chance(self._job.caution)
+        is_round = self._moves.are_round(run.archive.actions[[entry]])
+        return bool(is_safe and is_round and (self._scale.is_interval or run.ranges[entry].survives_overshoot))
 
     def _broken(self) -> Iterator[Clause]:
         """The user's constraints that the row breaks as it is."""

@@ -1,4 +1,4 @@
-"""How ``caution`` becomes the margins that a sturdy plan must have.
+"""How ``caution`` becomes a margin on the model's own score, where no chance can be estimated.
 
 A target has one *edge*, or two if it is an interval. A row's *margin* is how far inside an edge its
 score lies. At each edge::
@@ -7,11 +7,9 @@ score lies. At each edge::
     unit = min(0.7 log odds or 0.25 standard deviations, headroom / 2, width of the interval / 6)
 
 The threshold is 0, unless a classifier has one of its own. The headroom is the best margin of any
-row of the data. The *surrogate* is a smooth additive fit to the data's scores. A plan can be
-required to have a margin on it too, which shows that the plan rests on no fluke of the model.
+row of the data.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,10 +28,6 @@ _UNIT_IN_STDS = 0.25  # for any other score
 # A unit must leave room inside an interval, and below the best score that the model gives.
 _MOST_SHARE_OF_WIDTH = 1 / 6
 _MOST_SHARE_OF_HEADROOM = 1 / 2
-_SURROGATE_MARGIN_FACTOR = 0.4  # The surrogate is steadier than the model, so it needs less margin.
-_SURROGATE_NOISE_IN_UNITS = 0.15  # A smaller gain on the surrogate is not worth a move.
-_JITTER_STD = 0.12  # At a caution of 1, numbers are perturbed by about 12 percentile points.
-_WIDE_INTERVAL_IN_STDS = 2  # A narrower target interval gets smaller perturbations.
 _REFIT_PROBES = 16  # Each call scores so many rows again, in case the model has been refitted.
 
 
@@ -53,55 +47,25 @@ class MarginScale:
         return len(self.edges) > 1
 
     @property
-    def has_surrogate(self) -> bool:
-        return bool(self.data_scores) and all(scores.surrogate for scores in self.data_scores)
-
-    @property
     def width(self) -> float:
         """The distance between the target's edges; infinite if it has only one."""
         # The upper edge's offset is negated, so the sum is the difference between the two.
         return abs(sum(edge.offset for edge in self.edges)) if self.is_interval else np.inf
 
-    def required_margins(
-        self, caution: float, with_surrogate: bool = False
-    ) -> tuple[RequiredMargin, ...]:
+    def required_margins(self, caution: float) -> tuple[RequiredMargin, ...]:
         return tuple(
-            RequiredMargin(
-                edge.side,
-                of_model=scores.threshold + caution * unit,
-                surrogate=scores.surrogate if with_surrogate else None,
-                of_surrogate=scores.threshold
-                + edge.offset
-                + caution * unit * _SURROGATE_MARGIN_FACTOR,
-            )
+            RequiredMargin(edge.side, scores.threshold + caution * unit)
             for edge, scores, unit in zip(self.edges, self.data_scores, self._units(), strict=True)
             if caution
         )
 
-    def jitter_std(self, caution: float) -> float:
-        """The standard deviation of the perturbation test's shifts, as a share of the data."""
-        spread = max((scores.spread for scores in self.data_scores), default=0)
-        width = self.width or np.inf  # One exact value is sturdy only where the model is flat.
-        return _JITTER_STD * caution * min(width / max(_WIDE_INTERVAL_IN_STDS * spread, TINY), 1)
-
-    def caution_met(self, margins: Floats, required: Sequence[RequiredMargin]) -> Floats:
-        """The caution that each row is known to meet, given its margins over the required ones."""
+    def caution_met(self, margins: Floats) -> Floats:
+        """The greatest caution whose required margins each row has."""
         met = [
-            (margins[:, each.side] + each.of_model - scores.threshold) / max(unit, TINY)
-            for each, scores, unit in zip(required, self.data_scores, self._units(), strict=False)
+            (margins[:, edge.side] - scores.threshold) / max(unit, TINY)
+            for edge, scores, unit in zip(self.edges, self.data_scores, self._units(), strict=True)
         ]
         return np.asarray(np.min(met, axis=0)) if met else np.zeros(len(margins))
-
-    def surrogate_gain(self, x: Floats) -> Callable[[Floats], Floats]:
-        """A function for what rows gain over ``x`` on the surrogate, in units of its noise."""
-        required = self.required_margins(1, with_surrogate=True)
-        missed = int(np.argmin([each.surrogate_surplus(x[None])[0] for each in required]))
-        surrogate, least = (
-            required[missed].surrogate,
-            _SURROGATE_NOISE_IN_UNITS * self._units()[missed],
-        )
-        assert surrogate is not None
-        return lambda rows: surrogate.gains(x, rows) / max(least, TINY)
 
     def _units(self) -> list[float]:
         units = []

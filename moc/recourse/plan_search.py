@@ -11,9 +11,11 @@ from moc.models.predictor import Steps
 from moc.models.scores import Scores
 from moc.problem.objectives import DISTANCE, GAP, N_CHANGES
 from moc.problem.problem import Problem
-from moc.recourse.perturbation import PerturbationTest
+from moc.recourse.chance import Chance
+from moc.recourse.probes import ProbeTest
 from moc.recourse.ranges import CheckedRange, RangeCheck
-from moc.search.archive import Archive
+from moc.recourse.ratings import Ratings
+from moc.search.archive import ORIGINAL, Archive
 from moc.search.budget import Search
 from moc.search.run import Run
 from moc.search.solver import Solver
@@ -33,10 +35,12 @@ _OVERLAP_PENALTY = 4  # mild, so that a plan is never much harder for the sake o
 
 
 class PlanSearch(Run):
-    """Finds the plans to offer: valid rows that pass the perturbation test, if there is one.
+    """Finds the plans to offer: valid rows that pass the probe test and have the least chance.
 
-    The test takes some twenty rows, so only the rows that would be offered are tested. A row that
-    fails becomes a miss in the archive, and the search goes on.
+    The test takes rows of the budget, so only the rows that would be offered are tested. A row that
+    fails becomes a miss in the archive, and the search goes on. Chances are rated only after the
+    search, so that it cannot fit itself to the refits that state them. Without a probe test, the
+    run settles for the best chance that it finds.
 
     Attributes
     ----------
@@ -47,7 +51,7 @@ class PlanSearch(Run):
     reserves
         The next best plans, for a reader who rules out a feature.
     last_resorts
-        Further reserves with too little margin. Each avoids a feature that all the others need.
+        Further reserves that are less safe. Each avoids a feature that all the others need.
     """
 
     def __init__(
@@ -59,16 +63,20 @@ class PlanSearch(Run):
         first_actions: Floats | None,
         *,
         k: int,
-        perturbation_test: PerturbationTest | None,
+        probe_test: ProbeTest | None,
         range_check: RangeCheck,
+        chance: Chance | None,
+        least_chance: float,
         rows_for_checks: int,
         spent_before: int,
     ) -> None:
         super().__init__(problem, search, seed, solvers, first_actions)
-        self._k, self.perturbation_test, self._range_check = k, perturbation_test, range_check
+        self._k, self.probe_test, self._range_check = k, probe_test, range_check
         self._rows_for_checks, self._spent_before, self._n_probes = rows_for_checks, spent_before, 0
         self._is_searching = True
-        self._passed = np.full(search.max_evaluations, perturbation_test is None)
+        self._passed = np.full(search.max_evaluations, probe_test is None)
+        self._ratings = chance and Ratings(self.archive, chance, least_chance, not probe_test)
+        self._front: Ints | None = None
         self.ranges: dict[int, CheckedRange] = {}
         self.plans: Ints = np.empty(0, dtype=np.intp)
         self.reserves: Ints = self.plans
@@ -80,20 +88,32 @@ class PlanSearch(Run):
         return self._spent_before + self.budget.spent + self._n_probes + self._range_check.spent
 
     def kept(self) -> Ints:
-        return np.unique([*super().kept(), *self.plans, *self.reserves, *self.last_resorts])
+        return np.unique([*super().kept(), *self._offered()])
+
+    def front(self) -> Ints:
+        return super().front() if self._front is None else self._front
+
+    def rate_the_result(self) -> None:
+        """Give a risk to all that the result will hold, and make it an objective of the front."""
+        if self._ratings:
+            self._front = self._ratings.front(np.array(self._offered(), dtype=np.intp))
+            self.risk = (1 - self._ratings.chances).round(2)
+
+    def _offered(self) -> list[int]:
+        return [*self.finish.minimal_entries(), *self.plans, *self.reserves, *self.last_resorts]
 
     def find_reserves(self, n_rows: int) -> Steps[int]:
         """Score up to ``n_rows`` more rows, and return how many were scored.
 
-        Reserves get the perturbation test but no range. One that fails is only left out, so that
+        Reserves get the probe test but no range. One that fails is only left out, so that
         finding them changes no plan.
         """
         archive, entries, n_scored = self.archive, self.finish.minimal_entries(), 0
         others = entries[~np.isin(archive.strategy[entries], archive.strategy[self.plans])]
         self.reserves = others = others[:_RESERVES]
-        if self.perturbation_test is not None:
+        if self.probe_test is not None:
             if len(entries := self._affordable(self._with_runners_up(others), n_rows)):
-                probes = self.perturbation_test.probes(archive.actions[entries])
+                probes = self.probe_test.probes(archive.actions[entries])
                 scores, n_scored = (yield probes.rows), len(probes.rows)
                 missed, has_idle_change = probes.verdicts(scores)
                 is_confirmed = scores.gap[: len(entries)] == 0
@@ -119,18 +139,28 @@ class PlanSearch(Run):
             if gives_up or not (yield from self._check_once()):
                 break
         # If no row has passed the test, the advisor goes on to an attempt that asks for less.
-        if self.perturbation_test is None or len(self._best_passed()):
+        if self.probe_test is None or len(self._best_passed()):
             yield from self._settle_on_plans()
 
     def _check_once(self) -> Steps[bool]:
-        """Do the first of three checks that is due. Returns whether another round is needed."""
+        """Do the first of four checks that is due. Returns whether another round is needed."""
         if (yield from self._undo_changes_once()):
+            return True
+        if self._rate():
             return True
         untested = self._to_test(self.finish.minimal_entries())
         if len(untested) and (self.budget.has_time_for(1) or not len(self._best_passed())):
             yield from self._test(untested, along_with=self.archive.rows[:0])
             return True
         return (yield from self._check_ranges())
+
+    def _rate(self) -> bool:
+        """Take back the valid rows with too little chance. Returns whether any was rated."""
+        if not (self._ratings and self._ratings.is_due):
+            return False
+        minimal = self.finish.minimal_entries()
+        self._ratings.sift(minimal, spare=_last_resorts(self.archive, minimal[: self._k]))
+        return True
 
     def _undo_changes_once(self) -> Steps[bool]:
         """Spend at most one call on looking for needless changes. Returns whether it was spent."""
@@ -140,6 +170,7 @@ class PlanSearch(Run):
 
     def _settle_on_plans(self) -> Steps[None]:
         yield from self._score_all(self.finish.reconsider(), calls_to_come=1)
+        self._rate()
         yield from self._confirm()
         was_plan_taken_back = True
         while was_plan_taken_back:
@@ -177,9 +208,9 @@ class PlanSearch(Run):
 
     def _affordable(self, entries: Ints, n_rows: int) -> Ints:
         """The first entries, as many as can be tested with so many rows."""
-        if self.perturbation_test is None:
+        if self.probe_test is None:
             return entries[:0]
-        sizes = self.perturbation_test.sizes(self.archive.actions[entries])
+        sizes = self.probe_test.sizes(self.archive.actions[entries])
         return entries[np.cumsum(sizes) <= n_rows]
 
     @property
@@ -188,10 +219,10 @@ class PlanSearch(Run):
 
     def _test(self, entries: Ints, along_with: Floats) -> Steps[Scores]:
         """Test the entries in the same call as some other rows, and return those rows' scores."""
-        if self.perturbation_test is None or not len(entries):
+        if self.probe_test is None or not len(entries):
             return (yield along_with)
         archive = self.archive
-        probes = self.perturbation_test.probes(archive.actions[entries])
+        probes = self.probe_test.probes(archive.actions[entries])
         scores = yield np.vstack([along_with, probes.rows])
         self._n_probes += len(probes.rows)
         missed, has_idle_change = probes.verdicts(scores[len(along_with) :])
@@ -209,7 +240,7 @@ class PlanSearch(Run):
         budget = int(_SHARE_PER_RANGE_CHECK * self._checks_left)
         ranges = yield from self._range_check.steps(self.archive.actions[entries], budget)
         self.ranges |= dict(zip(entries.tolist(), ranges, strict=True))
-        if self.perturbation_test is None or not self.perturbation_test.tests_overshoot:
+        if self.probe_test is None or not self.probe_test.tests_overshoot:
             return False
         failed = entries[[not each.survives_overshoot for each in ranges]]
         self.archive.demote(failed, _LEAST_GAP)

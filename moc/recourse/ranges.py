@@ -18,7 +18,7 @@ from moc.problem.objectives import RequiredMargin
 from moc.problem.problem import Problem
 from moc.recourse.dense_grid import DenseGrid
 from moc.recourse.lines import REACHES, Line, actions_at, corners_of
-from moc.recourse.perturbation import OVERSHOOT
+from moc.recourse.probes import OVERSHOOT
 from moc.recourse.round_moves import RoundMoves
 
 _GIVEN_UP = 0.1  # A range gives up this share of its length at most, to end on two digits.

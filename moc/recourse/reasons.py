@@ -16,10 +16,9 @@ from moc.data.dataset import FEW_RECORDS
 from moc.data.source import no_rows_for
 from moc.exact.boxes import Box
 from moc.models.predictor import Request, Steps
-from moc.models.scores import DataScores, Scores
+from moc.models.scores import DataScores, Scores, with_less_smoothing
 from moc.problem.problem import Problem
 from moc.problem.space import Space
-from moc.problem.targets.base import with_less_smoothing
 from moc.recourse.margins import MarginScale
 from moc.results.result import Reasons
 

@@ -4,19 +4,15 @@ from typing import TypeAlias
 
 import numpy as np
 
-from moc.common.arrays import MISSING, TINY, Floats
+from moc.common.arrays import MISSING, Floats
 from moc.common.rounding import without_last_bits
-from moc.problem.costs import Cost
 from moc.problem.space import Space
 from moc.recourse.margins import MarginScale
 
 # A move must cross this share of the data, or it is within the error of the person's own figures.
 _LEAST_SHARE_CROSSED = 0.012
-_LEAST_HELPFUL_SHIFT = 0.03  # in percentile, for a move to count as helpful
 _DENSITY_FOR_INTERVALS = 4  # a plan must land inside an interval, and not merely pass an edge
 _SINGLE_NOISE = 1e-6  # by which a float32 may miss the value that balances a sum
-_MOST_FEATURES = 20  # helpful features; a sweep over more would take too much of the budget
-_OVERHEAD = 0.1  # added to the effort when features are ranked, so that no tiny move wins
 
 Choices: TypeAlias = dict[int, Floats]
 """For ``Problem.restricted``: the values that remain for each feature."""
@@ -46,7 +42,7 @@ class RoundMoves:
     def are_round(self, actions: Floats) -> bool:
         return np.array_equal(self._grid.narrowed(self.all_values()).snap(actions), actions)
 
-    def coarse(self, scale: MarginScale, least_shift: float = 0) -> Choices:
+    def coarse(self, scale: MarginScale) -> Choices:
         """About two dozen values per number, none of them too near the row's own."""
         if self._keeps_all:
             return self.all_values()
@@ -55,28 +51,9 @@ class RoundMoves:
         percentiles = self.space.dataset.percentiles
         for j in filter(self._is_optional, self._movable):
             if self.space.original.schema.is_number[j] and x[j] != MISSING:
-                shift = abs(percentiles.of(j, choices[j]) - percentiles.of(j, x[[j]]))
                 crossed = percentiles.crossed(j, x[[j]], choices[j])
-                choices[j] = choices[j][(shift >= least_shift) & (crossed >= _LEAST_SHARE_CROSSED)]
+                choices[j] = choices[j][crossed >= _LEAST_SHARE_CROSSED]
         return self._balanced(choices)
-
-    def helpful(self, scale: MarginScale, cost: Cost) -> Choices:
-        """Only those coarse values that clearly help on the additive surrogate."""
-        choices, gain_of = (
-            self.coarse(scale, _LEAST_HELPFUL_SHIFT),
-            scale.surrogate_gain(self.space.start),
-        )
-        is_summed = self.space.is_summed
-        gain_per_effort, overhead = {}, _OVERHEAD * cost.unit(self._grid)
-        # A term of a sum may be needed to make room for another, even if it does not help.
-        for j in (j for j in self._movable if self._is_optional(j) and not is_summed[j]):
-            gains = gain_of(self._rows_with(j, choices[j]))
-            choices[j], gains = choices[j][gains >= 1], gains[gains >= 1]
-            effort = cost.of_moves(np.array(j), choices[j]).clip(min=0) + overhead
-            gain_per_effort[j] = np.max(gains / effort, initial=TINY)
-        for j in sorted(gain_per_effort, key=lambda j: -gain_per_effort[j])[_MOST_FEATURES:]:
-            choices[j] = np.empty(0)
-        return choices
 
     def _balanced(self, choices: Choices) -> Choices:
         """Add the values that sums need: the start's, and those that make up for a round move."""
@@ -94,9 +71,3 @@ class RoundMoves:
     def _is_optional(self, j: int) -> bool:
         """Whether the feature can lose values without breaking a group or a forced change."""
         return j not in self._grouped and not self._grid.forced[j]
-
-    def _rows_with(self, j: int, values: Floats) -> Floats:
-        """The final rows in which feature ``j`` alone is set to each value."""
-        actions = np.tile(self.space.start, (len(values), 1))
-        actions[:, j] = values
-        return self.space.consequences.apply(actions)[1]

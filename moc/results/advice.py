@@ -86,11 +86,27 @@ class Advice(Counterfactuals):
         return pd.Series(self._result.objectives[:, DISTANCE], name="effort", copy=True)
 
     @property
-    def sturdy(self) -> pd.Series:
-        """Per plan: whether it has a margin, and still works when it is perturbed or overshot.
+    def chance(self) -> pd.Series:
+        """Per plan: the probability that the model, once retrained, still accepts it.
 
-        If no plan passes at the ``caution`` that was asked for, half of it is enough. At a caution
-        of 0, only overshooting is tested. Other plans are offered only if none is sturdy.
+        It is estimated from refits that the search did not see. It is NaN if the explainer has
+        prototypes, ranges or under 50 rows as its data, and in advice that was stored without it.
+
+        Examples
+        --------
+        >>> many = pd.DataFrame({"income": range(100)}).merge(data[["debt"]], how="cross")
+        >>> lender = moc.Explainer(lambda d: d.income - 2 * d.debt, many)
+        >>> bool(lender.advise(row, target).chance.min() >= 0.85)
+        True
+        """
+        return pd.Series(self._result.chance, name="chance")
+
+    @property
+    def sturdy(self) -> pd.Series:
+        """Per plan: whether its ``chance`` is high, and it still works if the person goes further.
+
+        High is 0.85 at a ``caution`` of 1, and 0.98 at 2. Where the chance is NaN, a margin on the
+        model's own score takes its place. Other plans are offered only if none is sturdy.
 
         Examples
         --------

@@ -9,7 +9,7 @@ import numpy as np
 
 from moc.common.arrays import Floats, Ints, first_of_each
 from moc.problem.constraints.clauses import Clause
-from moc.problem.objectives import DISTANCE, GAP, N_CHANGES
+from moc.problem.objectives import DISTANCE, GAP, N_CHANGES, RISK
 from moc.problem.problem import Problem
 from moc.results.result import (
     ACTION,
@@ -38,7 +38,9 @@ def result_of(problem: Problem, search: Search, run: Run, plans: Plans | None = 
     objectives = archive.objectives[: archive.size].copy()
     # A result reports the model's own gap, without any margin that the search required.
     objectives[:, GAP] = archive.scores.gap[: archive.size]
-    front = _front(archive, objectives)
+    if run.risk is not None:
+        objectives = np.column_stack([objectives, run.risk[: archive.size]])
+    front = _front(archive.in_order(run.front()), objectives)
     strategies = run.finish.minimal_entries()
     if plans:
         strategies = archive.in_order(np.union1d(strategies, plans.positions))
@@ -51,6 +53,9 @@ def result_of(problem: Problem, search: Search, run: Run, plans: Plans | None = 
         in_reserve = tuple(position[reserves].tolist())
         plans = replace(plans, positions=position[plans.positions], reserves=in_reserve)
     result = _of_entries(archive, entries, search, run.seed)
+    if run.risk is not None:
+        question = replace(result.question, objectives=(*result.question.objectives, RISK))
+        result = replace(result, question=question, objectives=objectives[entries])
     has_answer = len(plans.positions if plans else strategies) > 0
     defaults = () if has_answer else tuple(dict.fromkeys(problem.space.describe_defaults()))
     rejecting = () if has_answer or run.is_exhaustive else _rejecting(archive)
@@ -145,13 +150,8 @@ def _of_entries(archive: Archive, entries: Ints, search: Search, seed: int) -> R
     )
 
 
-def _front(archive: Archive, objectives: Floats) -> Ints:
-    """The entries on the front by the model's own gap, valid ones first.
-
-    A row that meets the target but lacks a required margin is left out.
-    """
-    front = archive.in_order(archive.front)
-    front = front[archive.is_valid[front] | (objectives[front, GAP] > 0)]
+def _front(front: Ints, objectives: Floats) -> Ints:
+    """Those of the entries that are on the front by the model's own gap, valid ones first."""
     if len(front):
         front = front[moocore.is_nondominated(objectives[front], keep_weakly=True)]
     return front[np.argsort(objectives[front, GAP], kind="stable")]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from moc.common.arrays import Floats, Ints, Mask
 from moc.data.original import Original
 from moc.problem.constraints.clauses import Clause
-from moc.problem.objectives import GAP, STANDARD_NAMES, objectives_frame
+from moc.problem.objectives import GAP, RISK, STANDARD_NAMES, objectives_frame
 from moc.problem.targets import Target
 
 Status = Literal["found", "already_met", "none_found", "none_exists", "failed"]
@@ -26,6 +26,14 @@ HISTORY = {
     "closest_distance": "float64",
     "hypervolume": "float64",
 }
+SUREST = 0.99
+"""No greater chance is stated, as a few refits cannot show one."""
+_RISK_AT_USUAL_CAUTION = 0.15
+
+
+def least_chance(caution: float) -> float:
+    """The chance that makes a plan sturdy: 0.85 at a caution of 1, and 0.98 at 2."""
+    return min(round(1 - float(_RISK_AT_USUAL_CAUTION**caution), 2), SUREST)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,13 +155,13 @@ class Plans:
     positions
         Where the plans stand among the result's rows.
     sturdy
-        Per plan, whether it passed the checks of sturdiness.
+        Per plan, whether it is as safe as ``caution`` asks, and survives going further.
     up_to
         Per plan and feature, the far end of the checked range; NaN if there is none.
     is_open
         Per plan and feature, whether every value passes from the new one to the end of the data.
     caution
-        As it was asked for. Sturdy plans may have been held to half of it.
+        As it was asked for.
     obstacles
         If there is no plan: sets of constraints without which there is one. None if that is not
         known.
@@ -295,6 +303,13 @@ class Result:
     @property
     def is_valid(self) -> Mask:
         return self.objectives[:, GAP] == 0
+
+    @property
+    def chance(self) -> Floats:
+        """For advice, each row's chance of holding after retraining; NaN if it is not known."""
+        if (column := self.question.own_objectives.get(RISK)) is None:
+            return np.full(len(self), np.nan)
+        return (1 - self.objectives[:, column]).round(2)
 
     @property
     def matrix(self) -> Floats:

@@ -38,6 +38,8 @@ class Archive:
         As in ``Candidates``. The margins in ``scores`` are measured from the required ones.
         ``scores.gap`` is the gap to the target alone. The gap among the ``objectives`` also counts
         a missing margin or a failed test.
+    own_margins
+        The margins from the target itself.
     nearest
         The position of each entry's nearest row in the data.
     extent
@@ -60,6 +62,7 @@ class Archive:
         self.rows = np.empty_like(self.actions) if problem.space.mechanism.links else self.actions
         self.objectives = np.empty((capacity, problem.n_obj))
         self.scores = Scores.blank(capacity)
+        self.own_margins = np.empty((capacity, 2))
         self.nearest = np.empty(capacity, dtype=np.intp)
         self.extent = np.empty(capacity)
         self.strategy = np.empty(capacity, dtype=np.int64)
@@ -175,6 +178,7 @@ class Archive:
         judged = self.problem.judge(candidates, scores)
         assert judged.scores is not None
         self.objectives[entries], self.scores[entries] = judged.objectives, judged.scores
+        self.own_margins[entries] = scores.margins
         self.is_valid[entries] = (judged.objectives[:, GAP] == 0) & (entries != ORIGINAL)
 
     def _find_front(self, entries: Ints) -> None:

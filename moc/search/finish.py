@@ -102,8 +102,9 @@ class Finish:
             undone = self._classify(wanted)
             if (self._state[wanted] == _MINIMAL).all():
                 return
-            yield self._archive.candidates(undone)
-            rounds += bool(len(undone))
+            if len(undone):
+                yield self._archive.candidates(undone)
+                rounds += 1
 
     def _classify(self, entries: Ints) -> Floats:
         """Decide which entries are minimal; return the actions that must be scored to say more."""

@@ -45,6 +45,8 @@ class Run:
         self.already_met = self.is_exhaustive = False
         self.lower_bounds: Floats | None = None
         self.tested_steps: tuple[str, ...] = ()
+        self.risk: Floats | None = None
+        """For advice, one more objective per entry. It is NaN for those that are not kept."""
 
     def steps(self) -> Steps[None]:
         archive, space = self.archive, self.problem.space
@@ -64,7 +66,15 @@ class Run:
 
     def kept(self) -> Ints:
         """The entries that ``verify`` scores: all that a result holds, misses included."""
-        return np.union1d([ORIGINAL, *self.finish.minimal_entries()], self.archive.front)
+        return np.union1d([ORIGINAL, *self.finish.minimal_entries()], self.front())
+
+    def front(self) -> Ints:
+        """The entries from which the result's front is taken.
+
+        A row that meets the target but lacks a required margin is left out.
+        """
+        archive, front = self.archive, self.archive.front
+        return front[archive.is_valid[front] | (archive.scores.gap[front] > 0)]
 
     def verify(self, scorer: CompiledScorer) -> Steps[bool]:
         """After a run on the compiled models, have the real ones score all that will be returned.

@@ -92,7 +92,7 @@ class Splits:
         whether NaN goes left.
         """
         self.column, self.threshold = tests[:, 0].astype(np.intp), tests[:, 2].copy()
-        self.is_category, self._missing_left = tests[:, 1] >= 0, tests[:, 3] > 0
+        self.is_category, self.missing_left = tests[:, 1] >= 0, tests[:, 3] > 0
         keys = [
             split * _MOST_CODES + np.asarray(codes[int(tests[split, 1])], dtype=np.int64)
             for split in np.flatnonzero(self.is_category)
@@ -120,7 +120,7 @@ class Splits:
             codes = np.nan_to_num(values).clip(-1, _MOST_CODES - 1).astype(np.int64)
             is_listed = np.isin(splits * _MOST_CODES + codes, self._keys)
             left = np.where(self.is_category[splits], is_listed, left)
-        return np.where(np.isnan(values), self._missing_left[splits], left)
+        return np.where(np.isnan(values), self.missing_left[splits], left)
 
 
 class Ensemble:

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from moc.common.arrays import Floats, Mask
 from moc.common.checks import require_known
@@ -28,11 +27,6 @@ ONE_OUTPUT = (
 )
 KINDS: dict[str, type["Target"]] = {}
 """Every kind of target, by the name under which it is stored."""
-
-# This is added to probabilities, so that a forest's probability of exactly 0 has finite log odds.
-_SMOOTHING = 1e-4
-_UNNOTICED_SHARE = 0.01  # Smoothing by this share of a probability hardly changes its log odds.
-_ZERO = 1e-15  # the rounding error that is left when the smoothing of a probability of 0 is undone
 
 
 class Edge(NamedTuple):
@@ -184,21 +178,6 @@ def wanted_among(classes: Sequence[Any], labels: Sequence[Any]) -> Mask:
     for label in labels:
         require_known(label, classes, "label", "target")
     return np.array([label in labels for label in classes])
-
-
-def log_odds(wanted: Any, rival: Any) -> Any:
-    """The smoothed log ratio of the wanted label's probability to its rival's."""
-    return np.log((np.maximum(wanted, 0) + _SMOOTHING) / (np.maximum(rival, 0) + _SMOOTHING))
-
-
-def with_less_smoothing(scores: Floats, own: float) -> Floats:
-    """Recompute log odds with less smoothing, if the row's ``own`` probability is tiny.
-
-    The usual smoothing would flatten the differences between such probabilities.
-    """
-    p, own_p = (np.clip(expit(s) * (1 + 2 * _SMOOTHING) - _SMOOTHING, 0, 1) for s in (scores, own))
-    smoothing = min(_SMOOTHING, own_p * _UNNOTICED_SHARE) if own_p > _ZERO else _SMOOTHING
-    return np.asarray(np.log((p + smoothing) / (1 - p + smoothing)))
 
 
 def margins_within(value: Floats, low: float, high: float) -> Floats:

@@ -17,14 +17,13 @@ from moc.common.numerals import Style, percent, read_back, without_noise
 from moc.common.rounding import as_stored, to_digits
 from moc.models.model import Model
 from moc.models.parsing.links import Link, ScoreInequality
-from moc.models.scores import Scores
+from moc.models.scores import Scores, log_odds
 from moc.problem.targets.base import (
     USE_VALUE,
     Edge,
     Target,
     Term,
     Verdict,
-    log_odds,
     margins_within,
     plain,
     require_classifier,

@@ -15,14 +15,13 @@ from moc.common.checks import listing
 from moc.common.numerals import Style, percent
 from moc.models.model import Model
 from moc.models.parsing.links import Link, ScoreInequality, UnreadableError
-from moc.models.scores import Scores
+from moc.models.scores import Scores, log_odds
 from moc.problem.targets.base import (
     ONE_OUTPUT,
     USE_VALUE,
     Target,
     Term,
     Verdict,
-    log_odds,
     margins_within,
     require_classifier,
     wanted_among,

@@ -1,0 +1,202 @@
+"""Retrain a model many times over: some refits guide the search, and the others judge its plans."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from moc.common.arrays import TINY, Floats
+from moc.data.dataset import Dataset
+from moc.data.schema import Schema
+from moc.data.tables import assemble, values_of
+from moc.models.chance.clones import Clone, cost_of_cloning
+from moc.models.chance.design import Design
+from moc.models.chance.forecast import Forecast
+from moc.models.chance.learners import Learner, Scorer, affordable
+from moc.models.chance.scale import Scale
+from moc.models.chance.surrogates import closest_surrogate
+from moc.models.model import Model
+from moc.models.scores import DataScores
+
+if TYPE_CHECKING:
+    from moc.problem.targets.base import Edge
+
+_LEAST_ROWS = 50  # Fewer rows say nothing about what retraining would do.
+_LEAST_ROWS_FOR_A_CLONE = 2000  # If it can afford only a smaller sample, a surrogate does better.
+_PILOTS = 2  # fits to all the rows, which are not among the refits
+_SHARE_FOR_THE_SEARCH = 0.35  # of the refits
+_VARIATIONS, _VARIATION_CELLS = 4000, 150_000
+_LEAST_LIKENESS = 0.5  # A pilot whose scores correlate less with the model's is another model.
+_OWN_WEIGHT = 0.4  # of the model's own score in the refits' mean, which a few refits give poorly
+_STEADYING = 1 / 3  # The spread of refits falls with this power of the number of rows.
+_PRIOR_REFITS = 4  # The forecast of a standard deviation counts as much as so many refits.
+
+
+@dataclass(frozen=True, eq=False)
+class Refits:
+    """What retraining does to one score of the models. All results are on the ``scale``.
+
+    Attributes
+    ----------
+    forecast
+        For a search. It has learnt from other refits than the ``held_out`` ones.
+    """
+
+    scale: Scale
+    forecast: Forecast
+    held_out: Scorer
+
+    def estimate(self, frame: pd.DataFrame, rows: Floats, own: Floats) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation of a further refit's score, by the held-out ones."""
+        scores, (_, prior) = self.held_out(frame, rows, own), self.forecast(rows, own)
+        n = len(scores)
+        squares = (n - 1) * scores.var(axis=0, ddof=1) + _PRIOR_REFITS * prior**2
+        return scores.mean(axis=0), np.sqrt(squares / (n - 1 + _PRIOR_REFITS) * (1 + 1 / n))
+
+
+class _Setup(NamedTuple):
+    """The learners, one for each model or one for all, and how to read their refits."""
+
+    learners: Sequence[Learner]
+    n_fits: int
+    scale: Scale
+    own_weight: float
+
+
+def refits_for(
+    models: Sequence[Model],
+    dataset: Dataset,
+    edge: Edge,
+    data: DataScores,
+    score: Callable[[pd.DataFrame], DataScores],
+    progress: bool,
+) -> Refits | None:
+    """Refits of clones, or else of a surrogate; None if the data is too thin for either.
+
+    ``data`` has the models' scores for a sample of the data, and ``score`` gives them for any rows.
+    """
+    if not dataset.has_records or len(data.margins) < _LEAST_ROWS or not data.spread:
+        return None
+    # One thread gives the same refits everywhere, and is the quickest on a busy machine.
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        variations = score(_variations(dataset.schema, data))
+        examples = variations if len(variations.margins) >= _LEAST_ROWS else data
+        for set_up in (partial(_clones, models, edge), _surrogate):
+            with suppress(Exception):  # Each library raises its own kinds of error.
+                if setup := set_up(dataset, data):
+                    return _refit(setup, dataset, data, examples, progress)
+    return None
+
+
+def _clones(
+    models: Sequence[Model], edge: Edge, dataset: Dataset, data: DataScores
+) -> _Setup | None:
+    # If the models raise on some rows, only the rows that they are known to score are used.
+    is_whole = data.table.index.equals(pd.RangeIndex(len(data.table)))
+    frame = dataset.sample if is_whole else data.table
+
+    costs = [cost_of_cloning(model, frame[:_LEAST_ROWS_FOR_A_CLONE]) for model in models]
+
+    def seconds(n_rows: int) -> float:
+        return sum(cost(n_rows) for cost in costs)
+
+    if np.isinf(seconds(len(frame))):
+        return None
+    n_rows, n_fits = affordable(seconds, len(frame))
+    if n_rows < min(len(frame), _LEAST_ROWS_FOR_A_CLONE):
+        return None
+    frame = frame[:n_rows]
+    labels = None if dataset.labels is None else dataset.labels[frame.index]
+    clones = [Clone(model, frame.reset_index(drop=True), labels, edge) for model in models]
+    return _Setup(clones, n_fits, Scale(), _OWN_WEIGHT)
+
+
+def _surrogate(dataset: Dataset, data: DataScores) -> _Setup:
+    scale = Scale(data)
+    scores, labels = scale(data.margins), None
+    if dataset.labels is not None and not len(scale.grades):
+        labels = scale.labels(dataset.labels[data.table.index], scores)
+    design, rng = Design(data.schema, data.rows), np.random.default_rng(0)
+    learner, n_fits = closest_surrogate(design, data.rows, scores, scale.are_log_odds, labels, rng)
+    # A label or a grade does not show how near a row is to the next one.
+    return _Setup([learner], n_fits, scale, _OWN_WEIGHT * (not len(scale.grades)))
+
+
+def _refit(
+    setup: _Setup, dataset: Dataset, data: DataScores, examples: DataScores, progress: bool
+) -> Refits:
+    rng, n_rows = np.random.default_rng(0), len(setup.learners[0].teacher)
+    n_refits = setup.n_fits - _PILOTS
+    n_for_search = round(_SHARE_FOR_THE_SEARCH * n_refits)
+    pilots, for_search, held_out = [], [], []
+    total = len(setup.learners) * n_refits
+    with tqdm(total=total, unit="refit", disable=not progress, leave=False) as bar:
+        for learner in setup.learners:
+            label, every_row, fits = learner.labeller(rng), np.arange(n_rows), []
+            pilots.append(learner.scorer([learner.fit(every_row, label(every_row), rng)]))
+            for _ in range(n_refits):
+                rows = learner.bootstrap(rng)
+                fits.append(learner.fit(rows, label(rows), rng))
+                bar.update()
+            for_search.append(learner.scorer(fits[:n_for_search]))
+            held_out.append(learner.scorer(fits[n_for_search:]))
+
+    own = setup.scale(data.margins)[:n_rows]
+    (pilot,) = _worst(pilots, data.table[:n_rows], data.rows[:n_rows])
+    if not np.corrcoef(own, pilot)[0, 1] >= _LEAST_LIKENESS:
+        raise ValueError("The refits are unlike the model.")
+    # Weights or samplers in training shift a classifier's scores, which a refit must follow.
+    shift = np.polyfit(own, pilot, 1)[1] if any(each.may_shift for each in setup.learners) else 0.0
+    steadiness = (n_rows / dataset.n_records) ** _STEADYING
+    adjusted = partial(_Adjusted, shift=shift, own_weight=setup.own_weight, steadiness=steadiness)
+    own = setup.scale(examples.margins)
+    scores = adjusted(for_search)(examples.table, examples.rows, own)
+    forecast = Forecast(Design(data.schema, data.rows), examples.rows, own, scores)
+    return Refits(setup.scale, forecast, adjusted(held_out))
+
+
+@dataclass(frozen=True)
+class _Adjusted:
+    """The scores of some refits, moved to where refits of the real model on all its data lie."""
+
+    scorers: Sequence[Scorer]
+    shift: float
+    own_weight: float
+    steadiness: float  # the real refits' spread over that of these, which learnt from a sample
+
+    def __call__(self, frame: pd.DataFrame, rows: Floats, own: Floats) -> Floats:
+        scores = _worst(self.scorers, frame, rows) - self.shift
+        mean = scores.mean(axis=0)
+        centre = own + (mean - own) * (1 - self.own_weight) * self.steadiness
+        return np.asarray(centre + (scores - mean) * self.steadiness)
+
+
+def _worst(scorers: Sequence[Scorer], frame: pd.DataFrame, rows: Floats) -> Floats:
+    """All models of a list must accept a row, so the lowest of their scores counts."""
+    return np.asarray(np.min([scorer(frame, rows) for scorer in scorers], axis=0))
+
+
+def _variations(schema: Schema, data: DataScores) -> pd.DataFrame:
+    """Rows such as a search tries: rows of the data, with some features from other rows.
+
+    Half of the other rows are among the best, so that many variations lie near a rare target.
+    """
+    rng, (n_rows, n_features) = np.random.default_rng(0), data.rows.shape
+    n = int(np.clip(_VARIATION_CELLS // n_features, _LEAST_ROWS * 10, _VARIATIONS))
+    ranks = n_rows * rng.random((n, n_features)) ** rng.choice([1, 5], (n, 1))
+    donors = np.argsort(-data.margins, kind="stable")[ranks.astype(int)]
+    is_changed = rng.random((n, n_features)) < rng.uniform(0.1, 0.6, (n, 1))
+    own = rng.integers(n_rows, size=n)
+    sources = np.where(is_changed, donors, own[:, None])
+    source_of = {name: sources[:, j] for j, f in enumerate(schema.features) for name in f.columns}
+    arrays = [values_of(cells).take(source_of.get(name, own)) for name, cells in data.table.items()]
+    return assemble(arrays, data.table.columns)

@@ -1,0 +1,55 @@
+"""Score a few rows on parsed trees, without the overhead of a library's ``predict``."""
+
+import numpy as np
+
+from moc.common.arrays import Floats, Ints, Mask
+from moc.common.jit import kernel
+from moc.models.parsing.ensemble import LEAF, Ensemble
+from moc.models.parsing.links import UnreadableError
+
+
+class TreeSum:
+    """An ensemble's raw scores as a function of its columns."""
+
+    def __init__(self, ensemble: Ensemble) -> None:
+        splits, is_inner = ensemble.splits, ensemble.split != LEAF
+        if splits.is_category.any():
+            raise UnreadableError("its trees split on categories")
+        self._intercept = ensemble.intercept
+        self._linear, self._slopes = ensemble.is_linear, ensemble.slopes[ensemble.is_linear]
+        columns = np.append(splits.column, 0)[ensemble.split]
+        nodes = np.column_stack([ensemble.children, columns]) * is_inner[:, None]
+        self._trees = (
+            ensemble.roots,
+            nodes.astype(np.uint32),
+            np.append(splits.threshold, 0)[ensemble.split],
+            np.append(splits.missing_left, False)[ensemble.split],
+            ensemble.values,
+        )
+
+    def __call__(self, columns: Floats) -> Floats:
+        raw = self._intercept + columns[:, self._linear] @ self._slopes
+        _add_trees(*self._trees, np.array(columns, dtype=float, order="C"), raw)
+        return np.asarray(raw)
+
+
+@kernel
+def _add_trees(
+    roots: Ints,
+    nodes: Ints,
+    thresholds: Floats,
+    missing_left: Mask,
+    values: Floats,
+    columns: Floats,
+    raw: Floats,
+) -> None:
+    """A row of ``nodes`` has the left child, the right child and the column; a leaf has zeros."""
+    for root in roots:
+        for i in range(len(raw)):
+            node = np.uint32(root)
+            while nodes[node, 0]:
+                value = columns[i, nodes[node, 2]]
+                goes_left = (value <= thresholds[node]) | (missing_left[node] & (value != value))
+                node = nodes[node, 1 - goes_left]
+            for output in range(raw.shape[1]):
+                raw[i, output] += values[node, output]

@@ -1,0 +1,64 @@
+"""The chance that a retrained model meets one target, and how much of it ``caution`` asks for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from moc.common.arrays import TINY, Floats
+from moc.models.chance.refits import Refits
+from moc.problem.objectives import RequiredMargin
+from moc.problem.space import Space
+from moc.problem.targets.base import Edge
+from moc.results.result import SUREST, least_chance
+
+# The search aims so many standard deviations higher, as the held-out refits refuse some of its rows.
+_SAFETY = 0.2
+
+
+@dataclass(frozen=True)
+class Chance:
+    """The refits' scores are those of the first edge, so at a second edge they are negated.
+
+    The methods take the model's own ``margins``, as in ``Scores``.
+    """
+
+    refits: Refits
+    edges: Sequence[Edge]
+    threshold: float  # the margin at which the model's decision turns
+
+    def required_margins(self, caution: float) -> tuple[RequiredMargin, ...]:
+        """What a search asks of the forecast, so that its rows are likely to be sturdy."""
+        n_stds = float(ndtri(least_chance(caution))) + _SAFETY
+        return tuple(
+            RequiredMargin(edge.side, self.threshold, partial(self._surplus, i, n_stds))
+            for i, edge in enumerate(self.edges)
+            if caution
+        )
+
+    def forecast(self, rows: Floats, margins: Floats) -> Floats:
+        """By how many standard deviations the refits are forecast to meet the target."""
+        mean, std = self.refits.forecast(rows, self._own(margins))
+        return np.min([self._inside(i, mean) for i in range(len(self.edges))], axis=0) / std
+
+    def of(self, space: Space, rows: Floats, margins: Floats) -> Floats:
+        """The chance of each row by the held-out refits, in whole percent and never certain."""
+        mean, std = self.refits.estimate(space.decoder.decode(rows), rows, self._own(margins))
+        risks = [ndtr(-self._inside(i, mean) / (std + TINY)) for i in range(len(self.edges))]
+        return np.asarray((1 - np.sum(risks, axis=0)).clip(1 - SUREST, SUREST).round(2))
+
+    def _surplus(self, i: int, n_stds: float, rows: Floats, margins: Floats) -> Floats:
+        mean, std = self.refits.forecast(rows, self._own(margins))
+        return self._inside(i, mean) - n_stds * std
+
+    def _own(self, margins: Floats) -> Floats:
+        first = self.edges[0]
+        return self.refits.scale(margins[:, first.side] + first.offset)
+
+    def _inside(self, i: int, scores: Floats) -> Floats:
+        """How far inside edge ``i`` some scores lie."""
+        sign = -1 if i else 1
+        end = self.refits.scale.edge(sign * self.edges[i].offset + self.threshold, sign)
+        return sign * (scores - end)
