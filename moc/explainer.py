@@ -317,8 +317,8 @@ class Explainer:
     ) -> Advice:
         """Find a few plans that are worth following: round, of little effort, and sturdy.
 
-        A sturdy plan meets the target with a margin, and survives small errors in its numbers.
-        The first call for a target also scores up to 5,000 rows of the data, outside the budget.
+        A sturdy plan is likely to hold after the model is retrained: see ``Advice.chance``. To know
+        that, the first call for a target refits copies of the model, which takes a few seconds.
 
         Parameters
         ----------
@@ -331,7 +331,7 @@ class Explainer:
         k
             The most plans to give.
         caution
-            Scales that margin and those errors; 0 turns them off. If no plan passes, half is tried.
+            How safe a sturdy plan is: 1 asks for a chance of 0.85, 2 for 0.98, and 0 for none.
 
         Returns
         -------
@@ -400,6 +400,7 @@ class Explainer:
         constraints: Constraints | PerRow | None = None,
         effort: Mapping[Any, Any] | OfChanges | PerRow | None = None,
         k: int = 4,
+        caution: float = 1,
         random_state: int | None = 0,
     ) -> SharedActions:
         """Find a few actions that between them bring most of the rows to the target.
@@ -414,6 +415,8 @@ class Explainer:
             As for ``advise``. The first three may be a ``PerRow``.
         k
             The most actions to give.
+        caution
+            As for ``advise``: an action that is less safe for a person counts as more effort.
 
         Returns
         -------
@@ -429,7 +432,10 @@ class Explainer:
         if not len(rows := self._as_rows(rows)):
             raise ValueError("rows is empty, so there is nobody to find actions for.")
         make_jobs = partial(
-            self._advice_jobs, search=SEED_SEARCH, random_state=as_seed(random_state)
+            self._advice_jobs,
+            caution=caution,
+            search=SEED_SEARCH,
+            random_state=as_seed(random_state),
         )
         options = {"target": target, "constraints": constraints, "effort": effort}
         arguments = SavedArguments(make_jobs, self._schema, rows, options)

@@ -29,7 +29,8 @@ def add_advise(commands: Any) -> argparse.ArgumentParser:
     add = parser.add_argument_group("advice").add_argument
     add("--wording", type=Path, metavar="FILE", help="TOML: your names, units, levels and phrases")
     add("--effort", **_several("COLUMN=FACTOR", "multiplies the cost of changing it"))
-    add("--caution", type=float, default=1, metavar="NUMBER", help="scales the margin (default: 1)")
+    safety = "1 (the default) asks for an 85%% chance of holding after retraining, and 2 for 98%%"
+    add("--caution", type=float, default=1, metavar="NUMBER", help=safety)
     add(
         "--no-data-rules",
         dest="data_rules",

@@ -59,7 +59,9 @@ def advise(options: argparse.Namespace) -> int:
 
     plans = {i: advice for i, advice in enumerate(batch) if advice.status == "found"}
     tables = writing.Tables(request.ids, request.data, options)
-    tables.write_rows(plans, lambda advice: {"sturdy": advice.sturdy}, "plans.csv")
+    tables.write_rows(
+        plans, lambda advice: {"sturdy": advice.sturdy, "chance": advice.chance}, "plans.csv"
+    )
     tables.write_summary(batch, _reason_columns(batch))
 
     features = request.explainer.features.query("kind != 'held'")["feature"]
@@ -83,6 +85,8 @@ def compile_kernels(_: argparse.Namespace) -> int:
     toy.path({"a": 0, "b": 0}, {"a": 300, "b": 300}, max_step=0.5)
     same_sum = moc.Constraints(linear=moc.Linear.constant(["a", "b"]))
     toy.explain({"a": 100, "b": 100}, moc.Value(at_least=1), constraints=same_sum)
+    line = pd.DataFrame({"a": range(60)})
+    moc.Explainer(lambda d: d.a, line).advise({"a": 0}, moc.Value(at_least=30))
     print("Compiled and cached.")
     return 0
 

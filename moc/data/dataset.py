@@ -164,6 +164,6 @@ class Dataset:
 
 
 def _sample_of(table: pd.DataFrame) -> Ints:
-    """Positions of rows. The order is random, so that the first rows of the sample are a sample too."""
+    """Positions in random order, so that the first rows of the sample are a sample too."""
     size = min(len(table), int(np.clip(_SAMPLE_CELLS // table.shape[1], *_SAMPLE_ROWS)))
     return np.random.default_rng(0).choice(len(table), size, replace=False)

@@ -22,7 +22,7 @@ from moc.problem.constraints.bounding import NoFill, Protected
 from moc.problem.constraints.clauses import Clause
 from moc.problem.constraints.joint import PlausiblePairs, Together
 from moc.problem.costs import Effort, EffortFactors, cost_of_effort
-from moc.problem.objectives import DISTANCE, RequiredMargin
+from moc.problem.objectives import DISTANCE
 from moc.problem.problem import Problem
 from moc.problem.targets import Target
 from moc.problem.user_function import UserFunction
@@ -46,9 +46,7 @@ _CHECK_BUDGET_SHARE = 0.5
 _REASONS_BUDGET_SHARE = 1 / 3  # This is a cap; on a usual table the reasons take a tenth.
 _LEAST_ROWS = 40  # With fewer rows left, a plan could not be both found and checked.
 # The checks take calls to the model too, so a run has fewer and larger generations than usual.
-_POPULATION_FACTOR_OF_FIRST_RUN = 1.6
-_POPULATION_FACTOR_OF_LATER_RUN = 2.6
-_POPULATION_FACTOR_OF_WARM_START = 5.0
+_POPULATION_FACTOR, _POPULATION_FACTOR_OF_WARM_START = 3.0, 5.0
 _WARM_START_ROWS = 30
 # Where the full margin is out of reach or is not needed, half is required, and no more than usual.
 _FALLBACK_CAUTION_FACTOR = 0.5
@@ -67,11 +65,6 @@ class AdviceJob(Job):
     k: int
     caution: float
     rules: Rules
-
-    @property
-    def required_margins(self) -> tuple[RequiredMargin, ...]:
-        """What a row needs to count as safe while it is searched for."""
-        return (self.chance or self.scale).required_margins(self.caution)
 
     def failure(self, error: Exception) -> Result:
         result = super().failure(error)
@@ -107,7 +100,11 @@ class AdviceJob(Job):
 
 
 def advice_jobs(
-    requests: Iterable[tuple[Job, Effort]], k: int, caution: float, keeper: RuleKeeper, progress: bool
+    requests: Iterable[tuple[Job, Effort]],
+    k: int,
+    caution: float,
+    keeper: RuleKeeper,
+    progress: bool,
 ) -> list[AdviceJob]:
     """Turn jobs for ``explain`` into jobs for advice, each with the person's own effort."""
     jobs, data_scores = [], dict[Target, DataScores]()
@@ -125,7 +122,9 @@ def advice_jobs(
 
 
 def _chance_for(job: Job, scale: MarginScale, progress: bool) -> Chance | None:
-    if not scale.edges or not (refits := job.predictor.refits(job.dataset, scale.edges[0], progress)):
+    if not scale.edges or not (
+        refits := job.predictor.refits(job.dataset, scale.edges[0], progress)
+    ):
         return None
     return Chance(refits, scale.edges, scale.data_scores[0].threshold)
 
@@ -209,7 +208,11 @@ class Advisor:
         """Returns whether there is no need to go on."""
         if not self._can_go_on():
             return False
-        choices, margins = self._moves.coarse(self._scale), self._job.required_margins
+        safety = self._job.chance or self._scale
+        choices, margins = (
+            self._moves.coarse(self._scale),
+            safety.required_margins(self._job.caution),
+        )
         test = ProbeTest(self._problem, tests_overshoot=not self._scale.is_interval)
         run = yield from self._run(self._problem.restricted(choices, margins), test)
         return run.already_met or bool(len(run.plans))
@@ -261,7 +264,7 @@ class Advisor:
             k=job.k,
             probe_test=test,
             chance=job.chance,
-            least_chance=least_chance(job.caution),
+            least_chance=least_chance(job.caution) if problem is not self._problem else 0,
             range_check=RangeCheck(self._problem, margins, job.seed),
             rows_for_checks=min(int(_CHECK_BUDGET_SHARE * left), left - to_search),
             spent_before=self._spent,
@@ -310,11 +313,17 @@ class Advisor:
         if run.probe_test:
             return True
         if run.risk is None:
-            is_safe = self._scale.caution_met(run.archive.own_margins[[entry]])[0] >= self._job.caution
+            is_safe = (
+                self._scale.caution_met(run.archive.own_margins[[entry]])[0] >= self._job.caution
+            )
         else:
             is_safe = round(1 - run.risk[entry], 2) >= least_chance(self._job.caution)
         is_round = self._moves.are_round(run.archive.actions[[entry]])
-        return bool(is_safe and is_round and (self._scale.is_interval or run.ranges[entry].survives_overshoot))
+        return bool(
+            is_safe
+            and is_round
+            and (self._scale.is_interval or run.ranges[entry].survives_overshoot)
+        )
 
     def _broken(self) -> Iterator[Clause]:
         """The user's constraints that the row breaks as it is."""
@@ -335,12 +344,7 @@ class Advisor:
         """So many rows, and half of the time that is left."""
         seconds = self._search.time_limit and max(self._seconds_left() / 2, TINY)
         share = replace(self._search, max_evaluations=n_rows, time_limit=seconds)
-        if is_warm_start:
-            factor = _POPULATION_FACTOR_OF_WARM_START
-        elif self._runs:
-            factor = _POPULATION_FACTOR_OF_LATER_RUN
-        else:
-            factor = _POPULATION_FACTOR_OF_FIRST_RUN
+        factor = _POPULATION_FACTOR_OF_WARM_START if is_warm_start else _POPULATION_FACTOR
         size = generation_size(replace(share, max_evaluations=int(n_rows * factor)))
         return replace(share, population=size)
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from moc.common.arrays import TINY, Floats
 from moc.models.chance.refits import Refits
 from moc.problem.objectives import RequiredMargin
-from moc.problem.space import Space
 from moc.problem.targets.base import Edge
 from moc.results.result import SUREST, least_chance
 
-# The search aims so many standard deviations higher, as the held-out refits refuse some of its rows.
-_SAFETY = 0.2
+# A search aims so many standard deviations higher, as the held-out refits refuse some of its rows.
+_SAFETY = 0.3
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ class Chance:
 
     def required_margins(self, caution: float) -> tuple[RequiredMargin, ...]:
         """What a search asks of the forecast, so that its rows are likely to be sturdy."""
-        n_stds = float(ndtri(least_chance(caution))) + _SAFETY
+        n_stds = _aim(caution)
         return tuple(
             RequiredMargin(edge.side, self.threshold, partial(self._surplus, i, n_stds))
             for i, edge in enumerate(self.edges)
-            if caution
+            if least_chance(caution)
         )
 
     def forecast(self, rows: Floats, margins: Floats) -> Floats:
@@ -43,11 +43,25 @@ class Chance:
         mean, std = self.refits.forecast(rows, self._own(margins))
         return np.min([self._inside(i, mean) for i in range(len(self.edges))], axis=0) / std
 
-    def of(self, space: Space, rows: Floats, margins: Floats) -> Floats:
-        """The chance of each row by the held-out refits, in whole percent and never certain."""
-        mean, std = self.refits.estimate(space.decoder.decode(rows), rows, self._own(margins))
+    def lacking(self, x: Floats, margins: Floats, caution: float) -> Floats:
+        """By how much some variations of the row ``x`` fall short of the chance that is aimed at.
+
+        It goes by their margins alone, so that no change which the model ignores seems to help.
+        """
+        _, std = self.refits.forecast(x[None], np.array([self._end(0)]))
+        return np.asarray(ndtr(_aim(caution)) - self._chance(self._own(margins), std)).clip(0)
+
+    def of(self, frame: pd.DataFrame, rows: Floats, margins: Floats) -> Floats:
+        """Each row's chance by the held-out refits, in whole percent and never certain.
+
+        The rows are given both as a table and encoded.
+        """
+        mean, std = self.refits.estimate(frame, rows, self._own(margins))
+        return self._chance(mean, std).clip(1 - SUREST, SUREST).round(2)
+
+    def _chance(self, mean: Floats, std: Floats) -> Floats:
         risks = [ndtr(-self._inside(i, mean) / (std + TINY)) for i in range(len(self.edges))]
-        return np.asarray((1 - np.sum(risks, axis=0)).clip(1 - SUREST, SUREST).round(2))
+        return np.asarray(1 - np.sum(risks, axis=0)).clip(0)
 
     def _surplus(self, i: int, n_stds: float, rows: Floats, margins: Floats) -> Floats:
         mean, std = self.refits.forecast(rows, self._own(margins))
@@ -59,6 +73,13 @@ class Chance:
 
     def _inside(self, i: int, scores: Floats) -> Floats:
         """How far inside edge ``i`` some scores lie."""
+        return (-1 if i else 1) * (scores - self._end(i))
+
+    def _end(self, i: int) -> float:
         sign = -1 if i else 1
-        end = self.refits.scale.edge(sign * self.edges[i].offset + self.threshold, sign)
-        return sign * (scores - end)
+        return self.refits.scale.edge(sign * self.edges[i].offset + self.threshold, sign)
+
+
+def _aim(caution: float) -> float:
+    """How many standard deviations inside the target a search aims."""
+    return float(ndtri(least_chance(caution))) + _SAFETY

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from moc.common.arrays import TINY, Floats
+from moc.common.arrays import Floats
 from moc.job import Job
 from moc.models.scores import DataScores
 from moc.problem.objectives import RequiredMargin
@@ -28,6 +28,7 @@ _UNIT_IN_STDS = 0.25  # for any other score
 # A unit must leave room inside an interval, and below the best score that the model gives.
 _MOST_SHARE_OF_WIDTH = 1 / 6
 _MOST_SHARE_OF_HEADROOM = 1 / 2
+_CHANCE_PER_UNIT = 0.35  # from an even chance on the edge to that of a sturdy plan
 _REFIT_PROBES = 16  # Each call scores so many rows again, in case the model has been refitted.
 
 
@@ -62,10 +63,18 @@ class MarginScale:
     def caution_met(self, margins: Floats) -> Floats:
         """The greatest caution whose required margins each row has."""
         met = [
-            (margins[:, edge.side] - scores.threshold) / max(unit, TINY)
+            (margins[:, edge.side] - scores.threshold) / unit
+            if unit
+            else np.full(len(margins), np.inf)
             for edge, scores, unit in zip(self.edges, self.data_scores, self._units(), strict=True)
         ]
         return np.asarray(np.min(met, axis=0)) if met else np.zeros(len(margins))
+
+    def lacking(self, _: Floats, margins: Floats, caution: float) -> Floats:
+        """About how much chance each row lacks, as ``Chance.lacking`` would say."""
+        if not (caution and self.edges):
+            return np.zeros(len(margins))
+        return _CHANCE_PER_UNIT * (caution - self.caution_met(margins)).clip(0, caution)
 
     def _units(self) -> list[float]:
         units = []

@@ -15,7 +15,7 @@ from moc.recourse.chance import Chance
 from moc.recourse.probes import ProbeTest
 from moc.recourse.ranges import CheckedRange, RangeCheck
 from moc.recourse.ratings import Ratings
-from moc.search.archive import ORIGINAL, Archive
+from moc.search.archive import Archive
 from moc.search.budget import Search
 from moc.search.run import Run
 from moc.search.solver import Solver

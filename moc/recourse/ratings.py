@@ -11,6 +11,7 @@ from moc.search.archive import ORIGINAL, Archive
 _MOST_RATED = 100  # at once; each row is scored by every held-out refit
 _MOST_FOR_THE_FRONT, _MISSES_ON_THE_FRONT = 25, 10  # the first is for each of three kinds of row
 _GIVEN_UP = 0.1  # If no row has the least chance, a plan may have this much less than the best.
+_WORTH_SEEKING = 0.3  # Among lower chances, the differences are mostly noise.
 _LEAST_GAP = 1e-3
 
 
@@ -26,7 +27,8 @@ class Ratings:
         archive = self._archive
         if len(entries := entries[np.isnan(self.chances[entries])]):
             rows, margins = archive.rows[entries], archive.own_margins[entries]
-            self.chances[entries] = self._chance.of(archive.problem.space, rows, margins)
+            frame = archive.problem.space.decoder.decode(rows)
+            self.chances[entries] = self._chance.of(frame, rows, margins)
 
     @property
     def is_due(self) -> bool:
@@ -49,13 +51,13 @@ class Ratings:
         self._rate_with_the_front(by_strategy[:_MOST_RATED], spare)
         best = np.nanmax(self.chances[hopeful], initial=0)
         if self._settles and best < self._least and is_first:
-            self._least = max(best - _GIVEN_UP, _LEAST_GAP)
+            self._least = best - _GIVEN_UP if best >= _WORTH_SEEKING else _LEAST_GAP
         shortfalls = np.nan_to_num(self._least - self.chances[unrated], nan=_LEAST_GAP)
         shortfalls[~np.isin(unrated, hopeful)] = _LEAST_GAP
         archive.demote(unrated[shortfalls > 0], shortfalls[shortfalls > 0])
 
     def front(self, offered: Ints) -> Ints:
-        """Rate the offered entries. Returns those that no other rated one beats, chance included."""
+        """Rate the offered entries. Returns the rated ones that no other beats, in chance too."""
         archive = self._archive
         self._rate_with_the_front(offered)
         if archive.is_valid[ORIGINAL]:
@@ -84,7 +86,9 @@ class Ratings:
         """The entries that are forecast to be safer than all cheaper ones of their group."""
         archive = self._archive
         safety = self._chance.forecast(archive.rows[entries], archive.own_margins[entries])
-        labels = np.zeros(len(entries)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        labels = (
+            np.zeros(len(entries)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        )
         order = np.lexsort((-safety, archive.objectives[entries, DISTANCE], labels))
         # Complex numbers sort by their real part first, so one running maximum serves all groups.
         keys = (labels + 1j * safety)[order]

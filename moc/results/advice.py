@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,12 +19,16 @@ from moc.problem.objectives import DISTANCE
 from moc.results import storage
 from moc.results.counterfactuals import Counterfactuals
 from moc.results.pareto_set import ParetoSet
-from moc.results.result import Reasons, Result, Status
+from moc.results.result import Reasons, Result, Status, least_chance
 from moc.views import summary, text
 from moc.views.letter import Letter
 from moc.views.pages import letter_page
 from moc.views.phrases import PHRASES
+from moc.views.plots.objectives import plot_chance
 from moc.views.wording import Wording
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @examples_start_with(ADVICE)
@@ -132,7 +136,8 @@ class Advice(Counterfactuals):
     def front(self) -> ParetoSet:
         """The whole front from which the plans were chosen, with effort as its ``distance``.
 
-        Its valid rows have the margin that the plans have, but not their other checks.
+        Its fifth objective, ``risk``, is 1 less the ``chance``, so it shows what safety costs. Its
+        valid rows meet the target, but need not be sturdy.
 
         Examples
         --------
@@ -257,6 +262,25 @@ class Advice(Counterfactuals):
         words = names, units, formats, levels
         wording = Wording(self._whole.question, *words, phrases=phrases, cost=cost, is_plain=True)
         return letter_page(Letter(self._whole, self._plans, wording, next_step, probabilities))
+
+    def plot_chance(self, *, ax: Axes | None = None) -> Axes:
+        """What safety costs: the ``front``'s effort against its chance, with the plans ringed.
+
+        Parameters
+        ----------
+        ax
+            The axes to draw on; by default those of a new figure.
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> ax = advice.plot_chance()
+        """
+        least = least_chance(self._plans.caution)
+        return plot_chance(self.front._result, self._result, least, ax)
 
     def to_json(self) -> str:
         """Strict, versioned JSON, with the plans and their front.

@@ -10,7 +10,7 @@ import pandas as pd
 from moc.common import limits
 from moc.common.arrays import Floats
 from moc.common.checks import non_negative, number, require_known
-from moc.problem.objectives import DISTANCE, GAP
+from moc.problem.objectives import DISTANCE, GAP, STANDARD_NAMES
 from moc.results import knapsack
 from moc.results.audits import one_per_row
 from moc.results.result import Result
@@ -74,7 +74,8 @@ def _column_of(cost: str, results: Sequence[Result], are_advice: bool) -> int:
         )
     if not results:  # An empty batch does not know its objectives.
         return DISTANCE
-    columns = {name: m for m, name in enumerate(results[0].question.objectives)}
+    names = STANDARD_NAMES if are_advice else results[0].question.objectives
+    columns = {name: m for m, name in enumerate(names)}
     columns |= {"effort": DISTANCE} if are_advice else {}
     require_known(cost, columns, "objective", "cost")
     return columns[cost]

@@ -25,7 +25,7 @@ _RESAMPLES = 2000  # With this many, 50 resamples lie beyond each end of a 95% i
 _RESAMPLES_AT_ONCE = 100  # This bounds the memory.
 
 
-def summary(results: Sequence[Result]) -> pd.DataFrame:
+def summary(results: Sequence[Result], are_advice: bool = False) -> pd.DataFrame:
     closest = np.full((len(results), 2), np.nan)
     for position, result in enumerate(results):
         if len(result.strategies):
@@ -39,7 +39,7 @@ def summary(results: Sequence[Result]) -> pd.DataFrame:
             "error": pd.Series([result.error or None for result in results], dtype=object),
         }
     )
-    for name, m in results[0].question.own_objectives.items() if results else ():
+    for name, m in results[0].question.own_objectives.items() if results and not are_advice else ():
         valid = (result.objectives[result.is_valid, m] for result in results)
         table[f"least_{name}"] = [values.min() if len(values) else np.nan for values in valid]
     if any(result.question.search.get("exact") for result in results):

@@ -76,19 +76,20 @@ class Explanations(Sequence[Item]):
         DataFrame with the rows' index
             ``status``, the closest valid counterfactual's ``distance`` and ``n_changes``,
             ``n_strategies``, and the ``error`` of a row that failed. For advice these are about
-            its plans, and ``sturdy`` is added. ``Search(exact=True)`` adds the distance's proved
-            ``lower_bound``. Each name in ``minimize`` adds ``least_<name>``, its least value among
-            the valid counterfactuals.
+            its plans, and the first one's ``sturdy`` and ``chance`` are added.
+            ``Search(exact=True)`` adds the distance's proved ``lower_bound``. Each name in
+            ``minimize`` adds ``least_<name>``, its least value among the valid counterfactuals.
 
         Examples
         --------
         >>> batch.summary().n_changes.tolist()
         [0.0, 1.0, 0.0, 1.0]
         """
-        table = audits.summary(self._results).set_axis(self._rows.index)
+        table = audits.summary(self._results, self._are_advice).set_axis(self._rows.index)
         if self._are_advice:
-            sturdy = [isinstance(item, Advice) and item.sturdy.any() for item in self._items]
-            table["sturdy"] = np.array(sturdy, dtype=bool)
+            plans = [item for item in self._items if isinstance(item, Advice)]
+            table["sturdy"] = np.array([each.sturdy[:1].any() for each in plans], dtype=bool)
+            table["chance"] = np.array([each.chance[:1].max() for each in plans], dtype=float)
         return table
 
     def changes(self) -> pd.DataFrame:

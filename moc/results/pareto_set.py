@@ -11,7 +11,7 @@ import pandas as pd
 from moc.common.checks import spellchecked
 from moc.common.examples import FRONT, examples_start_with
 from moc.common.numerals import Format
-from moc.problem.objectives import hypervolume, reference_point
+from moc.problem.objectives import STANDARD_NAMES, hypervolume, reference_point
 from moc.results import storage
 from moc.results.counterfactuals import Counterfactuals
 from moc.results.result import HISTORY, Result, Status
@@ -112,8 +112,8 @@ class ParetoSet(Counterfactuals):
         Parameters
         ----------
         reference
-            One number per objective. The default covers the four standard ones: the original row's
-            gap (1 if it has none), a distance of 1, the number of features, a data distance of 1.
+            One number per objective, or for the four standard ones. The default is the original
+            row's gap (1 if it has none), a distance of 1, the number of features, and 1.
             With a function as effort, the distance is the sum of each feature's dearest move.
 
         Returns
@@ -132,7 +132,10 @@ class ParetoSet(Counterfactuals):
         if reference is not None:
             point = np.asarray(reference, dtype=float)
             names = result.question.objectives
-            if point.shape != (len(names),) or not np.isfinite(point).all():
+            if (
+                point.shape not in ((len(names),), (len(STANDARD_NAMES),))
+                or not np.isfinite(point).all()
+            ):
                 raise ValueError(f"reference needs one finite number for each of {names}.")
         return hypervolume(result.objectives, point)
 

@@ -9,7 +9,7 @@ from moc.common.numerals import without_noise
 from moc.data.features import Feature
 from moc.problem.constraints.clauses import Clause
 from moc.problem.objectives import DISTANCE
-from moc.results.result import ACTION, Plans, Reasons, Result
+from moc.results.result import ACTION, Plans, Reasons, Result, least_chance
 from moc.views.wording import Change, Wording, capitalised
 
 _WHAT_CAN_BE_DONE = ("enough_alone", "not_enough_alone", "not_known", "taken_as_fixed")
@@ -84,7 +84,9 @@ class Letter:
         self.why = _reasons(result, offered, wording) if is_refused else None
         self.plans = worded_plans(result, offered, wording, probabilities) if needs_change else []
         self.terms = say("no_promise")
-        if not offered.sturdy.all():
+        if (result.chance[offered.positions] < least_chance(offered.caution)).any():
+            self.terms = f"{say('at_risk')} {self.terms}"
+        elif not offered.sturdy.all():
             self.terms = f"{say('narrow')} {self.terms}"
         elif offered.caution:
             self.terms = f"{say('roomy')} {self.terms}"
@@ -125,6 +127,8 @@ def worded_plans(result: Result, plans: Plans, wording: Wording, probabilities: 
         chance = wording.verdict(shown.prediction[i], shown.probability[i], True)["chance"]
         if probabilities and chance:
             notes.append(chance)
+        if (holds := shown.chance[i]) < least_chance(plans.caution):
+            notes.append(wording.sentence("still_works", percent=f"{holds:.0%}"))
         worded.append(Plan(_as_a_sentence(steps, wording), notes))
     return worded
 

@@ -28,7 +28,8 @@ def letter_page(letter: Letter) -> str:
     others, is_last_resort = others[kept], is_last_resort[kept]
     unchecked = Plans.unchecked(others, len(result.original.x), offered.caution)
     reserves = worded_plans(result, unchecked, wording, letter.probabilities)
-    for plan in compress(reserves, is_last_resort & offered.sturdy.all()):
+    is_unrated = np.isnan(result.chance[others])  # Otherwise a plan states its own chance.
+    for plan in compress(reserves, is_last_resort & is_unrated & offered.sturdy.all()):
         plan.notes.append(wording.sentence("less_room"))
     shown = result.take(np.concatenate([offered.positions[: len(letter.plans)], others]))
     moves = result.original.moves(shown.matrix)

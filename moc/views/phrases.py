@@ -53,6 +53,9 @@ PHRASES = MappingProxyType(
         "cost_of_range": "The amounts apply if you go no further than a plan asks.",
         "roomy": "We have allowed some room to spare.",
         "narrow": "We could not make sure of any room to spare, so small differences may matter.",
+        "still_works": "If we update the way we decide, the chance that this plan still works is "
+        "about {percent}.",
+        "at_risk": "We found no plan that is safe against such an update.",
         "no_promise": "We assume that your other details stay the same, and that we decide as "
         "we do today. This is not a promise.",
         "next_step": "If any of your details are wrong, or you have a question, please ask us.",

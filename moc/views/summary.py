@@ -4,8 +4,10 @@ import textwrap
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from moc.common.numerals import brief
-from moc.problem.objectives import DISTANCE
+from moc.problem.objectives import DISTANCE, RISK, STANDARD_NAMES
 from moc.results.result import Plans, Result
 from moc.results.selection import most_different
 from moc.views.templates import render
@@ -116,7 +118,18 @@ def of_advice(result: Result, plans: Plans) -> Summary:
     if result.status == "found":
         title += f": {n_plans} plan{'s' * (n_plans != 1)}, {n_sturdy or 'none'} sturdy"
     footer = plans.reasons.caveat if plans.reasons.error else ""
-    return replace(_summary(title, result.take(plans.positions), footer), cost="effort")
+    return replace(
+        _summary(title, _with_chance(result.take(plans.positions)), footer), cost="effort"
+    )
+
+
+def _with_chance(plans: Result) -> Result:
+    """The plans with their chance in the place of their risk, which is the usual word."""
+    if RISK not in plans.question.objectives:
+        return plans
+    question = replace(plans.question, objectives=(*STANDARD_NAMES, "chance"))
+    objectives = np.column_stack([plans.objectives[:, : len(STANDARD_NAMES)], plans.chance])
+    return replace(plans, question=question, objectives=objectives)
 
 
 def _summary(title: str, shown: Result, footer: str) -> Summary:

@@ -52,7 +52,7 @@ class Clone(Learner):
         super().__init__(_lighter(estimator), table, _outputs_of(model, frame), labels)
         params = estimator.get_params()
         is_weighted = any(params.get(name) not in (None, 1, False) for name in _CLASS_WEIGHTS)
-        # Drawn labels have the weights in them already, and true ones lack those that fit was given.
+        # Drawn labels hold the weights already, and true ones lack any that fit was given.
         self.may_shift = model.has_probabilities and (is_weighted or labels is not None)
 
     def scorer(self, fits: Sequence[Any]) -> Scorer:
@@ -156,7 +156,7 @@ def _outputs_of(model: Model, frame: Any) -> Floats:
 
 
 def _lighter(estimator: Any) -> Any:
-    """An unfitted copy that is quiet, uses one thread, and has no more trees or bins than needed."""
+    """An unfitted copy that is quiet, uses one thread, and has few enough trees and bins."""
     from sklearn.base import clone
 
     template, kinds = clone(untrained(estimator)), families(estimator)

@@ -20,7 +20,9 @@ class Design:
         for j, column in enumerate(rows.T):
             codes = column[column == MISSING] if schema.is_ordered[j] else column
             codes, counts = np.unique(codes, return_counts=True)
-            flags += [(j, code) for code in codes[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]]]
+            flags += [
+                (j, code) for code in codes[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]]
+            ]
         self._flagged = np.array([j for j, _ in flags], dtype=np.intp)
         self._codes = np.array([code for _, code in flags])
 

@@ -47,7 +47,9 @@ def checked_labels(labels: Any, source: Source, models: Sequence[Model]) -> NDAr
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if n_missing := int(pd.isna(array).sum()):
-        raise ValueError(f"labels has {n_missing:,} missing value(s). Leave those rows out of data.")
+        raise ValueError(
+            f"labels has {n_missing:,} missing value(s). Leave those rows out of data."
+        )
     for model in models:
         if model.has_classes_per_output or model.is_multilabel or model.is_outlier_detector:
             continue

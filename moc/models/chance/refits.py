@@ -14,7 +14,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from moc.common.arrays import TINY, Floats
+from moc.common.arrays import Floats
 from moc.data.dataset import Dataset
 from moc.data.schema import Schema
 from moc.data.tables import assemble, values_of
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _LEAST_ROWS = 50  # Fewer rows say nothing about what retraining would do.
 _LEAST_ROWS_FOR_A_CLONE = 2000  # If it can afford only a smaller sample, a surrogate does better.
 _PILOTS = 2  # fits to all the rows, which are not among the refits
-_SHARE_FOR_THE_SEARCH = 0.35  # of the refits
+_SHARE_FOR_THE_SEARCH = 0.3  # of the refits
 _VARIATIONS, _VARIATION_CELLS = 4000, 150_000
 _LEAST_LIKENESS = 0.5  # A pilot whose scores correlate less with the model's is another model.
 _OWN_WEIGHT = 0.4  # of the model's own score in the refits' mean, which a few refits give poorly
@@ -53,7 +53,7 @@ class Refits:
 
     scale: Scale
     forecast: Forecast
-    held_out: Scorer
+    held_out: _Adjusted
 
     def estimate(self, frame: pd.DataFrame, rows: Floats, own: Floats) -> tuple[Floats, Floats]:
         """The mean and the standard deviation of a further refit's score, by the held-out ones."""

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from moc.common.arrays import Floats, Mask
+from moc.common.arrays import Floats
 from moc.models.chance.design import Design
 from moc.models.chance.fit_costs import MOST_BINS, MOST_TREES, Columns, fit_seconds
 from moc.models.chance.labels import draw
@@ -48,7 +48,7 @@ def closest_surrogate(
     rows: Floats,
     scores: Floats,
     are_log_odds: bool,
-    labels: Floats | Mask | None,
+    labels: NDArray[Any] | None,
     rng: np.random.Generator,
 ) -> tuple[Surrogate, int]:
     """The surrogate, and the number of fits that it can have."""

@@ -1,4 +1,4 @@
-"""Try actions on many people, and give each the cheapest one that works."""
+"""Try actions on many people, and give each the cheapest one that works and is safe."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -23,17 +23,24 @@ from moc.search.run import run_together
 
 _CELLS_PER_CALL = 2_000_000  # This bounds the memory.
 _PEOPLE_AT_ONCE = 250  # Each person's problem takes some 50 kB.
+_PER_LACKING_CHANCE = 5  # A tenth less chance than is asked for counts as half of a large effort.
 _UNSERVED = "none_found", None, np.nan, np.nan, None  # a line of the summary
+
+
+class Person(NamedTuple):
+    job: AdviceJob
+    problem: Problem
 
 
 class Trial(NamedTuple):
     """The outcome of trying some actions on one person."""
 
-    problem: Problem
+    person: Person
     is_met: bool  # whether the person meets the target without any action
     effort: Floats  # per action; infinite if the action does not work or is not needed
-    row: Floats  # the person's row after the easiest action that works, or unchanged
-    n_changes: int  # the number of features that this easiest action sets
+    cost: Floats  # the effort, and a penalty if the action is less safe than the caution asks
+    row: Floats  # the person's row after the action of least cost, or unchanged
+    n_changes: int  # the number of features that this action sets
 
 
 class Assignment(NamedTuple):
@@ -59,12 +66,12 @@ class People:
         """Yield each person's position and trial, or the error if that row raises."""
         order = np.arange(len(self.rows)) if order is None else order
         for start in range(0, len(order), _PEOPLE_AT_ONCE):
-            asked = dict(self._problems(order[start : start + _PEOPLE_AT_ONCE]))
-            problems = {i: each for i, each in asked.items() if isinstance(each, Problem)}
+            asked = dict(self._persons(order[start : start + _PEOPLE_AT_ONCE]))
+            persons = {i: each for i, each in asked.items() if isinstance(each, Person)}
             yield from ((i, error) for i, error in asked.items() if isinstance(error, Exception))
-            yield from zip(problems, try_out([*problems.values()], actions), strict=True)
+            yield from zip(persons, try_out([*persons.values()], actions), strict=True)
 
-    def _problems(self, positions: Ints) -> Iterator[tuple[int, Problem | Exception]]:
+    def _persons(self, positions: Ints) -> Iterator[tuple[int, Person | Exception]]:
         rows: list[Any]
         try:
             rows = Original.each_of(
@@ -74,7 +81,8 @@ class People:
             rows = [self.rows.iloc[[i]] for i in positions]
         for i, row in zip(positions.tolist(), rows, strict=True):
             try:
-                yield i, job_for(self.jobs, i).problem(row)
+                job = job_for(self.jobs, i)
+                yield i, Person(job, job.problem(row))
             except Exception as error:
                 yield i, error
 
@@ -101,63 +109,68 @@ class SavedArguments:
         return carried_over(given, self.rows, rows, name) if isinstance(given, PerRow) else given
 
 
-def try_out(problems: Sequence[Problem], actions: Sequence[Action]) -> list[Trial | Exception]:
+def try_out(persons: Sequence[Person], actions: Sequence[Action]) -> list[Trial | Exception]:
     """Try all actions on each person, in shared calls to the model.
 
     A person whose row raises gets the error in place of a trial.
     """
-    if not problems:
+    if not persons:
         return []
-    schema = problems[0].space.original.schema
+    schema = persons[0].problem.space.original.schema
     laid_out = Actions(actions, schema.features)
     size = max(_CELLS_PER_CALL // ((1 + len(actions)) * schema.template.shape[1]), 1)
     trials: list[Trial | Exception] = []
-    for start in range(0, len(problems), size):
-        part = problems[start : start + size]
-        trials += run_together([(problem, _trial(problem, laid_out)) for problem in part])
+    for start in range(0, len(persons), size):
+        part = persons[start : start + size]
+        trials += run_together([(each.problem, _trial(each, laid_out)) for each in part])
     return trials
 
 
 def assign(people: People, actions: Sequence[Action]) -> Assignment:
-    """Give each person the easiest action that works, and confirm it on the final table."""
+    """Give each person their action of least cost, and confirm it on the final table."""
     lines: list[tuple[object, ...]] = [_UNSERVED] * len(people.rows)
     by_question: dict[tuple[Schema, Target], dict[int, Floats]] = defaultdict(dict)
     for i, trial in people.trials(actions):
         if isinstance(trial, Exception):
             lines[i] = "failed", None, np.nan, np.nan, f"{type(trial).__name__}: {trial}"
             continue
-        space = trial.problem.space
-        by_question[space.original.schema, trial.problem.target][i] = np.array([space.x, trial.row])
+        original, target = trial.person.problem.original, trial.person.job.target
+        by_question[original.schema, target][i] = np.array([original.x, trial.row])
         if trial.is_met:
             lines[i] = "already_met", None, 0.0, 0.0, None
         elif trial.n_changes:
-            easiest = int(trial.effort.argmin())
+            easiest = int(trial.cost.argmin())
             lines[i] = "found", easiest, trial.effort[easiest], float(trial.n_changes), None
 
-    parts, predictor = [], people.jobs[0].predictor
+    parts, predictor, chances = [], people.jobs[0].predictor, np.full(len(lines), np.nan)
     for (schema, target), members in by_question.items():
         positions, (x, new) = np.array(list(members)), np.stack(list(members.values()), axis=1)
         decoder = Decoder(schema, schema.conform(people.rows.iloc[positions], "rows"), x)
         while True:  # A model's last bits may depend on the table, so it must score the final one.
             frame = decoder.decode(new, np.arange(len(x)))
-            is_lost = (predictor.score(target, frame).gap > 0) & (new != x).any(axis=1)
+            scores = predictor.score(target, frame)
+            is_lost = (scores.gap > 0) & (new != x).any(axis=1)
             if not is_lost.any():
                 break
             new[is_lost] = x[is_lost]
             for i in positions[is_lost]:
                 lines[i] = _UNSERVED
+        if chance := job_for(people.jobs, positions[0]).chance:
+            chances[positions] = chance.of(frame, new, scores.margins)
         parts.append(frame.set_axis(positions))
     if failed := [i for i, line in enumerate(lines) if line[0] == "failed"]:
         parts.append(people.rows.iloc[failed].set_axis(failed))
     summary = pd.DataFrame(
         lines, columns=["status", "action", "effort", "n_changes", "error"], dtype=object
     )
+    summary.insert(4, "chance", np.where(summary["status"] == "none_found", np.nan, chances))
     dtypes = {"status": str, "action": "Int64", "effort": float, "n_changes": float}
     return Assignment(summary.astype(dtypes), _joined(parts, people.schema))
 
 
-def _trial(problem: Problem, actions: Actions) -> Steps[Trial]:
-    space, effort = problem.space, np.full(len(actions), np.inf)
+def _trial(person: Person, actions: Actions) -> Steps[Trial]:
+    problem, space = person.problem, person.problem.space
+    effort, cost = np.full((2, len(actions)), np.inf)
     proposed, is_possible = actions.taken_in(space)
     new_values, rows, is_allowed = space.apply(proposed[is_possible])
     tried = np.flatnonzero(is_possible)[is_allowed]
@@ -165,11 +178,15 @@ def _trial(problem: Problem, actions: Actions) -> Steps[Trial]:
     scores = yield np.vstack([space.x, rows])
     is_met, works = bool(scores.gap[0] == 0), scores.gap[1:] == 0
     if is_met or not works.any():
-        return Trial(problem, is_met, effort, space.x, 0)
+        return Trial(person, is_met, effort, cost, space.x, 0)
     effort[tried[works]] = problem.cost.distance(new_values[works])
-    easiest = effort[tried].argmin()
+    safety = person.job.chance or person.job.scale
+    lacking = safety.lacking(space.x, scores.margins[1:][works], person.job.caution)
+    penalty = _PER_LACKING_CHANCE * problem.cost.unit(space.grid) * lacking if lacking.any() else 0
+    cost[tried[works]] = effort[tried[works]] + penalty
+    easiest = cost[tried].argmin()
     n_changes = int((new_values[easiest] != space.x).sum())
-    return Trial(problem, is_met, effort, rows[easiest].copy(), n_changes)
+    return Trial(person, is_met, effort, cost, rows[easiest].copy(), n_changes)
 
 
 def _joined(parts: list[pd.DataFrame], schema: Schema) -> pd.DataFrame:

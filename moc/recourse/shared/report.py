@@ -49,6 +49,7 @@ class Report:
             int((summary.status == s).sum()) for s in ("already_met", "failed")
         )
         self._n_need = len(summary) - self._n_met
+        self._under_refits = coverage_under_refits(summary)
         self._n_left = self._n_need - len(self._served) - self._n_failed
 
     def as_text(self) -> str:
@@ -62,6 +63,11 @@ class Report:
                 "Each case counts under the easiest action that works for it, which takes "
                 f"{changes} change{'s' * (changes != '1')} on average."
             )
+            if not np.isnan(self._under_refits):
+                lines.append(
+                    "Once the model is retrained, expect the actions to work in about "
+                    f"{self._under_refits:.0%} of the cases."
+                )
         else:
             lines.append("Loosen a constraint, or allow longer actions with max_changes.")
         others = {
@@ -128,6 +134,11 @@ class Report:
 
     def _share(self, n: int) -> str:
         return percent(n / self._n_need, lambda _: True)
+
+
+def coverage_under_refits(summary: pd.DataFrame) -> float:
+    chances = summary.chance[summary.status == "found"]
+    return float(chances.sum(skipna=False) / (summary.status != "already_met").sum())
 
 
 def plot_front(front: pd.DataFrame, chosen: int, ax: Axes | None) -> Axes:

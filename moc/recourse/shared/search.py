@@ -13,13 +13,13 @@ import numpy as np
 from moc.batch.dispatch import run_batch
 from moc.common.arrays import Floats, Ints, Mask
 from moc.common.rounding import is_short
-from moc.job import Job, job_for
+from moc.job import Job
 from moc.problem.constraints.bounding import MaxChanges
 from moc.problem.problem import Problem
 from moc.recourse.plan_search import plan_cost
 from moc.recourse.shared.actions import Action
 from moc.recourse.shared.cover import Cover, covers, nondominated, widest
-from moc.recourse.shared.people import People, Trial, try_out
+from moc.recourse.shared.people import People, Person, Trial, try_out
 from moc.recourse.shared.variation import Variation
 from moc.search.budget import Search
 
@@ -46,15 +46,12 @@ class Front(NamedTuple):
 
     actions: list[Action]
     covers: list[Cover]  # their cost is the mean effort
+    default: int  # the position of the set to offer
     n_need: int  # the number of people who miss the target
     example_problem: Problem  # one person's problem, from which the text takes its words
 
     def actions_at(self, position: int) -> list[Action]:
         return [self.actions[i] for i in self.covers[position].actions]
-
-    @property
-    def default(self) -> int:
-        return self.covers.index(widest(self.covers))
 
 
 def find_front(people: People, k: int) -> Front:
@@ -68,17 +65,23 @@ def find_front(people: People, k: int) -> Front:
             "or check the target."
         )
     actions = ActionSearch(people, panel, k).run(_FIRST_ROUNDS, _POINTS)
-    efforts, is_met = _efforts(people, actions)
+    (efforts, costs), is_met = _efforts_and_costs(people, actions)
 
     is_left = ~is_met & np.isinf(efforts).all(axis=1)
     unserved_panel, _ = _panel(people, order[is_left[order]], _SECOND_PANEL)
     if unserved_panel and (more := ActionSearch(people, unserved_panel, k).run(_SECOND_ROUNDS, k)):
-        actions, efforts = actions + more, np.hstack([efforts, _efforts(people, more)[0]])
+        further, _ = _efforts_and_costs(people, more)
+        actions, (efforts, costs) = actions + more, np.concatenate([[efforts, costs], further], 2)
 
-    found = covers(action_costs(efforts, actions, people), k, _POINTS)
-    measured = nondominated([_measured(cover.actions, efforts) for cover in found])
-    n_need, example_problem = int((~is_met).sum()), next(iter(panel.values()))
-    return Front(actions, measured or [Cover((), 0, np.nan)], n_need, example_problem)
+    n_need, example_problem = int((~is_met).sum()), next(iter(panel.values())).problem
+    if not (found := covers(action_costs(costs, actions, people), k, _POINTS)):
+        return Front(actions, [Cover((), 0, np.nan)], 0, n_need, example_problem)
+    best = widest([_measured(cover.actions, costs, costs) for cover in found])
+    best = _measured(best.actions, efforts, costs)
+    # A set that serves as many people as the best one, with less effort, is less safe.
+    others = [_measured(cover.actions, efforts, costs) for cover in found]
+    front = nondominated([best, *(each for each in others if best in nondominated([best, each]))])
+    return Front(actions, front, front.index(best), n_need, example_problem)
 
 
 class ActionSearch:
@@ -88,9 +91,10 @@ class ActionSearch:
     crossed.
     """
 
-    def __init__(self, people: People, panel: dict[int, Problem], k: int) -> None:
+    def __init__(self, people: People, panel: dict[int, Person], k: int) -> None:
         self._people, self._k = people, k
-        self._positions, self._problems = np.array(list(panel)), list(panel.values())
+        self._positions, self._persons = np.array(list(panel)), list(panel.values())
+        self._problems = [person.problem for person in self._persons]
         self._rng = np.random.default_rng(people.seed)
         self._variation = Variation([t.space for t in self._problems], people.dataset, self._rng)
         self._most_moves = max(
@@ -130,7 +134,7 @@ class ActionSearch:
 
     def _advice_job(self, member: int) -> Job:
         """Advice for a member of the panel, with no more changes than an action may have."""
-        job = job_for(self._people.jobs, self._positions[member])
+        job = self._persons[member].job
         if self._problems[member].space.bounds.max_changes:
             return job
         return replace(job, constraints=(*job.constraints, MaxChanges(MOST_MOVES)))
@@ -152,10 +156,10 @@ class ActionSearch:
 
     def _try(self, proposed: Iterable[Action]) -> None:
         if new := list(islice(_not_seen(proposed, {(), *self._actions}), _ACTIONS_PER_ROUND)):
-            trials, unserved = try_out(self._problems, new), np.full(len(new), np.inf)
-            efforts = np.array([t.effort if isinstance(t, Trial) else unserved for t in trials])
+            trials, unserved = try_out(self._persons, new), np.full(len(new), np.inf)
+            costs = np.array([t.cost if isinstance(t, Trial) else unserved for t in trials])
             self._actions += new
-            self._costs = np.hstack([self._costs, action_costs(efforts, new, self._people)])
+            self._costs = np.hstack([self._costs, action_costs(costs, new, self._people)])
 
 
 def action_costs(efforts: Floats, actions: list[Action], people: People) -> Floats:
@@ -172,8 +176,8 @@ def action_costs(efforts: Floats, actions: list[Action], people: People) -> Floa
 
 def _panel(
     people: People, order: Ints, size: int
-) -> tuple[dict[int, Problem], dict[int, Exception]]:
-    """The problems of the first ``size`` people in this order who miss the target.
+) -> tuple[dict[int, Person], dict[int, Exception]]:
+    """The first ``size`` people in this order who miss the target.
 
     Also returns the errors of the rows that failed on the way.
     """
@@ -182,29 +186,30 @@ def _panel(
         if isinstance(trial, Exception):
             errors[i] = trial
         elif not trial.is_met:
-            panel[i] = trial.problem
+            panel[i] = trial.person
         if len(panel) == size:
             break
     return panel, errors
 
 
-def _efforts(people: People, actions: list[Action]) -> tuple[Floats, Mask]:
-    """The effort of each action for each person, and who meets the target without any."""
-    efforts = np.full((len(people.rows), len(actions)), np.inf)
+def _efforts_and_costs(people: People, actions: list[Action]) -> tuple[Floats, Mask]:
+    """Both for each person and action, as in a ``Trial``; and who meets the target without any."""
+    both = np.full((2, len(people.rows), len(actions)), np.inf)
     is_met = np.zeros(len(people.rows), dtype=bool)
     for i, trial in people.trials(actions):
         if isinstance(trial, Trial):
-            efforts[i], is_met[i] = trial.effort, trial.is_met
-    return efforts, is_met
+            both[:, i], is_met[i] = (trial.effort, trial.cost), trial.is_met
+    return both, is_met
 
 
-def _measured(actions: tuple[int, ...], efforts: Floats) -> Cover:
+def _measured(actions: tuple[int, ...], efforts: Floats, costs: Floats) -> Cover:
     """The set with its mean effort, and only the actions that someone takes, most taken first."""
-    own = efforts[:, actions]
-    own = own[np.isfinite(own).any(axis=1)]
-    takers = np.bincount(own.argmin(axis=1), minlength=len(actions))
+    served = np.flatnonzero(np.isfinite(costs[:, actions]).any(axis=1))
+    taken = costs[served][:, actions].argmin(axis=1)
+    takers = np.bincount(taken, minlength=len(actions))
     order = np.argsort(-takers, kind="stable")[: np.count_nonzero(takers)]
-    return Cover(tuple(actions[i] for i in order), len(own), float(own.min(axis=1).mean()))
+    effort = efforts[served, np.array(actions)[taken]].mean()
+    return Cover(tuple(actions[i] for i in order), len(served), float(effort))
 
 
 def _interleaved(*each: Iterable[Action]) -> Iterator[Action]:

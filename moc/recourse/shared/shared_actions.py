@@ -15,7 +15,7 @@ from moc.common.examples import SHARED, examples_start_with
 from moc.common.numerals import Format
 from moc.data.tables import as_frame, select_columns
 from moc.recourse.shared.people import Assignment, SavedArguments, assign
-from moc.recourse.shared.report import Report, plot_front
+from moc.recourse.shared.report import Report, coverage_under_refits, plot_front
 from moc.recourse.shared.search import Front
 from moc.results import audits
 from moc.results.result import Question
@@ -68,6 +68,19 @@ class SharedActions:
         1.0
         """
         return float((self._summary.status == "found").sum() / self._front.n_need)
+
+    @property
+    def coverage_under_refits(self) -> float:
+        """The ``coverage`` to expect once the model is retrained; NaN where ``Advice.chance`` is.
+
+        Each row that is served counts with its ``chance`` in ``summary()``.
+
+        Examples
+        --------
+        >>> shared.coverage_under_refits  # Four rows of data are too few.
+        nan
+        """
+        return coverage_under_refits(self._summary)
 
     @property
     def front(self) -> pd.DataFrame:
@@ -143,6 +156,7 @@ class SharedActions:
         """Each row after the cheapest action that works for it, or unchanged.
 
         An action works if it keeps the row's constraints and the model then meets the target.
+        One that is less safe than ``caution`` asks counts as dearer.
 
         Parameters
         ----------
@@ -180,8 +194,8 @@ class SharedActions:
         Returns
         -------
         DataFrame with the rows' index
-            ``status`` as in a batch; the ``action``, with its ``effort`` and ``n_changes`` for
-            this row; and the ``error`` of a row that failed.
+            ``status`` as in a batch; the ``action``, with its ``effort``, ``n_changes`` and
+            ``chance`` for this row; and the ``error`` of a row that failed.
 
         Examples
         --------

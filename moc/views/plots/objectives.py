@@ -13,6 +13,7 @@ import pandas as pd
 from moc.common.arrays import Floats, Ints, Mask
 from moc.common.checks import require_known
 from moc.common.numerals import brief
+from moc.problem.objectives import RISK
 from moc.results.result import Question, Result
 from moc.views.plots import style
 from moc.views.wording import Change, Wording
@@ -63,6 +64,28 @@ def plot_pair(result: Result, x: str, y: str, picks: Result | None, ax: Axes | N
         colours.add_bar(ax)
         style.legend_below(ax, 4 if marker else _legend_columns(handles), handles=handles)
         _label_picks(ax, result, picks, x, y, with_changes=True)
+    return ax
+
+
+def plot_chance(front: Result, plans: Result, least: float, ax: Axes | None) -> Axes:
+    """Effort against risk. The axis of the risk is turned round, and labelled as the chance."""
+    ax = style.axes(ax)
+    if RISK not in front.question.objectives:
+        return style.say_empty(ax, "no chance was estimated" if len(plans) else "no plan was found")
+    front = front.take(front.is_valid)
+    colours = _Colours(front, plans, "n_changes")
+    handles = _draw(ax, front, plans, "distance", RISK, colours, marker=None)
+    handles[-1].set_label("plan")
+    effort, risk = front.objectives_frame().sort_values("distance")[["distance", RISK]].to_numpy().T
+    look: Any = {"color": style.GREY, "linewidth": 1, "zorder": 1}
+    handles += ax.step(effort, np.minimum.accumulate(risk), where="post", label="best", **look)
+    if least:
+        handles.append(ax.axhline(1 - least, linestyle=":", label=f"sturdy: {least:.0%}", **look))
+    ax.set(xlabel="effort", ylabel="chance of holding after retraining", yscale="linear")
+    ax.set_ylim(max(risk.max(), 0.5) + 0.04, -0.04)
+    ax.yaxis.set_major_formatter(lambda value, _: f"{abs(1 - value):.0%}")
+    style.legend_below(ax, _legend_columns(handles), handles=handles)
+    _label_picks(ax, front, plans, "distance", RISK, with_changes=True)
     return ax
 
 
