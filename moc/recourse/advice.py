@@ -35,6 +35,7 @@ from moc.recourse.probes import ProbeTest
 from moc.recourse.ranges import RangeCheck
 from moc.recourse.reasons import N_REASONS, ReasonFinder
 from moc.recourse.round_moves import RoundMoves
+from moc.recourse.screening import Screening
 from moc.results.result import Plans, Reasons, Result, least_chance
 from moc.search.archive import ORIGINAL
 from moc.search.budget import Search, generation_size
@@ -43,6 +44,7 @@ from moc.search.run import Run, run_together
 # Each run may spend these shares of the rows that are left. What it does not use goes to the next.
 _SEARCH_BUDGET_SHARE = 0.38
 _CHECK_BUDGET_SHARE = 0.5
+_SCREENING_BUDGET_SHARE = 0.4  # This is a cap, which only very wide tables reach.
 _REASONS_BUDGET_SHARE = 1 / 3  # This is a cap; on a usual table the reasons take a tenth.
 _LEAST_ROWS = 40  # With fewer rows left, a plan could not be both found and checked.
 # The checks take calls to the model too, so a run has fewer and larger generations than usual.
@@ -159,7 +161,7 @@ class Advisor:
 
     A plan is *sturdy* if it has the chance that ``caution`` asks for (``chance.py``), or without a
     chance the margin (``margins.py``), and still works if the person goes further (``probes.py``).
-    One ``PlanSearch`` looks for sturdy plans, of coarse round moves. If it finds none:
+    One ``PlanSearch`` looks for sturdy plans, of coarse round moves that may help. If it finds none:
 
     - If no row has met the target so far, a run looks for any plan, of any values. If there is
       none, a plain ``Run`` without the constraints shows which of them are obstacles.
@@ -208,11 +210,13 @@ class Advisor:
         """Returns whether there is no need to go on."""
         if not self._can_go_on():
             return False
-        safety = self._job.chance or self._scale
-        choices, margins = (
-            self._moves.coarse(self._scale),
-            safety.required_margins(self._job.caution),
-        )
+        choices, caution = self._moves.coarse(self._scale), self._job.caution
+        if caution:
+            screening = Screening(self._problem, self._moves.independent)
+            most_rows = int(_SCREENING_BUDGET_SHARE * self._rows_left())
+            choices = yield from screening.steps(choices, most_rows)
+            self._spent += screening.spent
+        margins = (self._job.chance or self._scale).required_margins(caution)
         test = ProbeTest(self._problem, tests_overshoot=not self._scale.is_interval)
         run = yield from self._run(self._problem.restricted(choices, margins), test)
         return run.already_met or bool(len(run.plans))

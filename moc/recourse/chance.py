@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import stdtr, stdtrit
 
 from moc.common.arrays import TINY, Floats
 from moc.models.chance.refits import Refits
@@ -15,7 +15,8 @@ from moc.problem.targets.base import Edge
 from moc.results.result import SUREST, least_chance
 
 # A search aims so many standard deviations higher, as the held-out refits refuse some of its rows.
-_SAFETY = 0.3
+_SAFETY = 0.25
+_DEGREES = 12  # of a t distribution, since a standard deviation from a few refits is uncertain
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,9 @@ class Chance:
         It goes by their margins alone, so that no change which the model ignores seems to help.
         """
         _, std = self.refits.forecast(x[None], np.array([self._end(0)]))
-        return np.asarray(ndtr(_aim(caution)) - self._chance(self._own(margins), std)).clip(0)
+        return np.asarray(
+            stdtr(_DEGREES, _aim(caution)) - self._chance(self._own(margins), std)
+        ).clip(0)
 
     def of(self, frame: pd.DataFrame, rows: Floats, margins: Floats) -> Floats:
         """Each row's chance by the held-out refits, in whole percent and never certain.
@@ -60,7 +63,9 @@ class Chance:
         return self._chance(mean, std).clip(1 - SUREST, SUREST).round(2)
 
     def _chance(self, mean: Floats, std: Floats) -> Floats:
-        risks = [ndtr(-self._inside(i, mean) / (std + TINY)) for i in range(len(self.edges))]
+        risks = [
+            stdtr(_DEGREES, -self._inside(i, mean) / (std + TINY)) for i in range(len(self.edges))
+        ]
         return np.asarray(1 - np.sum(risks, axis=0)).clip(0)
 
     def _surplus(self, i: int, n_stds: float, rows: Floats, margins: Floats) -> Floats:
@@ -82,4 +87,4 @@ class Chance:
 
 def _aim(caution: float) -> float:
     """How many standard deviations inside the target a search aims."""
-    return float(ndtri(least_chance(caution))) + _SAFETY
+    return float(stdtrit(_DEGREES, least_chance(caution))) + _SAFETY

@@ -55,6 +55,11 @@ class RoundMoves:
                 choices[j] = choices[j][crossed >= _LEAST_SHARE_CROSSED]
         return self._balanced(choices)
 
+    @property
+    def independent(self) -> list[int]:
+        """The features that no other needs, as a term of a sum may be needed to make room."""
+        return [j for j in self._movable if self._is_optional(j) and not self.space.is_summed[j]]
+
     def _balanced(self, choices: Choices) -> Choices:
         """Add the values that sums need: the start's, and those that make up for a round move."""
         for sums in self.space.sums:

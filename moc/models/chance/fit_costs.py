@@ -92,8 +92,8 @@ def _size_of_booster(fitted: Any) -> tuple[int, int] | None:
     if "XGBModel" in kinds:  # Few of its trees grow to their full size.
         leaves = _most_leaves(fitted.max_leaves, fitted.max_depth or 6) // 2 + 1
         return fitted.get_booster().num_boosted_rounds() * per_round, leaves
-    if "CatBoost" in kinds:
-        return fitted.tree_count_ * per_round, 2 ** fitted.get_all_params()["depth"]
+    if "CatBoost" in kinds:  # Its leaves share their splits, which makes them cheap.
+        return fitted.tree_count_ * per_round, 2 ** (fitted.get_all_params()["depth"] - 1) + 1
     return None
 
 

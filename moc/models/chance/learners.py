@@ -16,9 +16,9 @@ Scorer: TypeAlias = Callable[[pd.DataFrame, Floats], Floats]
 """Takes some rows as a table and encoded, and gives their scores, with a line for each refit."""
 
 LEAST_FITS, MOST_FITS = 14, 22
-_SECONDS, _USUAL_ROWS = 2.6, 5000  # what the fits may cost on up to so many rows
-_OVERRUN = 1.3  # The least number of fits may cost so much more.
-_GROWTH = 0.85  # More rows get nearly in proportion more time, so 20,000 get 8 seconds.
+_SECONDS, _USUAL_ROWS = 2.3, 5000  # what the fits may cost on up to so many rows
+_OVERRUN = 1.4  # The least number of fits may cost so much more.
+_GROWTH = 0.85  # More rows get nearly in proportion more time, so 20,000 get 7 seconds.
 
 
 class Learner(ABC):

@@ -14,7 +14,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from moc.common.arrays import Floats
+from moc.common.arrays import TINY, Floats
 from moc.data.dataset import Dataset
 from moc.data.schema import Schema
 from moc.data.tables import assemble, values_of
@@ -37,7 +37,10 @@ _SHARE_FOR_THE_SEARCH = 0.3  # of the refits
 _VARIATIONS, _VARIATION_CELLS = 4000, 150_000
 _LEAST_LIKENESS = 0.5  # A pilot whose scores correlate less with the model's is another model.
 _OWN_WEIGHT = 0.4  # of the model's own score in the refits' mean, which a few refits give poorly
-_STEADYING = 1 / 3  # The spread of refits falls with this power of the number of rows.
+# It moves the mean of clones by so many standard deviations at most. If the model lies further off,
+# its score is a fluke. If it lies far from surrogates, they may well be the ones that are wrong.
+_MOST_PULL_ON_CLONES = 0.5
+_STEADYING = 0.2  # The spread of refits falls with this power of the number of rows.
 _PRIOR_REFITS = 4  # The forecast of a standard deviation counts as much as so many refits.
 
 
@@ -69,7 +72,8 @@ class _Setup(NamedTuple):
     learners: Sequence[Learner]
     n_fits: int
     scale: Scale
-    own_weight: float
+    own_weight: float = _OWN_WEIGHT
+    most_pull: float = np.inf
 
 
 def refits_for(
@@ -90,10 +94,12 @@ def refits_for(
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         variations = score(_variations(dataset.schema, data))
         examples = variations if len(variations.margins) >= _LEAST_ROWS else data
-        for set_up in (partial(_clones, models, edge), _surrogate):
-            with suppress(Exception):  # Each library raises its own kinds of error.
-                if setup := set_up(dataset, data):
-                    return _refit(setup, dataset, data, examples, progress)
+        refit = partial(_refit, dataset=dataset, data=data, examples=examples, progress=progress)
+        with suppress(Exception):  # Each library raises its own kinds of error.
+            if setup := _clones(models, edge, dataset, data):
+                return refit(setup)
+        with suppress(ValueError):  # No surrogate can learn the model from this data.
+            return refit(_surrogate(dataset, data))
     return None
 
 
@@ -117,7 +123,7 @@ def _clones(
     frame = frame[:n_rows]
     labels = None if dataset.labels is None else dataset.labels[frame.index]
     clones = [Clone(model, frame.reset_index(drop=True), labels, edge) for model in models]
-    return _Setup(clones, n_fits, Scale(), _OWN_WEIGHT)
+    return _Setup(clones, n_fits, Scale(), most_pull=_MOST_PULL_ON_CLONES)
 
 
 def _surrogate(dataset: Dataset, data: DataScores) -> _Setup:
@@ -154,10 +160,12 @@ def _refit(
     (pilot,) = _worst(pilots, data.table[:n_rows], data.rows[:n_rows])
     if not np.corrcoef(own, pilot)[0, 1] >= _LEAST_LIKENESS:
         raise ValueError("The refits are unlike the model.")
-    # Weights or samplers in training shift a classifier's scores, which a refit must follow.
-    shift = np.polyfit(own, pilot, 1)[1] if any(each.may_shift for each in setup.learners) else 0.0
+    shift = 0.0
+    if any(learner.may_shift for learner in setup.learners):
+        near_the_edge = np.argsort(abs(own - data.threshold))[: max(len(own) // 5, _LEAST_ROWS)]
+        shift = float(np.median((pilot - own)[near_the_edge]))
     steadiness = (n_rows / dataset.n_records) ** _STEADYING
-    adjusted = partial(_Adjusted, shift=shift, own_weight=setup.own_weight, steadiness=steadiness)
+    adjusted = partial(_Adjusted, shift, steadiness, setup.own_weight, setup.most_pull)
     own = setup.scale(examples.margins)
     scores = adjusted(for_search)(examples.table, examples.rows, own)
     forecast = Forecast(Design(data.schema, data.rows), examples.rows, own, scores)
@@ -168,16 +176,18 @@ def _refit(
 class _Adjusted:
     """The scores of some refits, moved to where refits of the real model on all its data lie."""
 
-    scorers: Sequence[Scorer]
     shift: float
-    own_weight: float
     steadiness: float  # the real refits' spread over that of these, which learnt from a sample
+    own_weight: float
+    most_pull: float
+    scorers: Sequence[Scorer]
 
     def __call__(self, frame: pd.DataFrame, rows: Floats, own: Floats) -> Floats:
-        scores = _worst(self.scorers, frame, rows) - self.shift
-        mean = scores.mean(axis=0)
-        centre = own + (mean - own) * (1 - self.own_weight) * self.steadiness
-        return np.asarray(centre + (scores - mean) * self.steadiness)
+        scores = own + (_worst(self.scorers, frame, rows) - self.shift - own) * self.steadiness
+        most = self.most_pull * (scores.std(axis=0) + TINY)
+        return np.asarray(
+            scores + (self.own_weight * (own - scores.mean(axis=0))).clip(-most, most)
+        )
 
 
 def _worst(scorers: Sequence[Scorer], frame: pd.DataFrame, rows: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The scale on which the scores of refits are spread about as a normal distribution is."""
+"""The scale on which the scores of refits are spread about normally."""
 
 import numpy as np
 import pandas as pd

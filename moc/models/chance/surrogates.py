@@ -23,6 +23,7 @@ from moc.models.parsing.from_sklearn import reader_for
 from moc.models.scores import log_odds
 
 _CLOSE_ENOUGH = 0.2  # of the scores' spread; no costlier kind is tried after such an error
+_TRIALS = 1.3  # Trying the kinds adds this much to the cost of the refits.
 _CERTAIN = 5  # Log odds beyond this count as alike.
 
 
@@ -68,7 +69,8 @@ def closest_surrogate(
         if trials[-1][0] <= _CLOSE_ENOUGH * comparable(scores).std():
             break
     _, template, fitted = min(trials, key=lambda trial: trial[0])
-    n, n_fits = affordable(partial(fit_seconds, fitted, Columns.of(surrogate.table)), len(rows))
+    columns = Columns.of(surrogate.table)
+    n, n_fits = affordable(lambda n: _TRIALS * fit_seconds(fitted, columns, n), len(rows))
     labels = None if labels is None else labels[:n]
     return Surrogate(template, design, rows[:n], teacher[:n], labels), n_fits
 
