@@ -20,6 +20,7 @@ from moc.common.checks import require_known
 
 SUITES = [
     "advice",
+    "chance",
     "reasons",
     "shared",
     "prototypes",

@@ -33,6 +33,9 @@ UNSEEN = {
     "dementia": ("modeldata", "ad_data", "Class", []),
     "votes": ("carData", "BEPS", "vote", []),
     "insurance": ("Ecdat", "HI", "whi", ["wght"]),
+    "defaults": ("ISLR", "Default", "default", []),
+    "medicaid": ("AER", "NMES1988", "medicaid", []),
+    "callbacks": ("AER", "ResumeNames", "call", ["name"]),
 }
 WANTED = {
     "credit": ["good"],

@@ -128,11 +128,18 @@ def test_without_caution_the_plan_is_nearly_the_least_effort():
     assert least / 100 <= advice.effort[0] <= least / 100 + 0.04  # one round move
 
 
-def test_more_caution_asks_for_more_margin():
+def test_more_caution_asks_for_more_chance():
     each = [advise(Lender(), "yes", caution=caution) for caution in (0, 1, 2)]
     assert all(advice.sturdy.all() for advice in each)
-    chances = [advice.probabilities[0] for advice in each]
-    assert 0.5 < chances[0] < 0.6 < chances[1] < 0.8 < chances[2]
+    assert 0.5 < each[0].probabilities[0] < each[1].probabilities[0] < each[2].probabilities[0]
+    assert each[0].chance[0] < 0.85 <= each[1].chance.min() < 0.98 <= each[2].chance.min()
+
+
+def test_without_a_chance_caution_asks_for_a_margin():
+    each = [advise(Lender(), "yes", DATA[:49], caution=caution) for caution in (0, 1, 2)]
+    assert all(advice.sturdy.all() and advice.chance.isna().all() for advice in each)
+    shares = [advice.probabilities[0] for advice in each]
+    assert 0.5 < shares[0] < expit(0.7) <= shares[1] < expit(1.4) <= shares[2]
 
 
 @pytest.mark.parametrize("caution", [0, 1])
@@ -151,9 +158,10 @@ def test_a_plan_lies_beyond_a_hole_that_overshooting_would_fall_into(hole, cauti
 def test_a_spike_is_offered_only_with_a_warning_and_its_true_range():
     advice = advise(lambda d: 1.0 * d.income.between(75, 79), rules={"only": "income"})
     assert (advice.status, advice.sturdy.tolist()) == ("found", [False])
-    assert advice.changes()[["after", "up_to"]].to_numpy().tolist() == [[75, 79]]
-    assert "Raise income to between 75 and 79 (now 40)." in advice.to_text()
-    assert "not make sure of any room" in advice.to_text()
+    ((after, up_to),) = advice.changes()[["after", "up_to"]].to_numpy()
+    assert 75 <= after < up_to == 79
+    assert f"Raise income to between {after} and 79 (now 40)." in advice.to_text()
+    assert "some room to spare" not in advice.to_text()
 
 
 def test_a_range_ends_where_the_numbers_fail_together():
@@ -175,7 +183,7 @@ def test_a_range_ends_where_the_numbers_fail_together():
 def test_for_an_interval_the_plan_lands_inside_and_gives_a_range(tolerance):
     advice = advise(net, moc.Value.near(0, tolerance), rules={"only": "income"})
     ((after, up_to),) = advice.changes()[["after", "up_to"]].to_numpy()
-    assert advice.sturdy[0]
+    assert advice.sturdy[0] == (tolerance == 30)  # Retraining moves the score by more than 3.
     assert 120 - tolerance < after <= up_to <= 120 + tolerance
     assert f"between {after} and {up_to}" in advice.to_text()
 
@@ -201,7 +209,8 @@ def test_the_margin_is_measured_from_a_models_own_threshold():
         def predict(self, d):
             return np.where(self.predict_proba(d)[:, 1] > 0.8, "yes", "no")
 
-    assert advise(Strict(), "yes").probabilities.min() > 0.88
+    assert advise(Strict(), "yes").probabilities.min() > 0.82
+    assert advise(Strict(), "yes", DATA[:49]).probabilities.min() > 0.88
 
 
 def test_a_model_that_is_no_sum_of_effects_gets_sturdy_plans_too():
@@ -210,8 +219,8 @@ def test_a_model_that_is_no_sum_of_effects_gets_sturdy_plans_too():
     assert set(advice.changes().feature) == {"income", "debt"}
 
 
-def test_no_change_is_there_only_to_please_the_trend():
-    def model(d):  # the surrogate takes savings for a sign of income
+def test_no_change_is_there_only_to_please_the_refits():
+    def model(d):  # A refit takes savings for a sign of income.
         return np.maximum(d.income - 100, 60 - d.debt) + np.sin(d.debt)
 
     data = DATA.assign(savings=DATA.income**2 + DATA.savings / 10)
@@ -231,8 +240,8 @@ def test_consequences_follow_and_have_no_range():
     assert advice.changes().kind.tolist() == ["action", "consequence"]
     assert advice.changes().up_to.isna().tolist() == [False, True]
     assert "That would also take savings from 400 to " in advice.to_text()
-    # After the data, the row itself, and the reasons, which take each feature by itself.
-    assert all((frame.savings == 10 * frame.income).all() for frame in spy.seen[3:])
+    # The data, its variations, the row itself and the reasons come first, and follow no equation.
+    assert all((frame.savings == 10 * frame.income).all() for frame in spy.seen[4:])
 
 
 @pytest.mark.parametrize(
@@ -242,7 +251,7 @@ def test_consequences_follow_and_have_no_range():
         (_rng.uniform(-9e6, -1e6, 500), None, lambda v: v % 1e5 == 0),
         (_rng.integers(1000, 5000, 500), {"a": 25}, lambda v: v % 50 == 0),
         (_rng.integers(1000, 5000, 500), {"a": 7}, lambda v: v % 70 == 0),
-        (_rng.choice([6, 12, 18, 24, 36, 48], 500), None, lambda v: v in (36, 48)),
+        (_rng.choice([6, 12, 18, 24, 36, 48], 500), None, lambda v: v in (24, 36, 48)),
         (_rng.integers(2001, 2020, 500), None, lambda v: 2010 < v < 2019),
         (_rng.uniform(0, 1, 500).astype("float32"), None, lambda v: len(str(np.float32(v))) <= 4),
     ],
@@ -409,7 +418,7 @@ def test_parts_and_copies_keep_the_ranges():
 
 def test_plans_outlast_the_closest_counterfactuals(loans):
     model, data, rejected = loans
-    refits = moc.refit(model, data, moc.datasets.load_credit()[1][: len(data)], n=4)
+    refits = moc.refit(model, data, moc.datasets.load_credit()[1][: len(data)], n=12)
     explainer, rules = moc.Explainer(model, data), moc.Constraints(max_changes=3)
     plans = explainer.advise_many(rejected[:10], "good", constraints=rules)
     fronts = explainer.explain_many(rejected[:10], "good", constraints=rules)

@@ -295,12 +295,16 @@ def test_hostile_words_stay_text_for_the_person(visit, has_plan):
     assert_accessible(page)
 
 
-def test_a_plan_with_less_margin_is_the_last_resort(visit):
-    data = pd.DataFrame(np.random.default_rng(0).integers(0, 101, (900, 2)), columns=["a", "b"])
+@pytest.mark.parametrize("n_rows", [49, 60])
+def test_a_less_safe_plan_is_the_last_resort(visit, n_rows):
+    data = pd.DataFrame(np.random.default_rng(0).integers(0, 101, (n_rows, 2)), columns=["a", "b"])
     explainer = moc.Explainer(lambda d: d.a + d.b / 5, data)
     advice = explainer.advise([50, 0], moc.Value(at_least=68))
     page = visit(moc.Advice.from_json(advice.to_json()).to_html())
     page.get_by_label("A", exact=True).check()
     last = page.locator("#plans li:visible").inner_text()
-    assert int(re.match(r"Raise b to (\d+) \(now 0\)\.\s+This plan has less room", last)[1]) >= 90
-    assert (advice.front.strategies().rows.a > 50).all()
+    note = (
+        "This plan has less room" if n_rows < 50 else "If we update the way we decide, the chance"
+    )
+    assert int(re.match(rf"Raise b to (\d+) \(now 0\)\.\s+{note}", last)[1]) >= 90
+    assert (advice.rows.a > 50).all()

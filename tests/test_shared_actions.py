@@ -152,7 +152,7 @@ def test_each_takes_the_action_that_costs_them_least():
     explainer = line(lambda d: d.max(axis=1), {"a": range(101), "b": range(101)})
     rows = pd.DataFrame({"a": [10, 70, 60, 20], "b": [70, 10, 20, 60]})
     target = moc.Value(at_least=80)
-    shared = explainer.shared_actions(rows, target, k=2)
+    shared = explainer.shared_actions(rows, target, k=2, caution=0)
     assert shared.apply(rows).to_numpy().tolist() == [[10, 80], [80, 10], [80, 20], [20, 80]]
     np.testing.assert_allclose(shared.summary().effort, np.array([10, 10, 20, 20]) / 101)
     assert (shared.apply(rows, effort={"a": 50}).a == rows.a).all()
@@ -167,7 +167,7 @@ def test_each_row_keeps_its_own_question():
         "target": moc.PerRow(lambda row: moc.Value(at_least=row.a + 35)),
         "constraints": moc.PerRow([moc.Constraints(fixed=name) for name in rows.bound]),
     }
-    shared = explainer.shared_actions(rows, **asked, k=2)
+    shared = explainer.shared_actions(rows, **asked, k=2, caution=0)
     after = shared.apply(rows)
     assert (after.a + after.b == rows.a + 35).all()
     assert (after.a == rows.a).tolist() == (rows.bound == "a").tolist()
@@ -237,7 +237,7 @@ def test_groups_show_who_is_left_out():
     explainer = line(lambda d: d.a - 200 * d.minority, {"a": range(100), "minority": [0, 1] * 50})
     rows = pd.DataFrame({"a": [10, 20, 30, 40, 90], "minority": [0, 0, 1, 1, 0]})
     rules, target = moc.Constraints(fixed="minority"), moc.Value(at_least=50)
-    shared = explainer.shared_actions(rows, target, constraints=rules)
+    shared = explainer.shared_actions(rows, target, constraints=rules, caution=0)
     table = shared.by_group("minority")
     assert table[["n_rows", "n_need", "coverage"]].to_numpy().tolist() == [[3, 2, 1], [2, 2, 0]]
     assert table.effort[0] == pytest.approx(0.35)

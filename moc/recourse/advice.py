@@ -50,9 +50,9 @@ _LEAST_ROWS = 40  # With fewer rows left, a plan could not be both found and che
 # The checks take calls to the model too, so a run has fewer and larger generations than usual.
 _POPULATION_FACTOR, _POPULATION_FACTOR_OF_WARM_START = 3.0, 5.0
 _WARM_START_ROWS = 30
-# Where the full margin is out of reach or is not needed, half is required, and no more than usual.
-_FALLBACK_CAUTION_FACTOR = 0.5
-_USUAL_CAUTION = 1
+# If no plan is sturdy, plans need this share of the best margin seen, up to twice the usual one.
+_SHARE_OF_BEST_MARGIN, _MOST_MARGINS = 0.8, 2
+_CAUTION_FOR_RANGES = 0.5  # on a black box, whose values between the grid's are not scored
 DATA_RULES = "data_rules"
 """The part of a checkpoint's fingerprint that has the data's rules, if advice keeps any."""
 
@@ -161,12 +161,12 @@ class Advisor:
 
     A plan is *sturdy* if it has the chance that ``caution`` asks for (``chance.py``), or without a
     chance the margin (``margins.py``), and still works if the person goes further (``probes.py``).
-    One ``PlanSearch`` looks for sturdy plans, of coarse round moves that may help. If it finds none:
+    One ``PlanSearch`` looks for them among coarse round moves that may help. If it finds none:
 
     - If no row has met the target so far, a run looks for any plan, of any values. If there is
       none, a plain ``Run`` without the constraints shows which of them are obstacles.
     - A run looks for the safest round plans, starting from the rows that have met the target. They
-      need half the margin that the best of those rows had.
+      need most of the margin that the best of those rows had.
 
     All runs share one budget.
     """
@@ -258,7 +258,7 @@ class Advisor:
     ) -> Steps[PlanSearch]:
         left, job = self._rows_left(), self._job
         to_search = max(int(_SEARCH_BUDGET_SHARE * left), min(left, _LEAST_ROWS // 2))
-        margins = self._scale.required_margins(_FALLBACK_CAUTION_FACTOR * _USUAL_CAUTION)
+        margins = self._scale.required_margins(_CAUTION_FOR_RANGES)
         run = PlanSearch(
             problem,
             self._budget_of_next_run(to_search, is_warm_start=first_actions is not None),
@@ -268,7 +268,8 @@ class Advisor:
             k=job.k,
             probe_test=test,
             chance=job.chance,
-            least_chance=least_chance(job.caution) if problem is not self._problem else 0,
+            # A run on any values only asks whether there is a plan at all.
+            least_chance=0 if problem is self._problem else least_chance(job.caution),
             range_check=RangeCheck(self._problem, margins, job.seed),
             rows_for_checks=min(int(_CHECK_BUDGET_SHARE * left), left - to_search),
             spent_before=self._spent,
@@ -279,7 +280,7 @@ class Advisor:
         return run
 
     def _meeting_target_so_far(self) -> tuple[Floats, float]:
-        """Rows that met the target but were not sturdy, and half the caution that the best met."""
+        """Rows that met the target but were not sturdy, and the caution to ask of them."""
         actions, cautions, efforts = [self._problem.space.x[None][:0]], [np.empty(0)], [np.empty(0)]
         for run in self._runs:
             archive, entries = run.archive, run.archive.meeting_target
@@ -287,7 +288,7 @@ class Advisor:
             cautions.append(self._scale.caution_met(archive.own_margins[entries]))
             efforts.append(archive.objectives[entries, DISTANCE])
         met = np.concatenate(cautions)
-        caution = min(_FALLBACK_CAUTION_FACTOR * met.max(initial=0), _USUAL_CAUTION)
+        caution = min(_SHARE_OF_BEST_MARGIN * met.max(initial=0), _MOST_MARGINS * self._job.caution)
         best = np.lexsort((np.concatenate(efforts), met < caution))[:_WARM_START_ROWS]
         return np.vstack(actions)[best], caution
 
@@ -314,20 +315,16 @@ class Advisor:
         )
 
     def _is_sturdy(self, run: PlanSearch, entry: int) -> bool:
+        """A run that settles for less may still come upon a plan that has all it takes."""
         if run.probe_test:
             return True
+        archive, caution = run.archive, self._job.caution
         if run.risk is None:
-            is_safe = (
-                self._scale.caution_met(run.archive.own_margins[[entry]])[0] >= self._job.caution
-            )
+            is_safe = self._scale.caution_met(archive.own_margins[[entry]])[0] >= caution
         else:
-            is_safe = round(1 - run.risk[entry], 2) >= least_chance(self._job.caution)
-        is_round = self._moves.are_round(run.archive.actions[[entry]])
-        return bool(
-            is_safe
-            and is_round
-            and (self._scale.is_interval or run.ranges[entry].survives_overshoot)
-        )
+            is_safe = round(1 - run.risk[entry], 2) >= least_chance(caution)
+        goes_further = self._scale.is_interval or run.ranges[entry].survives_overshoot
+        return bool(is_safe and goes_further and self._moves.are_round(archive.actions[[entry]]))
 
     def _broken(self) -> Iterator[Clause]:
         """The user's constraints that the row breaks as it is."""

@@ -12,6 +12,8 @@ _MOST_RATED = 100  # at once; each row is scored by every held-out refit
 _MOST_FOR_THE_FRONT, _MISSES_ON_THE_FRONT = 25, 10  # the first is for each of three kinds of row
 _GIVEN_UP = 0.1  # If no row has the least chance, a plan may have this much less than the best.
 _WORTH_SEEKING = 0.3  # Among lower chances, the differences are mostly noise.
+# If so many rows have less than this share of the allowed risk, the others are not offered.
+_ENOUGH, _SHARE_OF_RISK = 3, 2 / 3
 _LEAST_GAP = 1e-3
 
 
@@ -22,13 +24,6 @@ class Ratings:
         """With ``settles``, the ``least`` chance is lowered if no row has it."""
         self._archive, self._chance, self._least, self._settles = archive, chance, least, settles
         self.chances: Floats = np.full(len(archive.rows), np.nan)
-
-    def _rate(self, entries: Ints) -> None:
-        archive = self._archive
-        if len(entries := entries[np.isnan(self.chances[entries])]):
-            rows, margins = archive.rows[entries], archive.own_margins[entries]
-            frame = archive.problem.space.decoder.decode(rows)
-            self.chances[entries] = self._chance.of(frame, rows, margins)
 
     @property
     def is_due(self) -> bool:
@@ -49,9 +44,8 @@ class Ratings:
             hopeful = unrated[np.isin(archive.strategy[unrated], archive.strategy[minimal])]
         by_strategy = self._ever_safer(hopeful, archive.strategy[hopeful])
         self._rate_with_the_front(by_strategy[:_MOST_RATED], spare)
-        best = np.nanmax(self.chances[hopeful], initial=0)
-        if self._settles and best < self._least and is_first:
-            self._least = best - _GIVEN_UP if best >= _WORTH_SEEKING else _LEAST_GAP
+        if is_first:
+            self._least = self._least_among(self.chances[hopeful])
         shortfalls = np.nan_to_num(self._least - self.chances[unrated], nan=_LEAST_GAP)
         shortfalls[~np.isin(unrated, hopeful)] = _LEAST_GAP
         archive.demote(unrated[shortfalls > 0], shortfalls[shortfalls > 0])
@@ -67,10 +61,26 @@ class Ratings:
         values[:, GAP] = archive.scores.gap[entries]
         return entries[moocore.is_nondominated(values, keep_weakly=True)]
 
+    def _least_among(self, chances: Floats) -> float:
+        """The chance to insist on: more than the least if possible, and less if need be."""
+        better = round(1 - _SHARE_OF_RISK * (1 - self._least), 2)
+        if (chances >= better).sum() >= _ENOUGH:
+            return better
+        if not self._settles or (best := float(np.nanmax(chances, initial=0))) >= self._least:
+            return self._least
+        return best - _GIVEN_UP if best >= _WORTH_SEEKING else _LEAST_GAP
+
     def _rate_with_the_front(self, *entries: Ints) -> None:
         """Each call to the refits is costly, so the first one serves the front as well."""
         for_front = self._for_the_front() if np.isnan(self.chances).all() else []
         self._rate(np.unique(np.concatenate([[ORIGINAL], *entries, *for_front])))
+
+    def _rate(self, entries: Ints) -> None:
+        archive = self._archive
+        if len(entries := entries[np.isnan(self.chances[entries])]):
+            rows, margins = archive.rows[entries], archive.own_margins[entries]
+            frame = archive.problem.space.decoder.decode(rows)
+            self.chances[entries] = self._chance.of(frame, rows, margins)
 
     def _for_the_front(self) -> list[Ints]:
         """Rows from the cheapest to the safest, some of the search's own front, and near misses."""
@@ -86,9 +96,7 @@ class Ratings:
         """The entries that are forecast to be safer than all cheaper ones of their group."""
         archive = self._archive
         safety = self._chance.forecast(archive.rows[entries], archive.own_margins[entries])
-        labels = (
-            np.zeros(len(entries)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        )
+        labels = np.unique(0 * entries if groups is None else groups, return_inverse=True)[1]
         order = np.lexsort((-safety, archive.objectives[entries, DISTANCE], labels))
         # Complex numbers sort by their real part first, so one running maximum serves all groups.
         keys = (labels + 1j * safety)[order]

@@ -92,7 +92,7 @@ class _OfTransformed(Container):
 
 
 class _Refit:
-    """One fitted clone. If it can be parsed, only its trees and terms are kept."""
+    """One fitted clone. If it can be parsed, that spares the overhead of calling it."""
 
     def __init__(self, model: Model) -> None:
         self._model, self._parsed = model, None

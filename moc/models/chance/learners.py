@@ -15,7 +15,8 @@ from moc.models.retraining import seeded
 Scorer: TypeAlias = Callable[[pd.DataFrame, Floats], Floats]
 """Takes some rows as a table and encoded, and gives their scores, with a line for each refit."""
 
-LEAST_FITS, MOST_FITS = 14, 22
+_FOREST_SPREAD = 0.85  # Its refits have fewer trees, and so differ more than the real ones would.
+_LEAST_FITS, _MOST_FITS = 14, 22
 _SECONDS, _USUAL_ROWS = 2.3, 5000  # what the fits may cost on up to so many rows
 _OVERRUN = 1.4  # The least number of fits may cost so much more.
 _GROWTH = 0.85  # More rows get nearly in proportion more time, so 20,000 get 7 seconds.
@@ -43,6 +44,11 @@ class Learner(ABC):
     ) -> None:
         self._template, self.table, self.teacher, self.labels = template, table, teacher, labels
 
+    @property
+    def spread_factor(self) -> float:
+        """The real model's spread under retraining, over that of these refits."""
+        return _FOREST_SPREAD if getattr(self._template, "bootstrap", False) is True else 1.0
+
     def labeller(self, rng: np.random.Generator) -> Labeller:
         if self.labels is not None:
             return self.labels.__getitem__
@@ -67,7 +73,7 @@ class Learner(ABC):
 
     @abstractmethod
     def scorer(self, fits: Sequence[Any]) -> Scorer:
-        """A function for the scores of any rows. It keeps no row of the data."""
+        """A function for the scores of any rows."""
 
     @abstractmethod
     def _outputs(self, fitted: Any, table: Any) -> Floats: ...
@@ -87,6 +93,6 @@ def affordable(seconds: Callable[[int], float], n_rows: int) -> tuple[int, int]:
     Rows are given up only if the least number of fits would take too long.
     """
     budget = _SECONDS * max(n_rows / _USUAL_ROWS, 1) ** _GROWTH
-    while n_rows > 1 and LEAST_FITS * seconds(n_rows) > _OVERRUN * budget:
+    while n_rows > 1 and _LEAST_FITS * seconds(n_rows) > _OVERRUN * budget:
         n_rows = n_rows * 9 // 10
-    return n_rows, int(np.clip(budget / seconds(n_rows), LEAST_FITS, MOST_FITS))
+    return n_rows, int(np.clip(budget / seconds(n_rows), _LEAST_FITS, _MOST_FITS))

@@ -1,4 +1,4 @@
-"""Retrain a model many times over: some refits guide the search, and the others judge its plans."""
+"""Refit a model many times. Some refits guide the search, and the others rate its plans."""
 
 from __future__ import annotations
 
@@ -7,20 +7,19 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from moc.common.arrays import TINY, Floats
 from moc.data.dataset import Dataset
-from moc.data.schema import Schema
-from moc.data.tables import assemble, values_of
 from moc.models.chance.clones import Clone, cost_of_cloning
 from moc.models.chance.design import Design
-from moc.models.chance.forecast import Forecast
+from moc.models.chance.forecast import Forecast, variations
 from moc.models.chance.learners import Learner, Scorer, affordable
 from moc.models.chance.scale import Scale
 from moc.models.chance.surrogates import closest_surrogate
@@ -34,8 +33,8 @@ _LEAST_ROWS = 50  # Fewer rows say nothing about what retraining would do.
 _LEAST_ROWS_FOR_A_CLONE = 2000  # If it can afford only a smaller sample, a surrogate does better.
 _PILOTS = 2  # fits to all the rows, which are not among the refits
 _SHARE_FOR_THE_SEARCH = 0.3  # of the refits
-_VARIATIONS, _VARIATION_CELLS = 4000, 150_000
-_LEAST_LIKENESS = 0.5  # A pilot whose scores correlate less with the model's is another model.
+_LEAST_LIKENESS = 0.3  # A pilot whose scores correlate less with the model's is another model.
+_FAR_OFF = 2  # So is one that misses them by so many standard deviations.
 _OWN_WEIGHT = 0.4  # of the model's own score in the refits' mean, which a few refits give poorly
 # It moves the mean of clones by so many standard deviations at most. If the model lies further off,
 # its score is a fluke. If it lies far from surrogates, they may well be the ones that are wrong.
@@ -92,24 +91,29 @@ def refits_for(
         return None
     # One thread gives the same refits everywhere, and is the quickest on a busy machine.
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        variations = score(_variations(dataset.schema, data))
-        examples = variations if len(variations.margins) >= _LEAST_ROWS else data
+        scored = score(variations(data))
+        examples = scored if len(scored.margins) >= _LEAST_ROWS else data
         refit = partial(_refit, dataset=dataset, data=data, examples=examples, progress=progress)
-        with suppress(Exception):  # Each library raises its own kinds of error.
-            if setup := _clones(models, edge, dataset, data):
-                return refit(setup)
-        with suppress(ValueError):  # No surrogate can learn the model from this data.
-            return refit(_surrogate(dataset, data))
+        # Labels that do not fit the model, as when they are in another order, are done without.
+        for labels in [None] if dataset.labels is None else [dataset.labels, None]:
+            with suppress(Exception):  # Each library raises its own kinds of error.
+                if setup := _clones(models, edge, dataset, data, labels):
+                    return refit(setup)
+            with suppress(ValueError):  # No surrogate can learn the model from this data.
+                return refit(_surrogate(data, labels))
     return None
 
 
 def _clones(
-    models: Sequence[Model], edge: Edge, dataset: Dataset, data: DataScores
+    models: Sequence[Model],
+    edge: Edge,
+    dataset: Dataset,
+    data: DataScores,
+    labels: NDArray[Any] | None,
 ) -> _Setup | None:
     # If the models raise on some rows, only the rows that they are known to score are used.
     is_whole = data.table.index.equals(pd.RangeIndex(len(data.table)))
     frame = dataset.sample if is_whole else data.table
-
     costs = [cost_of_cloning(model, frame[:_LEAST_ROWS_FOR_A_CLONE]) for model in models]
 
     def seconds(n_rows: int) -> float:
@@ -121,16 +125,16 @@ def _clones(
     if n_rows < min(len(frame), _LEAST_ROWS_FOR_A_CLONE):
         return None
     frame = frame[:n_rows]
-    labels = None if dataset.labels is None else dataset.labels[frame.index]
+    labels = None if labels is None else labels[frame.index]
     clones = [Clone(model, frame.reset_index(drop=True), labels, edge) for model in models]
     return _Setup(clones, n_fits, Scale(), most_pull=_MOST_PULL_ON_CLONES)
 
 
-def _surrogate(dataset: Dataset, data: DataScores) -> _Setup:
+def _surrogate(data: DataScores, given: NDArray[Any] | None) -> _Setup:
     scale = Scale(data)
     scores, labels = scale(data.margins), None
-    if dataset.labels is not None and not len(scale.grades):
-        labels = scale.labels(dataset.labels[data.table.index], scores)
+    if given is not None and not len(scale.grades):
+        labels = scale.labels(given[data.table.index], scores)
     design, rng = Design(data.schema, data.rows), np.random.default_rng(0)
     learner, n_fits = closest_surrogate(design, data.rows, scores, scale.are_log_odds, labels, rng)
     # A label or a grade does not show how near a row is to the next one.
@@ -158,14 +162,17 @@ def _refit(
 
     own = setup.scale(data.margins)[:n_rows]
     (pilot,) = _worst(pilots, data.table[:n_rows], data.rows[:n_rows])
-    if not np.corrcoef(own, pilot)[0, 1] >= _LEAST_LIKENESS:
+    # A regressor's labels may be in other units than it was trained on.
+    is_off = not data.are_log_odds and np.median(abs(pilot - own)) > _FAR_OFF * own.std()
+    if is_off or not np.corrcoef(own, pilot)[0, 1] >= _LEAST_LIKENESS:
         raise ValueError("The refits are unlike the model.")
     shift = 0.0
     if any(learner.may_shift for learner in setup.learners):
         near_the_edge = np.argsort(abs(own - data.threshold))[: max(len(own) // 5, _LEAST_ROWS)]
         shift = float(np.median((pilot - own)[near_the_edge]))
     steadiness = (n_rows / dataset.n_records) ** _STEADYING
-    adjusted = partial(_Adjusted, shift, steadiness, setup.own_weight, setup.most_pull)
+    spread = steadiness * max(learner.spread_factor for learner in setup.learners)
+    adjusted = partial(_Adjusted, shift, steadiness, spread, setup.own_weight, setup.most_pull)
     own = setup.scale(examples.margins)
     scores = adjusted(for_search)(examples.table, examples.rows, own)
     forecast = Forecast(Design(data.schema, data.rows), examples.rows, own, scores)
@@ -177,36 +184,20 @@ class _Adjusted:
     """The scores of some refits, moved to where refits of the real model on all its data lie."""
 
     shift: float
-    steadiness: float  # the real refits' spread over that of these, which learnt from a sample
+    steadiness: float  # Refits on all the data stray this much less than these, on a sample.
+    spread: float  # the real refits' standard deviation over that of these
     own_weight: float
     most_pull: float
     scorers: Sequence[Scorer]
 
     def __call__(self, frame: pd.DataFrame, rows: Floats, own: Floats) -> Floats:
-        scores = own + (_worst(self.scorers, frame, rows) - self.shift - own) * self.steadiness
-        most = self.most_pull * (scores.std(axis=0) + TINY)
-        return np.asarray(
-            scores + (self.own_weight * (own - scores.mean(axis=0))).clip(-most, most)
-        )
+        scores = _worst(self.scorers, frame, rows) - self.shift
+        deviations = (scores - scores.mean(axis=0)) * self.spread
+        mean = own + (scores.mean(axis=0) - own) * self.steadiness
+        most = self.most_pull * (deviations.std(axis=0) + TINY)
+        return np.asarray(mean + (self.own_weight * (own - mean)).clip(-most, most) + deviations)
 
 
 def _worst(scorers: Sequence[Scorer], frame: pd.DataFrame, rows: Floats) -> Floats:
     """All models of a list must accept a row, so the lowest of their scores counts."""
     return np.asarray(np.min([scorer(frame, rows) for scorer in scorers], axis=0))
-
-
-def _variations(schema: Schema, data: DataScores) -> pd.DataFrame:
-    """Rows such as a search tries: rows of the data, with some features from other rows.
-
-    Half of the other rows are among the best, so that many variations lie near a rare target.
-    """
-    rng, (n_rows, n_features) = np.random.default_rng(0), data.rows.shape
-    n = int(np.clip(_VARIATION_CELLS // n_features, _LEAST_ROWS * 10, _VARIATIONS))
-    ranks = n_rows * rng.random((n, n_features)) ** rng.choice([1, 5], (n, 1))
-    donors = np.argsort(-data.margins, kind="stable")[ranks.astype(int)]
-    is_changed = rng.random((n, n_features)) < rng.uniform(0.1, 0.6, (n, 1))
-    own = rng.integers(n_rows, size=n)
-    sources = np.where(is_changed, donors, own[:, None])
-    source_of = {name: sources[:, j] for j, f in enumerate(schema.features) for name in f.columns}
-    arrays = [values_of(cells).take(source_of.get(name, own)) for name, cells in data.table.items()]
-    return assemble(arrays, data.table.columns)
