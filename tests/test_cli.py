@@ -372,6 +372,8 @@ def test_advise_writes_what_the_library_does(folder, capsys):
         assert page == advice.to_html(**words)
     summary, plans = pd.read_csv("out/summary.csv"), pd.read_csv("out/plans.csv")
     assert summary.status.tolist() == ["found", "found", "already_met"]
+    assert summary.chance.tolist() == batch.summary().chance.tolist()
+    assert plans.chance.tolist() == [chance for advice in batch[:2] for chance in advice.chance]
     assert summary.reason_1[:2].tolist() == [advice.reasons.feature[0] for advice in batch[:2]]
     assert (MODEL.predict(plans[DATA.columns].replace("'=1+1", "=1+1")) == "good").all()
 

@@ -42,7 +42,11 @@ def _run(table: Table, kind: str, n_rows: int, n_refits: int) -> Records:
     refits = moc.refit(task.model, train.X, train.y, n=n_refits, random_state=1)
     records = []
     for method, setting, batch, seconds in _batches(task, rows):
-        found = [(i, advice) for i, advice in enumerate(batch) if advice.status == "found"]
+        found = [
+            (i, advice)
+            for i, advice in zip(batch.summary().index, batch, strict=True)
+            if advice.status == "found"
+        ]
         where = {"table": table.name, "model": kind, "method": method, "setting": setting}
         where |= {"n_rows": len(rows), "first_call": seconds}
         lines = [
@@ -61,7 +65,10 @@ def _run(table: Table, kind: str, n_rows: int, n_refits: int) -> Records:
 
 
 def _batches(task: Task, rows: pd.DataFrame) -> Iterator[tuple[str, float, Any, float]]:
-    """The baselines are moc's own search with no caution, so only the rule of safety differs."""
+    """The baselines are moc's own search with no caution, so only the rule of safety differs.
+
+    They run on the rows for which moc has a sturdy plan, as only those are compared.
+    """
     build = partial(moc.Explainer, data=task.train.X, categorical=task.train.categories)
     hidden = build(partial(_score, task)), moc.Value(at_least=0.5 + 1e-9)
     ours = (
@@ -76,6 +83,8 @@ def _batches(task: Task, rows: pd.DataFrame) -> Iterator[tuple[str, float, Any, 
         for caution in (0, 1):
             batch = explainer.advise_many(rows, target, constraints=RULES, caution=caution)
             yield method, caution, batch, seconds
+        if explainer is task.explainer:
+            compared = rows[batch.summary().sturdy]
     robx = build(partial(_stability, task))
     for method, explainer, target in (
         ("margin", task.explainer, partial(moc.Probability, task.target)),
@@ -83,7 +92,7 @@ def _batches(task: Task, rows: pd.DataFrame) -> Iterator[tuple[str, float, Any, 
     ):
         for least in THRESHOLDS[method]:
             wanted = target(at_least=least + 1e-9)
-            batch = explainer.advise_many(rows, wanted, constraints=RULES, caution=0, k=1)
+            batch = explainer.advise_many(compared, wanted, constraints=RULES, caution=0, k=1)
             yield method, least, batch, np.nan
 
 

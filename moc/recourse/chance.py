@@ -49,6 +49,8 @@ class Chance:
 
         It goes by their margins alone, so that no change which the model ignores seems to help.
         """
+        if not least_chance(caution):
+            return np.zeros(len(margins))
         _, std = self.refits.forecast(x[None], np.array([self._end(0)]))
         return np.asarray(
             stdtr(_DEGREES, _aim(caution)) - self._chance(self._own(margins), std)
@@ -57,10 +59,13 @@ class Chance:
     def of(self, frame: pd.DataFrame, rows: Floats, margins: Floats) -> Floats:
         """Each row's chance by the held-out refits, in whole percent and never certain.
 
-        The rows are given both as a table and encoded.
+        Of many rows, some pass those refits by luck, so the forecast caps it. The rows are given
+        both as a table and encoded.
         """
-        mean, std = self.refits.estimate(frame, rows, self._own(margins))
-        return self._chance(mean, std).clip(1 - SUREST, SUREST).round(2)
+        own = self._own(margins)
+        estimates = self.refits.estimate(frame, rows, own), self.refits.forecast(rows, own)
+        chance: Floats = np.min([self._chance(*each) for each in estimates], axis=0)
+        return chance.clip(1 - SUREST, SUREST).round(2)
 
     def _chance(self, mean: Floats, std: Floats) -> Floats:
         risks = [

@@ -21,6 +21,7 @@ MOST_TREES = 50
 _PER_BINNED_CELL, _PER_SORTED_CELL = 6e-10, 6e-8
 _PER_LEAF, _PER_LEAF_AND_COLUMN, _PER_TREE = 2.5e-5, 4e-7, 6e-4
 _PER_LINEAR_CELL, _PER_NET_ROW, _PER_NET_WEIGHT, _PER_KERNEL_CELL = 1e-7, 1.5e-6, 2e-10, 6e-10
+_PER_FIT, _PER_NEIGHBOUR_CELL = 0.003, 2e-6
 _MANY_VALUES = 64
 _FOLDS = 6  # the fits of an estimator that cross-validates
 _CLOSED_FORMS = {"LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis", "_BaseNB"}
@@ -49,7 +50,8 @@ def families(estimator: Any) -> set[str]:
 def fit_seconds(fitted: Any, columns: Columns, n_rows: int) -> float:
     """The cost of fitting a clone. It is infinite for an estimator whose cost is not known."""
     try:
-        return _seconds(fitted, columns, n_rows) * (_FOLDS if hasattr(fitted, "cv") else 1)
+        n_fits = _FOLDS if hasattr(fitted, "cv") else 1
+        return n_fits * (_PER_FIT + _seconds(fitted, columns, n_rows))
     except (AttributeError, TypeError):
         return math.inf
 
@@ -72,6 +74,8 @@ def _seconds(fitted: Any, columns: Columns, n_rows: int) -> float:
     if "BaseMultilayerPerceptron" in kinds:
         n_weights = sum(layer.size for layer in fitted.coefs_)
         return float(fitted.n_iter_ * n_rows * (_PER_NET_ROW + _PER_NET_WEIGHT * n_weights))
+    if "NeighborsBase" in kinds:  # Its cost is in scoring the rows that the forecast learns from.
+        return cells * _PER_NEIGHBOUR_CELL
     if "BaseLibSVM" in kinds:
         return n_rows * cells * _PER_KERNEL_CELL * (_FOLDS if fitted.probability is True else 1)
     if hasattr(fitted, "coef_") or kinds & _CLOSED_FORMS:

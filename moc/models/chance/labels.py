@@ -18,6 +18,7 @@ Labeller: TypeAlias = Callable[[Ints], NDArray[Any]]
 """Gives a label for each of some positions among the rows. A class is given by its position."""
 
 _SHARPNESS = (1, 10)  # the least and the greatest factor on the log probabilities
+_ROUNDS = 40
 _CONFIDENCE_NOISE = 0.02  # by which the mean probability of two fits to the same rows may differ
 _NOISE_IN_SPREADS = (0.05, 2)  # the least and the most noise of a regression
 _SMOOTH = 0.02  # A fit that is less rough than this share of the spread says nothing of the noise.
@@ -84,6 +85,9 @@ def drawn_classes(logits: Floats, learner: Trainable, rng: np.random.Generator) 
         return -float(log_softmax(sharpness * pilot, axis=1)[every_row, labels].mean())
 
     sharpened = logits * minimize_scalar(log_loss, bounds=_SHARPNESS).x
+    shares = softmax(logits, axis=1).mean(axis=0)
+    for _ in range(_ROUNDS):  # Sharpening favours the commonest class, which this undoes.
+        sharpened += np.log((shares + TINY) / (softmax(sharpened, axis=1).mean(axis=0) + TINY))
     return lambda rows: draw(sharpened, rows, rng)
 
 
