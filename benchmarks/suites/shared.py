@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
@@ -14,7 +15,7 @@ from benchmarks.processes import in_new_process, peak_megabytes
 from benchmarks.tables import Table
 from benchmarks.tasks import make_task
 
-MADE_FOR, ADVISED, SIZES = 1000, 50, (1000, 4000, 16_000)
+MADE_FOR, ADVISED, REFITS, SIZES = 1000, 50, 8, (1000, 4000, 16_000)
 _TO_STAY = {"attrition": "No"}  # the other suites ask for the rarer label
 _PERSONAL = re.compile("^age$|sex|gender|race|marital|marri|foreign|native|hispanic|white", re.I)
 
@@ -49,15 +50,15 @@ def _run(table: Table, kind: str, made_for: int, n_unseen: int) -> Records:
         after = shared.apply(task.rows)
         served = ~task.misses(after)
         some = task.rows[served][:ADVISED]
-        effort = shared.summary(some).effort
+        summary = shared.summary(task.rows)
         record |= {"unseen": len(after), "served": served.mean()}
+        refits = moc.refit(task.model, task.train.X, task.train.y, n=REFITS)
+        holds = np.mean([~replace(task, model=each).misses(after) for each in refits], axis=0)
+        record["under_refits"] = (holds * served).mean()
+        record["stated"] = summary.chance.fillna(0).mean()
         record["changes"] = (after != task.rows)[served].sum(axis=1).mean()
-        for caution in (1, 0):
-            advice = task.explainer.advise_many(
-                some, task.target, constraints=rules, caution=caution
-            )
-            own = advice.summary().distance.dropna()
-            record[f"over_caution_{caution}"] = effort[own.index].mean() / own.mean()
+        own = task.explainer.advise_many(some, task.target, constraints=rules).summary().distance
+        record["over_advise"] = summary.effort[own.dropna().index].mean() / own.mean()
         return [record]
 
 
