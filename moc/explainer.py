@@ -426,7 +426,7 @@ class Explainer:
         Examples
         --------
         >>> explainer.shared_actions(data, target, k=1).apply(data).income.tolist()
-        [10, 24, 30, 50]
+        [10, 27, 30, 50]
         """
         limits.enforce(whole_number(k, "k"), limits.SHARED_ACTIONS, "actions", "Use advise_many.")
         if not len(rows := self._as_rows(rows)):

@@ -26,6 +26,8 @@ _VERBS = {
     "up": "raise {} by {}",
     "down": "lower {} by {}",
 }
+_BY_EFFORT = "each case counts under the easiest action that works for it"
+_BY_EFFORT_AND_SAFETY = "each case counts under its best action by effort and safety"
 _LABEL_WIDTH, _TITLE_WIDTH, _MOST_LINES = 52, 68, 3
 _MARKERS = "osD^v<>p"
 
@@ -39,7 +41,9 @@ class Report:
         summary: pd.DataFrame,
         wording: Wording,
         has_one_target: bool,
+        is_cautious: bool,
     ) -> None:
+        self._rule = _BY_EFFORT_AND_SAFETY if is_cautious else _BY_EFFORT
         self._wording, self._has_one_target = wording, has_one_target
         self._moves = [[*map(self._move, action)] for action in actions]
         self._sentences = [capitalised(wording.listed(moves)) for moves in self._moves]
@@ -60,7 +64,7 @@ class Report:
         if self._sentences:
             changes = f"{self._served.n_changes.mean():.1f}".removesuffix(".0")
             lines.append(
-                "Each case counts under the easiest action that works for it, which takes "
+                f"{capitalised(self._rule)}, which takes "
                 f"{changes} change{'s' * (changes != '1')} on average."
             )
             if not np.isnan(self._under_refits):
@@ -101,7 +105,7 @@ class Report:
         ax.bar_label(ax.barh(range(len(labels)), shares, 0.6, color=colours), notes, padding=4)
         ax.set_yticks(range(len(labels)), labels)
         ax.set(xlim=(0, 1.7 * shares.max()), ylim=(len(labels) - 0.4, -0.6), xticks=[])
-        ax.set_xlabel("each case counts under the easiest action that works for it", loc="left")
+        ax.set_xlabel(self._rule, loc="left")
         ax.spines["bottom"].set_visible(False)
         ax.set_title(_wrapped(self._headline(), width=_TITLE_WIDTH), loc="left")
         return ax

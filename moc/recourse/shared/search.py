@@ -15,7 +15,6 @@ from moc.common.arrays import Floats, Ints, Mask
 from moc.common.rounding import is_short
 from moc.job import Job
 from moc.problem.constraints.bounding import MaxChanges
-from moc.problem.problem import Problem
 from moc.recourse.plan_search import plan_cost
 from moc.recourse.shared.actions import Action
 from moc.recourse.shared.cover import Cover, covers, nondominated, widest
@@ -48,7 +47,7 @@ class Front(NamedTuple):
     covers: list[Cover]  # their cost is the mean effort
     default: int  # the position of the set to offer
     n_need: int  # the number of people who miss the target
-    example_problem: Problem  # one person's problem, from which the text takes its words
+    example: Person  # the text takes its words from this person's question
 
     def actions_at(self, position: int) -> list[Action]:
         return [self.actions[i] for i in self.covers[position].actions]
@@ -73,15 +72,15 @@ def find_front(people: People, k: int) -> Front:
         further, _ = _efforts_and_costs(people, more)
         actions, (efforts, costs) = actions + more, np.concatenate([[efforts, costs], further], 2)
 
-    n_need, example_problem = int((~is_met).sum()), next(iter(panel.values())).problem
+    n_need, example = int((~is_met).sum()), next(iter(panel.values()))
     if not (found := covers(action_costs(costs, actions, people), k, _POINTS)):
-        return Front(actions, [Cover((), 0, np.nan)], 0, n_need, example_problem)
+        return Front(actions, [Cover((), 0, np.nan)], 0, n_need, example)
     best = widest([_measured(cover.actions, costs, costs) for cover in found])
     best = _measured(best.actions, efforts, costs)
     # A set that serves as many people as the best one, with less effort, is less safe.
     others = [_measured(cover.actions, efforts, costs) for cover in found]
     front = nondominated([best, *(each for each in others if best in nondominated([best, each]))])
-    return Front(actions, front, front.index(best), n_need, example_problem)
+    return Front(actions, front, front.index(best), n_need, example)
 
 
 class ActionSearch:

@@ -78,11 +78,11 @@ def plot_chance(front: Result, plans: Result, least: float, ax: Axes | None) -> 
     handles[-1].set_label("plan")
     effort, risk = front.objectives_frame().sort_values("distance")[["distance", RISK]].to_numpy().T
     look: Any = {"color": style.GREY, "linewidth": 1, "zorder": 1}
-    handles += ax.step(effort, np.minimum.accumulate(risk), where="post", label="best", **look)
+    handles += ax.step(effort, np.minimum.accumulate(risk), where="post", label="safest at this effort", **look)
     if least:
         handles.append(ax.axhline(1 - least, linestyle=":", label=f"sturdy: {least:.0%}", **look))
     ax.set(xlabel="effort", ylabel="chance of holding after retraining", yscale="linear")
-    ax.set_ylim(max(risk.max(), 0.5) + 0.04, -0.04)
+    ax.set_ylim(max(risk.max(), 1 - least if least else 0, 0.2) + 0.04, -0.04)
     ax.yaxis.set_major_formatter(lambda value, _: f"{abs(1 - value):.0%}")
     style.legend_below(ax, _legend_columns(handles), handles=handles)
     _label_picks(ax, front, plans, "distance", RISK, with_changes=True)
