@@ -13,6 +13,7 @@ from moc.results.result import ACTION, Plans, Reasons, Result, least_chance
 from moc.views.wording import Change, Wording, capitalised
 
 _WHAT_CAN_BE_DONE = ("enough_alone", "not_enough_alone", "not_known", "taken_as_fixed")
+_EVEN_CHANCE = 0.5  # A plan right on the edge has about this, so it is no room to spare.
 _SMALL = 10  # An average of whole numbers needs a decimal if it is under this.
 
 
@@ -88,7 +89,7 @@ class Letter:
             self.terms = f"{say('at_risk')} {self.terms}"
         elif not offered.sturdy.all():
             self.terms = f"{say('narrow')} {self.terms}"
-        elif offered.caution:
+        elif least_chance(offered.caution) > _EVEN_CHANCE:
             self.terms = f"{say('roomy')} {self.terms}"
         if wording.shows_cost and not np.isnan(offered.up_to).all():
             self.terms = f"{say('cost_of_range')} {self.terms}"
