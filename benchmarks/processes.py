@@ -4,12 +4,13 @@ import resource
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from multiprocessing import set_start_method
 from typing import Any
 
 
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+    set_start_method("spawn", force=True)  # A worker of joblib has one that a child cannot find.
+    with ProcessPoolExecutor(1) as pool:
         return pool.submit(function, *arguments).result()
 
 

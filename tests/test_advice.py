@@ -139,7 +139,7 @@ def test_without_a_chance_caution_asks_for_a_margin():
     each = [advise(Lender(), "yes", DATA[:49], caution=caution) for caution in (0, 1, 2)]
     assert all(advice.sturdy.all() and advice.chance.isna().all() for advice in each)
     shares = [advice.probabilities[0] for advice in each]
-    assert 0.5 < shares[0] < expit(0.7) <= shares[1] < expit(1.4) <= shares[2]
+    assert 0.5 < shares[0] < expit(1.39) <= shares[1] < expit(2.5) <= shares[2]
 
 
 @pytest.mark.parametrize("caution", [0, 1])

@@ -210,7 +210,7 @@ def test_without_enough_records_sturdy_rests_on_a_margin(data):
     batch = moc.Explainer(LOGISTIC, data).advise_many(ROWS[:1], "yes")
     assert batch.summary().chance.isna().all()
     assert batch[0].sturdy.all()
-    assert batch[0].probabilities.min() >= expit(0.7)
+    assert batch[0].probabilities.min() >= expit(1.39)
     assert batch[0].plot_chance().texts[0].get_text() == "no chance was estimated"
 
 

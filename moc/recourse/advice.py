@@ -50,9 +50,9 @@ _LEAST_ROWS = 40  # With fewer rows left, a plan could not be both found and che
 # The checks take calls to the model too, so a run has fewer and larger generations than usual.
 _POPULATION_FACTOR, _POPULATION_FACTOR_OF_WARM_START = 3.0, 5.0
 _WARM_START_ROWS = 30
-# If no plan is sturdy, plans need this share of the best margin seen, up to twice the usual one.
-_SHARE_OF_BEST_MARGIN, _MOST_MARGINS = 0.8, 2
-_CAUTION_FOR_RANGES = 0.5  # on a black box, whose values between the grid's are not scored
+# If no plan is sturdy, plans need this share of the best margin seen, up to the usual one.
+_SHARE_OF_BEST_MARGIN = 0.8
+_CAUTION_FOR_RANGES = 0.25  # on a black box, whose values between the grid's are not scored
 DATA_RULES = "data_rules"
 """The part of a checkpoint's fingerprint that has the data's rules, if advice keeps any."""
 
@@ -288,7 +288,7 @@ class Advisor:
             cautions.append(self._scale.caution_met(archive.own_margins[entries]))
             efforts.append(archive.objectives[entries, DISTANCE])
         met = np.concatenate(cautions)
-        caution = min(_SHARE_OF_BEST_MARGIN * met.max(initial=0), _MOST_MARGINS * self._job.caution)
+        caution = min(_SHARE_OF_BEST_MARGIN * met.max(initial=0), self._job.caution)
         best = np.lexsort((np.concatenate(efforts), met < caution))[:_WARM_START_ROWS]
         return np.vstack(actions)[best], caution
 

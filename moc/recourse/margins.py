@@ -4,7 +4,7 @@ A target has one *edge*, or two if it is an interval. A row's *margin* is how fa
 score lies. At each edge::
 
     required margin = threshold + caution * unit
-    unit = min(0.7 log odds or 0.25 standard deviations, headroom / 2, width of the interval / 6)
+    unit = min(1.4 log odds or 0.5 standard deviations, headroom / 2, width of the interval / 6)
 
 The threshold is 0, unless a classifier has one of its own. The headroom is the best margin of any
 row of the data.
@@ -22,9 +22,9 @@ from moc.problem.targets import Target
 from moc.problem.targets.base import Edge
 from moc.search.budget import Search
 
-# One unit of caution is about how far retraining moves a score.
-_UNIT_IN_LOG_ODDS = 0.7  # for a probability; it turns 50% into 67%
-_UNIT_IN_STDS = 0.25  # for any other score
+# One unit of caution is a little more than retraining usually moves a score.
+_UNIT_IN_LOG_ODDS = 1.4  # for a probability; it turns 50% into 80%
+_UNIT_IN_STDS = 0.5  # for any other score
 # A unit must leave room inside an interval, and below the best score that the model gives.
 _MOST_SHARE_OF_WIDTH = 1 / 6
 _MOST_SHARE_OF_HEADROOM = 1 / 2

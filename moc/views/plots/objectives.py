@@ -78,7 +78,9 @@ def plot_chance(front: Result, plans: Result, least: float, ax: Axes | None) -> 
     handles[-1].set_label("plan")
     effort, risk = front.objectives_frame().sort_values("distance")[["distance", RISK]].to_numpy().T
     look: Any = {"color": style.GREY, "linewidth": 1, "zorder": 1}
-    handles += ax.step(effort, np.minimum.accumulate(risk), where="post", label="safest at this effort", **look)
+    handles += ax.step(
+        effort, np.minimum.accumulate(risk), where="post", label="safest at this effort", **look
+    )
     if least:
         handles.append(ax.axhline(1 - least, linestyle=":", label=f"sturdy: {least:.0%}", **look))
     ax.set(xlabel="effort", ylabel="chance of holding after retraining", yscale="linear")
