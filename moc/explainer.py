@@ -341,7 +341,7 @@ class Explainer:
         --------
         >>> explainer.advise(row, target, effort={"income": 5}, k=1).rows
            income  debt
-        0      20     3
+        0      20     2
         """
         (job,) = self._advice_jobs(
             None, target, constraints, effort, k, caution, search, random_state
@@ -426,7 +426,7 @@ class Explainer:
         Examples
         --------
         >>> explainer.shared_actions(data, target, k=1).apply(data).income.tolist()
-        [10, 27, 30, 50]
+        [10, 29, 30, 50]
         """
         limits.enforce(whole_number(k, "k"), limits.SHARED_ACTIONS, "actions", "Use advise_many.")
         if not len(rows := self._as_rows(rows)):

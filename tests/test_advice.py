@@ -129,9 +129,9 @@ def test_without_caution_the_plan_is_nearly_the_least_effort():
 
 
 def test_more_caution_asks_for_more_chance():
-    each = [advise(Lender(), "yes", caution=caution) for caution in (0, 1, 2)]
+    each = [advise(Lender(), "yes", DATA[:150], caution=caution) for caution in (0, 1, 2)]
     assert all(advice.sturdy.all() for advice in each)
-    assert 0.5 < each[0].probabilities[0] < each[1].probabilities[0] <= each[2].probabilities[0]
+    assert 0.5 < each[0].probabilities[0] < each[1].probabilities[0] < each[2].probabilities[0]
     assert each[0].chance[0] < 0.85 <= each[1].chance.min() < 0.98 <= each[2].chance.min()
 
 

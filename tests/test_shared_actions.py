@@ -246,6 +246,8 @@ def test_groups_show_who_is_left_out():
         "1. Raise savings to at least 50: 2 cases (50%).",
         "Each case counts under the easiest action that works for it, which takes 1 change on "
         "average.",
+        "Once the model is retrained, expect the actions to work in about "
+        f"{shared.coverage_under_refits:.0%} of the cases.",
         "No action works for 2 cases. Left out: 1 case that already met the target.",
     ]
     assert shared.plot_by_group("minority")[0].lines[0].get_xdata().tolist() == [1, 0]

@@ -43,9 +43,8 @@ class Advice(Counterfactuals):
     --------
     >>> advice.rows
        income  debt
-    0      27     7
-    1      29     8
-    2      20     3
+    0      31     8
+    1      20     2
     """
 
     PHRASES = PHRASES
@@ -86,7 +85,7 @@ class Advice(Counterfactuals):
         Examples
         --------
         >>> advice.effort.round(2).tolist()
-        [0.28, 0.35, 0.48]
+        [0.41, 0.55]
         """
         return pd.Series(self._result.objectives[:, DISTANCE], name="effort", copy=True)
 
@@ -116,7 +115,7 @@ class Advice(Counterfactuals):
         Examples
         --------
         >>> advice.sturdy.tolist()
-        [True, True, True]
+        [True, True]
         """
         return pd.Series(self._plans.sturdy, name="sturdy", copy=True)
 
@@ -173,10 +172,8 @@ class Advice(Counterfactuals):
         --------
         >>> advice.changes()[["feature", "before", "after", "up_to"]]
           feature before after up_to
-        0  income     20    27    27
-        1    debt      8     7     7
-        2  income     20    29    29
-        3    debt      8     3     3
+        0  income     20    31    31
+        1    debt      8     2     2
         """
         features = self._result.original.schema.features
         plans, positions = np.nonzero(self._result.kinds)
@@ -225,9 +222,8 @@ class Advice(Counterfactuals):
         >>> letter = advice.to_text(names={"prediction": "your score", "debt": "your debt"})
         >>> print(letter.split("\\n\\n")[2])
         With any one of these plans, your score would be at least 10:
-        1. Raise income to at least 27 (now 20), and lower your debt to at most 7 (now 8).
-        2. Raise income to at least 29 (now 20).
-        3. Lower your debt to at most 3 (now 8).
+        1. Raise income to at least 31 (now 20).
+        2. Lower your debt to at most 2 (now 8).
         """
         words = names, units, formats, levels
         wording = Wording(self._whole.question, *words, phrases=phrases, cost=cost, is_plain=True)

@@ -42,7 +42,7 @@ class SharedActions:
     --------
     >>> print(*shared.to_text().splitlines()[:2], sep="\\n")
     1 action would make the prediction at least 10 in all 2 cases:
-    1. Raise income to at least 27 and lower debt to at most 18: 2 cases (100%).
+    1. Raise income to at least 29 and lower debt to at most 17: 2 cases (100%).
     """
 
     def __init__(self, arguments: SavedArguments, front: Front, position: int) -> None:
@@ -138,8 +138,8 @@ class SharedActions:
         --------
         >>> shared.changes()
            action feature      kind value
-        0       0  income  at_least    27
-        1       0    debt   at_most    18
+        0       0  income  at_least    29
+        1       0    debt   at_most    17
         """
         features = self._arguments.schema.features
         lines = [
@@ -173,7 +173,7 @@ class SharedActions:
         --------
         >>> shared.apply({"income": 15, "debt": 6})
            income  debt
-        0      27     6
+        0      29     6
         """
         rows = as_frame(rows, self._arguments.schema.template.columns, "rows").copy()
         after = self._assign(rows, target=target, constraints=constraints, effort=effort).rows
@@ -260,7 +260,7 @@ class SharedActions:
         Examples
         --------
         >>> shared.to_text(units={"income": "euros"}).splitlines()[1]
-        '1. Raise income to at least 27 euros and lower debt to at most 18: 2 cases (100%).'
+        '1. Raise income to at least 29 euros and lower debt to at most 17: 2 cases (100%).'
         """
         return self._report(names, units, formats, levels).as_text()
 
