@@ -54,9 +54,9 @@ def closest_surrogate(
 ) -> tuple[Surrogate, int]:
     """The surrogate, and the number of fits that it can have."""
     teacher = _as_logits(scores) if are_log_odds else scores
-    comparable = partial(np.clip, min=-_CERTAIN, max=_CERTAIN) if are_log_odds else np.asarray
+    comparable = partial(np.clip, a_min=-_CERTAIN, a_max=_CERTAIN) if are_log_odds else np.asarray
     every_row, trials = np.arange(len(rows)), []
-    for template, learns_by_heart in _kinds(are_log_odds, len(rows)):
+    for template, learns_by_heart in _kinds(are_log_odds):
         surrogate = Surrogate(template, design, rows, teacher, labels)
         guess: NDArray[Any] = scores
         if are_log_odds:
@@ -89,7 +89,7 @@ def as_tree_sum(fitted: Any) -> TreeSum:
     return TreeSum(Ensemble([read(fitted)], most_cells=2**62))
 
 
-def _kinds(is_classifier: bool, n_rows: int) -> Iterator[tuple[Any, bool]]:
+def _kinds(is_classifier: bool) -> Iterator[tuple[Any, bool]]:
     """Estimators, cheapest first, each with whether it learns its labels by heart."""
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.linear_model import LogisticRegression, Ridge
