@@ -221,6 +221,14 @@ def test_a_sturdy_plan_follows_the_prices_too(explainer):
     assert own.effort[0] < euros(usual.rows, ROW.iloc[0]).min()
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_first_plan_is_as_cheap_as_the_safe_rows_of_the_front(explainer, seed):
+    """Changing d is cheap and does nothing, so there are many needless changes to undo."""
+    advice = explainer.advise(ROW, TARGET, effort=euros, random_state=seed)
+    safe = advice.front.valid.objectives.query("risk <= 0.1")
+    assert advice.effort[0] == safe.distance.min()
+
+
 def test_shared_actions_are_priced_by_the_function(explainer):
     def effort(new, old):
         return abs(new - old) @ [100, 1, 100, 100]

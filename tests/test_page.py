@@ -58,6 +58,12 @@ def visit(browser, tmp_path, screen):
     assert trouble == []
 
 
+def reload(page):
+    """From inside, since the browser may not have heard of the page's latest address yet."""
+    with page.expect_event("load"):
+        page.evaluate("location.reload()")
+
+
 def assert_accessible(page):
     """WCAG 2.2 at level AA, as far as axe can tell, and nothing is wider than the screen."""
     tags = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
@@ -119,7 +125,7 @@ def test_own_objectives_are_axes_and_their_least_can_be_chosen(visit):
     assert is_outermost("cx", min)
     page.get_by_label("Across").select_option(label="distance to the data")
     page.get_by_label("Up", exact=True).select_option(label="euros")
-    page.reload()
+    reload(page)
     expect(titles).to_have_text(["distance to the data", "euros"])
     assert is_outermost("cy", max)
 
@@ -186,7 +192,7 @@ def test_many_features_can_be_searched_and_ticked_together(visit, wide_front):
     page.get_by_role("button", name="Tick all", exact=True).click()
     expect(page.locator("#strategies li").first).to_contain_text(f"If {name} had")
     listed = page.locator("#strategies li").all_text_contents()
-    page.reload()
+    reload(page)
     expect(page.locator("#strategies li")).to_have_text(listed)
     assert len(listed) < len(wide_front.strategies())
 
@@ -236,7 +242,7 @@ def test_the_person_rules_out_by_keyboard_and_sees_the_next_best_plans(visit, ad
     expect(plans).to_contain_text(["your aaa to at least", "your bbb to at least"])
     for key in ["Tab", "Space"]:
         page.keyboard.press(key)
-    page.reload()
+    reload(page)
     expect(plans).to_have_count(2)
     expect(plans).to_contain_text(["your bbb to at least", "your ccc to "])
     assert (

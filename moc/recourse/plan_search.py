@@ -26,8 +26,10 @@ _SHARE_FOR_RANGES = 0.3
 _SHARE_WHILE_SEARCHING = 0.45
 _SHARE_PER_RANGE_CHECK = 2 / 3  # of what is left, in case a plan must be replaced afterwards
 _RUNNERS_UP = 2  # So many more rows of a plan's strategy are tested with it, which may save a call.
-_ROUNDS = 10  # of checks, each of which is a call to the model
-_FRUITLESS_ROUNDS = 5  # After so many the run gives up, unless some plan has passed.
+_ROUNDS = 6  # of checks, each of which takes a call to the model or to the refits
+_FRUITLESS_ROUNDS = 4  # After so many the run gives up, unless some plan has passed.
+# One needless change can lead to another without end, so each round has only so many calls for it.
+_UNDO_CALLS = 2
 _RESERVES = 14  # enough for a reader who rules out a few features
 _LEAST_GAP = 1e-3  # A plan gets this gap if it fails for another reason than missed probes.
 _SURCHARGE_PER_CHANGE = 0.25  # A further change must save this share of the effort to be worth it.
@@ -143,9 +145,9 @@ class PlanSearch(Run):
             yield from self._settle_on_plans()
 
     def _check_once(self) -> Steps[bool]:
-        """Do the first of four checks that is due. Returns whether another round is needed."""
-        if (yield from self._undo_changes_once()):
-            return True
+        """Drop needless changes, and do the first check that is due. Returns whether to go on."""
+        undone = islice(filter(len, self.finish.reconsider()), _UNDO_CALLS)
+        yield from self._score_all(undone, calls_to_come=1)
         if self._rate():
             return True
         untested = self._to_test(self.finish.minimal_entries())
@@ -161,12 +163,6 @@ class PlanSearch(Run):
         minimal = self.finish.minimal_entries()
         self._ratings.sift(minimal, spare=_last_resorts(self.archive, minimal[: self._k]))
         return True
-
-    def _undo_changes_once(self) -> Steps[bool]:
-        """Spend at most one call on looking for needless changes. Returns whether it was spent."""
-        spent, first_call = self.spent, islice(filter(len, self.finish.reconsider()), 1)
-        yield from self._score_all(first_call, calls_to_come=1)
-        return self.spent > spent
 
     def _settle_on_plans(self) -> Steps[None]:
         yield from self._score_all(self.finish.reconsider(), calls_to_come=1)
