@@ -242,6 +242,7 @@ def test_the_person_rules_out_by_keyboard_and_sees_the_next_best_plans(visit, ad
     expect(plans).to_contain_text(["your aaa to at least", "your bbb to at least"])
     for key in ["Tab", "Space"]:
         page.keyboard.press(key)
+    expect(page.get_by_role("checkbox").first).to_be_checked()
     reload(page)
     expect(plans).to_have_count(2)
     expect(plans).to_contain_text(["your bbb to at least", "your ccc to "])
