@@ -122,6 +122,10 @@ class Counted(LogisticRegression):
         Counted.n_fits += 1
         return super().fit(X, y)
 
+    def decision_function(self, X):
+        # The last bits of a matrix product depend on the other rows, and those of this sum do not.
+        return sum((np.asarray(X) * self.coef_).T, self.intercept_)
+
 
 @pytest.mark.core
 def test_the_refits_are_made_once_and_leave_the_model_alone():
