@@ -20,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import moc
+from moc.models.chance.clones import Clone
 from moc.models.chance.surrogates import as_tree_sum
 from tests import stored
 
@@ -275,6 +276,21 @@ def test_cautious_shared_actions_cover_more_after_retraining():
         assert shared.coverage_under_refits == pytest.approx(real[caution], abs=0.06)
         assert f"about {shared.coverage_under_refits:.0%} of the cases" in shared.to_text()
     assert real[0] < 0.88 < 0.92 < real[1]
+
+
+@pytest.mark.parametrize("n_levels", [5, 70])
+def test_refits_with_categories_score_as_their_library_does(n_levels):
+    levels = np.append(_rng.integers(1, n_levels, len(X) - 1), 0)  # Some samples lack the first.
+    data = X.assign(kind=pd.Categorical(levels))
+    data.loc[::9, "kind"] = np.nan
+    values = VALUES + levels % 3
+    model = HistGradientBoostingRegressor(max_iter=10, min_samples_leaf=2).fit(data, values)
+    explainer, target = moc.Explainer(model, data), moc.Value(at_least=0)
+    (own,) = explainer.problem(data[:1], target).predictor.models
+    clone, rng = Clone(own, data, None, target._edges()[0]), np.random.default_rng(0)
+    fits = [clone.fit(rows, values[rows].to_numpy(), rng) for rows in rng.choice(500, (6, 500))]
+    expected = [fitted.predict(data) for fitted in fits]
+    np.testing.assert_allclose(clone.scorer(fits)(data, None), expected, atol=1e-9)
 
 
 def test_parsed_trees_score_as_the_library_does():

@@ -41,7 +41,8 @@ def recheck(jobs: Sequence[Job], results: Mapping[int, Result]) -> Verdict:
     for position, (rows, gaps) in claims.items():
         job, original = job_for(jobs, position), results[position].original
         table = original.decoder().decode(rows)
-        answers = table[1:][gaps[1:] == 0]
+        # If there is no plan, the rows that meet the target are ways out that break a rule.
+        answers = table[1:][(gaps[1:] == 0) & results[position].is_answered]
         if len(answers) and not all(rule.holds_for(answers).all() for rule in rules_of(job)):
             return Verdict(["require"], set())
         if changed := _changed_functions(job, results[position]):
@@ -79,8 +80,10 @@ def _claims(result: Result, has_equations: bool) -> tuple[Floats, Floats]:
     if plans and not has_equations:
         far_corners = np.where(np.isnan(plans.up_to), matrix[plans.positions], plans.up_to)
     rows = np.vstack([result.original.x, matrix[is_kept], far_corners])
+    if plans and plans.alternatives:
+        rows = np.vstack([rows, plans.alternatives.matrix(result.original.x)])
     gaps = np.append(result.question.gap, result.objectives[is_kept, GAP])
-    return rows, np.pad(gaps, (0, len(far_corners)))
+    return rows, np.pad(gaps, (0, len(rows) - len(gaps)))
 
 
 def _agree(gaps: Floats, scores: Scores, target: Target) -> bool:

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from typing import Any
 
 import pandas as pd
@@ -14,6 +15,7 @@ from moc.common.checks import listing
 from moc.common.jit import can_cache
 from moc.explainer import compile_for_proofs
 from moc.recourse.reasons import N_REASONS
+from moc.views.phrases import lacking_in
 
 
 def explain(options: argparse.Namespace) -> int:
@@ -54,8 +56,10 @@ def advise(options: argparse.Namespace) -> int:
         writing.write_each(batch, lambda advice: advice.to_json(), options.out, "json")
     # A row that failed has nothing that could be sent.
     to_send = [None if advice.status == "failed" else advice for advice in batch]
-    writing.write_each(to_send, lambda one: f"{one.to_text(**words)}\n", options.out, "letters")
-    writing.write_each(to_send, lambda one: one.to_html(**words), options.out, "pages")
+    with warnings.catch_warnings():  # The missing words are reported once, below.
+        warnings.filterwarnings("ignore", "The (letter uses|translation lacks)")
+        writing.write_each(to_send, lambda one: f"{one.to_text(**words)}\n", options.out, "letters")
+        writing.write_each(to_send, lambda one: one.to_html(**words), options.out, "pages")
 
     plans = {i: advice for i, advice in enumerate(batch) if advice.status == "found"}
     tables = writing.Tables(request.ids, request.data, options)
@@ -71,6 +75,8 @@ def advise(options: argparse.Namespace) -> int:
             "words under [names] in a --wording file.",
             file=sys.stderr,
         )
+    if lacking := lacking_in(words.get("phrases")):
+        print(f"moc: the translation lacks the phrases {', '.join(lacking)}.", file=sys.stderr)
     return _report(batch, options)
 
 

@@ -69,6 +69,11 @@ class Feature:
         return self.kind in ("real", "integer")
 
     @property
+    def is_amount(self) -> bool:
+        """Whether it is a number that one can have more or less of, and not a flag."""
+        return self.is_number and not self.has_two_values
+
+    @property
     def is_ordered(self) -> bool:
         return self.kind not in ("categorical", "one-hot")
 

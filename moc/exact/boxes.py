@@ -52,7 +52,7 @@ class Box:
         self._compiled, self._features = (compiled := problem.compiled), features
         self._is_linear = bool(compiled.parsed.ensemble.is_linear.any())
         self._signs = np.where(far < row[features], -1, 1)
-        self._near = row[features] * self._signs
+        self._near, self._far = row[features] * self._signs, far * self._signs
         self._surely = list(_conditions(compiled, problem.target, 1))
         self._possibly = list(_conditions(compiled, problem.target, -1))
         self._weights = np.vstack([each.weights for each in self._surely])
@@ -105,9 +105,19 @@ class Box:
             int(first_box[misses].min(initial=n_boxes)),
         )
 
-    def misses_throughout(self, far: Floats) -> bool:
-        corner = far * self._signs
-        return bool(self._verdicts(self._edges(corner[None]), corner)[1].all())
+    def passes_beyond(self, points: Floats) -> Mask:
+        """For each point in the box, whether all rows from there to the far corner surely pass."""
+        points = points * self._signs
+        starts = np.vstack([self._near, self._starts, points[: len(points) * self._is_linear]])
+        edges = [np.unique(column) for column in starts.T]
+        if np.prod([len(own) for own in edges], dtype=float) * len(self._weights) > _MOST_CELLS:
+            return np.zeros(len(points), dtype=bool)
+        least, _ = self._extremes(self._change_in_the_trees(edges, self._far), edges, self._far)
+        passes = np.flip(self._hold(self._surely, least))
+        for axis in range(len(edges)):
+            passes = np.logical_and.accumulate(passes, axis)
+        cells = (len(e) - e.searchsorted(p, "right") for e, p in zip(edges, points.T, strict=True))
+        return passes[tuple(cells)]
 
     def _edges(self, corners: Floats) -> list[Floats]:
         """Per feature, where each cell starts. A linear term needs a new cell after each corner."""
@@ -118,12 +128,8 @@ class Box:
 
     def _verdicts(self, edges: list[Floats], corner: Floats) -> tuple[Mask, Mask]:
         """Per cell: whether all of its rows meet the target, and whether all of them miss it."""
-        least = most = change = self._change_in_the_trees(edges, corner)
-        for axis, own in enumerate(edges if self._is_linear else ()):
-            shape = [-1 if each == axis else 1 for each in range(len(edges))]
-            low, high = self._linear_extremes(axis, own, corner[axis])
-            least = least + low.reshape(len(low), *shape)
-            most = most + high.reshape(len(high), *shape)
+        change = self._change_in_the_trees(edges, corner)
+        least, most = self._extremes(change, edges, corner)
         passes, misses = self._hold(self._surely, least), ~self._hold(self._possibly, most)
         if not self._is_linear:
             # A cell is as valid as the row if it is the row's own, or ties with it as a double.
@@ -134,6 +140,16 @@ class Box:
             is_as_the_row.flat[0] = True
             passes |= is_as_the_row & ~misses
         return passes, misses
+
+    def _extremes(self, change: Floats, edges: list[Floats], corner: Floats) -> list[Floats]:
+        """The least and the most change in each cell, once the linear terms are added."""
+        least = most = change
+        for axis, own in enumerate(edges if self._is_linear else ()):
+            shape = [-1 if each == axis else 1 for each in range(len(edges))]
+            low, high = self._linear_extremes(axis, own, corner[axis])
+            least = least + low.reshape(len(low), *shape)
+            most = most + high.reshape(len(high), *shape)
+        return [least, most]
 
     def _change_in_the_trees(self, edges: list[Floats], corner: Floats) -> Floats:
         """Per weighted score and cell, what the trees add to the row's own.

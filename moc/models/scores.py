@@ -53,6 +53,14 @@ class Scores:
         )
 
     @classmethod
+    def stacked(cls, parts: Sequence["Scores"]) -> "Scores":
+        """The scores of some rows, and then those of others."""
+        whole, start = cls.blank(sum(len(part.gap) for part in parts)), 0
+        for part in parts:
+            whole[start : (start := start + len(part.gap))] = part
+        return whole
+
+    @classmethod
     def blank(cls, n: int) -> "Scores":
         return cls(
             np.zeros(n), np.zeros((n, 2)), np.empty(n, object), np.zeros(n), np.zeros(n, np.int32)

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from moc.common.arrays import TINY, Floats, digest
-from moc.common.rounding import round_inwards
 from moc.data.original import Original
 from moc.data.rules import Rules
 from moc.job import HEURISTICS, Job
@@ -26,6 +25,8 @@ from moc.problem.objectives import DISTANCE
 from moc.problem.problem import Problem
 from moc.problem.targets import Target
 from moc.problem.user_function import UserFunction
+from moc.recourse.alternatives.collect import alternatives_of, ways_out
+from moc.recourse.alternatives.selection import AlternativeSearch, Found
 from moc.recourse.chance import Chance
 from moc.recourse.data_rules import RuleKeeper, passed_on_to_terms
 from moc.recourse.margins import MarginScale, margin_scale, n_refit_probes
@@ -36,6 +37,7 @@ from moc.recourse.ranges import RangeCheck
 from moc.recourse.reasons import N_REASONS, ReasonFinder
 from moc.recourse.round_moves import RoundMoves
 from moc.recourse.screening import Screening
+from moc.results.alternatives import Alternatives
 from moc.results.result import Plans, Reasons, Result, least_chance
 from moc.search.archive import ORIGINAL
 from moc.search.budget import Search, generation_size
@@ -67,6 +69,7 @@ class AdviceJob(Job):
     k: int
     caution: float
     rules: Rules
+    seeks_alternatives: bool = True  # Only a letter or a page has a use for them.
 
     def failure(self, error: Exception) -> Result:
         result = super().failure(error)
@@ -168,7 +171,7 @@ class Advisor:
     - A run looks for the safest round plans, starting from the rows that have met the target. They
       need most of the margin that the best of those rows had.
 
-    All runs share one budget.
+    The alternatives to the plans come last. All of this shares one budget.
     """
 
     def __init__(self, job: AdviceJob, problem: Problem, search: Search) -> None:
@@ -176,6 +179,7 @@ class Advisor:
         self._moves = RoundMoves(problem.space, keeps_all=problem.cost.is_users)
         self._started, self._runs = time.monotonic(), list[PlanSearch]()
         self._obstacles: tuple[tuple[Clause, ...], ...] | None = None
+        self._ways_out: Found | None = None
         self._spent = len(job.scale.edges) * n_refit_probes(search)  # rows scored for this person
 
     def steps(self) -> Steps[tuple[Run, Plans]]:
@@ -184,12 +188,12 @@ class Advisor:
         if not (yield from self._find_sturdy_plans()):
             yield from self._find_any_plans()
         run = next((run for run in reversed(self._runs) if len(run.plans)), self._runs[-1])
-        if len(run.plans) and self._has_time():
-            self._spent += yield from run.find_reserves(self._rows_left())
         if len(run.plans) or run.already_met:
             run.rate_the_result()
+        plans = self._plans_of(run, reasons)
+        alternatives = yield from self._find_alternatives(run, plans)
         run.archive.note_progress(self._spent)
-        return run, self._plans_of(run, reasons)
+        return run, replace(plans, alternatives=alternatives)
 
     def _find_reasons(self) -> Steps[Reasons]:
         """This tries rows that break the constraints, on which the model may raise.
@@ -246,9 +250,26 @@ class Advisor:
             run = Run(free, search, self._job.seed, self._job.solvers)
             yield from run.steps()
             self._spent += run.spent
-            found = binding_constraints(space, run.archive)
+            found, archive = binding_constraints(space, run.archive), run.archive
             # No obstacles say that no plan was found even so, and None that their cause is unknown.
-            self._obstacles = found if found or not len(run.archive.valid) else None
+            self._obstacles = tuple(found.values()) if found or not len(archive.valid) else None
+            if len(entries := np.array(list(found))):
+                rows = archive.actions[entries], archive.rows[entries]
+                self._ways_out = Found(*rows, archive.scores[entries], stops=None)
+
+    def _find_alternatives(self, run: PlanSearch, plans: Plans) -> Steps[Alternatives | None]:
+        job, problem = self._job, self._problem
+        if self._ways_out:
+            run.further = self._ways_out.rows, self._ways_out.scores
+            return ways_out(problem, self._ways_out)
+        if not (len(run.plans) and job.seeks_alternatives):
+            return None
+        limits = self._rows_left(), self._has_time
+        search = AlternativeSearch(problem, run, self._scale, job.caution, *limits)
+        found = yield from search.steps()
+        self._spent += search.spent
+        run.further = found.rows, found.scores
+        return alternatives_of(problem, found, plans, run, job.chance or self._scale)
 
     def _run(
         self,
@@ -299,18 +320,15 @@ class Advisor:
         for place, entry in enumerate(run.plans.tolist()):
             plans.sturdy[place] = self._is_sturdy(run, entry)
             plans.up_to[place] = run.ranges[entry].up_to
-            plans.is_open[place] = run.ranges[entry].is_open & (not self._scale.is_interval)
+            plans.is_open[place] = run.ranges[entry].is_open
+            plans.fails_beyond[place] = run.ranges[entry].fails_beyond
         is_held = space.bounds.is_fixed | ~(space.grid.movable | space.mechanism.is_child)
         return replace(
             plans,
             obstacles=self._obstacles,
             reasons=reasons,
-            reserves=(*run.reserves.tolist(), *run.last_resorts.tolist()),
-            n_last_resorts=len(run.last_resorts),
             considered=tuple(np.flatnonzero(space.grid.movable).tolist()),
-            is_open_throughout=bool(plans.is_open.any()),
             broken=tuple(self._broken()) if run.archive.scores.gap[ORIGINAL] == 0 else (),
-            spans=() if len(entries) else tuple(self._spans()),
             held=tuple(np.flatnonzero(is_held).tolist()),
         )
 
@@ -332,14 +350,6 @@ class Advisor:
         for constraint in () if space.admits_original else space.constraints:
             for part in constraint.parts(space.bounds):
                 yield from () if part.check(space, space.x[None])[0] else part.describe()
-
-    def _spans(self) -> Iterator[tuple[int, float, float]]:
-        """For each number that could move, a round range within the one that was searched."""
-        space = self._problem.space
-        for j in np.flatnonzero(space.grid.movable & space.original.schema.is_number).tolist():
-            low, high = space.grid.ends_within(j, *space.dataset.reach(j))
-            if low < high and j not in space.grid.choices:
-                yield j, *round_inwards(low, high)
 
     def _budget_of_next_run(self, n_rows: int, is_warm_start: bool = False) -> Search:
         """So many rows, and half of the time that is left."""

@@ -24,6 +24,8 @@ class Line:
     feature: int
     values: Floats  # round ones, and then the last that is allowed
     n_near: int  # the first values, which cover the overshoot
+    is_refuted: bool = False  # whether some value further out is known to miss the target
+    is_barred: bool = False  # whether the values further out break a rule
 
     def cut(self, n: int) -> None:
         self.values = self.values[: max(n, 1)]

@@ -55,10 +55,15 @@ class MarginScale:
 
     def required_margins(self, caution: float) -> tuple[RequiredMargin, ...]:
         return tuple(
-            RequiredMargin(edge.side, scores.threshold + caution * unit)
-            for edge, scores, unit in zip(self.edges, self.data_scores, self._units(), strict=True)
+            RequiredMargin(edge.side, self.margin_at(edge.side, caution))
+            for edge in self.edges
             if caution
         )
+
+    def margin_at(self, side: int, caution: float) -> float:
+        """The required margin at one side of the target; 0 if it has no edge there."""
+        each = zip(self.edges, self.data_scores, self._units(), strict=True)
+        return next((s.threshold + caution * unit for e, s, unit in each if e.side == side), 0.0)
 
     def caution_met(self, margins: Floats) -> Floats:
         """The greatest caution whose required margins each row has."""

@@ -71,13 +71,18 @@ def unconstrained(problem: Problem, scale: MarginScale) -> Problem:
     return free.restricted(RoundMoves(free.space).coarse(scale))
 
 
-def binding_constraints(space: Space, found: Archive) -> tuple[tuple[Clause, ...], ...]:
-    """The smallest sets of constraints without which some valid row that was found is allowed."""
-    if not len(rows := found.rows[found.in_order(found.valid)]):
-        return ()
+def binding_constraints(space: Space, found: Archive) -> dict[int, tuple[Clause, ...]]:
+    """The smallest sets of constraints without which some valid row that was found is allowed.
+
+    Each set is keyed by the entry of the easiest such row.
+    """
+    if not len(entries := found.in_order(found.valid)):
+        return {}
     parts = [part for constraint in space.constraints for part in constraint.parts(space.bounds)]
-    is_broken = ~np.array([part.check(space, rows) for part in parts], dtype=bool).T
-    sets = [tuple(np.flatnonzero(row).tolist()) for row in is_broken if row.any()]
-    fewest = min(map(len, sets), default=0)
-    best = [each for each in dict.fromkeys(sets) if len(each) == fewest][:_MOST_SETS]
-    return tuple(tuple(clause for i in each for clause in parts[i].describe()) for each in best)
+    is_broken = ~np.array([part.check(space, found.rows[entries]) for part in parts], dtype=bool).T
+    easiest: dict[tuple[int, ...], int] = {}
+    for entry, row in zip(entries.tolist(), is_broken, strict=True):
+        easiest.setdefault(tuple(np.flatnonzero(row).tolist()), entry)
+    fewest = min(filter(None, map(len, easiest)), default=-1)
+    best = [each for each in easiest if len(each) == fewest][:_MOST_SETS]
+    return {easiest[each]: tuple(c for i in each for c in parts[i].describe()) for each in best}

@@ -5,11 +5,11 @@ from itertools import islice
 
 import numpy as np
 
-from moc.common.arrays import TINY, Floats, Ints
+from moc.common.arrays import TINY, Floats, Ints, Mask
 from moc.common.diversity import pick_diverse
 from moc.models.predictor import Steps
 from moc.models.scores import Scores
-from moc.problem.objectives import DISTANCE, GAP, N_CHANGES
+from moc.problem.objectives import DISTANCE, N_CHANGES
 from moc.problem.problem import Problem
 from moc.recourse.chance import Chance
 from moc.recourse.probes import ProbeTest
@@ -30,10 +30,10 @@ _ROUNDS = 6  # of checks, each of which takes a call to the model or to the refi
 _FRUITLESS_ROUNDS = 4  # After so many the run gives up, unless some plan has passed.
 # One needless change can lead to another without end, so each round has only so many calls for it.
 _UNDO_CALLS = 2
-_RESERVES = 14  # enough for a reader who rules out a few features
 _LEAST_GAP = 1e-3  # A plan gets this gap if it fails for another reason than missed probes.
 _SURCHARGE_PER_CHANGE = 0.25  # A further change must save this share of the effort to be worth it.
 _OVERLAP_PENALTY = 4  # mild, so that a plan is never much harder for the sake of being different
+_TOKEN = 1 / 3  # A move with less than this share of the greatest one's effort sets no plan apart.
 
 
 class PlanSearch(Run):
@@ -50,10 +50,6 @@ class PlanSearch(Run):
         The entries to offer, least effort first.
     ranges
         The checked range of each plan.
-    reserves
-        The next best plans, for a reader who rules out a feature.
-    last_resorts
-        Further reserves that are less safe. Each avoids a feature that all the others need.
     """
 
     def __init__(
@@ -73,7 +69,7 @@ class PlanSearch(Run):
         spent_before: int,
     ) -> None:
         super().__init__(problem, search, seed, solvers, first_actions)
-        self._k, self.probe_test, self._range_check = k, probe_test, range_check
+        self._k, self.probe_test, self.range_check = k, probe_test, range_check
         self._rows_for_checks, self._spent_before, self._n_probes = rows_for_checks, spent_before, 0
         self._is_searching = True
         self._passed = np.full(search.max_evaluations, probe_test is None)
@@ -81,13 +77,11 @@ class PlanSearch(Run):
         self._front: Ints | None = None
         self.ranges: dict[int, CheckedRange] = {}
         self.plans: Ints = np.empty(0, dtype=np.intp)
-        self.reserves: Ints = self.plans
-        self.last_resorts: Ints = self.plans
 
     @property
     def spent(self) -> int:
         """The rows scored for this person up to the end of this run's checks."""
-        return self._spent_before + self.budget.spent + self._n_probes + self._range_check.spent
+        return self._spent_before + self.budget.spent + self._n_probes + self.range_check.spent
 
     def kept(self) -> Ints:
         return np.unique([*super().kept(), *self._offered()])
@@ -102,30 +96,7 @@ class PlanSearch(Run):
             self.risk = (1 - self._ratings.chances).round(2)
 
     def _offered(self) -> list[int]:
-        return [*self.finish.minimal_entries(), *self.plans, *self.reserves, *self.last_resorts]
-
-    def find_reserves(self, n_rows: int) -> Steps[int]:
-        """Score up to ``n_rows`` more rows, and return how many were scored.
-
-        Reserves get the probe test but no range. One that fails is only left out, so that
-        finding them changes no plan.
-        """
-        archive, entries, n_scored = self.archive, self.finish.minimal_entries(), 0
-        others = entries[~np.isin(archive.strategy[entries], archive.strategy[self.plans])]
-        self.reserves = others = others[:_RESERVES]
-        if self.probe_test is not None:
-            if len(entries := self._affordable(self._with_runners_up(others), n_rows)):
-                probes = self.probe_test.probes(archive.actions[entries])
-                scores, n_scored = (yield probes.rows), len(probes.rows)
-                missed, has_idle_change = probes.verdicts(scores)
-                is_confirmed = scores.gap[: len(entries)] == 0
-                self._passed[entries] = (missed == 0) & ~has_idle_change & is_confirmed
-            passed = self._closest_passed()
-            self.reserves = passed[np.isin(archive.strategy[passed], archive.strategy[others])]
-        entries = _last_resorts(archive, np.append(self.plans, self.reserves))[: n_rows - n_scored]
-        if len(entries):
-            self.last_resorts = entries[(yield archive.rows[entries]).gap == 0]
-        return n_scored + len(entries)
+        return [*self.finish.minimal_entries(), *self.plans]
 
     def _ask(self, rows: Floats) -> Steps[Scores]:
         """The probes of the best plans so far are added to each of the search's own calls."""
@@ -160,8 +131,7 @@ class PlanSearch(Run):
         """Take back the valid rows with too little chance. Returns whether any was rated."""
         if not (self._ratings and self._ratings.is_due):
             return False
-        minimal = self.finish.minimal_entries()
-        self._ratings.sift(minimal, spare=_last_resorts(self.archive, minimal[: self._k]))
+        self._ratings.sift(self.finish.minimal_entries())
         return True
 
     def _settle_on_plans(self) -> Steps[None]:
@@ -211,7 +181,7 @@ class PlanSearch(Run):
 
     @property
     def _checks_left(self) -> int:
-        return self._rows_for_checks - self._n_probes - self._range_check.spent
+        return self._rows_for_checks - self._n_probes - self.range_check.spent
 
     def _test(self, entries: Ints, along_with: Floats) -> Steps[Scores]:
         """Test the entries in the same call as some other rows, and return those rows' scores."""
@@ -234,7 +204,7 @@ class PlanSearch(Run):
         """Check the ranges of the current plans. Returns whether a plan had to be taken back."""
         entries = np.setdiff1d(self._best_passed(), list(self.ranges)).astype(np.intp)
         budget = int(_SHARE_PER_RANGE_CHECK * self._checks_left)
-        ranges = yield from self._range_check.steps(self.archive.actions[entries], budget)
+        ranges = yield from self.range_check.steps(self.archive.actions[entries], budget)
         self.ranges |= dict(zip(entries.tolist(), ranges, strict=True))
         if self.probe_test is None or not self.probe_test.tests_overshoot:
             return False
@@ -257,6 +227,7 @@ def choose_plans(archive: Archive, entries: Ints, k: int) -> Ints:
         first=best,
         overlap_penalty=_OVERLAP_PENALTY,
         must_agree=np.where(rows != original.x, original.moves(rows), np.nan),
+        is_major=_major_moves(archive.problem, archive.actions[entries]),
     )
     return entries[picks[np.argsort(effort[picks], kind="stable")]]
 
@@ -273,15 +244,10 @@ def _entry_costs(archive: Archive, entries: Ints) -> Floats:
     return plan_cost(effort, archive.objectives[entries, N_CHANGES])
 
 
-def _last_resorts(archive: Archive, plans: Ints) -> Ints:
-    """For each feature that all these plans need, a row that meets the target without it.
-
-    Among such rows it takes the cheapest of those in the better half of the range of margins.
-    """
-    x, met, picks = archive.problem.space.x, archive.meeting_target, []
-    for j in np.flatnonzero((archive.actions[plans] != x).all(axis=0)):
-        if len(entries := met[archive.actions[met, j] == x[j]]):
-            shortfall = archive.objectives[entries, GAP]
-            entries = entries[shortfall <= (shortfall.min() + shortfall.max()) / 2]
-            picks.append(entries[_entry_costs(archive, entries).argmin()])
-    return archive.in_order(np.unique(np.array(picks, dtype=np.intp)))
+def _major_moves(problem: Problem, actions: Floats) -> Mask:
+    """The moves that are neither forced nor a token. In the user's own costs, none is a token."""
+    is_chosen = (actions != problem.space.x) & ~problem.space.grid.forced
+    if problem.cost.is_users:
+        return is_chosen
+    efforts = problem.cost.of_cells(actions) * is_chosen
+    return is_chosen & (efforts >= _TOKEN * efforts.max(axis=1, keepdims=True))

@@ -46,8 +46,8 @@ class ProbeTest:
     def __init__(self, problem: Problem, tests_overshoot: bool) -> None:
         self._space, self._cost = (space := problem.space), problem.cost
         self.tests_overshoot, schema = tests_overshoot, space.original.schema
-        self._can_go_further = schema.is_number & space.grid.movable & space.original.has_direction
-        self._can_go_further &= [not feature.has_two_values for feature in schema.features]
+        self._can_go_further = space.grid.movable & space.original.has_direction
+        self._can_go_further &= [feature.is_amount for feature in schema.features]
         for group in space.groups:  # A member of a group cannot move alone.
             self._can_go_further[group.positions] = False
         self._extra_lengths = (

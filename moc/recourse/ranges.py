@@ -28,7 +28,8 @@ class CheckedRange(NamedTuple):
     """The outcome for one plan."""
 
     up_to: Floats  # per feature, the end that may be quoted; NaN where the plan moves no number
-    is_open: Mask  # per feature, whether the box reaches the end of the data: "at least"
+    is_open: Mask  # per feature, whether all passes up to the end of the data: "at least"
+    fails_beyond: Mask  # per feature, whether going further can miss the target or break a rule
     survives_overshoot: bool  # whether no near value failed
 
 
@@ -37,14 +38,15 @@ class RangeCheck:
 
     def __init__(self, problem: Problem, margins: Sequence[RequiredMargin], seed: int) -> None:
         self._problem, self._space, self._moves = problem, problem.space, RoundMoves(problem.space)
+        self.original = problem.original
         self._margins, self._seed, self.spent = margins, seed, 0
+        # Going ever further must leave an interval at last, if only beyond the data.
+        self._is_interval = len(problem.target._edges()) > 1
 
     def steps(self, plans: Floats, budget: int) -> Steps[list[CheckedRange]]:
-        original = self._space.original
-        moved = (plans != original.x) & original.schema.is_number & original.has_direction
         lines = [
             [self._line(plan, j) for j in np.flatnonzero(own).tolist()]
-            for plan, own in zip(plans, moved, strict=True)
+            for plan, own in zip(plans, self.moved_numbers(plans), strict=True)
         ]
         survives = [
             not own or self._check_exactly(plan, own)
@@ -59,10 +61,28 @@ class RangeCheck:
         for i, grid in zip(waiting, grids, strict=True):
             own, scores = scores[: len(grid.rows)], scores[len(grid.rows) :]
             n_passing, survives[i] = grid.judge(own, self._margins)
-            self._cut_to_box(plans[i], lines[i], n_passing)
-        return [
-            self._range(own, bool(verdict)) for own, verdict in zip(lines, survives, strict=True)
-        ]
+            self._cut_to_box(plans[i], lines[i], n_passing, is_refuted=bool(own.gap.any()))
+        return list(map(self._range, plans, lines, map(bool, survives)))
+
+    def are_open(self, actions: Floats) -> Mask:
+        """For plans that move the same numbers the same way, and are alike in all else.
+
+        It says of each whether it passes however far its numbers go, up to the end of the data.
+        Only compiled models can show that.
+        """
+        space, features = self._space, np.flatnonzero(self.moved_numbers(actions[0]))
+        points, near, far = actions[:, features], actions[:1].copy(), actions[:1].copy()
+        for j, values in zip(features.tolist(), points.T, strict=True):
+            near[0, j] = values[abs(values - space.x[j]).argmin()]
+            far[0, j] = self._far_end(j, values)
+        row = space.consequences.apply(near)[1][0]
+        may_be_open = not (self._is_interval or self._breaks_a_rule(near, far))
+        box = Box.of(self._problem, row, features, far[0, features]) if may_be_open else None
+        return box.passes_beyond(points) if box else np.zeros(len(actions), dtype=bool)
+
+    def moved_numbers(self, actions: Floats) -> Mask:
+        original = self.original
+        return (actions != original.x) & original.schema.is_number & original.has_direction
 
     def _line(self, plan: Floats, j: int) -> Line:
         """It ends before the first value that is a sentinel, or that the constraints rule out."""
@@ -79,6 +99,7 @@ class RangeCheck:
             if way * code > way * new:
                 line.cut(int((way * values < way * code).sum()))
         line.cut(self._n_allowed(plan, [line], line.values[:, None]))
+        line.is_barred = len(line.values) < len(values) or self._ends_at_a_range(j, way > 0)
         return line
 
     def _check_exactly(self, plan: Floats, lines: list[Line]) -> bool | None:
@@ -94,14 +115,18 @@ class RangeCheck:
             corners[:, axis] = line.values
             alone = box.check(corners)
             survives &= alone.n_unrefuted >= min(line.n_near, len(line.values))
+            line.is_refuted = alone.n_unrefuted < len(line.values)
             line.cut(alone.n_passing)
         if lines[1:]:
             together = box.check(corners_of(lines))
+            is_refuted = together.n_unrefuted < len(REACHES)
             survives &= together.n_unrefuted >= int((REACHES <= 1).sum())
-            self._cut_to_box(plan, lines, together.n_passing)
+            self._cut_to_box(plan, lines, together.n_passing, is_refuted)
         return survives
 
-    def _cut_to_box(self, plan: Floats, lines: list[Line], n_passing: int) -> None:
+    def _cut_to_box(
+        self, plan: Floats, lines: list[Line], n_passing: int, is_refuted: bool
+    ) -> None:
         corners = corners_of(lines)[: max(n_passing, 1)]
         n_allowed = self._n_allowed(plan, lines, corners)
         near, far = self._space.consequences.apply(plan[None])[1], actions_at(plan, lines, corners)
@@ -110,6 +135,9 @@ class RangeCheck:
             n_allowed = min(n_allowed, int(np.append(holds, False).argmin()))
         corner = corners[max(n_allowed, 1) - 1]
         for line, end in zip(lines, corner, strict=True):
+            if end != line.values[-1]:
+                line.is_refuted |= is_refuted
+                line.is_barred |= n_allowed < len(corners)
             line.cut(int(np.flatnonzero(line.values == end)[0]) + 1)
 
     def _n_allowed(self, plan: Floats, lines: list[Line], points: Floats) -> int:
@@ -118,14 +146,47 @@ class RangeCheck:
             return len(points)
         return int(np.append(self._space.apply(actions_at(plan, lines, points))[2], False).argmin())
 
-    def _range(self, lines: list[Line], survives: bool) -> CheckedRange:
-        up_to, is_open = np.full(len(self._space.x), np.nan), np.zeros(len(self._space.x), bool)
+    def _range(self, plan: Floats, lines: list[Line], survives: bool) -> CheckedRange:
+        up_to, (is_open, fails) = np.full(len(plan), np.nan), np.zeros((2, len(plan)), bool)
         for line in lines:
             j, (new, last) = line.feature, line.values[[0, -1]]
             feature = self._space.original.schema.features[j]
             up_to[j] = self._end_to_quote(line)
-            is_open[j] = new < last >= feature.high or new > last <= feature.low
-        return CheckedRange(up_to, is_open, survives)
+            reaches_the_end = new < last >= feature.high or new > last <= feature.low
+            is_open[j] = reaches_the_end and not self._is_interval
+            is_cut_short = (line.is_barred or self._is_interval) and up_to[j] != new
+            fails[j] = not is_open[j] and (line.is_refuted or is_cut_short)
+        # A line ends at max_shift, which says what the person can do and not what would fail.
+        is_shortened = any(line.feature in self._space.bounds.action_ranges for line in lines)
+        if is_shortened and not fails.any() and self.are_open(plan[None])[0]:
+            is_open = self.moved_numbers(plan)
+        return CheckedRange(up_to, is_open, fails, survives)
+
+    def _far_end(self, j: int, values: Floats) -> float:
+        """The end of the data beyond some values of a number, unless they go further themselves."""
+        feature, is_rise = self._space.original.schema.features[j], values[0] > self._space.x[j]
+        return max(feature.high, values.max()) if is_rise else min(feature.low, values.min())
+
+    def _ends_at_a_range(self, j: int, is_rise: bool) -> bool:
+        """Whether the user's ``ranges`` or ``levels`` stop a number short of the end of the data."""
+        feature, bounds = self._space.original.schema.features[j], self._space.bounds
+        if (end := bounds.ranges.get(j, (None, None))[is_rise]) is None:
+            return j in bounds.levels
+        return end < feature.high if is_rise else end > feature.low
+
+    def _breaks_a_rule(self, near: Floats, far: Floats) -> bool:
+        """Whether going from the one row of actions to the other breaks any limit but max_shift."""
+        space, features = self._space, np.flatnonzero(near[0] != far[0]).tolist()
+        for j in features:
+            low, high = sorted([near[0, j], far[0, j]])
+            is_coded = any(
+                low < code < high for code in space.original.schema.features[j].sentinels
+            )
+            if is_coded or self._ends_at_a_range(j, bool(far[0, j] > near[0, j])):
+                return True
+        near, far = (space.consequences.apply(each)[1] for each in (near, far))
+        holds = all(sums.hold_between(near, far)[0] for sums in space.sums)
+        return not holds or bool(space.violations(far).any())
 
     def _end_to_quote(self, line: Line) -> float:
         """The last value that is round and gives no record away, or else the plan's own."""

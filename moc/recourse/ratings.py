@@ -30,12 +30,11 @@ class Ratings:
         """Whether some valid row is not yet known to have the least chance."""
         return bool(self._least) and bool(np.isnan(self.chances[self._archive.valid]).any())
 
-    def sift(self, minimal: Ints, spare: Ints) -> None:
+    def sift(self, minimal: Ints) -> None:
         """Keep only those valid rows that are seen to have the least chance.
 
         A row is not worth rating if a cheaper one of its strategy is forecast to be safer. The
-        ``minimal`` entries are the best strategies so far. The ``spare`` ones are rated too, which
-        may save a later call to the refits.
+        ``minimal`` entries are the best strategies so far.
         """
         archive = self._archive
         unrated = archive.valid[np.isnan(self.chances[archive.valid])]
@@ -43,7 +42,7 @@ class Ratings:
         if self._settles and is_first:  # No probe test drops idle changes.
             hopeful = unrated[np.isin(archive.strategy[unrated], archive.strategy[minimal])]
         by_strategy = self._ever_safer(hopeful, archive.strategy[hopeful])
-        self._rate_with_the_front(by_strategy[:_MOST_RATED], spare)
+        self._rate_with_the_front(by_strategy[:_MOST_RATED])
         if is_first:
             self._least = self._least_among(self.chances[hopeful])
         shortfalls = np.nan_to_num(self._least - self.chances[unrated], nan=_LEAST_GAP)
@@ -70,10 +69,10 @@ class Ratings:
             return self._least
         return best - _GIVEN_UP if best >= _WORTH_SEEKING else _LEAST_GAP
 
-    def _rate_with_the_front(self, *entries: Ints) -> None:
+    def _rate_with_the_front(self, entries: Ints) -> None:
         """Each call to the refits is costly, so the first one serves the front as well."""
         for_front = self._for_the_front() if np.isnan(self.chances).all() else []
-        self._rate(np.unique(np.concatenate([[ORIGINAL], *entries, *for_front])))
+        self._rate(np.unique(np.concatenate([[ORIGINAL], entries, *for_front])))
 
     def _rate(self, entries: Ints) -> None:
         archive = self._archive

@@ -12,9 +12,7 @@ import pandas as pd
 
 from moc.common.arrays import MISSING, Floats, Ints, evenly_spread
 from moc.common.rounding import to_digits
-from moc.data.dataset import FEW_RECORDS
 from moc.data.source import no_rows_for
-from moc.exact.boxes import Box
 from moc.models.predictor import Request, Steps
 from moc.models.scores import DataScores, Scores, with_less_smoothing
 from moc.problem.problem import Problem
@@ -30,7 +28,7 @@ _SCREEN_ROWS, _LEAST_VALUES, _FINALISTS = 512, 4, 12
 _SCREEN_BUDGET_SHARE = 0.6  # at most
 _NOISE = 1e-5  # of the scores' spread, by which a score may depend on the size of its batch
 _LEAST_SHARE_OF_STRONGEST = 0.02  # A feature with less of that shortfall is no reason.
-_LEAST_DIFFERENCE_IN_STDS = 0.25  # If the peers' mean is nearer, it shows no direction.
+_CLEAR_SHARE = 0.75  # of a number's gains must lie on one side of it, to give it a direction
 _DIGITS = 3  # of an average
 # Bands above the cut-off, in standard deviations of the scores. For a usual credit model, the
 # first band is a probability of 50% to 60%.
@@ -104,15 +102,13 @@ class ReasonFinder:
         least = max(noise, _LEAST_SHARE_OF_STRONGEST * gains[ranked[0]].shortfall)
         chosen = [j for j in ranked if gains[j].shortfall > least]
         moves = yield from self._responsiveness(chosen)
-        typical = [self._typical(j, gains[j]) for j in chosen]
         return Reasons(
             features=tuple(chosen),
-            typical=tuple(code for code, _ in typical),
-            is_better=tuple(is_better for _, is_better in typical),
+            typical=tuple(self._typical(j, gains[j]) for j in chosen),
+            directions=tuple(self._direction(j, gains[j]) for j in chosen),
             shortfall=tuple(gains[j].shortfall for j in chosen),
             responsive=tuple(each.share() for each in moves),
             n_near=self._peers.n_near,
-            is_enough=tuple(each.is_enough(self._problem) for each in moves),
         )
 
     @property
@@ -150,19 +146,21 @@ class ReasonFinder:
                         one.record(scores[end - len(part) : end])
         return each
 
-    def _typical(self, j: int, gains: _Gains) -> tuple[float, bool]:
-        """The peers' mean, or their commonest better level; and whether moving towards it helps."""
-        (_, codes, shares), own = gains.values, self._problem.space.x[j]
+    def _typical(self, j: int, gains: _Gains) -> float:
+        """The peers' mean, or their commonest better level."""
         if not self._problem.original.schema.is_number[j]:
-            return float(codes[np.argmax(shares * (gains.each > 0))]), True
-        column = self._peers.rows[:, j]
-        if not len(known := column[column != MISSING]):
-            return MISSING, True
-        mean = float(to_digits(float(known.mean()), _DIGITS))
-        that_way = (codes != MISSING) & (np.sign(codes - own) == np.sign(mean - own))
-        is_apart = abs(mean - own) > _LEAST_DIFFERENCE_IN_STDS * known.std()
-        is_shown = is_apart and len(known) >= FEW_RECORDS  # A mean of fewer gives them away.
-        return mean, bool(is_shown and (shares * that_way) @ gains.each > gains.shortfall / 2)
+            return float(gains.values.codes[np.argmax(gains.values.shares * (gains.each > 0))])
+        known = self._peers.rows[self._peers.rows[:, j] != MISSING, j]
+        return float(to_digits(float(known.mean()), _DIGITS)) if len(known) else MISSING
+
+    def _direction(self, j: int, gains: _Gains) -> int:
+        """1 if higher values would have helped, -1 if lower ones, and 0 if that is not clear."""
+        (_, codes, shares), own = gains.values, self._problem.space.x[j]
+        if own == MISSING or not self._problem.original.schema.is_number[j]:
+            return 0
+        sides, weighted = np.sign(codes - own) * (codes != MISSING), shares * gains.each
+        least = _CLEAR_SHARE * weighted.clip(0).sum()
+        return next((side for side in (1, -1) if weighted[sides == side].sum() >= least), 0)
 
 
 class Peers:
@@ -219,18 +217,12 @@ class Responsiveness:
         self._rows = np.vstack([space.x[None][:0], *(_moves(space, i, j, most) for i in causes)])
         self._is_tried, self._passed, self._is_above = np.zeros((3, len(self._rows)), dtype=bool)
         self._asked: Ints = np.arange(0)
-        # The repair of a group or a sum adds changes, so its rows say nothing of this one alone.
-        is_grouped = space.is_summed[j] or any(j in group.positions for group in space.groups)
-        is_listed = not (follows or is_grouped) and space.grid.count(j) <= most
-        # A move that a joint constraint drops might work, and the reader may not know that rule.
-        self._is_complete = is_listed and len(self._rows) == len(space.grid.new_values(j))
-        self._j = j
 
     def propose(self, most: int) -> Floats:
         """The first call spans all moves. The next looks between moves whose outcomes differed."""
         in_doubt = np.flatnonzero(~self._is_tried)
         # If none has passed and the rest are few, trying them all settles that none does.
-        may_settle = self._is_complete and len(in_doubt) <= most and not self._passed.any()
+        may_settle = len(in_doubt) <= most and not self._passed.any()
         if len(tried := np.flatnonzero(self._is_tried)) > 1 and not may_settle:
             after = np.searchsorted(tried, in_doubt)
             # A target interval may lie between a miss below it and a miss above it.
@@ -242,22 +234,6 @@ class Responsiveness:
     def record(self, scores: Scores) -> None:
         self._is_tried[self._asked], self._passed[self._asked] = True, scores.gap == 0
         self._is_above[self._asked] = scores.margins[:, 1] < 0
-
-    def is_enough(self, problem: Problem) -> bool | None:
-        """Whether changing just this feature can meet the target; None if that is not known."""
-        space, j = problem.space, self._j
-        if (space.consequences.acted_on(self._rows[self._passed]).sum(axis=1) == 1).any():
-            return True
-        if self._passed.any() or not space.grid.movable[j] or (space.start != space.x).any():
-            return None
-        if self._is_complete and self._is_tried.all():
-            return False
-        if not space.original.schema.is_number[j]:
-            return None
-        lowest, far = space.x.copy(), space.grid.high[[j]]
-        lowest[j] = space.grid.low[j]
-        box = Box.of(problem, lowest, np.array([j]), far)
-        return False if box and box.misses_throughout(far) else None
 
     def share(self) -> float:
         if not len(tried := np.flatnonzero(self._is_tried)):

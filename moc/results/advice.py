@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from moc.common.arrays import Ints
-from moc.common.checks import spellchecked
+from moc.common.checks import listing, spellchecked
 from moc.common.examples import ADVICE, examples_start_with
 from moc.common.numerals import Format
 from moc.data.original import Original
@@ -22,8 +22,8 @@ from moc.results.pareto_set import ParetoSet
 from moc.results.result import Reasons, Result, Status, least_chance
 from moc.views import summary, text
 from moc.views.letter import Letter
-from moc.views.pages import letter_page
-from moc.views.phrases import PHRASES
+from moc.views.letter_page import letter_page
+from moc.views.phrases import PHRASES, lacking_in
 from moc.views.plots.objectives import plot_chance
 from moc.views.wording import Wording
 
@@ -52,7 +52,7 @@ class Advice(Counterfactuals):
 
     def __init__(self, whole: Result) -> None:
         assert whole.plans is not None
-        # The whole result also has the front and the reserves. Only the plans are shown as rows.
+        # The whole result also has the front. Only the plans are shown as rows.
         self._whole, self._plans = whole, whole.plans
         super().__init__(whole.take(whole.plans.positions))
 
@@ -195,14 +195,15 @@ class Advice(Counterfactuals):
         probabilities: bool = False,
         cost: Format | None = None,
     ) -> str:
-        """A letter to the person: the decision, the reasons, and the plans or what was tried.
+        """A letter to the person: the decision, the reasons, and the plans or the ways out.
 
         For a row of a batch that failed there is no letter, and this gives the error.
 
         Parameters
         ----------
         names, units, formats, levels
-            As for ``Counterfactuals.to_text``.
+            As for ``Counterfactuals.to_text``. If ``names`` lacks a feature that the letter
+            mentions, a warning says so.
         phrases
             Replaces any of ``Advice.PHRASES``, which hold all the other words.
         next_step
@@ -229,7 +230,9 @@ class Advice(Counterfactuals):
         wording = Wording(self._whole.question, *words, phrases=phrases, cost=cost, is_plain=True)
         if self._whole.error:
             return "\n".join(text.no_answer(self._whole, wording))
-        return Letter(self._whole, self._plans, wording, next_step, probabilities).as_text()
+        letter = Letter(self._whole, self._plans, wording, next_step, probabilities).as_text()
+        _warn_of_missing_words(wording, names, phrases)
+        return letter
 
     def to_html(
         self,
@@ -243,7 +246,7 @@ class Advice(Counterfactuals):
         probabilities: bool = False,
         cost: Format | None = None,
     ) -> str:
-        """The letter as one self-contained page, whose reader can rule out what they cannot change.
+        """The letter as one self-contained page, whose reader can say how far they can go.
 
         Parameters
         ----------
@@ -261,7 +264,9 @@ class Advice(Counterfactuals):
         """
         words = names, units, formats, levels
         wording = Wording(self._whole.question, *words, phrases=phrases, cost=cost, is_plain=True)
-        return letter_page(Letter(self._whole, self._plans, wording, next_step, probabilities))
+        page = letter_page(Letter(self._whole, self._plans, wording, next_step, probabilities))
+        _warn_of_missing_words(wording, names, phrases)
+        return page
 
     def plot_chance(self, *, ax: Axes | None = None) -> Axes:
         """What safety costs: the ``front``'s effort against its chance, with the plans ringed.
@@ -315,6 +320,19 @@ class Advice(Counterfactuals):
         True
         """
         return cls(storage.from_json(text, storage.ADVICE))
+
+
+def _warn_of_missing_words(wording: Wording, names: Any, phrases: Any) -> None:
+    """Whoever gives no names at all knows that the letter has the columns' own."""
+    if names and wording.unnamed:
+        unnamed = listing(list(wording.unnamed))
+        message = (
+            f"The letter uses the column names of {unnamed}. Add your words for them to names."
+        )
+        warnings.warn(message, stacklevel=4)
+    if lacking := lacking_in(phrases):
+        message = f"The translation lacks the phrases {', '.join(lacking)}. See Advice.PHRASES."
+        warnings.warn(message, stacklevel=4)
 
 
 def reasons_frame(reasons: Reasons, original: Original) -> pd.DataFrame:

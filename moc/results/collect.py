@@ -12,8 +12,6 @@ from moc.problem.constraints.clauses import Clause
 from moc.problem.objectives import DISTANCE, GAP, N_CHANGES, RISK
 from moc.problem.problem import Problem
 from moc.results.result import (
-    ACTION,
-    CONSEQUENCE,
     HISTORY,
     UNCHANGED,
     Plans,
@@ -21,6 +19,7 @@ from moc.results.result import (
     Question,
     Result,
     Status,
+    kinds_of,
 )
 from moc.search.archive import ORIGINAL, Archive
 from moc.search.budget import Search, as_recorded
@@ -44,14 +43,12 @@ def result_of(problem: Problem, search: Search, run: Run, plans: Plans | None = 
     strategies = run.finish.minimal_entries()
     if plans:
         strategies = archive.in_order(np.union1d(strategies, plans.positions))
-    reserves = np.array(plans.reserves if plans else (), dtype=np.intp)
-    entries = np.concatenate([front, strategies, reserves])
+    entries = np.concatenate([front, strategies])
     entries = entries[first_of_each(entries)]
     position = np.zeros(archive.size, dtype=np.intp)
     position[entries] = np.arange(len(entries))
     if plans:
-        in_reserve = tuple(position[reserves].tolist())
-        plans = replace(plans, positions=position[plans.positions], reserves=in_reserve)
+        plans = replace(plans, positions=position[plans.positions])
     result = _of_entries(archive, entries, search, run.seed)
     if run.risk is not None:
         question = replace(result.question, objectives=(*result.question.objectives, RISK))
@@ -110,9 +107,7 @@ def _of_entries(archive: Archive, entries: Ints, search: Search, seed: int) -> R
     rows, scores = archive.rows[entries], archive.scores[entries]
     objectives = archive.objectives[entries]
     objectives[:, GAP] = scores.gap
-    kinds = np.select(
-        [archive.actions[entries] != space.x, rows != space.x], [ACTION, CONSEQUENCE], UNCHANGED
-    )
+    kinds = kinds_of(space.x, archive.actions[entries], rows)
     history = np.array(archive.history, dtype=float).reshape(-1, len(HISTORY))
     question = Question(
         space.original,
@@ -137,7 +132,7 @@ def _of_entries(archive: Archive, entries: Ints, search: Search, seed: int) -> R
         error="",
         history=np.where(np.isinf(history), np.nan, history),
         versions=_versions(),
-        kinds=kinds.astype(np.int8),
+        kinds=kinds,
         values=rows[kinds != UNCHANGED],
         objectives=objectives,
         prediction=problem.target._compact(scores.prediction),

@@ -16,7 +16,7 @@ from moc.results import storage
 from moc.results.counterfactuals import Counterfactuals
 from moc.results.result import HISTORY, Result, Status
 from moc.views import summary
-from moc.views.pages import front_page
+from moc.views.front_page import front_page
 from moc.views.plots import objectives
 from moc.views.wording import Wording
 

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from moc.common.arrays import Floats, Ints, Mask
 from moc.data.original import Original
 from moc.problem.constraints.clauses import Clause
-from moc.problem.objectives import GAP, RISK, STANDARD_NAMES, objectives_frame
+from moc.problem.objectives import DISTANCE, GAP, RISK, STANDARD_NAMES, objectives_frame
 from moc.problem.targets import Target
+from moc.results.alternatives import Alternatives
 
 Status = Literal["found", "already_met", "none_found", "none_exists", "failed"]
 UNCHANGED, ACTION, CONSEQUENCE = range(3)  # the kinds of cell in a counterfactual
@@ -29,6 +30,10 @@ HISTORY = {
 SUREST = 0.99
 """No greater chance is stated, as a few refits cannot show one."""
 _RISK_AT_USUAL_CAUTION = 0.15
+
+
+def kinds_of(x: Floats, actions: Floats, rows: Floats) -> NDArray[np.int8]:
+    return np.select([actions != x, rows != x], [ACTION, CONSEQUENCE], UNCHANGED).astype(np.int8)
 
 
 def least_chance(caution: float) -> float:
@@ -95,8 +100,8 @@ class Reasons:
         The positions of the features that count against the row.
     typical
         The peers' typical value, encoded.
-    is_better
-        Whether most of the shortfall is made up by moving towards the typical value.
+    directions
+        1 if higher values of a number would have helped, -1 if lower ones, and otherwise 0.
     shortfall
         The mean gain in score when the feature alone takes the peers' values.
     responsive
@@ -105,21 +110,17 @@ class Reasons:
         The number of rows near the cut-off; None if the row was compared with nobody.
     error
         Why the reasons could not be worked out, if they could not.
-    is_enough
-        True if a change to the feature alone was seen to meet the target, False if none can, and
-        otherwise None. It is empty in advice that was stored without it.
     """
 
     FEW: ClassVar[int] = 10  # An average of fewer rows near the cut-off says little.
 
     features: tuple[int, ...]
     typical: tuple[float, ...]
-    is_better: tuple[bool, ...]
+    directions: tuple[int, ...]
     shortfall: tuple[float, ...]
     responsive: tuple[float, ...]
     n_near: int | None = None
     error: str = ""
-    is_enough: tuple[bool | None, ...] = ()
 
     @classmethod
     def none(cls, error: str = "") -> "Reasons":
@@ -144,6 +145,7 @@ class Reasons:
 
 
 _NOT_STORED = Reasons.none("This advice was stored without them.")
+_PER_PLAN = "positions", "sturdy", "up_to", "is_open", "fails_beyond"
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,54 +162,68 @@ class Plans:
         Per plan and feature, the far end of the checked range; NaN if there is none.
     is_open
         Per plan and feature, whether every value passes from the new one to the end of the data.
+    fails_beyond
+        Per plan and feature, whether going past ``up_to`` can miss the target or break a rule.
     caution
         As it was asked for.
     obstacles
         If there is no plan: sets of constraints without which there is one. None if that is not
         known.
-    reserves
-        The positions of the next best plans, for a reader who rules out a feature. They have no
-        checked range.
-    n_last_resorts
-        How many of the reserves, at their end, meet the target with less margin than the plans.
+    alternatives
+        The plans, and others for a reader who cannot do all that they ask. If there is no plan,
+        the easiest row for each set of obstacles, which breaks just those constraints.
     considered
         The features that could be acted on.
     held
         The features that could not change, even as a consequence.
-    is_open_throughout
-        False in stored advice whose ``is_open`` says nothing about the values beyond ``up_to``.
     broken
         If the row meets the target: the constraints that it breaks.
-    spans
-        If there is no plan: numbers by position, each with the ends of a range that was searched.
     """
 
     positions: Ints
     sturdy: Mask
     up_to: Floats
     is_open: Mask
+    fails_beyond: Mask
     caution: float
     obstacles: tuple[tuple[Clause, ...], ...] | None = None
     reasons: Reasons = _NOT_STORED
-    reserves: tuple[int, ...] = ()
-    n_last_resorts: int = 0
+    alternatives: Alternatives | None = None
     considered: tuple[int, ...] = ()
     held: tuple[int, ...] = ()
-    is_open_throughout: bool = False
     broken: tuple[Clause, ...] = ()
-    spans: tuple[tuple[int, float, float], ...] = ()
 
     @classmethod
     def unchecked(cls, positions: Ints, n_features: int, caution: float) -> "Plans":
         """Plans that are not sturdy and have no checked ranges."""
         up_to = np.full((len(positions), n_features), np.nan)
-        return cls(
-            positions, np.zeros(len(up_to), bool), up_to, np.zeros(up_to.shape, bool), caution
+        is_open, fails_beyond = np.zeros((2, *up_to.shape), bool)
+        return cls(positions, np.zeros(len(up_to), bool), up_to, is_open, fails_beyond, caution)
+
+    def among(self, result: "Result") -> Alternatives:
+        """These plans with their rows of the result, which has no effort for single moves."""
+        shown = result.take(self.positions)
+        is_changed = shown.kinds != UNCHANGED
+        return Alternatives(
+            shown.kinds,
+            shown.values,
+            efforts=np.zeros(len(shown.values)),
+            is_open=self.is_open[is_changed],
+            far_ends=np.where(self.fails_beyond, self.up_to, np.nan)[is_changed],
+            effort=shown.objectives[:, DISTANCE],
+            prediction=shown.prediction,
+            probability=shown.probability,
+            chance=shown.chance,
+            sturdy=self.sturdy,
         )
 
     def take(self, plans: Ints) -> "Plans":
-        columns = "positions", "sturdy", "up_to", "is_open"
-        return replace(self, **{name: getattr(self, name)[plans] for name in columns})
+        return replace(self, **{name: getattr(self, name)[plans] for name in _PER_PLAN})
+
+    def followed_by(self, others: "Plans") -> "Plans":
+        both = {name: [getattr(self, name), getattr(others, name)] for name in _PER_PLAN}
+        joined: dict[str, Any] = {name: np.concatenate(parts) for name, parts in both.items()}
+        return replace(self, **joined)
 
 
 @dataclass(frozen=True, eq=False)
@@ -241,10 +257,9 @@ class Proof:
 class Result:
     """What a search found, whichever solver ran, or some of those rows.
 
-    A whole result has the front, valid rows first, then the strategies that the front dominates,
-    and then any reserves of advice. A strategy is a set of features and directions, and its closest
-    minimal, valid row stands for it. Only changed cells are kept, so that thousands of results fit
-    in memory.
+    A whole result has the front, valid rows first, and then the strategies that the front
+    dominates. A strategy is a set of features and directions, and its closest minimal, valid row
+    stands for it. Only changed cells are kept, so that thousands of results fit in memory.
     """
 
     question: Question

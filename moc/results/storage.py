@@ -1,6 +1,6 @@
 """Results as strict, versioned JSON. ``docs/storage.md`` describes the format."""
 
-from dataclasses import asdict, fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,15 +27,15 @@ from moc.problem.constraints.clauses import Clause
 from moc.problem.objectives import GAP, STANDARD_NAMES
 from moc.problem.targets import Target
 from moc.problem.targets.base import KINDS
+from moc.results.advice_sections import dump_advice, load_advice
+from moc.results.records import dump_clauses, dump_fields, load_clauses, load_fields, nan_as_null
 from moc.results.result import (
     ACTION,
     CONSEQUENCE,
     HISTORY,
     UNCHANGED,
-    Plans,
     Proof,
     Question,
-    Reasons,
     Result,
 )
 
@@ -47,6 +47,7 @@ _VERSION_1 = (
     "probabilities dominated data_rows strategies decisive history schema"
 )
 _OPTIONAL = (
+    "alternatives",
     "claims",
     "clauses",
     "extra_objectives",
@@ -61,9 +62,6 @@ _OPTIONAL = (
     "scope",
 )
 """Sections that are written only when they have content. The format grows by adding to these."""
-_SCOPE = ("considered", "held", "reserves")  # the fields of ``Plans`` in the section "scope"
-# These fields of a feature are left out when they are empty.
-_OPTIONAL_FIELDS = ("is_two_valued", "sentinels", "source")
 
 
 def to_json(result: Result) -> str:
@@ -83,9 +81,9 @@ def dump_result(result: Result) -> dict[str, Any]:
     """The result as JSON data, without the schema, which the rows of a checkpoint share."""
     question, frame = result.question, result.original.frame
     optional = {
-        "clauses": _dump_clauses(question.constraints),
+        "clauses": dump_clauses(question.constraints),
         "extra_objectives": list(question.own_objectives),
-        "grid": _dump_clauses(question.default_limits),
+        "grid": dump_clauses(question.default_limits),
         "models": question.n_models > 1
         and {
             "count": question.n_models,
@@ -94,9 +92,9 @@ def dump_result(result: Result) -> dict[str, Any]:
         },
         "own_effort": question.large_effort,
         "proof": result.proof and _dump_proof(result.proof),
-        "rejecting": _dump_clauses(question.rejecting),
+        "rejecting": dump_clauses(question.rejecting),
         "read": result.was_read,
-        **(_dump_advice(result.plans, question) if result.plans else {}),
+        **(dump_advice(result.plans, question) if result.plans else {}),
     }
     return {
         "status": result.status,
@@ -116,12 +114,12 @@ def dump_result(result: Result) -> dict[str, Any]:
         "changes": _dump_changes(result),
         "objectives": dict(zip(question.objectives, result.objectives.T.tolist(), strict=True)),
         "predictions": dump_cells(result.prediction),
-        "probabilities": _nan_as_null(result.probability),
+        "probabilities": nan_as_null(result.probability),
         "dominated": np.flatnonzero(result.dominated).tolist(),
         "data_rows": np.flatnonzero(result.is_record).tolist(),
         "strategies": result.strategies.tolist(),
         "decisive": [np.flatnonzero(features).tolist() for features in result.decisive],
-        "history": dict(zip(HISTORY, _nan_as_null(result.history.T), strict=True)),
+        "history": dict(zip(HISTORY, nan_as_null(result.history.T), strict=True)),
         **{name: section for name, section in optional.items() if section},
     }
 
@@ -144,7 +142,7 @@ def load_result(stored: dict[str, Any], schema: Schema) -> Result:
         decisive[strategy, features] = True
     objectives = np.column_stack([stored["objectives"][name] for name in question.objectives])
     agreeing = stored.get("models", {}).get("agreeing", objectives[:, GAP] == 0)
-    return Result(
+    result = Result(
         question,
         stored["status"],
         error=stored["error"],
@@ -160,10 +158,10 @@ def load_result(stored: dict[str, Any], schema: Schema) -> Result:
         is_record=np.isin(np.arange(n), stored["data_rows"]),
         strategies=np.array(stored["strategies"], dtype=np.intp),
         decisive=decisive,
-        plans=_load_advice(stored, len(schema.features)) if "plans" in stored else None,
         proof=_load_proof(stored["proof"]) if "proof" in stored else None,
         was_read="read" in stored,
     )
+    return replace(result, plans=load_advice(stored, result)) if "plans" in stored else result
 
 
 def _load_question(stored: dict[str, Any], schema: Schema) -> Question:
@@ -172,12 +170,12 @@ def _load_question(stored: dict[str, Any], schema: Schema) -> Question:
     return Question(
         _load_original(own, schema),
         _load_target(stored["target"]),
-        _load_fields(stored["search"]),
+        load_fields(stored["search"]),
         stored["seed"],
         objectives=(*STANDARD_NAMES, *stored.get("extra_objectives", ())),
-        constraints=_load_clauses(stored.get("clauses", [])) or in_words,
-        default_limits=_load_clauses(stored.get("grid", [])),
-        rejecting=_load_clauses(stored.get("rejecting", [])),
+        constraints=load_clauses(stored.get("clauses", [])) or in_words,
+        default_limits=load_clauses(stored.get("grid", [])),
+        rejecting=load_clauses(stored.get("rejecting", [])),
         n_models=models.get("count", 1),
         gap=own["target_gap"],
         prediction=load_cell(own["prediction"]),
@@ -206,78 +204,12 @@ def _load_proof(stored: dict[str, Any]) -> Proof:
     )
 
 
-def _dump_advice(plans: Plans, question: Question) -> dict[str, Any]:
-    scope = {name: list(getattr(plans, name)) for name in _SCOPE}
-    reasons = asdict(plans.reasons)
-    claims = {
-        "is_enough": reasons.pop("is_enough"),
-        "open": plans.is_open_throughout,
-        "broken": _dump_clauses(plans.broken),
-        "spans": plans.spans,
-    }
-    return {
-        "plans": _dump_plans(plans),
-        "reasons": reasons,
-        "claims": {name: claim for name, claim in claims.items() if claim},
-        "scope": scope
-        | {"n_last_resorts": plans.n_last_resorts, "classes": dump_cells(question.classes)},
-    }
-
-
-def _load_advice(stored: dict[str, Any], n_features: int) -> Plans:
-    plans = _load_plans(stored["plans"], n_features)
-    if "reasons" not in stored:
-        return plans
-    parts: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["reasons"].items()}
-    scope: Any = {name: tuple(stored["scope"][name]) for name in _SCOPE}
-    n_last_resorts = stored["scope"]["n_last_resorts"]
-    claims = stored.get("claims", {})
-    reasons = Reasons(**parts, is_enough=tuple(claims.get("is_enough", ())))
-    scope["is_open_throughout"] = claims.get("open", False)
-    scope["broken"] = _load_clauses(claims.get("broken", []))
-    scope["spans"] = tuple(map(tuple, claims.get("spans", ())))
-    return replace(plans, reasons=reasons, n_last_resorts=n_last_resorts, **scope)
-
-
-def _dump_plans(plans: Plans) -> dict[str, Any]:
-    return {
-        "positions": plans.positions.tolist(),
-        "sturdy": plans.sturdy.tolist(),
-        "ranges": [
-            {"plan": i, "feature": j, "up_to": plans.up_to[i, j], "open": bool(plans.is_open[i, j])}
-            for i, j in np.argwhere(~np.isnan(plans.up_to)).tolist()
-        ],
-        "caution": plans.caution,
-        "obstacles": plans.obstacles and [_dump_clauses(each) for each in plans.obstacles],
-    }
-
-
-def _load_plans(stored: dict[str, Any], n_features: int) -> Plans:
-    positions, obstacles = np.array(stored["positions"], dtype=np.intp), stored["obstacles"]
-    plans = Plans.unchecked(positions, n_features, stored["caution"])
-    plans.sturdy[:] = stored["sturdy"]
-    for checked in stored["ranges"]:
-        where = checked["plan"], checked["feature"]
-        plans.up_to[where], plans.is_open[where] = checked["up_to"], checked["open"]
-    if obstacles is None:
-        return plans
-    return replace(plans, obstacles=tuple(map(_load_clauses, obstacles)))
-
-
-def _dump_clauses(clauses: tuple[Clause, ...]) -> list[dict[str, Any]]:
-    return [_dump_fields(clause) for clause in clauses]
-
-
-def _load_clauses(stored: list[dict[str, Any]]) -> tuple[Clause, ...]:
-    return tuple(Clause(**_load_fields(clause)) for clause in stored)
-
-
 def dump_target(target: Target) -> dict[str, Any]:
-    return {"kind": type(target).__name__.lower(), **_dump_fields(target)}
+    return {"kind": type(target).__name__.lower(), **dump_fields(target)}
 
 
 def _load_target(stored: dict[str, Any]) -> Target:
-    parts = _load_fields(stored)
+    parts = load_fields(stored)
     require_known(kind := parts.pop("kind"), KINDS, "kind of target", "This result")
     return KINDS[kind](**parts)
 
@@ -326,9 +258,9 @@ def _dump_schema(schema: Schema) -> dict[str, Any]:
     return {
         "columns": dump_index(schema.template.columns),
         "dtypes": [dump_dtype(dtype) for dtype in schema.template.dtypes],
-        "features": [_dump_fields(feature) for feature in schema.features],
+        "features": [dump_fields(feature) for feature in schema.features],
         "held": dump_cell(schema.held),
-        "container": _dump_fields(schema.container),
+        "container": dump_fields(schema.container),
     }
 
 
@@ -337,24 +269,7 @@ def _load_schema(stored: dict[str, Any]) -> Schema:
     empty = {j: pd.Series(dtype=load_dtype(d)) for j, d in enumerate(stored["dtypes"])}
     return Schema(
         pd.DataFrame(empty).set_axis(columns, axis=1),
-        tuple(Feature(**_load_fields(feature)) for feature in stored["features"]),
+        tuple(Feature(**load_fields(feature)) for feature in stored["features"]),
         load_cell(stored["held"]),
-        Container(**_load_fields(stored["container"])),
+        Container(**load_fields(stored["container"])),
     )
-
-
-def _dump_fields(record: Clause | Container | Feature | Target) -> dict[str, Any]:
-    values = {field.name: getattr(record, field.name) for field in fields(record)}
-    return {
-        name: dump_cell(value)
-        for name, value in values.items()
-        if name not in _OPTIONAL_FIELDS or value
-    }
-
-
-def _load_fields(stored: dict[str, Any]) -> dict[str, Any]:
-    return {name: load_cell(value) for name, value in stored.items()}
-
-
-def _nan_as_null(values: Any) -> Any:
-    return np.where(np.isnan(values), np.array(None), values).tolist()

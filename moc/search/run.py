@@ -47,6 +47,8 @@ class Run:
         self.tested_steps: tuple[str, ...] = ()
         self.risk: Floats | None = None
         """For advice, one more objective per entry. It is NaN for those that are not kept."""
+        self.further = self.archive.rows[:0], Scores.blank(0)
+        """For advice, rows from outside the archive that the result will hold, and their scores."""
 
     def steps(self) -> Steps[None]:
         archive, space = self.archive, self.problem.space
@@ -85,11 +87,11 @@ class Run:
         archive, entries = self.archive, self.kept()
         if self.is_exhaustive and not len(archive.valid):
             return False
-        rows = archive.rows[entries]
-        scores = yield from scorer.pass_on(rows.view(Final))
-        real = subtract_required_margins(self.problem.required_margins, rows, scores)
+        rows, (further, their_scores) = archive.rows[entries], self.further
+        scores = yield from scorer.pass_on(np.vstack([rows, further]).view(Final))
+        real = subtract_required_margins(self.problem.required_margins, rows, scores[: len(rows)])
         agree, archive.scores[entries] = scorer.agree(archive.scores[entries], real), real
-        return agree
+        return agree and scorer.agree(their_scores, scores[len(rows) :])
 
     def _finish(self) -> Steps[None]:
         yield from self._score_all(self.finish.polish(self.is_exhaustive), calls_to_come=1)

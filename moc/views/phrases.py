@@ -1,5 +1,6 @@
 """Every word of the letter and of the person's page that does not come from the user."""
 
+from collections.abc import Mapping
 from string import Formatter
 from types import MappingProxyType
 from typing import Any
@@ -18,6 +19,7 @@ PHRASES = MappingProxyType(
         "at_least": "at least {value}",
         "at_most": "at most {value}",
         "between": "between {low} and {high}",
+        "no_further": "{value} and no further",
         "within": "within the range needed for {value}",
         "outside": "outside the range needed for {value}",
         "chance": "We put the chance that {subject} is {value} at {percent}.",
@@ -26,15 +28,15 @@ PHRASES = MappingProxyType(
         # The reasons.
         "reasons": "What counted against you, most important first:",
         "one_reason": "What counted against you:",
-        "reason": "{name}: {value}.",
-        "reason_with_average": "{name}: {value}, against an average of {typical}.",
-        "averages": "An average here is that of people who only just qualify.",
-        "enough_alone": "A change to {names} could be enough by itself.",
-        "not_enough_alone": "Within our limits, it was not enough to change just {names}.",
+        "reasons_of_a_result": "What keeps {subject} from being {goal}:",
+        "reason": "We have {name} as {value}.",
+        "reason_higher": "We have {name} as {value}. Higher would have helped.",
+        "reason_lower": "We have {name} as {value}. Lower would have helped.",
+        "reason_missing": "We do not know {name}.",
         "not_known": "If you can tell us {names}, we can look again.",
-        "taken_as_fixed": "We do not ask you to change {names}.",
+        "taken_as_fixed": "{subject} can be {goal} without a change to {names}.",
         "few_cases": "We had few cases to compare with yours, so these reasons are less certain.",
-        "no_single_reason": "Of the details that we compared, no single one stands out.",
+        "no_single_reason": "No single detail stands out as the reason.",
         "no_reasons": "We cannot give the reasons here. Please ask us for them.",
         # The plans.
         "plans": "With any one of these plans, {subject} would be {goal}:",
@@ -44,35 +46,35 @@ PHRASES = MappingProxyType(
         "change": "change {name} from {now} to {goal}",
         "supply": "show that {name} is {goal}",
         "now": "(now {now})",
-        "now_and_up_to": "(now {now}; we checked up to {end})",
-        "now_and_down_to": "(now {now}; we checked down to {end})",
         "follows": "That would also take {effects}.",
         "effect": "{name} from {now} to {goal}",
         "cost": "This would cost {amount}.",
         "saving": "This would save {amount}.",
         "cost_of_range": "The amounts apply if you go no further than a plan asks.",
-        "roomy": "We have allowed some room to spare.",
-        "narrow": "We could not make sure of any room to spare, so small differences may matter.",
-        "still_works": "If we update the way we decide, the chance that this plan still works is "
-        "about {percent}.",
+        "just_enough": "It would just be enough to {steps}.",
+        "do_more": "So it is safer to do more.",
+        "roomy": "We have allowed room to spare, because we update our method from time to time.",
+        "narrow": "There is little room to spare, so small differences may matter.",
+        "has_room": "This leaves room to spare.",
+        "less_room": "This leaves little room to spare.",
+        "still_works": "If we update our method, the chance that this still works is about "
+        "{percent}.",
         "at_risk": "We found no plan that is safe against such an update.",
-        "no_promise": "We assume that your other details stay the same, and that we decide as "
-        "we do today. This is not a promise.",
-        "next_step": "If any of your details are wrong, or you have a question, please ask us.",
+        "no_promise": "We assume that all other details stay the same. This is not a promise.",
+        "next_step": "If any of these details are wrong, or you have a question, please ask us.",
         # If there is no plan.
         "no_plan": "We found no plan with which {subject} would be {goal}.",
         "no_plan_within_limits": "We found no plan that keeps to them, and with which {subject} "
         "would still be {goal}.",
-        "considered": "We looked at changes to:",
-        "range": "{name}, from {low} to {high}",
-        "range_in_steps": "{name}, from {low} to {high} in steps of {size}",
-        "held": "We kept these unchanged: {names}.",
+        "way_out": "It would be enough to {steps}.",
+        "considered": "We allowed for changes to",
+        "held": "We took {names} as given.",
         "limits": "We kept to these limits: {limits}.",
         "obstacle": "There would be a plan if we dropped this limit: {limits}.",
         "obstacle_fixed": "There would be a plan if {names} could change.",
         "obstacle_not_known": "There may be a plan if you can tell us {names}.",
         "obstacles": "There would be a plan if we dropped these limits: {limits}.",
-        "no_obstacle": "We found none without our limits, either.",
+        "no_obstacle": "Nor did we find a plan when we allowed more.",
         "limit_fixed": "no change to {names}",
         "limit_unfilled": "{names} left blank",
         "limit_at_least": "{names} no lower than {values}",
@@ -94,14 +96,25 @@ PHRASES = MappingProxyType(
         # The page.
         "language": "en",
         "heading_plans": "What you could do",
-        "heading_no_plan": "What we looked at",
+        "heading_no_plan": "What we allowed for",
         "heading_reasons": "Why",
         "heading_next": "What next",
-        "rule_out": "Tick what you cannot change, to see other plans:",
-        "ruled_out": "We now show only what needs no change to {names}.",
-        "less_room": "This plan has less room to spare.",
-        "none_left": "None of the plans that we found works without a change to {names}. "
-        "There may be others, so please ask us.",
+        "heading_what_if": "What if you cannot do all that?",
+        "rule_out": "Tick what you cannot change:",
+        "how_far": "How far can you go?",
+        "not_at_all": "stays at {now}",
+        "up_to": "up to {value}",
+        "down_to": "down to {value}",
+        "no_limit": "as far as needed",
+        "hint": "Say what you can and cannot do. This box then shows what else it would take.",
+        "least": "Then this is the least that we found:",
+        "the_rest": "This would make up the rest:",
+        "already_enough": "What you can do is already enough:",
+        "safer": "This is safer:",
+        "none_left": "We found no plan that works without a change to {names}. "
+        "There may be one, so please ask us.",
+        "none_within": "We found no plan that keeps to what you can do. "
+        "There may be one, so please ask us.",
         # Small words.
         "and": "and",
         "or": "or",
@@ -116,6 +129,29 @@ PHRASES = MappingProxyType(
     }
 )
 
+# A translation that lacks one of these phrases uses the plainer one beside it, or says nothing.
+# Any other phrase that it lacks stays in English.
+_PLAINER = {
+    "no_further": "value",
+    "reasons_of_a_result": "reasons",
+    "at_risk": "narrow",
+    "has_room": "roomy",
+    "not_at_all": "now",
+    "up_to": "at_most",
+    "down_to": "at_least",
+    "none_within": "no_plan",
+    "no_plan_within_limits": "no_plan",
+    **dict.fromkeys(["reason_higher", "reason_lower", "reason_missing"], "reason"),
+    **dict.fromkeys(["least", "the_rest", "already_enough"], "one_plan"),
+    **dict.fromkeys(["just_enough", "do_more", "way_out", "still_works"], ""),
+    **dict.fromkeys(["heading_what_if", "how_far", "no_limit", "hint", "safer"], ""),
+}
+# No letter has these sentences, but a complete translation may.
+_UNUSED = (
+    "averages enough_alone not_enough_alone now_and_down_to now_and_up_to range range_in_steps "
+    "reason_with_average ruled_out"
+)
+
 
 def phrases_with(given: Any) -> dict[str, str]:
     """``PHRASES`` with the user's replacements.
@@ -123,6 +159,7 @@ def phrases_with(given: Any) -> dict[str, str]:
     A replacement may leave out placeholders, but has no others than the phrase that it replaces.
     """
     own = as_dict(given, "phrases", '{"next_step": "Call us."}')
+    own = {key: phrase for key, phrase in own.items() if key not in _UNUSED.split()}
     for key, phrase in own.items():
         require_known(key, PHRASES, "phrase", "phrases")
         allowed = _placeholders(PHRASES[str(key)])
@@ -135,7 +172,16 @@ def phrases_with(given: Any) -> dict[str, str]:
                 f"phrases[{key!r}] cannot be used: {error}. It replaces {PHRASES[str(key)]!r}. "
                 "For a brace itself, write two."
             ) from error
-    return {**PHRASES, **{str(key): phrase for key, phrase in own.items()}}
+    phrases = {**PHRASES, **{str(key): phrase for key, phrase in own.items()}}
+    lacking = _PLAINER.keys() & lacking_in(own)
+    return phrases | {key: phrases.get(_PLAINER[key], "") for key in lacking}
+
+
+def lacking_in(given: Mapping[Any, str] | None) -> list[str]:
+    """The keys that a translation has not replaced; none unless it names another language."""
+    if not given or given.get("language", "en").partition("-")[0] == "en":
+        return []
+    return [key for key in PHRASES if key not in given]
 
 
 def _placeholders(phrase: str) -> set[str]:

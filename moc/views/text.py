@@ -4,6 +4,7 @@ import math
 
 from moc.problem.objectives import GAP
 from moc.results.result import Plans, Result
+from moc.views.binding import OPTIONS, binding, held_by_max_shift
 from moc.views.wording import Change, Wording
 
 # At most this many clauses about the grid are shown. The stored result has them all.
@@ -26,11 +27,16 @@ def no_answer(result: Result, wording: Wording, with_nearest_miss: bool = True) 
     verdict = "exists" if result.status == "none_exists" else "was found"
     under = f" under all {question.n_models} models" * (question.n_models > 1)
     lines = [f"No allowed change {verdict} that makes {wording.subject()} {wording.goal()}{under}."]
-    nearest = result.take(slice(int(with_nearest_miss)))
-    lines += [f"Nearest miss: {sentence}" for sentence in sentences(nearest, wording)]
+    nearest, directions = result.take(slice(1)), None
     if len(nearest) and nearest.objectives[0, GAP] >= question.gap > 0:
         worst = " under the strictest model" * (question.n_models > 1)
         lines.append(f"No change that was tried came any nearer than the original{worst}.")
+    elif len(nearest):
+        directions = nearest.directions[0]
+        lines += [f"Nearest miss: {sentences(nearest, wording)[0]}"] * with_nearest_miss
+    if clauses := binding(question, directions):
+        options = wording.listed(list(dict.fromkeys(OPTIONS[c.kind] for c in clauses)), "or")
+        lines.append(f"What binds: {'; '.join(wording.clauses(clauses))}. Loosen {options}.")
     if not len(nearest) and question.n_models > 1 and question.gap > 0:
         lines.append(f"The row as it is misses the target{wording.agreement(question.n_agreeing)}.")
     constraints = [*wording.clauses(question.constraints), "otherwise the range of the data"]
@@ -108,11 +114,14 @@ def values_allowed(wording: Wording, in_full: bool = False) -> list[str]:
     kinds = {clause.kind for clause in grid}
     features = question.original.schema.features
     at_finest = {(f.name,) for f in features if f.step == 1 and "int" in f.storage}
+    shifted = held_by_max_shift(question)
     remedies = {
         "pass a finer step in Explainer(steps=...), where 0 means any value of a float column": any(
             clause.kind == "steps" and clause.features not in at_finest for clause in grid
         ),
-        "widen the bounds with Constraints(ranges=...)": bool(kinds & _BOUNDED),
+        "widen the bounds with Constraints(ranges=...)": any(
+            clause.kind in _BOUNDED and clause.features not in shifted for clause in grid
+        ),
         "keep a code as an amount with Explainer(sentinels=...)": "sentinels" in kinds,
         "list a level in Constraints(levels=...)": "unseen" in kinds,
         "name a missing feature in Constraints(ranges=...) or (levels=...)": "unfilled" in kinds,

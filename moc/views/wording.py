@@ -5,6 +5,7 @@ import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from moc.common.rounding import to_digits
 from moc.data.features import NO_DUMMY, Feature
 from moc.problem.constraints.clauses import Clause
 from moc.problem.targets.base import Term
+from moc.results.alternatives import Alternatives
 from moc.results.result import ACTION, Question, Result
 from moc.views.phrases import phrases_with
 
@@ -59,6 +61,8 @@ class Wording:
     ) -> None:
         self.question, self._is_plain = question, is_plain
         self._phrases, self._styles = phrases_with(phrases), dict[Hashable, Style]()
+        self.unnamed: dict[Hashable, None] = {}
+        """The features that were mentioned so far, and that ``names`` lacks."""
         self._cost = None if cost is None else _cost_style(cost, question)
         self._original = question.original
         self._features = question.original.schema.features
@@ -79,6 +83,7 @@ class Wording:
     def name(self, key: Hashable) -> str:
         if key in self._names:
             return str(self._names[key])
+        self.unnamed[key] = None
         if isinstance(key, int):
             return self.say("unnamed", number=key) if self._is_plain else f"feature {key}"
         return _spaced(key) if self._is_plain else str(key)
@@ -89,7 +94,7 @@ class Wording:
     def original(self) -> list[tuple[str, str]]:
         return [(self.name(f.name), self.own(j)) for j, f in enumerate(self._features)]
 
-    def changes(self, result: Result) -> list[list[Change]]:
+    def changes(self, result: Result | Alternatives) -> list[list[Change]]:
         changes: list[list[Change]] = [[] for _ in range(len(result))]
         for i, j, code in zip(*np.nonzero(result.kinds), result.values, strict=True):
             feature, is_action = self._features[j], bool(result.kinds[i, j] == ACTION)
@@ -119,11 +124,8 @@ class Wording:
 
     def exactly(self, j: int, code: float) -> str:
         feature = self._features[j]
-        return self._style(feature.name).exactly(feature.value(code))
-
-    def amount(self, j: int, number: float) -> str:
-        """A number that need not be exact. It is written in digits even if the user named it."""
-        return replace(self._style(self._features[j].name), levels={}).roughly(number)
+        style, value = self._style(feature.name), feature.value(code)
+        return style.exactly(value) if feature.is_number else style.level(value)
 
     def size(self, j: int, shift: float) -> str:
         """The exact size of a move."""
@@ -143,9 +145,6 @@ class Wording:
 
     def has_word(self, j: int, value: Any) -> bool:
         return value in self._style(self._features[j].name).levels
-
-    def has_format(self, j: int) -> bool:
-        return self._features[j].name in self._formats
 
     def try_formats(self) -> None:
         """Raise if one of the user's formats does not fit its feature, or the prediction."""
@@ -200,6 +199,11 @@ class Wording:
                 "chance", subject=said["subject"], percent=percent, value=self.listed(labels, "or")
             )
         return said | {"outcome": self._term(outcome), "goal": self._term(goal)}
+
+    @property
+    def is_decision(self) -> bool:
+        """Whether the prediction is a label, and not a quantity such as a price."""
+        return bool(self.question.target._labels())
 
     def subject(self) -> str:
         """What the target is about."""
@@ -295,20 +299,21 @@ class Wording:
         if not self._is_plain:
             return dict(feature.short_levels) if feature else {}
         values = [value for value in self._values_of(key) if value is not None]
-        if feature:
-            return {level: self._plain_level(level, feature) for level in values}
-        return {
-            label: self.say("unworded_label", value=self._plain_level(label)) for label in values
-        }
+        return {value: self._plain_level(value, feature) for value in values}
 
-    def _plain_level(self, level: Any, feature: Feature | None = None) -> str:
+    def _plain_level(self, level: Any, feature: Feature | None) -> str:
+        """Quotes show where the data's own word begins and ends. A number needs none."""
         if isinstance(level, bool):
-            return self.say("yes" if level else "no")
-        if feature is None or feature.kind != "one-hot":
-            return _spaced(level)
-        if level == NO_DUMMY:
-            return self.say("other_level")
-        return _spaced(feature.short_levels.get(level, level))
+            word = self.say("yes" if level else "no")
+        elif feature and feature.kind == "one-hot":
+            if level == NO_DUMMY:
+                return self.say("other_level")
+            word = _spaced(feature.short_levels.get(level, level))
+        elif feature and isinstance(level, Real):
+            return str(level)
+        else:
+            word = _spaced(level)
+        return self.say("unworded_label", value=word)
 
     def _term(self, term: Term) -> str:
         words = term.words

@@ -20,6 +20,7 @@ from moc.models.chance.learners import Learner, Scorer
 from moc.models.chance.tree_sums import TreeSum
 from moc.models.compiled.model import RawScoreModel
 from moc.models.model import Model
+from moc.models.parsing.ensemble import as_matrix
 from moc.models.parsing.links import UnreadableError
 from moc.models.parsing.model import ParsedModel
 from moc.models.parsing.pipelines import taken_apart
@@ -57,6 +58,7 @@ class Clone(Learner):
 
     def scorer(self, fits: Sequence[Any]) -> Scorer:
         refits = [_Refit(_as_model(self._model, fitted)) for fitted in fits]
+        _share_matrices(refits, self.table)
         return _CloneScorer(self._model.container, self._steps, refits, self._edge)
 
     def _outputs(self, fitted: Any, table: Any) -> Floats:
@@ -95,19 +97,18 @@ class _Refit:
     """One fitted clone. If it can be parsed, that spares the overhead of calling it."""
 
     def __init__(self, model: Model) -> None:
-        self._model, self._parsed = model, None
+        self._model, self._trees = model, None
+        self.matrix: Callable[[Any], Any] = _Transformed
+        """It turns a transformed table into what ``margins`` takes."""
         with suppress(UnreadableError):
             parsed = ParsedModel([model], limits.READ_CELLS)
             (part,) = parsed.parts
-            self._parsed = part.matrix, TreeSum(parsed.ensemble), RawScoreModel(parsed, part)
+            self._trees, self._model = TreeSum(parsed.ensemble), RawScoreModel(parsed, part)
+            self.matrix = part.matrix
 
-    def margins(self, table: Any, edge: Edge) -> Floats:
-        model = self._model
-        rows: Any = _Transformed(table)
-        if self._parsed:
-            matrix, raw_scores, model = self._parsed
-            rows = raw_scores(matrix(table))
-        return edge.reference._score(model, rows).margins[:, edge.side]
+    def margins(self, matrix: Any, edge: Edge) -> Floats:
+        rows = self._trees(matrix) if self._trees else matrix
+        return edge.reference._score(self._model, rows).margins[:, edge.side]
 
 
 class _CloneScorer:
@@ -118,7 +119,19 @@ class _CloneScorer:
 
     def __call__(self, frame: pd.DataFrame, _: Floats) -> Floats:
         table = _transformed(self._container, self._steps, frame)
-        return np.array([refit.margins(table, self._edge) for refit in self._refits])
+        matrices = {own: own(table) for own in {refit.matrix for refit in self._refits}}
+        return np.array([each.margins(matrices[each.matrix], self._edge) for each in self._refits])
+
+
+def _share_matrices(refits: list[_Refit], table: Any) -> None:
+    """Encoding takes longer than scoring, so refits that encode the data alike do it once."""
+    shared: list[tuple[Floats, Callable[[Any], Any]]] = []
+    for refit in refits:
+        if refit.matrix not in (as_matrix, _Transformed):
+            own = refit.matrix(table)
+            alike = [matrix for seen, matrix in shared if np.array_equal(seen, own, equal_nan=True)]
+            shared += [] if alike else [(own, refit.matrix)]
+            refit.matrix = alike[0] if alike else refit.matrix
 
 
 def _steps_and_estimator(model: Model) -> tuple[list[Any], Any]:

@@ -7,14 +7,21 @@ from moc.common.jit import kernel
 from moc.models.parsing.ensemble import LEAF, Ensemble
 from moc.models.parsing.links import UnreadableError
 
+_CODES = 63  # the bits of a signed integer
+
 
 class TreeSum:
     """An ensemble's raw scores as a function of its columns."""
 
     def __init__(self, ensemble: Ensemble) -> None:
         splits, is_inner = ensemble.splits, ensemble.split != LEAF
-        if splits.is_category.any():
-            raise UnreadableError("its trees split on categories")
+        if splits.greatest_code >= _CODES:
+            raise UnreadableError("its trees split on a category with many levels")
+        # A category split has a bit for each code that goes left. No value is below its threshold.
+        is_left = splits.go_left(np.flatnonzero(splits.is_category)[:, None], np.arange(_CODES))
+        bits = np.zeros(len(splits.column) + 1, dtype=np.int64)
+        bits[:-1][splits.is_category] = is_left @ (1 << np.arange(_CODES))
+        thresholds = np.where(splits.is_category, -np.inf, splits.threshold)
         self._intercept = ensemble.intercept
         self._linear, self._slopes = ensemble.is_linear, ensemble.slopes[ensemble.is_linear]
         columns = np.append(splits.column, 0)[ensemble.split]
@@ -22,7 +29,8 @@ class TreeSum:
         self._trees = (
             ensemble.roots,
             nodes.astype(np.uint32),
-            np.append(splits.threshold, 0)[ensemble.split],
+            np.append(thresholds, 0)[ensemble.split],
+            bits[ensemble.split],
             np.append(splits.missing_left, False)[ensemble.split],
             ensemble.values,
         )
@@ -38,6 +46,7 @@ def _add_trees(
     roots: Ints,
     nodes: Ints,
     thresholds: Floats,
+    bits: Ints,
     missing_left: Mask,
     values: Floats,
     columns: Floats,
@@ -50,6 +59,8 @@ def _add_trees(
             while nodes[node, 0]:
                 value = columns[i, nodes[node, 2]]
                 goes_left = (value <= thresholds[node]) | (missing_left[node] & (value != value))
+                if bits[node] and 0 <= value < _CODES:
+                    goes_left = (bits[node] >> int(value)) & 1 == 1
                 node = nodes[node, 1 - goes_left]
             for output in range(raw.shape[1]):
                 raw[i, output] += values[node, output]

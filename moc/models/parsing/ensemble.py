@@ -98,6 +98,7 @@ class Splits:
             for split in np.flatnonzero(self.is_category)
         ]
         self._keys = np.concatenate([np.empty(0, dtype=np.int64), *keys])
+        self.greatest_code = int((self._keys % _MOST_CODES).max(initial=0))
 
     def on(self, column: int) -> Ints:
         """The splits that test this column."""

@@ -133,7 +133,7 @@ class ActionSearch:
 
     def _advice_job(self, member: int) -> Job:
         """Advice for a member of the panel, with no more changes than an action may have."""
-        job = self._persons[member].job
+        job = replace(self._persons[member].job, seeks_alternatives=False)
         if self._problems[member].space.bounds.max_changes:
             return job
         return replace(job, constraints=(*job.constraints, MaxChanges(MOST_MOVES)))

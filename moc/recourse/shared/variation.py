@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moc.common.arrays import MISSING, TINY, Floats
+from moc.common.arrays import MISSING, TINY, Floats, first_of_each
 from moc.common.rounding import is_short
 from moc.data.dataset import Dataset
 from moc.data.round_values import RoundValues
@@ -19,6 +19,7 @@ _LONG_STRIDES, _SHORT_STRIDES, _OTHER_LEVELS = (-1, 1, -4, 4), (-1, 1, -3, 3), 6
 # The least shift is this quantile of the differences between two people, which is some three
 # percentile points.
 _LEAST_SHIFT = 0.06
+_STRATEGIES = 16  # of one person's advice
 
 
 class _Amounts(NamedTuple):
@@ -47,9 +48,10 @@ class Variation:
         self._amounts = cache(self._new_amounts)
 
     def from_plans(self, advice: Result) -> list[Action]:
-        """Two actions for each plan and reserve, best first: as values to reach, and as shifts."""
+        """Two actions for each plan and further strategy, best first: as values to reach, and as shifts."""
         assert advice.plans is not None
-        found = advice.take(np.array([*advice.plans.positions, *advice.plans.reserves], dtype=int))
+        best = np.append(advice.plans.positions, advice.strategies[:_STRATEGIES])
+        found = advice.take(best[first_of_each(best)])
         x, actions = advice.original.x, []
         for row, is_acted_on in zip(found.matrix, found.kinds == ACTION, strict=True):
             levels = [self._level(j, x[j], row[j]) for j in np.flatnonzero(is_acted_on).tolist()]

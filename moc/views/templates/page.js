@@ -7,9 +7,12 @@ const axisChoices = [byId("across"), byId("up")];
 let plot;
 const STRATEGIES_AT_ONCE = 5;
 const NAMES_AT_ONCE = 5;
-const state = { strategies: [], least: [], stops: [], selected: null, nListed: STRATEGIES_AT_ONCE };
+const SEPARATORS = /[\s_.-]+/g;
+const state = { strategies: [], least: [], selected: null, nListed: STRATEGIES_AT_ONCE };
 
 const counted = (n, one, many) => `${n} ${n === 1 ? one : many}`;
+// A search ignores letter case, accents and whatever stands between the words of a name.
+const bare = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").replace(SEPARATORS, "").toLowerCase();
 const nameOf = (box) => box.parentElement.textContent.trim();
 
 function applyControls() {
@@ -30,13 +33,11 @@ function applyControls() {
   listLeast(allowed);
 
   plot = new Plot(byId("plot"), points, objectives, ...axisChoices.map((choice) => Number(choice.value)));
+  const selected = allowed.includes(state.selected) ? state.selected : state.strategies[0];
   plot.draw([...new Set([...state.strategies, ...state.least, ...allowed])]);
   const nCovered = allowed.length - plot.drawn.length;
   byId("thinned").textContent = nCovered ? `Not drawn: ${nCovered} that would overlap others.` : "";
-  // The arrow keys stop once at each set of changes, and so pass over near-copies.
-  const stops = new Map([...state.strategies, ...plot.drawn].reverse().map((p) => [p.strategy, p]));
-  state.stops = allowed.filter((p) => stops.get(p.strategy) === p);
-  select(allowed.includes(state.selected) ? state.selected : state.strategies[0]);
+  select(selected);
 }
 
 function whyNoneFits(ticked, withTheseFeatures) {
@@ -114,8 +115,8 @@ function choose(point) {
 }
 
 function search() {
-  const wanted = byId("search").value.trim().toLowerCase();
-  const matches = (name) => name.toLowerCase().includes(wanted);
+  const wanted = byId("search").value.split(SEPARATORS).map(bare).filter(Boolean);
+  const matches = (name) => wanted.every((word) => bare(name).includes(word));
   for (const box of boxes) box.parentElement.hidden = !matches(nameOf(box));
   const nFound = boxes.filter((box) => !box.parentElement.hidden).length;
   const notes = [`${nFound} of ${counted(boxes.length, "box", "boxes")}; the buttons act on these.`];
@@ -124,7 +125,7 @@ function search() {
     const more = found.length > NAMES_AT_ONCE ? ` and ${found.length - NAMES_AT_ONCE} more` : "";
     if (found.length) notes.push(`${cause}: ${found.slice(0, NAMES_AT_ONCE).join(", ")}${more}.`);
   }
-  byId("found").textContent = wanted && notes.join(" ");
+  byId("found").textContent = wanted.length ? notes.join(" ") : "";
 }
 
 function remember() {
@@ -134,13 +135,20 @@ function remember() {
 }
 
 function recall({ without = "", cap, listed, point, axes = "" }) {
+  byId("controls").reset();
+  axisChoices.forEach((choice) => (choice.value = choice.querySelector("[selected]").value));
   axes.split("-", 2).forEach((m, i) => {
     if (objectives[m]?.name) axisChoices[i].value = m;
   });
   for (const box of boxes) box.checked = !without.split("-").includes(box.value);
   if (cap) byId("cap").value = cap;
-  state.nListed = Number(listed) || state.nListed;
+  state.nListed = Number(listed) || STRATEGIES_AT_ONCE;
   state.selected = points[point];
+  search();
+  applyControls();
+  // Whoever shared the address meant this point, and on a phone it lies below the first screen.
+  byId("detail").classList.toggle("pinned", point in points);
+  if (point in points) byId("picture").scrollIntoView({ block: "nearest" });
 }
 
 function update() {
@@ -150,12 +158,11 @@ function update() {
 
 byId("plot").addEventListener("click", (event) => choose(plot.nearest(event)));
 byId("plot").addEventListener("keydown", (event) => {
-  const moves = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1, PageUp: -10, PageDown: 10 };
-  const move = { ...moves, Home: -Infinity, End: Infinity }[event.key];
+  const across = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity };
+  const move = { ...across, ArrowUp: -1, ArrowDown: 1 }[event.key];
   if (!move || !state.selected) return;
   event.preventDefault();
-  const next = state.stops.findIndex((p) => p.strategy === state.selected.strategy) + move;
-  choose(state.stops[Math.min(Math.max(next, 0), state.stops.length - 1)]);
+  choose(plot.stepFrom(state.selected, move, ...(event.key in across ? ["cx", "cy"] : ["cy", "cx"])));
 });
 byId("more").addEventListener("click", () => {
   const firstNew = state.nListed;
@@ -173,5 +180,4 @@ byId("controls").addEventListener("input", (event) => (event.target.id === "sear
 byId("axes").addEventListener("change", update);
 byId("controls").addEventListener("submit", (event) => event.preventDefault());
 window.addEventListener("beforeprint", () => (byId("original").open = true));
-recall(memory.load());
-applyControls();
+memory.follow(recall);

@@ -1,13 +1,3 @@
-const byId = (id) => document.getElementById(id);
-
-// All text goes in as text nodes, so a name or level is never read as markup.
-function add(parent, tag, attributes = {}, text = "") {
-  const element = document.createElementNS(parent.namespaceURI, tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.textContent = text;
-  return parent.appendChild(element);
-}
-
 const [LEFT, RIGHT, TOP, BOTTOM] = [70, 404, 8, 208];
 const RADIUS = 4;
 const MOST_LETTERS = { across: 50, up: 30 };
@@ -102,6 +92,13 @@ class Plot {
   mark(point) {
     this.ring.style.display = point ? "" : "none";
     for (const [name, value] of Object.entries(point ? this.at(point) : {})) this.ring.setAttribute(name, value);
+  }
+
+  // So many points further along a coordinate. Ties go by the other one, so each can be reached.
+  stepFrom(point, move, along, other) {
+    const apart = (a, b, name) => this.at(a)[name] - this.at(b)[name];
+    const line = [...new Set([...this.drawn, point])].sort((a, b) => apart(a, b, along) || apart(a, b, other));
+    return line[Math.min(Math.max(line.indexOf(point) + move, 0), line.length - 1)];
   }
 
   // A finger is wider than a point, so a click beside one takes the nearest.

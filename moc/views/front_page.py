@@ -1,9 +1,8 @@
-"""The two self-contained HTML pages: the letter for a person, and the front for an analyst.
+"""The self-contained page on which an analyst explores a front.
 
-This module prepares their data. Their layout and scripts are in ``templates/``.
+This module prepares its data. Its layout and scripts are in ``templates/``.
 """
 
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,50 +10,11 @@ import numpy as np
 from moc.common.arrays import Mask, digest
 from moc.common.numerals import brief
 from moc.problem.objectives import DATA_DISTANCE, DISTANCE, N_CHANGES
-from moc.results.result import ACTION, CONSEQUENCE, Plans, Question, Result
+from moc.results.result import ACTION, CONSEQUENCE, Question, Result
 from moc.views import text
-from moc.views.letter import Letter, worded_plans
 from moc.views.plots.objectives import axes_for
 from moc.views.templates import render
-from moc.views.wording import Wording, capitalised
-
-
-def letter_page(letter: Letter) -> str:
-    """The letter as a page, on which the reader can rule out what they cannot change."""
-    result, offered, wording = letter.result, letter.offered, letter.wording
-    others = np.array(offered.reserves if letter.plans else (), dtype=np.intp)
-    is_last_resort = np.arange(len(others)) >= len(others) - offered.n_last_resorts
-    kept = ~result.is_record[others]
-    others, is_last_resort = others[kept], is_last_resort[kept]
-    unchecked = Plans.unchecked(others, len(result.original.x), offered.caution)
-    reserves = worded_plans(result, unchecked, wording, letter.probabilities)
-    is_unrated = np.isnan(result.chance[others])  # Otherwise a plan states its own chance.
-    for plan in compress(reserves, is_last_resort & is_unrated & offered.sturdy.all()):
-        plan.notes.append(wording.sentence("less_room"))
-    shown = result.take(np.concatenate([offered.positions[: len(letter.plans)], others]))
-    moves = result.original.moves(shown.matrix)
-    plans = [
-        {
-            "words": plan,
-            "is_reserve": i >= len(letter.plans),
-            "actions": np.flatnonzero(shown.kinds[i] == ACTION).tolist(),
-            "moves": {j: moves[i, j] for j in np.flatnonzero(shown.kinds[i]).tolist()},
-        }
-        for i, plan in enumerate([*letter.plans, *reserves])
-    ]
-    # The features are listed in the order in which the reader meets them.
-    acted_on = dict.fromkeys(np.nonzero(shown.kinds == ACTION)[1].tolist())
-    return render(
-        "letter.html",
-        letter=letter,
-        say=wording.sentence,
-        language=wording.say("language"),
-        word_or=wording.say("or"),
-        plans=plans,
-        choices=[(j, wording.feature(j)) for j in acted_on],
-        capitalised=capitalised,
-        page_id=digest(shown.matrix)[:8],
-    )
+from moc.views.wording import Wording
 
 
 def front_page(result: Result, wording: Wording, include_data_rows: bool) -> str:
@@ -64,8 +24,7 @@ def front_page(result: Result, wording: Wording, include_data_rows: bool) -> str
     positions = np.flatnonzero(result.is_valid & ~hidden)
     positions = positions[np.argsort(result.objectives[positions, DISTANCE], kind="stable")]
     shown = result.take(positions)
-    needless, directions = _needless_actions(shown), shown.directions
-    axes = _axes(result.question)
+    needless, axes = _needless_actions(shown), _axes(result.question)
 
     points: list[dict[str, Any]] = [
         {
@@ -74,9 +33,6 @@ def front_page(result: Result, wording: Wording, include_data_rows: bool) -> str
             "nChanges": int(shown.objectives[i, N_CHANGES]),
             "isStrategy": i in shown.strategies,
             "actions": [change.position for change in changes if change.is_action],
-            "strategy": " ".join(
-                f"{c.position}:{directions[i, c.position]}" for c in changes if c.is_action
-            ),
             "changes": [
                 [c.name, c.before, c.after, c.is_action, bool(needless[i, c.position])]
                 for c in changes

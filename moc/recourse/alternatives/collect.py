@@ -1,0 +1,91 @@
+"""Turn the rows that were found into plain data, with how safe each is and how far it may go."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from moc.common.arrays import Floats, Mask
+from moc.problem.problem import Problem
+from moc.recourse.alternatives.selection import Found
+from moc.recourse.chance import Chance
+from moc.recourse.margins import MarginScale
+from moc.recourse.plan_search import PlanSearch
+from moc.recourse.ranges import RangeCheck
+from moc.results.alternatives import Alternatives
+from moc.results.result import UNCHANGED, Plans, kinds_of, least_chance
+
+_MOST_BOXES = 12  # Each takes a millisecond or two.
+
+
+def ways_out(problem: Problem, found: Found) -> Alternatives:
+    """Rows that break the constraints, on which the user's own effort need not be defined."""
+    kinds, n = kinds_of(problem.space.x, found.actions, found.rows), len(found.rows)
+    values = found.rows[kinds != UNCHANGED]
+    return Alternatives(
+        kinds,
+        values,
+        efforts=np.zeros(len(values)),
+        is_open=np.zeros(len(values), dtype=bool),
+        far_ends=np.full(len(values), np.nan),
+        effort=np.full(n, np.nan),
+        prediction=problem.target._compact(found.scores.prediction),
+        probability=found.scores.probability,
+        chance=np.full(n, np.nan),
+        sturdy=np.zeros(n, dtype=bool),
+    )
+
+
+def alternatives_of(
+    problem: Problem, found: Found, plans: Plans, run: PlanSearch, judge: Chance | MarginScale
+) -> Alternatives:
+    """The plans keep the chance and the ranges that the run gave them."""
+    bare, n_plans, margins = ways_out(problem, found), len(run.plans), found.scores.margins
+    is_changed, chance, rows = bare.kinds != UNCHANGED, bare.chance, found.rows[n_plans:]
+    if isinstance(judge, MarginScale):
+        sturdy = judge.caution_met(margins) >= plans.caution
+    else:
+        assert run.risk is not None
+        chance[:n_plans] = (1 - run.risk[run.plans]).round(2)
+        if len(rows):
+            chance[n_plans:] = judge.of(problem.space.decoder.decode(rows), rows, margins[n_plans:])
+        sturdy = chance >= least_chance(plans.caution)
+    sturdy[:n_plans] = plans.sturdy
+    is_open = np.vstack([plans.is_open, _open_numbers(found.actions[n_plans:], run.range_check)])
+    far_ends = np.full(is_changed.shape, np.nan)
+    far_ends[:n_plans] = np.where(plans.fails_beyond, plans.up_to, np.nan)
+    return replace(
+        bare,
+        efforts=problem.cost.of_cells(found.actions)[is_changed],
+        is_open=is_open[is_changed],
+        far_ends=far_ends[is_changed],
+        effort=problem.cost.distance(found.actions),
+        sturdy=sturdy,
+        stops=_limits(problem, found, n_plans),
+    )
+
+
+def _open_numbers(actions: Floats, check: RangeCheck) -> Mask:
+    """Rows that differ only in how far their numbers go share a box. Short rows come first."""
+    is_number, x, groups = check.moved_numbers(actions), check.original.x, defaultdict(list)
+    for i, moves in enumerate(np.where(is_number, np.copysign(np.inf, actions - x), actions)):
+        if is_number[i].any():
+            groups[moves.tobytes()].append(i)
+    n_changes = (actions != x).sum(axis=1)
+    is_open = np.zeros(len(actions), dtype=bool)
+    for rows in sorted(groups.values(), key=lambda rows: n_changes[rows[0]])[:_MOST_BOXES]:
+        is_open[rows] = check.are_open(actions[rows])
+    return is_number & is_open[:, None]
+
+
+def _limits(problem: Problem, found: Found, n_plans: int) -> dict[int, tuple[float, ...]]:
+    """The stops of each feature that a row moves. Past the plans, they end where 10 records do."""
+    limits, x, stops = {}, problem.space.x, found.stops
+    for line, j in enumerate(stops.features.tolist() if stops else ()):
+        values = stops.of(line)
+        if problem.original.has_direction[j] and (found.actions[:, j] != x[j]).any():
+            low, high = problem.dataset.reach(j)
+            is_shown = np.where(values > x[j], values <= high, values >= low)
+            is_shown |= abs(values - x[j]) <= abs(found.actions[:n_plans, j] - x[j]).max()
+            limits[j] = tuple(values[is_shown].tolist())
+    return {j: values for j, values in limits.items() if len(values) > 1}

@@ -1,0 +1,123 @@
+"""The few values at which each helpful feature may stop, and what each gains by itself."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from moc.common.arrays import Floats, Ints, Mask, evenly_spread
+from moc.models.predictor import Steps
+from moc.problem.space import Space
+from moc.recourse.round_moves import RoundMoves
+
+_FEATURES_TRIED, _FEATURES_KEPT = 20, 10  # The plans' own features are always kept.
+_VALUES_TRIED = 14
+_ON_THE_WAY, _BEYOND = 7, 4  # stops short of a plan's value, and past it
+_OTHER_STOPS = 7  # for a feature that no plan moves
+# Where the scores show no slope, a feature's stops are taken to gain up to this share of the need.
+_ASSUMED_GAIN = 0.01
+
+
+class Stops(NamedTuple):
+    """A line for each feature. It starts at the row's value, and is padded with its last stop."""
+
+    features: Ints  # those of the plans first
+    values: Floats
+    gains: Floats  # the most margin that the feature alone gains, at this stop or before it
+    side: int  # the edge of the target that the row misses, as a column of ``Scores.margins``
+    margin: float  # the row's own, at that edge
+
+    def of(self, line: int) -> Floats:
+        """The stops of one line, without its start and its padding."""
+        values = self.values[line]
+        return values[1:][values[1:] != values[:-1]]
+
+
+class StopFinder:
+    """Tries each feature by itself, in one call to the model.
+
+    ``plans`` and ``known`` are actions that meet the target, the best first. Their features come
+    first, and then the ``others``.
+    """
+
+    def __init__(self, moves: RoundMoves, plans: Floats, known: Floats, others: Ints) -> None:
+        self._moves, self._space, x = moves, moves.space, moves.space.x
+        self._plans, self._known, self.spent = plans, np.vstack([plans, known]), 0
+        features = dict.fromkeys([*np.nonzero(self._known != x)[1].tolist(), *others.tolist()])
+        self._n_planned = int((plans != x).any(axis=0).sum())
+        self._features = list(features)[: max(_FEATURES_TRIED, self._n_planned)]
+
+    def steps(self, most_rows: int) -> Steps[Stops | None]:
+        """None if the rows do not suffice for the plans' own features, or nothing helps."""
+        space, tried = self._space, [self._to_try(j) for j in self._features]
+        n_features = int((np.cumsum([len(values) for values in tried]) < most_rows).sum())
+        if n_features < self._n_planned:
+            return None
+        features, tried = self._features[:n_features], tried[:n_features]
+        owners = np.repeat(features, [len(values) for values in tried])
+        actions = np.tile(space.start, (1 + len(owners), 1))
+        actions[1 + np.arange(len(owners)), owners] = np.concatenate(tried)
+        _, rows, is_allowed = allowed_actions(space, actions)
+        rows[0], is_allowed[0] = np.where(is_allowed[0], rows[0], space.x), True
+        self.spent = int(is_allowed.sum())
+        margins = (yield rows[is_allowed]).margins
+        side, gains = int(margins[0].argmin()), np.zeros(len(rows))
+        gains[is_allowed] = margins[:, side] - margins[0, side]
+
+        margin, has_only_labels = float(margins[0, side]), len(np.unique(gains)) <= 2
+        lines = {}
+        for j, values in zip(features, tried, strict=True):
+            stops, gain = self._line(j, values, gains[1:][owners == j])
+            if len(stops) and (has_only_labels or gain.max() <= 0):
+                gain = (
+                    gain.clip(0)
+                    + _ASSUMED_GAIN * abs(margin) * np.linspace(0, 1, len(gain) + 1)[1:]
+                )
+            if len(stops):
+                lines[j] = np.append(space.start[j], stops), np.maximum.accumulate([0, *gain])
+        kept = self._most_helpful(lines)
+        width = max((len(lines[j][0]) for j in kept), default=0)
+        places = np.arange(width)
+        values, gains = (
+            np.array([lines[j][i].take(places, mode="clip") for j in kept]) for i in (0, 1)
+        )
+        return Stops(np.array(kept), values, gains, side, margin) if kept else None
+
+    def _to_try(self, j: int) -> Floats:
+        """For a number that the plans move, these are its stops already, in outward order."""
+        x, values = self._space.x[j], self._moves.values(j, density=1)
+        planned = np.setdiff1d(self._plans[:, j], x)
+        if not (len(planned) and self._space.original.has_direction[j]):
+            return np.setdiff1d([*evenly_spread(values, _VALUES_TRIED), *planned], x)
+        way = np.sign(planned[0] - x)
+        goal = planned[abs(planned - x).argmax()]
+        short = evenly_spread(self._moves.on_the_way_to(j, goal), _ON_THE_WAY)
+        beyond = evenly_spread(values[way * values > way * goal], _BEYOND)
+        return way * np.unique(way * np.concatenate([short, planned, beyond]))
+
+    def _line(self, j: int, values: Floats, gains: Floats) -> tuple[Floats, Floats]:
+        """The stops among the values that were tried, and their gains; none if none may help."""
+        x, used = self._space.x[j], self._known[self._known[:, j] != self._space.x[j], j]
+        if not len(values) or (gains.max() <= 0 and not len(used)):
+            return values[:0], gains[:0]
+        is_planned = np.isin(values, self._plans[:, j])
+        best = values[gains.argmax()] if gains.max() > 0 else used[0]
+        if not self._space.original.has_direction[j]:
+            chosen = np.flatnonzero(is_planned | (values == best))
+            chosen = chosen[np.argsort(~is_planned[chosen], kind="stable")]
+        elif is_planned.any():
+            chosen = np.arange(len(values))
+        else:
+            chosen = np.flatnonzero(np.sign(values - x) == np.sign(best - x))
+            chosen = evenly_spread(chosen[np.argsort(abs(values[chosen] - x))], _OTHER_STOPS)
+        return values[chosen], gains[chosen]
+
+    def _most_helpful(self, lines: dict[int, tuple[Floats, Floats]]) -> list[int]:
+        """The plans' features, and then those that can gain the most."""
+        planned = [j for j in self._features[: self._n_planned] if j in lines]
+        others = sorted(lines.keys() - {*planned}, key=lambda j: (-lines[j][1][-1], j))
+        return [*planned, *others[: max(_FEATURES_KEPT - len(planned), 0)]]
+
+
+def allowed_actions(space: Space, actions: Floats) -> tuple[Floats, Floats, Mask]:
+    """As ``Space.apply``, once the joint constraints have added the changes that they need."""
+    return space.apply(space.repair_jointly(actions, 1.0 * (actions != space.x)))
