@@ -1,6 +1,7 @@
 """Check what a letter says against the model itself, value by value."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,49 +11,62 @@ from tests.zoo import meets
 MOST_ROWS = 20_000
 
 
+STEP = re.compile(
+    r"<(?P<name>[^>]*)> (?:from .*? to \"(?P<level>.*?)\"|(?:from \S+ )?to "
+    r"(?P<open>at least |at most )?(?:between (?P<low>[-\d,.]*\d) and )?(?P<value>[-\d,.]*\d))"
+)
+
+
+class Step(NamedTuple):
+    feature: str
+    value: object
+    end: object  # how much further it says that one may go: a number, "open" or None
+
+
+def steps_in(text, row):
+    """The steps that a text states, if each feature is named as <feature>."""
+    steps = []
+    for found in STEP.finditer(text.partition("That would also")[0]):
+        name, value, end = found["name"], found["level"], found["open"] and "open"
+        if value is None:
+            ends = [float(each.replace(",", "")) for each in found.group("low", "value") if each]
+            value, *others = sorted(ends, key=lambda each: abs(each - row[name].item()))
+            end = others[0] if others else end
+        steps.append(Step(name, value, end))
+    return steps
+
+
+def rows_of(steps, row, data, sizes):
+    """The rows that the steps allow. ``sizes`` has the distance between each number's values."""
+    axes = {}
+    for name, value, end in steps:
+        if end == "open":
+            ends = [value, data[name].min(), data[name].max()]
+            end = max(ends) if value > row[name].item() else min(ends)
+        axes[name] = [value] if end is None else values_between(value, end, sizes[name])
+    return box(row, axes)
+
+
 def false_claims(advice, model, data, target, steps, derived=None):
-    """The false claims of a letter made without constraints.
+    """The false claims of a letter made without constraints, and of its plans' ranges.
 
     ``steps`` has the numbers' steps, and ``derived`` the formulas of the columns that follow.
     """
-    derived = derived or {}
-    names = {name: f"<{name}>" for name in data}
-    letter, row, found = advice.to_text(names=names), advice.original, []
+    letter = advice.to_text(names={name: f"<{name}>" for name in data})
+    row, changes, found = advice.original, advice.changes(), []
     plans = re.findall(r"^\d+\. (.*)", letter, re.M)
     assert len(plans) == len(advice) * (advice.status == "found")
-    for i, sentence in enumerate(plans):
-        axes = {}
-        for move in (
-            advice.changes().query(f"counterfactual == {i}").dropna(subset="up_to").itertuples()
-        ):
-            column, end, is_rise = data[move.feature], move.up_to, move.after > move.before
-            if end != move.after and (column >= end if is_rise else column <= end).sum() < 10:
-                found.append(f"few records reach {end}: {sentence}")
-            if re.search(rf"{re.escape(names[move.feature])} to at (least|most)", sentence):
-                end = max(column.max(), move.after) if is_rise else min(column.min(), move.after)
-            axes[move.feature] = values_between(move.after, end, steps[move.feature])
-        if not meets(model, target, box(advice.rows.iloc[[i]], axes).assign(**derived)).all():
-            found.append(f"a value fails: {sentence}")
-    for pattern, is_enough in (
-        ("to change just (.*?>)\\.", False),
-        ("A change to (.*?) could", True),
-    ):
-        for name in re.findall("<(.*?)>", "".join(re.findall(pattern, letter))):
-            values = data[name].dropna().unique()
-            if name in steps:
-                both = pd.concat([data[name], row[name]])
-                values = values_between(both.min(), both.max(), steps[name])
-            rows = box(row, {name: values}).assign(**{} if name in derived else derived)
-            if meets(model, target, rows).any() != is_enough:
-                found.append(f"changing just {name} is {'not ' * is_enough}enough")
-    for name, *ends in re.findall(r"<(.*?)>, from ([-\d,.]*\d) to ([-\d,.]*\d)", letter):
-        low, high = (float(end.replace(",", "")) for end in ends)
-        own = row[name].item()
-        is_rare = (
-            (data[name] <= low).sum() < 10 and own > low,
-            (data[name] >= high).sum() < 10 and own < high,
-        )
-        found += [f"few records reach an end of {name}"] * any(is_rare)
+    stated = [steps_in(text, row) for text in plans + re.findall("be enough to (.*)", letter)]
+    assert sum(map(len, stated[: len(plans)])) == (changes.kind == "action").sum()
+    for _, plan in changes.query("kind == 'action'").groupby("counterfactual"):
+        stated.append([Step(move.feature, move.after, move.up_to) for move in plan.itertuples()])
+    for each in stated:
+        if not meets(model, target, rows_of(each, row, data, steps).assign(**derived or {})).all():
+            found.append(f"a value fails: {each}")
+        for name, value, end in each:
+            if end not in (None, "open", value):
+                n_reaching = (data[name] >= end if end > value else data[name] <= end).sum()
+                found += [f"few records reach {end}: {each}"] * bool(n_reaching < 10)
     return found
 
 

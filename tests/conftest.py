@@ -9,6 +9,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 import moc
 
+pytest_plugins = ["tests.browser"]
 matplotlib.use("Agg")
 settings.register_profile(
     "seeded",

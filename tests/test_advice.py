@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -161,7 +162,7 @@ def test_a_spike_is_offered_only_with_a_warning_and_its_true_range():
     ((after, up_to),) = advice.changes()[["after", "up_to"]].to_numpy()
     assert 75 <= after < up_to == 79
     assert f"Raise income to between {after} and 79 (now 40)." in advice.to_text()
-    assert "some room to spare" not in advice.to_text()
+    assert "allowed room to spare" not in advice.to_text()
 
 
 def test_a_range_ends_where_the_numbers_fail_together():
@@ -176,7 +177,7 @@ def test_a_range_ends_where_the_numbers_fail_together():
     assert most_income >= income + (income - 40) / 2
     assert least_debt <= debt - (120 - debt) / 2
     assert most_income - least_debt <= 90
-    assert advice.to_text().count(" to between ") == 2
+    assert " to at " not in advice.to_text()
 
 
 @pytest.mark.parametrize("tolerance", [30, 3])
@@ -328,13 +329,22 @@ def test_without_a_plan_the_constraint_that_binds_is_named(rules, named, in_the_
     assert advice.status in ("none_found", "none_exists")
     assert advice.rows.empty
     assert f"without this constraint: {named}." in repr(advice)
-    assert advice.to_text(next_step="").endswith(f"{in_the_letter}.")
+    (way_out,) = [
+        line
+        for line in advice.to_text().splitlines()
+        if f"{in_the_letter}." in line and line.startswith("- ")
+    ]
+    goals = {
+        name: int(goal) for name, goal in re.findall(r"(?:raise|lower) (\w+) to (\d+)", way_out)
+    }
+    assert goals["income"] > 100
+    assert goals["debt"] < 80
     assert moc.Advice.from_json(advice.to_json()).to_text() == advice.to_text()
 
 
 def test_a_target_out_of_reach_is_not_blamed_on_a_constraint():
     text = advise(net, moc.Value(at_least=500), rules={"fixed": "debt"}).to_text()
-    assert "none without our limits, either" in text
+    assert "Nor did we find a plan when we allowed more." in text
 
 
 def test_none_exists_rests_on_every_allowed_value():
@@ -369,7 +379,7 @@ def test_a_range_holds_no_point_that_was_seen_to_fail(seed):
     spy, data = Spy(model), DATA[["income", "debt"]]
     explainer = moc.Explainer(spy, data)
     ranges = explainer.advise(ROW, PASSES, k=1, random_state=seed).changes()
-    checked = pd.concat(spy.seen[-3:])
+    checked = pd.concat(spy.seen)
     for change in ranges.itertuples():
         checked = checked[checked[change.feature].between(*sorted([change.after, change.up_to]))]
     assert len(checked) > 10

@@ -233,7 +233,7 @@ def test_if_no_plan_is_safe_the_safest_is_offered_and_the_letter_says_so():
     (chance,), letter = advice.chance, advice.to_text()
     assert not advice.sturdy[0]
     assert chance == pytest.approx(advice.holds_under(moc.refit(LOGISTIC, X, Y, n=99))[0], abs=0.15)
-    assert f"the chance that this plan still works is about {chance:.0%}." in letter
+    assert f"the chance that this still works is about {chance:.0%}." in letter
     assert "We found no plan that is safe against such an update." in letter
     assert "room to spare" not in letter
 

@@ -1,6 +1,7 @@
 """What the person is told, and the user's words in it."""
 
 import html
+import json
 import re
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 
 import moc
+from tests import claims, stored
 from tests.test_reasons import DATA, PASSES, ROW, Lender, score
 
 pytestmark = pytest.mark.core
@@ -42,6 +44,15 @@ def visible(page):
     return html.unescape(re.sub(r"(?s)<(script|style).*?</\1>|<[^>]*>", "", page))
 
 
+def in_the_script(page):
+    """The words that only the script shows."""
+    attributes = re.findall(r'data-(?!page)[a-z-]+="(.*?)"', page)
+    lists = re.findall(r"data-labels='(.*?)'", page) + re.findall(r'"texts":(\[.*?\]),"', page)
+    return " ".join([*attributes, *(word for each in lists for word in json.loads(each))]).replace(
+        "{names}", ""
+    )
+
+
 @pytest.fixture(scope="module")
 def found():
     return advise(fixed="age", ranges={"income": (0, 300)})
@@ -61,32 +72,79 @@ def refused():
 def test_the_letter_gives_the_decision_the_reasons_and_the_plans(found):
     decision, reasons, plans, _, last = found.to_text(**WORDS, next_step="Call {us}.").split("\n\n")
     assert (decision, last) == ("Your request: refused.", "Call {us}.")
-    named = [line.partition(":")[0][2:].lower() for line in reasons.splitlines()[1:-1]]
+    named = re.findall("- We have (.*?) as ", reasons)
     assert named == [WORDS["names"][name] for name in found.reasons.feature]
-    assert f"- Your pay: $40, against an average of ${found.reasons.typical[0]:.0f}." in reasons
-    assert "A change to your pay could be enough by itself." in reasons
-    assert "We do not ask you to change your years." in reasons
+    assert "- We have your pay as $40. Higher would have helped." in reasons
+    assert "- We have what you owe as 120. Lower would have helped." in reasons
+    assert "- We have your roof as a tenancy." in reasons
     lead, *lines = plans.splitlines()
     assert lead.endswith("your request would be granted:")
     assert len(lines) == len(found)
     for change in found.changes().query("feature == 'income'").itertuples():
-        end = f"; we checked up to ${change.up_to}" * (change.up_to > change.after)
-        step = f"aise your pay to at least ${change.after} (now $40{end})"
-        assert step in lines[change.counterfactual]
+        step = rf"aise your pay to (at least )?\${change.after} \(now \$40\)"
+        assert re.search(step, lines[change.counterfactual])
 
 
-def test_without_a_plan_it_says_what_was_tried_and_what_was_held(refused):
-    assert refused.to_text(**WORDS).split("\n\n")[2].splitlines() == [
-        "We found no plan with which your request would be granted. We looked at changes to:",
-        "- your pay, from $0 to $50",
-        "- what you owe, from 110 to 130",
-        "- your roof",
-        "We kept these unchanged: your years and your feet.",
-        "We kept to these limits: your pay no lower than $0; your pay no higher than $50; your "
-        "roof limited to a tenancy, family; a change of at most 10 in what you owe; a further "
-        "rule of ours.",
-        "There would be a plan if we dropped this limit: your pay no higher than $50.",
-    ]
+def test_a_change_that_just_passes_and_the_step_that_makes_it_safer_are_one_account():
+    data, row = DATA[["income", "home"]], {"income": 100, "home": "rent"}
+    explainer = moc.Explainer(lambda d: d.income + 300 * (d.home == "own") - 399.9, data[:49])
+    letter = explainer.advise(row, PASSES).to_text()
+    assert re.search(r'1\. Raise income to .*, and change home from "rent" to "own"\.\n\n', letter)
+    assert (
+        'Instead of plan 1, it would just be enough to change home from "rent" to "own". '
+        "But that leaves less room, so plan 1 is safer."
+    ) in letter
+
+
+def test_a_reason_that_no_plan_changes_is_said_not_to_matter_to_them():
+    letter = advise(only="income").to_text(**WORDS)
+    assert "Your request can be granted without a change to what you owe or your roof." in letter
+
+
+def test_without_a_plan_it_gives_the_ways_out_and_the_limits(refused):
+    lead, *ways_out, limits = refused.to_text(**WORDS).split("\n\n")[2].splitlines()
+    assert lead == "We found no plan with which your request would be granted."
+    assert ways_out[0].startswith(
+        "- There would be a plan if we dropped this limit: your pay no higher than $50. "
+        "It would be enough to raise your pay to $"
+    )
+    assert limits == (
+        "We allowed for changes to your pay, what you owe and your roof. We took your years and "
+        "your feet as given. We kept to these limits: your pay no lower than $0; your pay no "
+        "higher than $50; your roof limited to a tenancy, family; a change of at most 10 in what "
+        "you owe; a further rule of ours."
+    )
+    letter = refused.to_text(names={name: f"<{name}>" for name in DATA})
+    for text in re.findall("be enough to (.*)", letter):
+        steps = claims.steps_in(text, refused.original)
+        assert score(claims.rows_of(steps, refused.original, DATA, {})).item() > 0
+    assert "without a change to" not in letter
+
+
+def test_the_sender_learns_which_names_are_missing(found):
+    names = {name: words for name, words in WORDS["names"].items() if name not in ("home", "shoe")}
+    for write in (found.to_text, found.to_html):
+        with pytest.warns(UserWarning, match="the column names of 'home'\\.") as warned:
+            write(names=names)
+        assert warned[0].filename == __file__
+
+
+def test_a_translation_of_the_released_phrases_still_gives_one_language(found, refused):
+    released = json.loads((stored.FOLDER / "phrases-released.json").read_text())
+    phrases = {key: "§" + " ".join(re.findall("{.*?}", text)) for key, text in released.items()}
+    mine = {
+        "names": dict.fromkeys(WORDS["names"], "§"),
+        "levels": {key: dict.fromkeys(levels, "§") for key, levels in WORDS["levels"].items()},
+        "phrases": phrases | {"limit_max_changes": ""},
+    }
+    for advice in (found, refused):
+        with pytest.warns(UserWarning, match="lacks the phrases .*just_enough"):
+            text, page = advice.to_text(**mine), advice.to_html(**mine)
+        assert not re.search("[A-Za-z]", text + visible(page) + in_the_script(page))
+    changelog = (stored.FOLDER.parents[1] / "CHANGELOG.md").read_text(encoding="utf-8")
+    assert [
+        key for key in released.keys() ^ moc.Advice.PHRASES.keys() if f"`{key}`" not in changelog
+    ] == []
 
 
 def test_no_raw_word_and_no_probability_gets_through(found, refused):
@@ -96,7 +154,7 @@ def test_no_raw_word_and_no_probability_gets_through(found, refused):
             assert "%" not in text
     asked = found.to_text(**WORDS, probabilities=True)
     chances = Lender().predict_proba(pd.concat([found.original, found.rows]))[:, 1]
-    assert re.findall(r"chance that your request is granted at (\d+%)", asked) == [
+    assert re.findall(r"chance that your request is granted at (\d+%)", asked)[: len(chances)] == [
         f"{p:.0%}" for p in chances
     ]
 
@@ -112,7 +170,10 @@ def test_every_other_word_is_a_phrase_that_can_be_replaced(found, refused):
         "probabilities": True,
     }
     for advice in (found, refused):
-        assert not re.search("[A-Za-z]", advice.to_text(**mine) + visible(advice.to_html(**mine)))
+        page = advice.to_html(**mine)
+        assert not re.search(
+            "[A-Za-z]", advice.to_text(**mine) + visible(page) + in_the_script(page)
+        )
 
 
 @pytest.mark.parametrize(
@@ -140,8 +201,9 @@ def test_what_the_user_leaves_unworded_is_made_readable():
     data = pd.DataFrame({"years_in_job": range(100), "has_phone": [True, False] * 50})
     explainer = moc.Explainer(lambda d: d.years_in_job + 100 * d.has_phone - 150, data)
     letter = explainer.advise([1, False], PASSES).to_text(units={"years_in_job": "years"})
-    assert "- Years in job: 1 year, against" in letter
-    assert "change has phone from no to yes" in letter
+    assert "What keeps the result from being at least 0:" in letter
+    assert "- We have years in job as 1 year. Higher would have helped." in letter
+    assert 'change "has phone" from "no" to "yes"' in letter
 
 
 def test_a_row_that_passes_but_breaks_a_limit_gets_its_plans():
@@ -158,15 +220,15 @@ def test_a_row_that_passes_but_breaks_a_limit_gets_its_plans():
     assert "<li" in advice.to_html()
 
 
-def test_a_missing_value_is_asked_for_and_a_flag_has_no_average():
+def test_a_missing_value_is_asked_for_and_a_flag_has_no_direction():
     data = DATA.assign(income=DATA.income.mask(DATA.index % 9 == 0), flag=DATA.index % 2 + 1)
     explainer = moc.Explainer(lambda d: score(d.fillna({"income": 0})) + 50 * d.flag, data)
     letter = explainer.advise(ROW | {"income": None, "flag": 1}, PASSES).to_text(
-        names=WORDS["names"]
+        names=WORDS["names"] | {"flag": "the flag"}
     )
-    assert "- Your pay: not known.\n" in letter
+    assert "- We do not know your pay.\n" in letter
     assert "If you can tell us your pay, we can look again." in letter
-    assert "- Flag: 1.\n" in letter
+    assert "- We have the flag as 1.\n" in letter
 
 
 def test_levels_reach_the_analysts_sentences_and_page_too():

@@ -1,5 +1,7 @@
 """Every claim of a letter is true of the model, and gives no record away."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,6 +68,25 @@ def test_a_box_passes_as_far_as_all_its_rows_do(kind, name):
     assert n_equal >= 3 * len(targets)
 
 
+@pytest.mark.parametrize(
+    ("kind", "name"), [each for each in MODELS if each[1] not in ("dart", "poisson")]
+)
+def test_a_point_is_open_only_if_all_beyond_it_passes(kind, name):
+    model, X, (target, *_) = question(kind, name)
+    explainer, rng, claimed, true = moc.Explainer(model, X), np.random.default_rng(0), [], []
+    for _, row in X.dropna()[:8].iterrows():
+        problem = explainer.problem(row, target)
+        problem.compiled = problem.predictor.compiled_for(problem.space.grid)
+        x, far = problem.space.x, np.array([rng.choice(X.a), rng.choice(X.b.dropna())])
+        points = (x[:2] + rng.random((6, 2)) * (far - x[:2])).round()
+        claimed += Box.of(problem, x, np.arange(2), far).passes_beyond(points).tolist()
+        for point in points:
+            axes = {n: claims.values_between(point[j], far[j], 1) for j, n in enumerate("ab")}
+            true.append(meets(model, target, claims.box(problem.original.frame, axes)).all())
+    assert (np.array(claimed) <= true).all()
+    assert sum(claimed) >= 0.7 * sum(true)
+
+
 def with_a_hole(values):
     return 10.0 * ((values >= 500) & ~((values >= 1203) & (values <= 1204)))
 
@@ -81,25 +102,18 @@ def test_a_range_ends_before_a_narrow_hole(is_read, steps):
     (move,) = advice.changes().itertuples()
     assert move.after < move.up_to <= 1200
     assert move.up_to == 1200 or not is_read
-    assert f"between {move.after} and {move.up_to:,}" in advice.to_text()
-
-
-@pytest.mark.parametrize("is_read", [True, False])
-def test_one_value_that_is_enough_is_never_denied(is_read):
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame({"a": np.arange(5000), "b": rng.integers(0, 10, 5000)})
-    model = DecisionTreeRegressor().fit(X, X.a // 2500 + (X.b > 4) + 2 * (X.a == 1237))
-    explainer = moc.Explainer(model, X, read_model=is_read)
-    letter = explainer.advise({"a": 100, "b": 0}, moc.Value(at_least=2)).to_text()
-    assert "it was not enough to change just b." in letter
+    said = re.search(r"1\. Raise a to (.*) \(", advice.to_text())[1]
+    # A black box may not have been seen to fail, and then the letter speaks of no other value.
+    assert said in [f"between {move.after} and {move.up_to:,}", *[str(move.after)] * (not is_read)]
 
 
 def test_no_value_of_a_few_records_is_quoted():
     X = pd.DataFrame({"pay": [*range(20, 220), 959], "debt": np.arange(201) % 50})
     explainer, row = moc.Explainer(lambda d: d.pay, X), {"pay": 90, "debt": 3}
-    for goal, said in ((100, " and 210 (now 90)"), (2000, "pay, from 30 to 210")):
-        letter = explainer.advise(row, moc.Value(at_least=goal)).to_text()
-        assert said in letter
+    for goal in (100, 2000):
+        advice = explainer.advise(row, moc.Value(at_least=goal))
+        quoted = re.findall(r"(?:to|and|least) (\d+)", advice.to_html())
+        assert max(map(int, quoted), default=0) <= 210
     assert explainer.advise(row, moc.Value(at_least=940)).rows.pay.item() <= 950
 
 
@@ -115,12 +129,22 @@ def test_a_bound_that_misses_a_value_by_float_noise_includes_it(dtype, rules):
     assert explainer.explain(*question, constraints=below).status == "none_exists"
 
 
-def test_a_range_that_a_constraint_ends_is_not_open():
+@pytest.mark.parametrize(
+    ("has_hole", "rules", "said"),
+    [
+        (False, {}, "at least"),
+        (False, {"max_shift": {"a": 600}}, "at least"),
+        (False, {"ranges": {"a": (0, 1000)}}, "and 1,000 (now"),
+        (False, {"require": lambda d: d.a <= 1000}, "and 1,000 (now"),
+        (True, {"max_shift": {"a": 600}}, "and 1,000 (now"),
+    ],
+)
+def test_a_far_end_is_given_only_where_going_further_fails(has_hole, rules, said):
     X = pd.DataFrame({"a": np.arange(2000)})
-    explainer = moc.Explainer(DecisionTreeRegressor().fit(X, with_a_hole(X.a)), X)
-    rules = moc.Constraints(max_shift={"a": 600})
+    model = DecisionTreeRegressor().fit(X, with_a_hole(X.a) if has_hole else 10 * (X.a >= 500))
+    explainer, rules = moc.Explainer(model, X), moc.Constraints(**rules)
     letter = explainer.advise({"a": 400}, moc.Value(at_least=5), constraints=rules).to_text()
-    assert " and 1,000 (now 400)" in letter
+    assert said in re.search(r"1\. .*", letter)[0]
 
 
 def test_features_that_move_together_quote_nobodys_figures(loans):

@@ -225,7 +225,7 @@ def test_a_sturdy_plan_follows_the_prices_too(explainer):
 def test_the_first_plan_is_as_cheap_as_the_safe_rows_of_the_front(explainer, seed):
     """Changing d is cheap and does nothing, so there are many needless changes to undo."""
     advice = explainer.advise(ROW, TARGET, effort=euros, random_state=seed)
-    safe = advice.front.valid.objectives.query("risk <= 0.1")
+    safe = advice.front.valid.to_frame().query("risk <= 0.1 and d == 4")  # No plan changes d.
     assert advice.effort[0] == safe.distance.min()
 
 

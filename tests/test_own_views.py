@@ -119,13 +119,13 @@ def test_a_letter_gives_each_plans_cost(explainer, effort, verb):
     for letter in (advice.to_text(cost="€{:,.0f}"), advice.to_html(cost=lambda n: f"€{n:,}")):
         assert re.findall(rf"This would {verb} €([\d,]+)\.", letter)[: len(advice)] == wanted
         assert "if you go no further than a plan asks" in letter
-    assert not re.search("This would|amounts", advice.to_text() + advice.to_html())
+    assert not re.search("This would (cost|save)|amounts", advice.to_text() + advice.to_html())
 
 
 def test_the_words_of_a_cost_are_the_users(advice):
     page = advice.to_html(cost="<i>{}", phrases={"cost": "Kosten: {amount}", "cost_of_range": ""})
     assert "Kosten: &lt;i&gt;" in page
-    assert not re.search("This would|amounts", page)
+    assert not re.search("This would (cost|save)|amounts", page)
 
 
 def test_a_cost_that_cannot_be_shown_is_refused(explainer, advice):

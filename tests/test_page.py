@@ -1,76 +1,15 @@
-"""The analyst's page and the person's, in a real browser."""
+"""The analyst's page, in a real browser."""
 
-import os
 import re
-import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from scipy.spatial.distance import pdist
 
 import moc
-
-PHONE, DESKTOP = {"width": 375, "height": 667}, {"width": 1280, "height": 720}
-TRAP = "</script><img src=x onerror=\"document.title='hit'\">"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = (
-        shutil.which("chromium")
-        or shutil.which("chromium-browser")
-        or shutil.which("google-chrome")
-    )
-    if path is None:
-        assert not os.environ.get("CI"), "CI must install Chromium"
-        pytest.skip("Chromium is not on PATH, so the page is not tested in a browser")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-at_both_widths = pytest.mark.parametrize("screen", [PHONE, DESKTOP], ids=["phone", "desktop"])
-
-
-@pytest.fixture
-def screen():
-    return DESKTOP
-
-
-@pytest.fixture
-def visit(browser, tmp_path, screen):
-    pages, trouble, path = [], [], tmp_path / "page.html"
-
-    def open_page(html, **options):
-        pages.append(page := browser.new_page(viewport=screen, **options))
-        for event in ("pageerror", "console"):
-            page.on(event, lambda what: trouble.append(what))  # Playwright takes no built-in method
-        page.on("request", lambda asked: asked.is_navigation_request() or trouble.append(asked))
-        path.write_text(html, encoding="utf-8")
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert trouble == []
-
-
-def reload(page):
-    """From inside, since the browser may not have heard of the page's latest address yet."""
-    with page.expect_event("load"):
-        page.evaluate("location.reload()")
-
-
-def assert_accessible(page):
-    """WCAG 2.2 at level AA, as far as axe can tell, and nothing is wider than the screen."""
-    tags = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
-    found = Axe().run(page, options={"runOnly": tags})
-    assert found.response["passes"]
-    assert found.generate_snapshot() == ""
-    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+from tests.browser import PHONE, TRAP, assert_accessible, at_both_widths, reload
 
 
 @pytest.fixture(scope="module")
@@ -142,8 +81,7 @@ def test_the_keyboard_does_everything(visit, front):
         page.keyboard.press(key)
     expect(page.locator("#detail td")).to_have_text(["a", "50", "60"])
     page.keyboard.press("ArrowRight")
-    changed = page.locator("#detail td:first-child").all_text_contents()
-    assert changed != ["a"]  # and not a near-copy
+    expect(page.locator("#detail td")).not_to_have_text(["a", "50", "60"])
 
 
 @at_both_widths
@@ -224,94 +162,53 @@ def test_points_keep_apart_and_needless_changes_are_marked(visit, loan_front):
     assert needed in [one.changes().feature.tolist() for one in loan_front.strategies()]
 
 
-@pytest.fixture(scope="module")
-def advice():
-    """Any one of five will do. Which reserves pass depends on the seed; with this one, c does."""
-    data = pd.DataFrame(np.random.default_rng(0).integers(0, 101, (900, 5)), columns=list("abcde"))
-    explainer = moc.Explainer(lambda d: d.max(axis=1) >= 70, data)
-    return explainer.advise([55, 45, 35, 25, 15], True, k=2, random_state=1)
+def test_the_search_ignores_case_and_what_stands_between_words(visit):
+    names = ["Gr_Liv_Area", "LotArea", "année.construite"]
+    data = pd.DataFrame(np.random.default_rng(0).integers(0, 101, (200, 3)), columns=names)
+    front = moc.Explainer(lambda d: d.max(axis=1), data).explain([9] * 3, moc.Value(at_least=60))
+    page = visit(front.to_html())
+    for typed, found in {
+        "Gr Liv": names[:1],
+        "area gr": names[:1],
+        "lot_area": names[1:2],
+        "ANNEE con": names[2:],
+        " ": names,
+    }.items():
+        page.get_by_role("searchbox").fill(typed)
+        expect(page.locator("#boxes label:visible")).to_have_text(found)
 
 
-NAMES = {name: f"your {name * 3}" for name in "abcde"}
+@pytest.mark.parametrize(
+    ("back", "forth", "coordinate"),
+    [("ArrowLeft", "ArrowRight", "cx"), ("ArrowUp", "ArrowDown", "cy")],
+)
+def test_an_arrow_key_goes_its_own_way_and_reaches_every_point(
+    visit, loan_front, back, forth, coordinate
+):
+    page = visit(loan_front.to_html())
+    places = sorted(float(dot.get_attribute(coordinate)) for dot in page.locator(".point").all())
+    for _ in places:
+        page.locator("#plot").press(back)
+    met = []
+    for _ in places:
+        met.append(float(page.locator(".selected").get_attribute(coordinate)))
+        page.locator("#plot").press(forth)
+    assert met == places
 
 
-@at_both_widths
-def test_the_person_rules_out_by_keyboard_and_sees_the_next_best_plans(visit, advice):
-    page = visit(advice.to_html(names=NAMES))
-    plans = page.locator("#plans li:visible")
-    expect(plans).to_contain_text(["your aaa to at least", "your bbb to at least"])
-    for key in ["Tab", "Space"]:
-        page.keyboard.press(key)
-    expect(page.get_by_role("checkbox").first).to_be_checked()
-    reload(page)
-    expect(plans).to_have_count(2)
-    expect(plans).to_contain_text(["your bbb to at least", "your ccc to "])
-    assert (
-        int(re.fullmatch(r"Raise your ccc to (\d+) \(now 35\)\.", plans.last.inner_text())[1]) > 70
-    )
-    assert_accessible(page)
-    for box in page.get_by_role("checkbox").all():
-        box.check()
-    expect(plans).to_have_count(0)
-    expect(page.get_by_role("status")).to_contain_text("None of the plans that we found")
-
-
-@at_both_widths
-def test_the_first_screen_has_the_plans_and_the_page_is_the_whole_letter(visit, loans):
-    model, data, rejected = loans
-    rules = moc.Constraints(fixed=["Age", "Marital", "Records"], max_changes=3)
-    advice = moc.Explainer(model, data).advise(rejected.iloc[[0]], "good", constraints=rules)
-    page = visit(advice.to_html(), java_script_enabled=False)
-    assert len(advice) == 3
-    for part in [page.locator("h1"), *page.locator("#plans li:visible").all()]:
-        box = part.bounding_box()
-        assert box["y"] + box["height"] <= page.viewport_size["height"]
-    assert not page.get_by_role("checkbox").count()
-    for media in ("screen", "print"):
-        page.emulate_media(media=media)
-        shown = " ".join(page.locator("main").inner_text().split())
-        for line in advice.to_text().splitlines():
-            assert re.sub(r"^(-|\d\.) |\.$", "", line) in shown
-
-
-@pytest.mark.parametrize("has_plan", [True, False])
-@at_both_widths
-def test_hostile_words_stay_text_for_the_person(visit, has_plan):
-    data = pd.DataFrame({TRAP: ["x" * 150, TRAP] * 30, "n": range(60)})
-    rules = moc.Constraints(fixed=() if has_plan else TRAP)
-    advice = moc.Explainer(lambda d: d[TRAP] == TRAP, data).advise(
-        data.iloc[0], True, constraints=rules
-    )
-    name = f"{TRAP}' {{names}} $& {{{{ 7 }}}}"
-    page = visit(
-        advice.to_html(
-            names={TRAP: name, "prediction": TRAP},
-            levels={"prediction": {False: f"</title>{TRAP}"}},
-            next_step=TRAP,
-        )
-    )
-    expect(page.locator("#reasons li")).to_have_text([f"{name}: {'x' * 150}."])
-    expect(page.locator("main > :last-child p")).to_have_text(TRAP)
-    if has_plan:
-        expect(page.locator("#plans li")).to_contain_text(f"to {TRAP}.")
-        page.get_by_role("checkbox").check()
-        expect(page.get_by_role("status")).to_contain_text(f"a change to {name}.")
-    else:
-        expect(page.get_by_text("We kept these unchanged")).to_contain_text(name)
-    assert page.locator("img").count() == 0
-    assert_accessible(page)
-
-
-@pytest.mark.parametrize("n_rows", [49, 60])
-def test_a_less_safe_plan_is_the_last_resort(visit, n_rows):
-    data = pd.DataFrame(np.random.default_rng(0).integers(0, 101, (n_rows, 2)), columns=["a", "b"])
-    explainer = moc.Explainer(lambda d: d.a + d.b / 5, data)
-    advice = explainer.advise([50, 0], moc.Value(at_least=68))
-    page = visit(moc.Advice.from_json(advice.to_json()).to_html())
-    page.get_by_label("A", exact=True).check()
-    last = page.locator("#plans li:visible").inner_text()
-    note = (
-        "This plan has less room" if n_rows < 50 else "If we update the way we decide, the chance"
-    )
-    assert int(re.match(rf"Raise b to (\d+) \(now 0\)\.\s+{note}", last)[1]) >= 90
-    assert (advice.rows.a > 50).all()
+@pytest.mark.parametrize("screen", [PHONE])
+def test_a_shared_address_shows_its_point_also_in_an_open_tab(visit, loan_front):
+    page = visit(loan_front.to_html())
+    page.get_by_role("checkbox").last.uncheck()
+    page.locator("#plot").press("End")
+    address, detail = page.evaluate("location.href"), page.locator("#detail").inner_text()
+    opened, new = visit(loan_front.to_html()), visit(loan_front.to_html())
+    new.goto("about:blank")
+    for other in (opened, new):
+        other.goto(address)
+        expect(other.get_by_role("checkbox").last).not_to_be_checked()
+        expect(other.locator("#detail")).to_have_text(detail, use_inner_text=True)
+        expect(other.locator("#detail td").first).to_be_in_viewport(ratio=1)
+        expect(other.locator(".selected")).to_be_in_viewport(ratio=0.99)
+    opened.evaluate("location.hash = ''")
+    expect(opened.get_by_role("checkbox").last).to_be_checked()

@@ -129,7 +129,7 @@ def test_no_recourse_is_proved_with_all_that_it_rests_on(capfd):
     assert np.isinf(front.proof[["distance", "lower_bound"]]).all(axis=None)
     lines = front.to_text().split("\n")
     assert lines[0] == "No allowed change exists that makes the prediction at least 100.1."
-    assert "Values allowed: a from 5 to 15 in steps of 1; b from 1 to 100 in steps" in lines[3]
+    assert "Values allowed: a from 5 to 15 in steps of 1; b from 1 to 100 in steps" in lines[4]
     assert lines[-2:] == [
         "This is proved for all the values allowed.",
         "The proof assumes what trials showed of the step FunctionTransformer(<lambda>): that it "

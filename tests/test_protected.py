@@ -127,7 +127,7 @@ def test_a_letter_without_a_plan_does_not_suggest_them_either(rules):
     )
     assert advice.status == "none_exists"
     assert "There would be a plan" not in advice.to_text()
-    assert "We kept these unchanged: applicant age and group." in advice.to_text()
+    assert "We took applicant age and group as given." in advice.to_text()
     assert ("says who the person is" in " ".join(repr(advice).split())) == (not rules)
 
 

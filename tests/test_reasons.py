@@ -131,7 +131,7 @@ def test_a_one_hot_group_is_one_reason():
     assert reasons.drop(columns="shortfall").to_numpy().tolist() == [
         ["home", "home_rent", "home_own", 0.5]
     ]
-    assert "Change home from rent to own." in explainer.advise(row, PASSES).to_text()
+    assert 'Change home from "rent" to "own".' in explainer.advise(row, PASSES).to_text()
 
 
 def test_a_derived_reason_responds_through_what_it_is_computed_from():
@@ -150,7 +150,7 @@ def test_the_peers_missing_values_and_codes_count_as_the_model_scores_them():
     reasons = explainer.reasons(ROW | {"age": -9}, PASSES)
     assert reasons.to_numpy().tolist() == [["age", None, None, 2, 0]]
     letter = explainer.advise(ROW | {"age": -9}, PASSES).to_text(levels={"age": {-9: "no record"}})
-    assert "- Age: no record." in letter
+    assert "- We have age as no record." in letter
 
 
 @pytest.mark.core
@@ -185,7 +185,7 @@ def test_no_reason_is_made_up():
     assert moc.Explainer(score, DATA).reasons(ROW | {"income": 200}, PASSES).empty
     both = moc.Explainer(lambda d: (d.income > 100) & (d.debt < 100), DATA)
     assert both.reasons(ROW, True).empty
-    assert "no single one stands out" in both.advise(ROW, True).to_text()
+    assert "No single detail stands out" in both.advise(ROW, True).to_text()
 
 
 def test_advice_outlives_reasons_that_cannot_be_had():

@@ -137,9 +137,10 @@ def test_advice_of_version_1_keeps_its_plans_and_ranges():
     advice = moc.Advice.from_json((stored.FOLDER / "advice-v1.json").read_text())
     assert advice.sturdy.tolist() == [True] * 3
     assert (stored.Lender().predict_proba(advice.front.valid.rows)[:, 1] >= 0.5).all()
+    assert advice.changes().up_to[0] == 15.2
+    # The file does not show that all values beyond that pass, so there is no "at least".
     assert advice.to_text().splitlines()[5] == (
-        "1. Raise income to at least 13.5 (now 11.1; we checked up to 15.2), "
-        "and change job from part to full."
+        '1. Raise income to 13.5 (now 11.1), and change job from "part" to "full".'
     )
     with pytest.warns(UserWarning, match="stored without them"):
         assert advice.reasons.empty
@@ -151,7 +152,16 @@ def test_stored_advice_keeps_its_reasons_and_what_was_considered():
         assert advice.reasons[["feature", "value"]].to_numpy().tolist()[0] == ["income", 11.1]
     letter = advice.to_text(levels={"prediction": {"bad": "declined"}})
     assert letter.startswith("The decision: declined.")
-    assert "We kept these unchanged: age, income, amount, months and job." in letter
+    assert "We have income as 11.1. Higher would have helped." in letter
+    assert "We took age, income, amount, months and job as given." in letter
+
+
+@pytest.mark.parametrize("name", ["advice-v1", "advice-reasons-v1", "advice-reserves-v1"])
+def test_stored_advice_loses_nothing_when_it_is_stored_again(name):
+    advice = moc.Advice.from_json((stored.FOLDER / f"{name}.json").read_text())
+    again = moc.Advice.from_json(advice.to_json())
+    assert again.to_html() == advice.to_html()
+    assert again.changes().equals(advice.changes())
 
 
 def test_a_section_from_a_later_release_is_refused_by_name():

@@ -142,7 +142,44 @@ def test_none_exists_names_the_steps_and_bounds_that_it_rests_on(values, options
     stored = moc.ParetoSet.from_json(front.to_json())
     for text in (front.to_text(), repr(front), front.to_html(), stored.to_text()):
         text = " ".join(text.split())
-        assert all(words in text for words in (allowed, "steps=", "ranges="))
+        assert all(words in text for words in (allowed, "steps="))
+        assert ("ranges=" in text) == ("max_shift" not in rules)
+
+
+@pytest.mark.parametrize(
+    ("model", "rules", "binds"),
+    [
+        (
+            lambda d: 99 * (d.a > 70),
+            {"max_shift": {"a": 5}},
+            "a moves by at most 5. Loosen max_shift",
+        ),
+        (
+            lambda d: d.a,
+            {"max_shift": {"a": "10%", "b": 5}},
+            "a moves by at most 10%. Loosen max_shift",
+        ),
+        (
+            lambda d: d.a,
+            {"ranges": {"a": (20, 60)}, "increase": "a"},
+            "a is at most 60. Loosen ranges",
+        ),
+        (
+            lambda d: 100 - d.a,
+            {"increase": "a", "max_changes": 1},
+            "a may only increase. Loosen increase",
+        ),
+    ],
+)
+def test_with_no_answer_the_constraint_that_binds_is_named(model, rules, binds):
+    explainer = moc.Explainer(model, pd.DataFrame({"a": range(100), "b": range(100)}))
+    rules = moc.Constraints(only="a", **rules)
+    front = explainer.explain([50, 50], moc.Value(at_least=80), constraints=rules)
+    is_nearer = model(front.rows).max() > model(front.original).item()
+    for text in (front.to_text(), front.to_html()):
+        assert f"What binds: {binds}." in text
+        assert ("Nearest miss" in text) == is_nearer
+        assert ("ranges=" in text) == ("max_shift" not in binds)
 
 
 def test_none_exists_names_the_bounds_of_a_consequence_and_a_held_column():

@@ -6,6 +6,7 @@ from moc.common.arrays import Floats, Ints, Mask
 from moc.common.jit import kernel
 
 _SUPERSET = 1000  # multiplies the cost of a row that does all that a pick does, and more
+_SPARED = 0.7  # A row spares much of another's move if it asks for at most this share of it.
 _MOST_COST = 1e300  # keeps a cost finite, as an infinite one marks a row that is out
 _SHARED, _REACHED, _CONTRADICTED, _AVOIDED, _ADDED = range(5)
 
@@ -37,7 +38,7 @@ def pick_diverse(
         is given, no pick contradicts an earlier one.
     is_major
         Per row and feature, whether the move is more than a token. If this is given, each of any
-        two picks has a major move in a feature that the other leaves alone.
+        two picks has a major move that the other spares, wholly or in good part.
 
     Returns
     -------
@@ -75,8 +76,9 @@ def _pick(
                 counts[_CONTRADICTED, i] += abs(ways[j, i] - ways[j, last]) > 0
         for j in range(len(major)):
             for i in range(len(costs)):
-                counts[_AVOIDED, i] += major[j, last] & (moves[j, i] == 0)
-                counts[_ADDED, i] += major[j, i] & (moves[j, last] == 0)
+                own, other = abs(moves[j, i]), abs(moves[j, last])
+                counts[_AVOIDED, i] += major[j, last] & (own <= _SPARED * other)
+                counts[_ADDED, i] += major[j, i] & (other <= _SPARED * own)
         costs[last], best = np.inf, 0
         for i in range(len(costs)):
             overlap, is_superset = counts[_SHARED, i] / (n_used or 1), counts[_REACHED, i] == n_used

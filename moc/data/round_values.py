@@ -48,6 +48,12 @@ class RoundValues:
             parts += [allowed[:1], allowed[-1:]]
         return np.unique(np.concatenate(parts))
 
+    def evenly(self, low: float, high: float, n: int) -> Floats:
+        """The roundest value in each of ``n`` equal parts, or those that a discrete column has."""
+        if self._is_discrete:
+            return self.coarse(low, low, high, density=1)
+        return self._roundest(np.linspace(low, high, n + 1), self._within(low, high))
+
     @cached_property
     def _is_discrete(self) -> bool:
         return len(np.unique(self._column)) <= min(_FEW_VALUES, len(self._column) / _REPEATS)

@@ -158,8 +158,10 @@ class RangeCheck:
             fails[j] = not is_open[j] and (line.is_refuted or is_cut_short)
         # A line ends at max_shift, which says what the person can do and not what would fail.
         is_shortened = any(line.feature in self._space.bounds.action_ranges for line in lines)
-        if is_shortened and not fails.any() and self.are_open(plan[None])[0]:
-            is_open = self.moved_numbers(plan)
+        if is_shortened and self._problem.compiled and not fails.any():
+            if self.are_open(plan[None])[0]:
+                is_open = self.moved_numbers(plan)
+            fails = ~is_open & (abs(up_to - plan) > 0)
         return CheckedRange(up_to, is_open, fails, survives)
 
     def _far_end(self, j: int, values: Floats) -> float:
@@ -168,7 +170,7 @@ class RangeCheck:
         return max(feature.high, values.max()) if is_rise else min(feature.low, values.min())
 
     def _ends_at_a_range(self, j: int, is_rise: bool) -> bool:
-        """Whether the user's ``ranges`` or ``levels`` stop a number short of the end of the data."""
+        """Whether the user's ``ranges`` or ``levels`` end a number before the data does."""
         feature, bounds = self._space.original.schema.features[j], self._space.bounds
         if (end := bounds.ranges.get(j, (None, None))[is_rise]) is None:
             return j in bounds.levels

@@ -35,8 +35,8 @@ class RoundMoves:
         """The round values of one feature; with a ``density``, about two dozen times that many."""
         return self._grouped[j] if j in self._grouped else self._grid.round_values(j, density)
 
-    def on_the_way_to(self, j: int, goal: float) -> Floats:
-        """About ten of the roundest values between a feature's own and the goal."""
+    def on_the_way_to(self, j: int, goal: float, n: int) -> Floats:
+        """About ``n`` of the roundest values between a feature's own and the goal."""
         own, values = self.space.x[j], self.values(j, density=1)
         if (
             j not in self._grouped
@@ -44,7 +44,7 @@ class RoundMoves:
             and self.space.original.schema.is_number[j]
         ):
             low, high = np.clip(sorted([own, goal]), self._grid.low[j], self._grid.high[j])
-            values = self.space.dataset.round_values(j, low, high).coarse(own, low, high, density=1)
+            values = self.space.dataset.round_values(j, low, high).evenly(low, high, n)
         return values[(values - own) * (goal - values) > 0]
 
     def all_values(self) -> Choices:

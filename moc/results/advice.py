@@ -220,10 +220,10 @@ class Advice(Counterfactuals):
 
         Examples
         --------
-        >>> letter = advice.to_text(names={"prediction": "your score", "debt": "your debt"})
+        >>> letter = advice.to_text(names={"income": "your pay", "debt": "your debt"})
         >>> print(letter.split("\\n\\n")[2])
-        With any one of these plans, your score would be at least 10:
-        1. Raise income to at least 31 (now 20).
+        With any one of these plans, the result would be at least 10:
+        1. Raise your pay to at least 31 (now 20).
         2. Lower your debt to at most 2 (now 8).
         """
         words = names, units, formats, levels

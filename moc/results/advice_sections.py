@@ -28,6 +28,7 @@ def dump_advice(plans: Plans, question: Question) -> dict[str, Any]:
 def load_advice(stored: dict[str, Any], result: Result) -> Plans:
     claims, scope = stored.get("claims", {}), stored.get("scope", {})
     plans = _load_plans(stored["plans"], len(result.original.x), claims.get("open", False))
+    alternatives: Alternatives | None
     if "alternatives" in stored:
         alternatives = _load_alternatives(stored["alternatives"], result)
     else:

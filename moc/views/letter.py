@@ -9,7 +9,6 @@ import numpy as np
 
 from moc.common.arrays import MISSING
 from moc.problem.constraints.clauses import Clause
-from moc.results.alternatives import Alternatives
 from moc.results.result import ACTION, Plans, Result, least_chance
 from moc.views.plans import SAFER_BY, Plan, asks_for_room, costs, how_safe, safety, worded
 from moc.views.wording import Wording
@@ -33,12 +32,12 @@ class Letter:
     ----------
     offered
         The plans that the letter offers, as data. ``plans`` has them in words.
-    just_enough
-        An easier plan that passes today, and why it is not offered; empty if none is known.
+    room
+        How safe the plans are, and a lesser one that would just be enough, if one is known.
     why
         The reasons; None if the row meets the target.
     terms
-        How much room the plans have, and that they are no promise.
+        What the plans assume, and that they are no promise.
     no_plan
         The nearest ways out, and the limits that they break; None if there is a plan.
     """
@@ -60,9 +59,8 @@ class Letter:
         is_refused, has_plans = result.question.gap > 0, result.status == "found" and self.offered
         self.decision, self.opening = wording.sentence("decision"), self._opening(is_refused)
         self.plans = self._plans() if has_plans else []
+        self.room = _joined(self._room(), self._just_enough() * is_refused) if has_plans else ""
         self.terms = self._terms() if has_plans else ""
-        least = self._least() if has_plans and is_refused else None
-        self.just_enough = self._just_enough(least) if least else ""
         self.why = self._reasons() if is_refused else None
         self.no_plan = None if result.is_answered else self._no_plan(is_refused)
         self.next_step = wording.sentence("next_step") if next_step is None else next_step
@@ -76,9 +74,8 @@ class Letter:
         paragraphs = [
             f"{self.decision.removesuffix('.')}. {self.opening}",
             self.why,
-            self.just_enough,
             numbered and "\n".join([self.lead, *numbered]),
-            self.terms,
+            f"{self.room}\n{self.terms}".strip(),
             self.no_plan,
             self.next_step,
         ]
@@ -95,7 +92,7 @@ class Letter:
         return _joined(wording.now["chance"] * self.probabilities, need)
 
     def _plans(self) -> list[Plan]:
-        """Each plan says how safe it is, unless one sentence of the terms is true of them all."""
+        """Each plan says how safe it is, unless one sentence after them is true of them all."""
         offered, wording = self.offered, self.wording
         plans = [plan.as_sentence() for plan in worded(offered, wording, self.probabilities)]
         if offered.sturdy.all() or (np.isnan(offered.chance).all() and not offered.sturdy.any()):
@@ -103,37 +100,43 @@ class Letter:
         notes = (how_safe(offered, i, self.advice.caution, wording) for i in range(len(plans)))
         return list(map(Plan.with_note, plans, notes))
 
-    def _terms(self) -> str:
-        offered, caution, say, room = self.offered, self.advice.caution, self.wording.sentence, ""
+    def _room(self) -> str:
+        offered, caution, say = self.offered, self.advice.caution, self.wording.sentence
         if offered.sturdy.all():
-            room = say("roomy") * asks_for_room(caution)
-        elif (offered.chance < least_chance(caution)).all():
-            room = say("at_risk")
-        elif not offered.sturdy.any() and np.isnan(offered.chance).all():
-            room = say("narrow")
+            return say("roomy") * asks_for_room(caution)
+        if (offered.chance < least_chance(caution)).all():
+            return say("at_risk")
+        return say("narrow") * bool(np.isnan(offered.chance).all() and not offered.sturdy.any())
+
+    def _terms(self) -> str:
+        offered, say = self.offered, self.wording.sentence
         has_range = offered.is_open.any() or not np.isnan(offered.far_ends).all()
         cost = say("cost_of_range") if self.wording.shows_cost and has_range else ""
-        return _joined(cost, room, say("no_promise"))
+        return _joined(cost, say("no_promise"))
 
-    def _least(self) -> Alternatives | None:
-        """The easiest row that asks for less than one of the plans, and is clearly less safe."""
+    def _just_enough(self) -> str:
+        """The easiest row that is a part of some plan, and is clearly less safe than that plan."""
         if not (others := self.advice.alternatives):
-            return None
-        x, offered = self.result.original.x, self.offered
-        rows, planned = others.matrix(x)[:, None], offered.matrix(x)
-        is_short = self.result.original.has_direction & ((rows - x) * (planned - rows) > 0)
-        is_within = is_short | (rows == planned) | (others.kinds != ACTION)[:, None]
-        is_less_safe = (safety(offered).min() - safety(others)).round(2) >= SAFER_BY
-        is_fit = is_within.all(axis=2).any(axis=1) & is_less_safe & ~others.sturdy
-        ranks = np.where(is_fit, costs(others, self.wording)[0], np.inf)
-        return others.take(ranks.argmin(keepdims=True)) if is_fit.any() else None
-
-    def _just_enough(self, least: Alternatives) -> str:
-        wording, (plan,) = self.wording, worded(least, self.wording, self.probabilities)
-        if not (enough := wording.sentence("just_enough", steps=plan.clause)):
             return ""
-        risk = how_safe(least, 0, self.advice.caution, wording)
-        return _joined(enough, *plan.notes, risk, wording.sentence("do_more"))
+        original, offered, wording = self.result.original, self.offered, self.wording
+        x, rows, planned = (
+            original.x,
+            others.matrix(original.x)[:, None],
+            offered.matrix(original.x),
+        )
+        is_short = original.has_direction & ((rows - x) * (planned - rows) > 0)
+        is_part = (is_short | (rows == planned) | (others.kinds != ACTION)[:, None]).all(axis=2)
+        is_less_safe = (safety(offered) - safety(others)[:, None]).round(2) >= SAFER_BY
+        pairs = np.argwhere(is_part & is_less_safe & ~others.sturdy[:, None])
+        if not len(pairs):
+            return ""
+        row, plan = pairs[costs(others, wording)[0][pairs[:, 0]].argmin()]
+        (least,), number = (
+            worded(others.take(row[None]), wording, self.probabilities),
+            str(plan + 1),
+        )
+        enough = wording.sentence("just_enough", steps=least.clause, number=number)
+        return enough and _joined(enough, *least.notes, wording.sentence("is_safer", number=number))
 
     def _reasons(self) -> Section:
         reasons, wording, say = self.advice.reasons, self.wording, self.wording.sentence

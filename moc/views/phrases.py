@@ -51,8 +51,8 @@ PHRASES = MappingProxyType(
         "cost": "This would cost {amount}.",
         "saving": "This would save {amount}.",
         "cost_of_range": "The amounts apply if you go no further than a plan asks.",
-        "just_enough": "It would just be enough to {steps}.",
-        "do_more": "So it is safer to do more.",
+        "just_enough": "Instead of plan {number}, it would just be enough to {steps}.",
+        "is_safer": "But that leaves less room, so plan {number} is safer.",
         "roomy": "We have allowed room to spare, because we update our method from time to time.",
         "narrow": "There is little room to spare, so small differences may matter.",
         "has_room": "This leaves room to spare.",
@@ -143,7 +143,7 @@ _PLAINER = {
     "no_plan_within_limits": "no_plan",
     **dict.fromkeys(["reason_higher", "reason_lower", "reason_missing"], "reason"),
     **dict.fromkeys(["least", "the_rest", "already_enough"], "one_plan"),
-    **dict.fromkeys(["just_enough", "do_more", "way_out", "still_works"], ""),
+    **dict.fromkeys(["just_enough", "is_safer", "way_out", "still_works"], ""),
     **dict.fromkeys(["heading_what_if", "how_far", "no_limit", "hint", "safer"], ""),
 }
 # No letter has these sentences, but a complete translation may.

@@ -26,6 +26,10 @@ _SHOWN_ERROR = 0.05  # Rounding the old value may misstate a move by at most thi
 _PLAIN_DIGITS = 4  # the digits of a number that a letter only reports, and does not ask for
 _MOST_LISTED = 20
 _UNDESCRIBED_RULE = re.compile(r"rule \d+( \(\w+\))?")
+# A name such as "has phone" needs quotes to stand in a sentence.
+_NO_NOUN = re.compile(
+    r"(?i:is|was|are|has|had|have|can|does|did|owns|uses|in|on|with)(?= |[A-Z][a-z])"
+)
 
 
 class Change(NamedTuple):
@@ -86,7 +90,10 @@ class Wording:
         self.unnamed[key] = None
         if isinstance(key, int):
             return self.say("unnamed", number=key) if self._is_plain else f"feature {key}"
-        return _spaced(key) if self._is_plain else str(key)
+        if not self._is_plain:
+            return str(key)
+        words = _spaced(key)
+        return self.say("unworded_label", value=words) if _NO_NOUN.match(words) else words
 
     def feature(self, j: int) -> str:
         return self.name(self._features[j].name)

@@ -18,7 +18,9 @@ class TreeSum:
         if splits.greatest_code >= _CODES:
             raise UnreadableError("its trees split on a category with many levels")
         # A category split has a bit for each code that goes left. No value is below its threshold.
-        is_left = splits.go_left(np.flatnonzero(splits.is_category)[:, None], np.arange(_CODES))
+        is_left = splits.go_left(
+            np.flatnonzero(splits.is_category)[:, None], np.arange(float(_CODES))
+        )
         bits = np.zeros(len(splits.column) + 1, dtype=np.int64)
         bits[:-1][splits.is_category] = is_left @ (1 << np.arange(_CODES))
         thresholds = np.where(splits.is_category, -np.inf, splits.threshold)

@@ -81,7 +81,9 @@ def _open_numbers(actions: Floats, check: RangeCheck) -> Mask:
 def _limits(problem: Problem, found: Found, n_plans: int) -> dict[int, tuple[float, ...]]:
     """The stops of each feature that a row moves. Past the plans, they end where 10 records do."""
     limits, x, stops = {}, problem.space.x, found.stops
-    for line, j in enumerate(stops.features.tolist() if stops else ()):
+    if stops is None:
+        return {}
+    for line, j in enumerate(stops.features.tolist()):
         values = stops.of(line)
         if problem.original.has_direction[j] and (found.actions[:, j] != x[j]).any():
             low, high = problem.dataset.reach(j)

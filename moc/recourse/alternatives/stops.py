@@ -10,9 +10,9 @@ from moc.problem.space import Space
 from moc.recourse.round_moves import RoundMoves
 
 _FEATURES_TRIED, _FEATURES_KEPT = 20, 10  # The plans' own features are always kept.
-_VALUES_TRIED = 14
-_ON_THE_WAY, _BEYOND = 7, 4  # stops short of a plan's value, and past it
-_OTHER_STOPS = 7  # for a feature that no plan moves
+_ROWS, _LEAST_VALUES = 400, 6  # in all, and per feature
+_ON_THE_WAY, _BEYOND = 8, 4  # stops short of a plan's value, and past it
+_OTHER_STOPS = 10  # for a feature that no plan moves
 # Where the scores show no slope, a feature's stops are taken to gain up to this share of the need.
 _ASSUMED_GAIN = 0.01
 
@@ -48,7 +48,8 @@ class StopFinder:
 
     def steps(self, most_rows: int) -> Steps[Stops | None]:
         """None if the rows do not suffice for the plans' own features, or nothing helps."""
-        space, tried = self._space, [self._to_try(j) for j in self._features]
+        n_values = max(min(_ROWS, most_rows) // len(self._features), _LEAST_VALUES)
+        space, tried = self._space, [self._to_try(j, n_values) for j in self._features]
         n_features = int((np.cumsum([len(values) for values in tried]) < most_rows).sum())
         if n_features < self._n_planned:
             return None
@@ -66,31 +67,27 @@ class StopFinder:
         margin, has_only_labels = float(margins[0, side]), len(np.unique(gains)) <= 2
         lines = {}
         for j, values in zip(features, tried, strict=True):
-            stops, gain = self._line(j, values, gains[1:][owners == j])
-            if len(stops) and (has_only_labels or gain.max() <= 0):
-                gain = (
-                    gain.clip(0)
-                    + _ASSUMED_GAIN * abs(margin) * np.linspace(0, 1, len(gain) + 1)[1:]
-                )
+            stops, own = self._line(j, values, gains[1:][owners == j])
+            own = np.maximum.accumulate(np.append(0.0, own))
+            if has_only_labels or not own.any():
+                own += np.linspace(0, _ASSUMED_GAIN * abs(margin), len(own))
             if len(stops):
-                lines[j] = np.append(space.start[j], stops), np.maximum.accumulate([0, *gain])
-        kept = self._most_helpful(lines)
-        width = max((len(lines[j][0]) for j in kept), default=0)
-        places = np.arange(width)
-        values, gains = (
-            np.array([lines[j][i].take(places, mode="clip") for j in kept]) for i in (0, 1)
-        )
-        return Stops(np.array(kept), values, gains, side, margin) if kept else None
+                lines[j] = np.append(space.start[j], stops), own
+        if not (kept := self._most_helpful(lines)):
+            return None
+        places = np.arange(max(len(lines[j][0]) for j in kept))
+        values, gains = np.stack([np.take(lines[j], places, 1, mode="clip") for j in kept], axis=1)
+        return Stops(np.array(kept), values, gains, side, margin)
 
-    def _to_try(self, j: int) -> Floats:
+    def _to_try(self, j: int, most: int) -> Floats:
         """For a number that the plans move, these are its stops already, in outward order."""
         x, values = self._space.x[j], self._moves.values(j, density=1)
         planned = np.setdiff1d(self._plans[:, j], x)
         if not (len(planned) and self._space.original.has_direction[j]):
-            return np.setdiff1d([*evenly_spread(values, _VALUES_TRIED), *planned], x)
+            return np.setdiff1d([*evenly_spread(values, most), *planned], x)
         way = np.sign(planned[0] - x)
         goal = planned[abs(planned - x).argmax()]
-        short = evenly_spread(self._moves.on_the_way_to(j, goal), _ON_THE_WAY)
+        short = evenly_spread(self._moves.on_the_way_to(j, goal, _ON_THE_WAY), _ON_THE_WAY)
         beyond = evenly_spread(values[way * values > way * goal], _BEYOND)
         return way * np.unique(way * np.concatenate([short, planned, beyond]))
 

@@ -48,7 +48,7 @@ class Variation:
         self._amounts = cache(self._new_amounts)
 
     def from_plans(self, advice: Result) -> list[Action]:
-        """Two actions for each plan and further strategy, best first: as values to reach, and as shifts."""
+        """Two actions for each plan and strategy, best first: as values to reach, and as shifts."""
         assert advice.plans is not None
         best = np.append(advice.plans.positions, advice.strategies[:_STRATEGIES])
         found = advice.take(best[first_of_each(best)])

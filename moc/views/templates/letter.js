@@ -44,9 +44,10 @@ function showAnswer(lead, answer, limits) {
   add(panel, "p", { class: "lead" }, lead);
   const plan = add(panel, "p", { class: "plan" });
   for (const { feature, text } of answer.steps) {
-    add(plan, "span", { class: limits.has(feature) ? "step" : "step rest" }, `${text} `);
+    // What makes up the rest stands out from what the reader has offered.
+    add(plan, answer.isHelped && !limits.has(feature) ? "b" : "span", {}, `${text} `);
   }
-  if (answer.notes.length) add(plan, "span", { class: "step aside" }, answer.notes.join(" "));
+  if (answer.notes.length) add(panel, "p", { class: "aside" }, answer.notes.join(" "));
 }
 
 function whyNone(limits) {
