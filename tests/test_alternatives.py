@@ -9,6 +9,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeRegressor
 
 import moc
+from moc.models.predictor import Predictor
 from tests.tables import Spy
 
 pytestmark = pytest.mark.core
@@ -85,13 +86,13 @@ def test_alternatives_keep_the_constraints_and_the_budget(rules, holds):
 
 def test_the_model_itself_scores_each_alternative_of_a_model_that_is_read(monkeypatch):
     model, seen = DecisionTreeRegressor(min_samples_leaf=5).fit(DATA, score(DATA)), []
-    explainer, predict = moc.Explainer(model, DATA), DecisionTreeRegressor.predict
+    explainer, call = moc.Explainer(model, DATA), Predictor.score
 
-    def spied(self, table):
-        seen.extend([table] * (self is model))
-        return predict(self, table)
+    def spied(self, target, table, is_final=True):
+        seen.extend([table] * is_final)
+        return call(self, target, table, is_final)
 
-    monkeypatch.setattr(DecisionTreeRegressor, "predict", spied)
+    monkeypatch.setattr(Predictor, "score", spied)
     advice = explainer.advise(ROW, TARGET)
     assert advice._whole.was_read
     rows = alternatives(advice)
