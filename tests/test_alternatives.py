@@ -85,7 +85,10 @@ def test_alternatives_keep_the_constraints_and_the_budget(rules, holds):
 
 
 def test_the_model_itself_scores_each_alternative_of_a_model_that_is_read(monkeypatch):
-    model, seen = DecisionTreeRegressor(min_samples_leaf=5).fit(DATA, score(DATA)), []
+    model, seen = (
+        DecisionTreeRegressor(min_samples_leaf=5, random_state=0).fit(DATA, score(DATA)),
+        [],
+    )
     explainer, call = moc.Explainer(model, DATA), Predictor.score
 
     def spied(self, target, table, is_final=True):

@@ -28,7 +28,6 @@ _SCREEN_ROWS, _LEAST_VALUES, _FINALISTS = 512, 4, 12
 _SCREEN_BUDGET_SHARE = 0.6  # at most
 _NOISE = 1e-5  # of the scores' spread, by which a score may depend on the size of its batch
 _LEAST_SHARE_OF_STRONGEST = 0.02  # A feature with less of that shortfall is no reason.
-_CLEAR_SHARE = 0.75  # of a number's gains must lie on one side of it, to give it a direction
 _DIGITS = 3  # of an average
 # Bands above the cut-off, in standard deviations of the scores. For a usual credit model, the
 # first band is a probability of 50% to 60%.
@@ -154,13 +153,12 @@ class ReasonFinder:
         return float(to_digits(float(known.mean()), _DIGITS)) if len(known) else MISSING
 
     def _direction(self, j: int, gains: _Gains) -> int:
-        """1 if higher values would have helped, -1 if lower ones, and 0 if that is not clear."""
+        """1 if the peers' higher values help more, -1 if their lower ones, 0 if neither helps."""
         (_, codes, shares), own = gains.values, self._problem.space.x[j]
         if own == MISSING or not self._problem.original.schema.is_number[j]:
             return 0
         sides, weighted = np.sign(codes - own) * (codes != MISSING), shares * gains.each
-        least = _CLEAR_SHARE * weighted.clip(0).sum()
-        return next((side for side in (1, -1) if weighted[sides == side].sum() >= least), 0)
+        return max((0, 1, -1), key=lambda side: weighted[sides == side].sum() if side else 0)
 
 
 class Peers:

@@ -1,5 +1,6 @@
 """Everything that the model has scored for one problem, and the front among it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import moocore
@@ -95,6 +96,10 @@ class Archive:
     def find(self, actions: Floats) -> Ints:
         """The entry for each row of actions from ``Space.apply``; -1 if it has not been scored."""
         return self._index.find(actions)
+
+    def own_scores(self, entries: Ints) -> Scores:
+        """The scores with their margins from the target itself."""
+        return replace(self.scores[entries], margins=self.own_margins[entries])
 
     def new_among(self, actions: Floats) -> Ints:
         """The positions of the actions that were never scored, each at its first occurrence."""

@@ -89,9 +89,11 @@ class Run:
             return False
         rows, (further, their_scores) = archive.rows[entries], self.further
         scores = yield from scorer.pass_on(np.vstack([rows, further]).view(Final))
+        # The margins are compared as the models give them, since a forecast jumps at its splits.
+        compiled = Scores.stacked([archive.own_scores(entries), their_scores])
         real = subtract_required_margins(self.problem.required_margins, rows, scores[: len(rows)])
-        agree, archive.scores[entries] = scorer.agree(archive.scores[entries], real), real
-        return agree and scorer.agree(their_scores, scores[len(rows) :])
+        archive.scores[entries] = real
+        return scorer.agree(compiled, scores)
 
     def _finish(self) -> Steps[None]:
         yield from self._score_all(self.finish.polish(self.is_exhaustive), calls_to_come=1)

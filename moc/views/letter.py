@@ -13,6 +13,8 @@ from moc.results.result import ACTION, Plans, Result, least_chance
 from moc.views.plans import SAFER_BY, Plan, asks_for_room, costs, how_safe, safety, worded
 from moc.views.wording import Wording
 
+_MOST_HELD = 8  # A longer list of what could not change is not read.
+
 
 class Section(NamedTuple):
     """A lead sentence, a bulleted list, and a paragraph after it."""
@@ -135,7 +137,7 @@ class Letter:
             worded(others.take(row[None]), wording, self.probabilities),
             str(plan + 1),
         )
-        enough = wording.sentence("just_enough", steps=least.clause, number=number)
+        enough = wording.sentence("just_enough", steps=least.without_asides().clause, number=number)
         return enough and _joined(enough, *least.notes, wording.sentence("is_safer", number=number))
 
     def _reasons(self) -> Section:
@@ -192,6 +194,8 @@ class Letter:
         considered, held = (
             wording.listed([*map(wording.feature, js)]) for js in (advice.considered, advice.held)
         )
+        if considered and len(advice.held) > _MOST_HELD:
+            held = wording.say("all_others") or held
         clauses = [clause for clause in question.constraints if not clause.only_names_features]
         if any(clause.kind in ("pairs", "data_rule") for clause in question.default_limits):
             clauses.append(Clause("pairs"))  # Its phrase covers all that the data rules out.

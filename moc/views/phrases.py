@@ -69,6 +69,7 @@ PHRASES = MappingProxyType(
         "way_out": "It would be enough to {steps}.",
         "considered": "We allowed for changes to",
         "held": "We took {names} as given.",
+        "all_others": "all other details",
         "limits": "We kept to these limits: {limits}.",
         "obstacle": "There would be a plan if we dropped this limit: {limits}.",
         "obstacle_fixed": "There would be a plan if {names} could change.",
@@ -143,7 +144,7 @@ _PLAINER = {
     "no_plan_within_limits": "no_plan",
     **dict.fromkeys(["reason_higher", "reason_lower", "reason_missing"], "reason"),
     **dict.fromkeys(["least", "the_rest", "already_enough"], "one_plan"),
-    **dict.fromkeys(["just_enough", "is_safer", "way_out", "still_works"], ""),
+    **dict.fromkeys(["just_enough", "is_safer", "way_out", "still_works", "all_others"], ""),
     **dict.fromkeys(["heading_what_if", "how_far", "no_limit", "hint", "safer"], ""),
 }
 # No letter has these sentences, but a complete translation may.

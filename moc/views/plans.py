@@ -37,6 +37,9 @@ class Plan(NamedTuple):
         steps[-1] = steps[-1]._replace(separator=".")
         return self._replace(steps=steps)
 
+    def without_asides(self) -> "Plan":
+        return self._replace(steps=[step._replace(aside="") for step in self.steps])
+
     def with_note(self, note: str) -> "Plan":
         return self._replace(notes=[*self.notes, note] if note else self.notes)
 

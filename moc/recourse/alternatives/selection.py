@@ -1,7 +1,6 @@
 """Gather rows that meet the target, and keep those that some reader would need."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -79,11 +78,10 @@ class AlternativeSearch:
         )
         passed = np.flatnonzero(scores.gap == 0)
         kept = passed[self._least(actions[new[passed]], is_safe[passed])]
-        of_plans = replace(archive.scores[plans], margins=archive.own_margins[plans])
         return (
             np.vstack([self._plans, actions[new[kept]]]),
             np.vstack([archive.rows[plans], rows[new[kept]]]),
-            Scores.stacked([of_plans, scores[kept]]),
+            Scores.stacked([archive.own_scores(plans), scores[kept]]),
         )
 
     def _are_safe(self, margins: Floats) -> Mask:
