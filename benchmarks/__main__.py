@@ -21,6 +21,7 @@ from moc.common.checks import require_known
 SUITES = [
     "advice",
     "chance",
+    "page",
     "reasons",
     "shared",
     "prototypes",

@@ -84,6 +84,17 @@ def test_alternatives_keep_the_constraints_and_the_budget(rules, holds):
     assert sum(map(len, spy.seen)) <= 2500
 
 
+def test_the_strategies_that_were_found_serve_when_the_budget_is_spent():
+    advice = moc.Explainer(lambda d: d.max(axis=1), DATA).advise(
+        ROW, moc.Value(at_least=60), k=1, search=moc.Search(max_evaluations=400)
+    )
+    is_changed = alternatives(advice) != 30
+    for one in advice.front.strategies():
+        others = list(set("abcd") - set(one.changes().feature))
+        assert not is_changed[others].any(axis=1).all()
+    assert len(is_changed) > 1
+
+
 def test_the_model_itself_scores_each_alternative_of_a_model_that_is_read(monkeypatch):
     model, seen = (
         DecisionTreeRegressor(min_samples_leaf=5, random_state=0).fit(DATA, score(DATA)),

@@ -139,6 +139,5 @@ def _from_reserves(plans: Plans, scope: dict[str, Any], result: Result) -> Alter
     reserves = np.array(scope.get("reserves", ()), dtype=np.intp)
     further = Plans.unchecked(reserves, len(result.original.x), plans.caution)
     further.sturdy[: len(reserves) - scope.get("n_last_resorts", 0)] = plans.sturdy.all()
-    return plans.followed_by(further.take(np.flatnonzero(~result.is_record[reserves]))).among(
-        result
-    )
+    further = further.take(np.flatnonzero(~result.is_record[reserves]))
+    return plans.followed_by(further).among(result)

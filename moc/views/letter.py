@@ -121,22 +121,16 @@ class Letter:
         if not (others := self.advice.alternatives):
             return ""
         original, offered, wording = self.result.original, self.offered, self.wording
-        x, rows, planned = (
-            original.x,
-            others.matrix(original.x)[:, None],
-            offered.matrix(original.x),
-        )
-        is_short = original.has_direction & ((rows - x) * (planned - rows) > 0)
+        rows, planned = others.matrix(original.x)[:, None], offered.matrix(original.x)
+        is_short = original.has_direction & ((rows - original.x) * (planned - rows) > 0)
         is_part = (is_short | (rows == planned) | (others.kinds != ACTION)[:, None]).all(axis=2)
         is_less_safe = (safety(offered) - safety(others)[:, None]).round(2) >= SAFER_BY
         pairs = np.argwhere(is_part & is_less_safe & ~others.sturdy[:, None])
         if not len(pairs):
             return ""
         row, plan = pairs[costs(others, wording)[0][pairs[:, 0]].argmin()]
-        (least,), number = (
-            worded(others.take(row[None]), wording, self.probabilities),
-            str(plan + 1),
-        )
+        (least,) = worded(others.take(row[None]), wording, self.probabilities)
+        number = str(plan + 1)
         enough = wording.sentence("just_enough", steps=least.without_asides().clause, number=number)
         return enough and _joined(enough, *least.notes, wording.sentence("is_safer", number=number))
 
@@ -145,10 +139,9 @@ class Letter:
         if not reasons.features:
             return Section(say("no_reasons" if reasons.error else "no_single_reason"), [])
         original, lacking, spared = self.result.original, [], []
+        stated = self.result.question.constraints
         for j in reasons.features:
-            is_fixed = (
-                Clause("fixed", (original.schema.names[j],)) in self.result.question.constraints
-            )
+            is_fixed = Clause("fixed", (original.schema.names[j],)) in stated
             if original.schema.is_protected[j] or self.offered.kinds[:, j].any():
                 continue
             if original.x[j] == MISSING and j in self.advice.held and not is_fixed:
@@ -179,9 +172,8 @@ class Letter:
     def _no_plan(self, is_refused: bool) -> Section:
         advice, wording, say = self.advice, self.wording, self.wording.sentence
         ways_out = [_obstacle(clauses, wording) for clauses in advice.obstacles or ()]
-        for i, plan in enumerate(
-            worded(advice.alternatives, wording) if advice.alternatives else ()
-        ):
+        plans = worded(advice.alternatives, wording) if advice.alternatives else ()
+        for i, plan in enumerate(plans):
             if enough := say("way_out", steps=plan.clause):
                 ways_out[i] = _joined(ways_out[i], enough, *plan.notes)
         lead = say("no_plan" if is_refused else "no_plan_within_limits")

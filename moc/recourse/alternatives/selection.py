@@ -70,13 +70,18 @@ class AlternativeSearch:
         actions, rows, is_allowed = space.apply(np.vstack([actions, space.undo_singly(actions)[1]]))
         is_allowed &= (actions != space.x).any(axis=1)
         new = np.flatnonzero(is_allowed)[RowIndex(len(space.x)).new_among(actions[is_allowed])]
-        new = new[: self._rows_left * self._has_time()]
-        scores = (yield rows[new].view(Final)) if len(new) else Scores.blank(0)
-        self.spent += len(new)
-        is_safe = (
-            self._are_safe(scores.margins) & np.pad(is_safe, (0, len(rows)), constant_values=1)[new]
+        entries = archive.find(actions[new])
+        is_confirmed = np.isin(entries, self._run.finish.minimal_entries())
+        asked = new[~is_confirmed][: self._rows_left * self._has_time()]
+        scores = (yield rows[asked].view(Final)) if len(asked) else Scores.blank(0)
+        self.spent += len(asked)
+        new = np.append(new[is_confirmed], asked)
+        scores = Scores.stacked([archive.own_scores(entries[is_confirmed]), scores])
+        may_be_safe = np.append(is_safe, [True] * len(rows))[new]
+        passed, is_safe = (
+            np.flatnonzero(scores.gap == 0),
+            may_be_safe & self._are_safe(scores.margins),
         )
-        passed = np.flatnonzero(scores.gap == 0)
         kept = passed[self._least(actions[new[passed]], is_safe[passed])]
         return (
             np.vstack([self._plans, actions[new[kept]]]),
