@@ -92,7 +92,7 @@ def test_a_change_that_just_passes_and_the_step_that_makes_it_safer_are_one_acco
     assert re.search(r'1\. Raise income to .*, and change home from "rent" to "own"\.\n\n', letter)
     assert (
         'Instead of plan 1, it would just be enough to change home from "rent" to "own". '
-        "But that leaves less room, so plan 1 is safer."
+        "But doing less leaves less room, so plan 1 is safer."
     ) in letter
 
 
@@ -119,6 +119,21 @@ def test_without_a_plan_it_gives_the_ways_out_and_the_limits(refused):
         steps = claims.steps_in(text, refused.original)
         assert score(claims.rows_of(steps, refused.original, DATA, {})).item() > 0
     assert "without a change to" not in letter
+
+
+def test_a_limit_that_forces_a_step_is_named_and_the_slider_stops_there():
+    advice = advise(ranges={"income": (None, 35)})
+    assert "We kept to these limits: your pay no higher than $35." in advice.to_text(**WORDS)
+    assert '"down to $35"' in advice.to_html(**WORDS)
+
+
+def test_a_way_out_that_changes_nothing_has_no_steps():
+    rules = moc.Constraints(only="income", ranges={"income": (None, 15)})
+    advice = moc.Explainer(score, DATA).advise(ROW | {"income": 190}, PASSES, constraints=rules)
+    assert (
+        "- There would be a plan if we dropped this limit: income no higher than 15.\n"
+        in advice.to_text()
+    )
 
 
 def test_the_sender_learns_which_names_are_missing(found):

@@ -147,6 +147,20 @@ def test_a_far_end_is_given_only_where_going_further_fails(has_hole, rules, said
     assert said in re.search(r"1\. .*", letter)[0]
 
 
+@pytest.mark.parametrize("at_most", [None, 190])
+def test_the_end_of_a_black_boxs_check_is_no_far_end(at_most):
+    X = pd.DataFrame(
+        np.random.default_rng(0).uniform(0, 100, (500, 2)).round(2), columns=["a", "b"]
+    )
+    explainer, rules = (
+        moc.Explainer(lambda d: d.a + d.b, X),
+        moc.Constraints(ranges={"a": (None, 90)}),
+    )
+    advice = explainer.advise([10, 10], moc.Value(at_least=140, at_most=at_most), constraints=rules)
+    assert (advice.changes().up_to > advice.changes().after).any()
+    assert not re.search(r"to between|no further", advice.to_text())
+
+
 def test_features_that_move_together_quote_nobodys_figures(loans):
     model, data, rejected = loans
     rules = moc.Constraints(only=["Amount", "Price"], together=[("Amount", "Price")])

@@ -12,6 +12,8 @@ from benchmarks.suites.advice import MOST_CHANGES, TABLES
 from benchmarks.tables import Table
 from benchmarks.tasks import Task, make_task
 from moc.results.result import ACTION
+from moc.views.plans import costs
+from moc.views.wording import Wording
 
 _SETTINGS = 5  # per row
 _TICKED, _LIMITED = 0.4, 0.5  # the chance of each, for a feature that the letter's plans change
@@ -50,7 +52,8 @@ def _one_setting(task: Task, advice: moc.Advice, rng: np.random.Generator) -> di
     fits = ~moves[:, ticked].any(axis=1)
     for j, limit in limits.items():
         fits &= (moves[:, j] / (limit - x[j]) >= 0) & (moves[:, j] / (limit - x[j]) <= 1)
-    rests = np.delete(found.spread(found.efforts), list(limits), axis=1).sum(axis=1)[fits]
+    both = costs(found, Wording(advice._whole.question))[1], found.spread(found.efforts)
+    ranks, rests = (np.delete(each[fits], list(limits), axis=1).sum(axis=1) for each in both)
 
     ranges = {names[j]: tuple(sorted([x[j], limit])) for j, limit in limits.items()}
     rules = moc.Constraints(
@@ -62,7 +65,7 @@ def _one_setting(task: Task, advice: moc.Advice, rng: np.random.Generator) -> di
     return {
         "answers": len(found),
         "accepted": 1 - task.misses(rows).mean(),
-        "page": rests.min() if len(rests) else np.nan,
+        "page": rests[ranks.argmin()] if len(rests) else np.nan,
         "again": again.effort.min(),
     }
 

@@ -328,7 +328,7 @@ class Advisor:
             obstacles=self._obstacles,
             reasons=reasons,
             considered=tuple(np.flatnonzero(space.grid.movable).tolist()),
-            broken=tuple(self._broken()) if run.archive.scores.gap[ORIGINAL] == 0 else (),
+            broken=tuple(self._broken()),
             held=tuple(np.flatnonzero(is_held).tolist()),
         )
 

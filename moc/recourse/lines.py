@@ -8,6 +8,7 @@ A *box* holds all values from the plan up to a *corner*, which is a place on eac
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from moc.common.arrays import Floats, Ints
 
 REACHES = np.union1d(np.linspace(0, 2, 33), np.geomspace(0.005, 0.5, 12))
 """The corners lie this far along all lines, where 1 is the overshoot and 2 the end."""
+Cause = Literal["none", "miss", "rule", "unchecked"]
+"""What lies beyond a line: nothing allowed, a miss of the target, a broken rule, or the unknown."""
 
 
 @dataclass
@@ -24,11 +27,11 @@ class Line:
     feature: int
     values: Floats  # round ones, and then the last that is allowed
     n_near: int  # the first values, which cover the overshoot
-    is_refuted: bool = False  # whether some value further out is known to miss the target
-    is_barred: bool = False  # whether the values further out break a rule
+    cause: Cause = "none"  # why it ends where it does
 
-    def cut(self, n: int) -> None:
-        self.values = self.values[: max(n, 1)]
+    def cut(self, n: int, cause: Cause) -> None:
+        if max(n, 1) < len(self.values):
+            self.values, self.cause = self.values[: max(n, 1)], cause
 
     def at(self, reaches: Floats) -> Ints:
         marks = [0, min(self.n_near, len(self.values)) - 1, len(self.values) - 1]

@@ -17,7 +17,7 @@ from moc.models.scores import Scores
 from moc.problem.objectives import RequiredMargin
 from moc.problem.problem import Problem
 from moc.recourse.dense_grid import DenseGrid
-from moc.recourse.lines import REACHES, Line, actions_at, corners_of
+from moc.recourse.lines import REACHES, Cause, Line, actions_at, corners_of
 from moc.recourse.probes import OVERSHOOT
 from moc.recourse.round_moves import RoundMoves
 
@@ -61,7 +61,9 @@ class RangeCheck:
         for i, grid in zip(waiting, grids, strict=True):
             own, scores = scores[: len(grid.rows)], scores[len(grid.rows) :]
             n_passing, survives[i] = grid.judge(own, self._margins)
-            self._cut_to_box(plans[i], lines[i], n_passing, is_refuted=bool(own.gap.any()))
+            self._cut_to_box(
+                plans[i], lines[i], n_passing, "miss" if own.gap.any() else "unchecked"
+            )
         return list(map(self._range, plans, lines, map(bool, survives)))
 
     def are_open(self, actions: Floats) -> Mask:
@@ -94,12 +96,11 @@ class RangeCheck:
         values = way * np.unique(way * np.append(self._moves.values(j), [new, last]))
         values = values[way * values >= way * new]
         n_near = np.count_nonzero(abs(values - new) < OVERSHOOT * abs(new - own)) + 1
-        line = Line(j, values, int(n_near))
+        line = Line(j, values, int(n_near), "rule" if self._ends_at_a_range(j, way > 0) else "none")
         for code in feature.sentinels:
             if way * code > way * new:
-                line.cut(int((way * values < way * code).sum()))
-        line.cut(self._n_allowed(plan, [line], line.values[:, None]))
-        line.is_barred = len(line.values) < len(values) or self._ends_at_a_range(j, way > 0)
+                line.cut(int((way * values < way * code).sum()), "rule")
+        line.cut(self._n_allowed(plan, [line], line.values[:, None]), "rule")
         return line
 
     def _check_exactly(self, plan: Floats, lines: list[Line]) -> bool | None:
@@ -115,18 +116,15 @@ class RangeCheck:
             corners[:, axis] = line.values
             alone = box.check(corners)
             survives &= alone.n_unrefuted >= min(line.n_near, len(line.values))
-            line.is_refuted = alone.n_unrefuted < len(line.values)
-            line.cut(alone.n_passing)
+            line.cut(alone.n_passing, "miss" if alone.n_unrefuted < len(corners) else "unchecked")
         if lines[1:]:
             together = box.check(corners_of(lines))
-            is_refuted = together.n_unrefuted < len(REACHES)
+            cause: Cause = "miss" if together.n_unrefuted < len(REACHES) else "unchecked"
             survives &= together.n_unrefuted >= int((REACHES <= 1).sum())
-            self._cut_to_box(plan, lines, together.n_passing, is_refuted)
+            self._cut_to_box(plan, lines, together.n_passing, cause)
         return survives
 
-    def _cut_to_box(
-        self, plan: Floats, lines: list[Line], n_passing: int, is_refuted: bool
-    ) -> None:
+    def _cut_to_box(self, plan: Floats, lines: list[Line], n_passing: int, cause: Cause) -> None:
         corners = corners_of(lines)[: max(n_passing, 1)]
         n_allowed = self._n_allowed(plan, lines, corners)
         near, far = self._space.consequences.apply(plan[None])[1], actions_at(plan, lines, corners)
@@ -134,11 +132,9 @@ class RangeCheck:
             holds = sums.hold_between(near, self._space.consequences.apply(far)[1])
             n_allowed = min(n_allowed, int(np.append(holds, False).argmin()))
         corner = corners[max(n_allowed, 1) - 1]
+        cause = "rule" if n_allowed < len(corners) else cause
         for line, end in zip(lines, corner, strict=True):
-            if end != line.values[-1]:
-                line.is_refuted |= is_refuted
-                line.is_barred |= n_allowed < len(corners)
-            line.cut(int(np.flatnonzero(line.values == end)[0]) + 1)
+            line.cut(int(np.flatnonzero(line.values == end)[0]) + 1, cause)
 
     def _n_allowed(self, plan: Floats, lines: list[Line], points: Floats) -> int:
         """How many of the points keep the constraints, before the first that does not."""
@@ -154,15 +150,15 @@ class RangeCheck:
             up_to[j] = self._end_to_quote(line)
             reaches_the_end = new < last >= feature.high or new > last <= feature.low
             is_open[j] = reaches_the_end and not self._is_interval
-            is_cut_short = (line.is_barred or self._is_interval) and up_to[j] != new
-            fails[j] = not is_open[j] and (line.is_refuted or is_cut_short)
+            fails[j] = line.cause == "miss" or (line.cause == "rule" and up_to[j] != new)
         # A line ends at max_shift, which says what the person can do and not what would fail.
         is_shortened = any(line.feature in self._space.bounds.action_ranges for line in lines)
-        if is_shortened and self._problem.compiled and not fails.any():
+        is_exact = self._problem.compiled and not (self._space.mechanism.links or self._is_interval)
+        if is_shortened and is_exact and all(line.cause == "none" for line in lines):
             if self.are_open(plan[None])[0]:
                 is_open = self.moved_numbers(plan)
             fails = ~is_open & (abs(up_to - plan) > 0)
-        return CheckedRange(up_to, is_open, fails, survives)
+        return CheckedRange(up_to, is_open, fails & ~is_open, survives)
 
     def _far_end(self, j: int, values: Floats) -> float:
         """The end of the data beyond some values of a number, unless they go further themselves."""
@@ -181,9 +177,7 @@ class RangeCheck:
         space, features = self._space, np.flatnonzero(near[0] != far[0]).tolist()
         for j in features:
             low, high = sorted([near[0, j], far[0, j]])
-            is_coded = any(
-                low < code < high for code in space.original.schema.features[j].sentinels
-            )
+            is_coded = any(low < code < high for code in self.original.schema.features[j].sentinels)
             if is_coded or self._ends_at_a_range(j, bool(far[0, j] > near[0, j])):
                 return True
         near, far = (space.consequences.apply(each)[1] for each in (near, far))

@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from moc.common.arrays import MISSING, Floats
+from moc.common.arrays import MISSING, Floats, evenly_spread
 from moc.common.rounding import without_last_bits
 from moc.problem.space import Space
 from moc.recourse.margins import MarginScale
@@ -35,17 +35,23 @@ class RoundMoves:
         """The round values of one feature; with a ``density``, about two dozen times that many."""
         return self._grouped[j] if j in self._grouped else self._grid.round_values(j, density)
 
-    def on_the_way_to(self, j: int, goal: float, n: int) -> Floats:
-        """About ``n`` of the roundest values between a feature's own and the goal."""
-        own, values = self.space.x[j], self.values(j, density=1)
-        if (
-            j not in self._grouped
-            and j not in self._grid.choices
-            and self.space.original.schema.is_number[j]
-        ):
-            low, high = np.clip(sorted([own, goal]), self._grid.low[j], self._grid.high[j])
+    def between(self, j: int, one: float, other: float, n: int) -> Floats:
+        """Up to ``n`` of the roundest values between two of a feature's, evenly spread."""
+        grid, values = self._grid, self.values(j, density=1)
+        if self.space.original.schema.is_number[j] and j not in {*self._grouped, *grid.choices}:
+            low, high = np.clip(sorted([one, other]), grid.low[j], grid.high[j])
             values = self.space.dataset.round_values(j, low, high).evenly(low, high, n)
-        return values[(values - own) * (goal - values) > 0]
+        return evenly_spread(values[(values - one) * (other - values) > 0], n)
+
+    def without_tiny_moves(self, j: int, values: Floats) -> Floats:
+        x = self.space.x
+        if (
+            not (self._is_optional(j) and self.space.original.schema.is_number[j])
+            or x[j] == MISSING
+        ):
+            return values
+        crossed = self.space.dataset.percentiles.crossed(j, x[[j]], values)
+        return values[crossed >= _LEAST_SHARE_CROSSED]
 
     def all_values(self) -> Choices:
         """Every round value of every feature that may change."""
@@ -58,13 +64,8 @@ class RoundMoves:
         """About two dozen values per number, none of them too near the row's own."""
         if self._keeps_all:
             return self.all_values()
-        density, x = _DENSITY_FOR_INTERVALS if scale.is_interval else 1, self.space.x
-        choices = {j: self.values(j, density) for j in self._movable}
-        percentiles = self.space.dataset.percentiles
-        for j in filter(self._is_optional, self._movable):
-            if self.space.original.schema.is_number[j] and x[j] != MISSING:
-                crossed = percentiles.crossed(j, x[[j]], choices[j])
-                choices[j] = choices[j][crossed >= _LEAST_SHARE_CROSSED]
+        density = _DENSITY_FOR_INTERVALS if scale.is_interval else 1
+        choices = {j: self.without_tiny_moves(j, self.values(j, density)) for j in self._movable}
         return self._balanced(choices)
 
     @property

@@ -177,7 +177,7 @@ class Plans:
     held
         The features that could not change, even as a consequence.
     broken
-        If the row meets the target: the constraints that it breaks.
+        The constraints that the row breaks as it is.
     """
 
     positions: Ints

@@ -13,6 +13,7 @@ from moc.results.result import ACTION, Plans, Result, least_chance
 from moc.views.plans import SAFER_BY, Plan, asks_for_room, costs, how_safe, safety, worded
 from moc.views.wording import Wording
 
+_MOST_STEPS = 4  # of what would just be enough, which stands in a single sentence
 _MOST_HELD = 8  # A longer list of what could not change is not read.
 
 
@@ -62,7 +63,7 @@ class Letter:
         self.decision, self.opening = wording.sentence("decision"), self._opening(is_refused)
         self.plans = self._plans() if has_plans else []
         self.room = _joined(self._room(), self._just_enough() * is_refused) if has_plans else ""
-        self.terms = self._terms() if has_plans else ""
+        self.terms = self._terms(is_refused) if has_plans else ""
         self.why = self._reasons() if is_refused else None
         self.no_plan = None if result.is_answered else self._no_plan(is_refused)
         self.next_step = wording.sentence("next_step") if next_step is None else next_step
@@ -110,14 +111,16 @@ class Letter:
             return say("at_risk")
         return say("narrow") * bool(np.isnan(offered.chance).all() and not offered.sturdy.any())
 
-    def _terms(self) -> str:
+    def _terms(self, is_refused: bool) -> str:
+        """A limit that the row breaks is named, since it forces a step that may seem to hurt."""
         offered, say = self.offered, self.wording.sentence
         has_range = offered.is_open.any() or not np.isnan(offered.far_ends).all()
         cost = say("cost_of_range") if self.wording.shows_cost and has_range else ""
-        return _joined(cost, say("no_promise"))
+        broken = "; ".join(self.wording.clauses(self.advice.broken)) * is_refused
+        return _joined(broken and say("limits", limits=broken), cost, say("no_promise"))
 
     def _just_enough(self) -> str:
-        """The easiest row that is a part of some plan, and is clearly less safe than that plan."""
+        """The easiest row that is a part of a sturdy plan, and is clearly less safe."""
         if not (others := self.advice.alternatives):
             return ""
         original, offered, wording = self.result.original, self.offered, self.wording
@@ -125,7 +128,10 @@ class Letter:
         is_short = original.has_direction & ((rows - original.x) * (planned - rows) > 0)
         is_part = (is_short | (rows == planned) | (others.kinds != ACTION)[:, None]).all(axis=2)
         is_less_safe = (safety(offered) - safety(others)[:, None]).round(2) >= SAFER_BY
-        pairs = np.argwhere(is_part & is_less_safe & ~others.sturdy[:, None])
+        is_brief = (others.kinds == ACTION).sum(axis=1) <= _MOST_STEPS
+        pairs = np.argwhere(
+            is_part & is_less_safe & offered.sturdy & (is_brief & ~others.sturdy)[:, None]
+        )
         if not len(pairs):
             return ""
         row, plan = pairs[costs(others, wording)[0][pairs[:, 0]].argmin()]
@@ -174,7 +180,7 @@ class Letter:
         ways_out = [_obstacle(clauses, wording) for clauses in advice.obstacles or ()]
         plans = worded(advice.alternatives, wording) if advice.alternatives else ()
         for i, plan in enumerate(plans):
-            if enough := say("way_out", steps=plan.clause):
+            if plan.steps and (enough := say("way_out", steps=plan.clause)):
                 ways_out[i] = _joined(ways_out[i], enough, *plan.notes)
         lead = say("no_plan" if is_refused else "no_plan_within_limits")
         return Section(lead, ways_out, self._limits())

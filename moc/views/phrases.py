@@ -52,7 +52,7 @@ PHRASES = MappingProxyType(
         "saving": "This would save {amount}.",
         "cost_of_range": "The amounts apply if you go no further than a plan asks.",
         "just_enough": "Instead of plan {number}, it would just be enough to {steps}.",
-        "is_safer": "But that leaves less room, so plan {number} is safer.",
+        "is_safer": "But doing less leaves less room, so plan {number} is safer.",
         "roomy": "We have allowed room to spare, because we update our method from time to time.",
         "narrow": "There is little room to spare, so small differences may matter.",
         "has_room": "This leaves room to spare.",

@@ -84,7 +84,8 @@ def _limits(problem: Problem, found: Found, n_plans: int) -> dict[int, tuple[flo
     if stops is None:
         return {}
     for line, j in enumerate(stops.features.tolist()):
-        values = stops.of(line)
+        values = np.append(stops.values[line, 0], stops.of(line))
+        values = values[values != x[j]]  # The start is a stop if a constraint forces that move.
         if problem.original.has_direction[j] and (found.actions[:, j] != x[j]).any():
             low, high = problem.dataset.reach(j)
             is_shown = np.where(values > x[j], values <= high, values >= low)

@@ -2,7 +2,8 @@
 
 A *trial* allows a few features, each up to some stop. Taking their gains to add up, it goes back
 from those stops as far as the gain that it needs allows. The model scores the rows that most trials
-arrive at, each trial corrects the gain that it needs, and the next round begins.
+arrive at, each trial corrects the gain that it needs, and the next round begins. A trial that has
+settled draws new limits.
 """
 
 import numpy as np
@@ -32,16 +33,14 @@ class Trials:
         # The least of exponential draws over weights are a weighted sample without replacement.
         order = np.argsort(rng.exponential(size=(_TRIALS, n_lines)) / weights, axis=1)
         self._lines = rng.permuted(order[:, :size], axis=1)
-        n_stops = np.array([len(stops.of(line)) for line in range(n_lines)])[self._lines]
-        limits = np.ceil(n_stops * rng.random(n_stops.shape) / (1 - _SHARE_UNLIMITED))
-        is_allowed = np.arange(size) < rng.integers(min(2, size), size + 1, (_TRIALS, 1))
-        self._limits = np.minimum(limits, n_stops).astype(np.intp) * is_allowed
-        self._most = stops.gains[self._lines, self._limits].sum(axis=1)
+        self._n_stops = np.array([len(stops.of(line)) for line in range(n_lines)])[self._lines]
+        self._n_stops *= np.arange(size) < rng.integers(min(2, size), size + 1, (_TRIALS, 1))
         self._aims = margins[1 * (rng.random(_TRIALS) < _SHARE_FOR_SAFETY)]
-        self._needs = self._aims - stops.margin
-        self._too_little, self._enough = np.zeros(_TRIALS), np.full(_TRIALS, np.inf)
-        self._salt = rng.integers(2**63 // (width * size), size=n_lines)
+        self._salt, self._rng = rng.integers(2**63 // (width * size), size=n_lines), rng
         self._margins: dict[int, float] = {}  # of the rows that were scored, by their keys
+        self._limits = np.zeros_like(self._n_stops)
+        self._most, self._needs, self._too_little, self._enough = np.zeros((4, _TRIALS))
+        self._start_afresh(np.arange(_TRIALS))
 
     def propose(self, start: Floats, most: int) -> Floats:
         """The actions that are new, and that most trials arrive at."""
@@ -53,10 +52,8 @@ class Trials:
         new = np.flatnonzero(~np.isin(keys, [0, *self._margins]))
         chosen = first[new[np.argsort(-votes[new], kind="stable")[:most]]]
         self._proposed, lines = self._keys[chosen], self._lines[chosen]
-        actions, values = (
-            np.tile(start, (len(chosen), 1)),
-            self._stops.values[lines, places[chosen]],
-        )
+        actions = np.tile(start, (len(chosen), 1))
+        values = self._stops.values[lines, places[chosen]]
         np.put_along_axis(actions, self._stops.features[lines], values, axis=1)
         return actions
 
@@ -74,6 +71,17 @@ class Trials:
         halfway = (self._too_little + np.minimum(self._enough, self._most)) / 2
         needs = np.maximum(np.where(is_inside, guess, halfway), self._too_little + 2 * self._noise)
         self._needs = np.where(np.isnan(margins), self._needs, needs)
+        is_settled = (self._least_places() == self._places).all(axis=1) & ~np.isnan(margins)
+        self._start_afresh(np.flatnonzero(is_settled))
+
+    def _start_afresh(self, trials: Ints) -> None:
+        """Draw new limits for the features of these trials."""
+        n_stops = self._n_stops[trials]
+        limits = np.ceil(n_stops * self._rng.random(n_stops.shape) / (1 - _SHARE_UNLIMITED))
+        self._limits[trials] = np.minimum(limits, n_stops)
+        self._most = self._stops.gains[self._lines, self._limits].sum(axis=1)
+        self._needs[trials] = self._aims[trials] - self._stops.margin
+        self._too_little[trials], self._enough[trials] = 0, np.inf
 
     @property
     def _noise(self) -> float:

@@ -54,7 +54,7 @@ class AlternativeSearch:
         if self._has_time():
             others = np.flatnonzero(archive.problem.space.grid.movable)
             finder = StopFinder(RoundMoves(space), self._plans, actions[0], others)
-            stops = yield from finder.steps(int(_SHARE_FOR_STOPS * self._n_rows))
+            stops = yield from finder.steps(self._aims[0], int(_SHARE_FOR_STOPS * self._n_rows))
             self.spent += finder.spent
         if stops:
             yield from self._try_limits(stops, actions, margins)
@@ -77,7 +77,7 @@ class AlternativeSearch:
         self.spent += len(asked)
         new = np.append(new[is_confirmed], asked)
         scores = Scores.stacked([archive.own_scores(entries[is_confirmed]), scores])
-        may_be_safe = np.append(is_safe, [True] * len(rows))[new]
+        may_be_safe = np.append(is_safe, np.ones(len(rows), dtype=bool))[new]
         passed, is_safe = (
             np.flatnonzero(scores.gap == 0),
             may_be_safe & self._are_safe(scores.margins),

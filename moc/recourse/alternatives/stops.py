@@ -12,6 +12,7 @@ from moc.recourse.round_moves import RoundMoves
 _FEATURES_TRIED, _FEATURES_KEPT = 20, 10  # The plans' own features are always kept.
 _ROWS, _LEAST_VALUES = 400, 6  # in all, and per feature
 _ON_THE_WAY, _BEYOND = 8, 4  # stops short of a plan's value, and past it
+_WHERE_IT_PASSES = 3
 _OTHER_STOPS = 10  # for a feature that no plan moves
 # Where the scores show no slope, a feature's stops are taken to gain up to this share of the need.
 _ASSUMED_GAIN = 0.01
@@ -46,8 +47,8 @@ class StopFinder:
         self._n_planned = int((plans != x).any(axis=0).sum())
         self._features = list(features)[: max(_FEATURES_TRIED, self._n_planned)]
 
-    def steps(self, most_rows: int) -> Steps[Stops | None]:
-        """None if the rows do not suffice for the plans' own features, or nothing helps."""
+    def steps(self, passing: Floats, most_rows: int) -> Steps[Stops | None]:
+        """``passing`` is the least margin at each edge. None if the rows do not suffice."""
         n_values = max(min(_ROWS, most_rows) // len(self._features), _LEAST_VALUES)
         space, tried = self._space, [self._to_try(j, n_values) for j in self._features]
         n_features = int((np.cumsum([len(values) for values in tried]) < most_rows).sum())
@@ -68,11 +69,11 @@ class StopFinder:
         lines = {}
         for j, values in zip(features, tried, strict=True):
             stops, own = self._line(j, values, gains[1:][owners == j])
-            own = np.maximum.accumulate(np.append(0.0, own))
+            stops, own = np.append(space.start[j], stops), np.maximum.accumulate(np.append(0, own))
             if has_only_labels or not own.any():
                 own += np.linspace(0, _ASSUMED_GAIN * abs(margin), len(own))
-            if len(stops):
-                lines[j] = np.append(space.start[j], stops), own
+            if len(stops) > 1:
+                lines[j] = self._refined(j, stops, own, passing[side] - margin)
         if not (kept := self._most_helpful(lines)):
             return None
         places = np.arange(max(len(lines[j][0]) for j in kept))
@@ -81,13 +82,14 @@ class StopFinder:
 
     def _to_try(self, j: int, most: int) -> Floats:
         """For a number that the plans move, these are its stops already, in outward order."""
-        x, values = self._space.x[j], self._moves.values(j, density=1)
+        x, moves = self._space.x[j], self._moves
+        values = moves.without_tiny_moves(j, moves.values(j, density=1))
         planned = np.setdiff1d(self._plans[:, j], x)
         if not (len(planned) and self._space.original.has_direction[j]):
             return np.setdiff1d([*evenly_spread(values, most), *planned], x)
         way = np.sign(planned[0] - x)
         goal = planned[abs(planned - x).argmax()]
-        short = evenly_spread(self._moves.on_the_way_to(j, goal, _ON_THE_WAY), _ON_THE_WAY)
+        short = moves.without_tiny_moves(j, moves.between(j, x, goal, _ON_THE_WAY))
         beyond = evenly_spread(values[way * values > way * goal], _BEYOND)
         return way * np.unique(way * np.concatenate([short, planned, beyond]))
 
@@ -107,6 +109,22 @@ class StopFinder:
             chosen = np.flatnonzero(np.sign(values - x) == np.sign(best - x))
             chosen = evenly_spread(chosen[np.argsort(abs(values[chosen] - x))], _OTHER_STOPS)
         return values[chosen], gains[chosen]
+
+    def _refined(self, j: int, stops: Floats, gains: Floats, need: float) -> tuple[Floats, Floats]:
+        """A few more stops where a number alone starts to pass. Their gains are interpolated."""
+        place, is_amount = (
+            gains.searchsorted(need),
+            self._space.original.schema.features[j].is_amount,
+        )
+        if not (is_amount and self._space.original.has_direction[j] and 0 < place < len(stops)):
+            return stops, gains
+        near, far = stops[place - 1 : place + 1]
+        more = self._moves.without_tiny_moves(
+            j, self._moves.between(j, near, far, _WHERE_IT_PASSES)
+        )
+        more = more[np.argsort(abs(more - near))]
+        guesses = np.interp(abs(more - near), [0, abs(far - near)], gains[place - 1 : place + 1])
+        return np.insert(stops, place, more), np.insert(gains, place, guesses)
 
     def _most_helpful(self, lines: dict[int, tuple[Floats, Floats]]) -> list[int]:
         """The plans' features, and then those that can gain the most."""
