@@ -4,11 +4,13 @@
 
 A Markdown image gets the last figure drawn above it. A ``text`` block gets what the example
 above it printed. A page is run only as far as its last image or ``text`` block.
+The picture of the applicant's page needs Chromium.
 """
 
 import io
 import re
 import shlex
+import shutil
 import sys
 import textwrap
 from contextlib import chdir, redirect_stdout
@@ -16,6 +18,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import matplotlib.pyplot as plt
+from playwright.sync_api import sync_playwright
 
 from moc.cli import main
 
@@ -57,7 +60,31 @@ def refresh(page: Path) -> None:
         page.write_text(PARTS.sub(run, text[:end]) + text[end:], encoding="utf-8")
 
 
+def draw_the_page() -> None:
+    """Three screens of a phone, from the first example of ``letters.md``."""
+    names: dict = {}
+    exec(PARTS.search((DOCS / "letters.md").read_text(encoding="utf-8"))["code"], names)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 375, "height": 760}, device_scale_factor=1.5)
+        page.set_content(names["page"])
+        screens = [page.screenshot()]
+        page.get_by_role("checkbox", name="job").check()
+        page.get_by_role("slider", name="income").fill("3")
+        for section in ("#what-if", "#reasons"):
+            page.add_style_tag(content="body { padding-bottom: 100vh; }")
+            page.locator(section).evaluate("section => scrollTo(0, section.offsetTop - 12)")
+            screens.append(page.screenshot())
+    figure, axes = plt.subplots(1, 3, figsize=(11.7, 7.7), layout="constrained")
+    for ax, screen in zip(axes, screens, strict=True):
+        ax.imshow(plt.imread(io.BytesIO(screen)))
+        ax.set(xticks=[], yticks=[])
+    figure.savefig(DOCS / "images" / "page.png", dpi=130)
+
+
 if __name__ == "__main__":
     plt.switch_backend("agg")
     for page in sys.argv[1:] or [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]:
         refresh(Path(page).resolve())
+        if Path(page).name == "letters.md":
+            draw_the_page()

@@ -1,6 +1,8 @@
 """Check what a letter says against the model itself, value by value."""
 
+import json
 import re
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +50,7 @@ def rows_of(steps, row, data, sizes):
 
 
 def false_claims(advice, model, data, target, steps, derived=None):
-    """The false claims of a letter made without constraints, and of its plans' ranges.
+    """The false claims of a letter made without constraints, of its ranges and of its page.
 
     ``steps`` has the numbers' steps, and ``derived`` the formulas of the columns that follow.
     """
@@ -60,6 +62,11 @@ def false_claims(advice, model, data, target, steps, derived=None):
     assert sum(map(len, stated[: len(plans)])) == (changes.kind == "action").sum()
     for _, plan in changes.query("kind == 'action'").groupby("counterfactual"):
         stated.append([Step(move.feature, move.after, move.up_to) for move in plan.itertuples()])
+    page = advice.to_html(names={name: f"<{name}>" for name in data})
+    for script in re.findall(r'<script id="answers".*?>(.*?)</script>', page):
+        texts, answers = itemgetter("texts", "answers")(json.loads(script))
+        said = [" ".join(texts[step[-1]] for step in answer[0]) for answer in answers]
+        stated += [steps_in(text, row) for text in said if " at " in text][-3:]
     for each in stated:
         if not meets(model, target, rows_of(each, row, data, steps).assign(**derived or {})).all():
             found.append(f"a value fails: {each}")

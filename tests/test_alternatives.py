@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import KBinsDiscretizer
 from sklearn.tree import DecisionTreeRegressor
 
 import moc
@@ -42,6 +44,19 @@ def test_the_rest_is_near_the_least_for_any_stop_of_any_number(is_read):
             excess += [fitting[free].min() - least] * bool(len(fitting))
     assert max(excess) <= 10
     assert np.mean(excess) < 4
+
+
+@pytest.mark.parametrize("has_a_peak", [False, True])
+def test_on_linear_terms_every_answer_is_open_unless_a_term_turns_back(has_a_peak):
+    peak = has_a_peak * (DATA.a - 70).clip(0) * 12
+    model = make_pipeline(KBinsDiscretizer(10, strategy="uniform"), LinearRegression())
+    model = model if has_a_peak else LinearRegression()
+    advice = moc.Explainer(model.fit(DATA, score(DATA) - peak), DATA).advise(ROW, TARGET)
+    found, rows = advice._plans.alternatives, alternatives(advice)
+    is_open = found.spread(found.is_open)
+    assert is_open.any()
+    assert (model.predict(rows.mask(is_open, 100)) >= 300).all()
+    assert has_a_peak or (is_open == ((rows > 30) & (rows < 100))).all(axis=None)
 
 
 def test_there_is_an_alternative_wherever_advise_has_a_plan_for_what_is_left(loans):

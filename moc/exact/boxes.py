@@ -70,10 +70,8 @@ class Box:
     @classmethod
     def of(cls, problem: Problem, row: Floats, features: Ints, far: Floats) -> "Box | None":
         """None unless the models are compiled, and nothing else changes with these features."""
-        compiled, links = problem.compiled, problem.space.mechanism.links
-        if compiled is None or len(features) > _MOST_NUMBERS:
-            return None
-        if any(np.isin(features, link.parents).any() for link in links):
+        compiled = problem.compiled
+        if compiled is None or len(features) > _MOST_NUMBERS or _is_a_cause(problem, features):
             return None
         _, is_known = compiled.locate(np.append(np.arange(len(row)), features), np.append(row, far))
         if not is_known.all():
@@ -199,6 +197,30 @@ class Box:
         return np.all(
             [each.pool(part) >= 0 for each, part in zip(conditions, parts, strict=True)], axis=0
         )
+
+
+def never_hurts(problem: Problem, j: int, near: float, far: float) -> bool:
+    """Whether a number's move from ``near`` to ``far`` never goes away from the target.
+
+    That is known only for linear terms, which need no box since their effects add up.
+    """
+    compiled = problem.compiled
+    if compiled is None or len(compiled.parsed.ensemble.roots) or _is_a_cause(problem, [j]):
+        return False
+    if not compiled.locate(np.array([j, j]), np.array([near, far]))[1].all():
+        return False
+    try:
+        weights = [each.weights for each in _conditions(compiled, problem.target, 1)]
+    except UnreadableError:
+        return False
+    samples, (low, high) = compiled.bin_table.values[j], sorted([near, far])
+    inside = slice(samples.searchsorted(low, "right") - 1, samples.searchsorted(high) + 1)
+    steps = np.diff(compiled.bin_table.linear_terms(j)[inside], axis=0) * np.sign(far - near)
+    return bool(weights) and bool((steps @ np.vstack(weights).T >= 0).all())
+
+
+def _is_a_cause(problem: Problem, features: Ints | list[int]) -> bool:
+    return any(np.isin(features, link.parents).any() for link in problem.space.mechanism.links)
 
 
 def _conditions(compiled: CompiledModel, target: Target, caution: int) -> Iterator[_Condition]:

@@ -69,7 +69,7 @@ class PlanSearch(Run):
         spent_before: int,
     ) -> None:
         super().__init__(problem, search, seed, solvers, first_actions)
-        self._k, self.probe_test, self.range_check = k, probe_test, range_check
+        self._k, self.probe_test, self._range_check = k, probe_test, range_check
         self._rows_for_checks, self._spent_before, self._n_probes = rows_for_checks, spent_before, 0
         self._is_searching = True
         self._passed = np.full(search.max_evaluations, probe_test is None)
@@ -81,7 +81,7 @@ class PlanSearch(Run):
     @property
     def spent(self) -> int:
         """The rows scored for this person up to the end of this run's checks."""
-        return self._spent_before + self.budget.spent + self._n_probes + self.range_check.spent
+        return self._spent_before + self.budget.spent + self._n_probes + self._range_check.spent
 
     def kept(self) -> Ints:
         return np.unique([*super().kept(), *self._offered()])
@@ -181,7 +181,7 @@ class PlanSearch(Run):
 
     @property
     def _checks_left(self) -> int:
-        return self._rows_for_checks - self._n_probes - self.range_check.spent
+        return self._rows_for_checks - self._n_probes - self._range_check.spent
 
     def _test(self, entries: Ints, along_with: Floats) -> Steps[Scores]:
         """Test the entries in the same call as some other rows, and return those rows' scores."""
@@ -204,7 +204,7 @@ class PlanSearch(Run):
         """Check the ranges of the current plans. Returns whether a plan had to be taken back."""
         entries = np.setdiff1d(self._best_passed(), list(self.ranges)).astype(np.intp)
         budget = int(_SHARE_PER_RANGE_CHECK * self._checks_left)
-        ranges = yield from self.range_check.steps(self.archive.actions[entries], budget)
+        ranges = yield from self._range_check.steps(self.archive.actions[entries], budget)
         self.ranges |= dict(zip(entries.tolist(), ranges, strict=True))
         if self.probe_test is None or not self.probe_test.tests_overshoot:
             return False

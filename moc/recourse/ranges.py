@@ -18,6 +18,7 @@ from moc.problem.objectives import RequiredMargin
 from moc.problem.problem import Problem
 from moc.recourse.dense_grid import DenseGrid
 from moc.recourse.lines import REACHES, Cause, Line, actions_at, corners_of
+from moc.recourse.open_ends import ends_at_a_range, has_two_edges, moved_numbers, open_numbers
 from moc.recourse.probes import OVERSHOOT
 from moc.recourse.round_moves import RoundMoves
 
@@ -38,15 +39,13 @@ class RangeCheck:
 
     def __init__(self, problem: Problem, margins: Sequence[RequiredMargin], seed: int) -> None:
         self._problem, self._space, self._moves = problem, problem.space, RoundMoves(problem.space)
-        self.original = problem.original
         self._margins, self._seed, self.spent = margins, seed, 0
-        # Going ever further must leave an interval at last, if only beyond the data.
-        self._is_interval = len(problem.target._edges()) > 1
+        self._is_interval = has_two_edges(problem)
 
     def steps(self, plans: Floats, budget: int) -> Steps[list[CheckedRange]]:
         lines = [
             [self._line(plan, j) for j in np.flatnonzero(own).tolist()]
-            for plan, own in zip(plans, self.moved_numbers(plans), strict=True)
+            for plan, own in zip(plans, moved_numbers(self._space.original, plans), strict=True)
         ]
         survives = [
             not own or self._check_exactly(plan, own)
@@ -66,26 +65,6 @@ class RangeCheck:
             )
         return list(map(self._range, plans, lines, map(bool, survives)))
 
-    def are_open(self, actions: Floats) -> Mask:
-        """For plans that move the same numbers the same way, and are alike in all else.
-
-        It says of each whether it passes however far its numbers go, up to the end of the data.
-        Only compiled models can show that.
-        """
-        space, features = self._space, np.flatnonzero(self.moved_numbers(actions[0]))
-        points, near, far = actions[:, features], actions[:1].copy(), actions[:1].copy()
-        for j, values in zip(features.tolist(), points.T, strict=True):
-            near[0, j] = values[abs(values - space.x[j]).argmin()]
-            far[0, j] = self._far_end(j, values)
-        row = space.consequences.apply(near)[1][0]
-        may_be_open = not (self._is_interval or self._breaks_a_rule(near, far))
-        box = Box.of(self._problem, row, features, far[0, features]) if may_be_open else None
-        return box.passes_beyond(points) if box else np.zeros(len(actions), dtype=bool)
-
-    def moved_numbers(self, actions: Floats) -> Mask:
-        original = self.original
-        return (actions != original.x) & original.schema.is_number & original.has_direction
-
     def _line(self, plan: Floats, j: int) -> Line:
         """It ends before the first value that is a sentinel, or that the constraints rule out."""
         space, own, new = self._space, self._space.x[j], plan[j]
@@ -96,7 +75,9 @@ class RangeCheck:
         values = way * np.unique(way * np.append(self._moves.values(j), [new, last]))
         values = values[way * values >= way * new]
         n_near = np.count_nonzero(abs(values - new) < OVERSHOOT * abs(new - own)) + 1
-        line = Line(j, values, int(n_near), "rule" if self._ends_at_a_range(j, way > 0) else "none")
+        line = Line(
+            j, values, int(n_near), "rule" if ends_at_a_range(space, j, way > 0) else "none"
+        )
         for code in feature.sentinels:
             if way * code > way * new:
                 line.cut(int((way * values < way * code).sum()), "rule")
@@ -155,34 +136,9 @@ class RangeCheck:
         is_shortened = any(line.feature in self._space.bounds.action_ranges for line in lines)
         is_exact = self._problem.compiled and not (self._space.mechanism.links or self._is_interval)
         if is_shortened and is_exact and all(line.cause == "none" for line in lines):
-            if self.are_open(plan[None])[0]:
-                is_open = self.moved_numbers(plan)
+            is_open |= open_numbers(self._problem, plan[None])[0]
             fails = ~is_open & (abs(up_to - plan) > 0)
         return CheckedRange(up_to, is_open, fails & ~is_open, survives)
-
-    def _far_end(self, j: int, values: Floats) -> float:
-        """The end of the data beyond some values of a number, unless they go further themselves."""
-        feature, is_rise = self._space.original.schema.features[j], values[0] > self._space.x[j]
-        return max(feature.high, values.max()) if is_rise else min(feature.low, values.min())
-
-    def _ends_at_a_range(self, j: int, is_rise: bool) -> bool:
-        """Whether the user's ``ranges`` or ``levels`` end a number before the data does."""
-        feature, bounds = self._space.original.schema.features[j], self._space.bounds
-        if (end := bounds.ranges.get(j, (None, None))[is_rise]) is None:
-            return j in bounds.levels
-        return end < feature.high if is_rise else end > feature.low
-
-    def _breaks_a_rule(self, near: Floats, far: Floats) -> bool:
-        """Whether going from the one row of actions to the other breaks any limit but max_shift."""
-        space, features = self._space, np.flatnonzero(near[0] != far[0]).tolist()
-        for j in features:
-            low, high = sorted([near[0, j], far[0, j]])
-            is_coded = any(low < code < high for code in self.original.schema.features[j].sentinels)
-            if is_coded or self._ends_at_a_range(j, bool(far[0, j] > near[0, j])):
-                return True
-        near, far = (space.consequences.apply(each)[1] for each in (near, far))
-        holds = all(sums.hold_between(near, far)[0] for sums in space.sums)
-        return not holds or bool(space.violations(far).any())
 
     def _end_to_quote(self, line: Line) -> float:
         """The last value that is round and gives no record away, or else the plan's own."""

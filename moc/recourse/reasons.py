@@ -6,6 +6,7 @@ The peers are the rows of the data that only just meet the target.
 import math
 import time
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -87,7 +88,7 @@ class ReasonFinder:
         missed = int(np.argmin([own.margins[0, edge.side] for edge in edges]))
         self._edge, self._data_scores = edges[missed], self._scale.data_scores[missed]
         self._own_margin = float(own.margins[0, self._edge.side])
-        self._peers = Peers(self._data_scores, self._edge.offset, self._scale.width)
+        self._peers = _peers(self._data_scores, self._edge.offset, self._scale.width)
         if not len(self._peers.rows):
             raise ValueError("The model raised an error on every row of the data.")
 
@@ -181,9 +182,15 @@ class Peers:
         ]
         self.table: pd.DataFrame = scores.table.iloc[chosen]
         self.rows, self._features = scores.rows[chosen], scores.schema.features
+        self._known: dict[tuple[int, int], _PeerValues] = {}
 
     def values(self, j: int, most: int) -> _PeerValues:
         """All distinct values if they are few. Otherwise one from each equal share of the peers."""
+        if (j, most) not in self._known:
+            self._known[j, most] = self._values(j, most)
+        return self._known[j, most]
+
+    def _values(self, j: int, most: int) -> _PeerValues:
         codes = self.rows[:, j]
         keys = codes.copy()
         if self._features[j].sentinels:  # They are all encoded as missing, but the model sees them.
@@ -199,6 +206,16 @@ class Peers:
             middles = [g[_nearest_the_mean(codes[donors[g]], counts[g])] for g in groups]
             donors, counts = donors[middles], np.add.reduceat(counts, starts)
         return _PeerValues(donors, codes[donors], counts / len(codes))
+
+
+_PEERS: WeakKeyDictionary[DataScores, tuple[tuple[float, float], Peers]] = WeakKeyDictionary()
+
+
+def _peers(scores: DataScores, offset: float, width: float) -> Peers:
+    """All rows with one target have the same peers, so the latest are kept with the scores."""
+    if (known := _PEERS.get(scores)) is None or known[0] != (offset, width):
+        known = _PEERS[scores] = (offset, width), Peers(scores, offset, width)
+    return known[1]
 
 
 class Responsiveness:

@@ -1,21 +1,17 @@
 """Turn the rows that were found into plain data, with how safe each is and how far it may go."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 
-from moc.common.arrays import Floats, Mask
 from moc.problem.problem import Problem
 from moc.recourse.alternatives.selection import Found
 from moc.recourse.chance import Chance
 from moc.recourse.margins import MarginScale
+from moc.recourse.open_ends import open_numbers
 from moc.recourse.plan_search import PlanSearch
-from moc.recourse.ranges import RangeCheck
 from moc.results.alternatives import Alternatives
 from moc.results.result import UNCHANGED, Plans, kinds_of, least_chance
-
-_MOST_BOXES = 12  # Each takes a millisecond or two.
 
 
 def ways_out(problem: Problem, found: Found) -> Alternatives:
@@ -51,7 +47,7 @@ def alternatives_of(
             chance[n_plans:] = judge.of(problem.space.decoder.decode(rows), rows, margins[n_plans:])
         sturdy = chance >= least_chance(plans.caution)
     sturdy[:n_plans] = plans.sturdy
-    is_open = np.vstack([plans.is_open, _open_numbers(found.actions[n_plans:], run.range_check)])
+    is_open = np.vstack([plans.is_open, open_numbers(problem, found.actions[n_plans:])])
     far_ends = np.full(is_changed.shape, np.nan)
     far_ends[:n_plans] = np.where(plans.fails_beyond, plans.up_to, np.nan)
     return replace(
@@ -63,19 +59,6 @@ def alternatives_of(
         sturdy=sturdy,
         stops=_limits(problem, found, n_plans),
     )
-
-
-def _open_numbers(actions: Floats, check: RangeCheck) -> Mask:
-    """Rows that differ only in how far their numbers go share a box. Short rows come first."""
-    is_number, x, groups = check.moved_numbers(actions), check.original.x, defaultdict(list)
-    for i, moves in enumerate(np.where(is_number, np.copysign(np.inf, actions - x), actions)):
-        if is_number[i].any():
-            groups[moves.tobytes()].append(i)
-    n_changes = (actions != x).sum(axis=1)
-    is_open = np.zeros(len(actions), dtype=bool)
-    for rows in sorted(groups.values(), key=lambda rows: n_changes[rows[0]])[:_MOST_BOXES]:
-        is_open[rows] = check.are_open(actions[rows])
-    return is_number & is_open[:, None]
 
 
 def _limits(problem: Problem, found: Found, n_plans: int) -> dict[int, tuple[float, ...]]:

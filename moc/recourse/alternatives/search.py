@@ -12,11 +12,12 @@ from moc.common.arrays import Floats, Ints, Mask
 from moc.models.scores import Scores
 from moc.recourse.alternatives.stops import Stops
 
-_TRIALS = 2400
+_TRIALS = 1500
 _WEIGHT_OF_A_PLANNED_FEATURE = 3  # A reader is shown these first, and so limits them most often.
 _SHARE_UNLIMITED = 0.45  # of a trial's features
 _SHARE_FOR_SAFETY = 0.35  # of the trials aim at a safe margin, and the others at passing
 _WEIGHT_IF_SHORT = 0.3  # of a trial whose features are expected to gain too little, at most
+_LINEAR = 0.01  # A smaller error, as a share of what a trial can gain, is none.
 _NOISE = 1e-9  # of the largest gain
 
 
@@ -38,6 +39,8 @@ class Trials:
         self._aims = margins[1 * (rng.random(_TRIALS) < _SHARE_FOR_SAFETY)]
         self._salt, self._rng = rng.integers(2**63 // (width * size), size=n_lines), rng
         self._margins: dict[int, float] = {}  # of the rows that were scored, by their keys
+        self.is_additive = True
+        """Whether the gains have added up in every row so far."""
         self._limits = np.zeros_like(self._n_stops)
         self._most, self._needs, self._too_little, self._enough = np.zeros((4, _TRIALS))
         self._start_afresh(np.arange(_TRIALS))
@@ -66,6 +69,8 @@ class Trials:
         gained = self._stops.gains[self._lines, self._places].sum(axis=1)
         self._enough = np.where(margins >= self._aims, gained, self._enough)
         self._too_little = np.where(margins < self._aims, gained, self._too_little)
+        errors = abs(margins - self._stops.margin - gained)
+        self.is_additive &= not (errors > _LINEAR * self._most).any()
         guess = gained + self._aims - margins
         is_inside = (guess > self._too_little) & (guess <= self._enough)
         halfway = (self._too_little + np.minimum(self._enough, self._most)) / 2

@@ -17,7 +17,8 @@ from moc.recourse.plan_search import PlanSearch
 from moc.recourse.round_moves import RoundMoves
 from moc.search.archive import ORIGINAL
 
-_ROUNDS, _ROWS_PER_ROUND = 3, 200
+_ROUNDS = 3
+_ROWS_PER_ROUND, _ROWS_IF_ADDITIVE = 220, 130  # Where gains add up, no row goes on a correction.
 _SHARE_FOR_STOPS = 0.3  # of the rows, at most
 _USUAL_CHANGES = 4  # An alternative has at most so many, or one more than the longest plan.
 
@@ -46,7 +47,7 @@ class AlternativeSearch:
         self._problem, self._space, self._run = problem, problem.space, run
         self._scale, self._caution = scale, caution
         self._n_rows, self._has_time, self.spent = n_rows, has_time, 0
-        self._plans = run.archive.actions[run.plans]
+        self._plans, self._is_additive = run.archive.actions[run.plans], False
 
     def steps(self) -> Steps[Found]:
         archive, space, known = self._run.archive, self._space, self._known()
@@ -67,7 +68,9 @@ class AlternativeSearch:
     def _confirm(self, actions: Floats, is_safe: Mask) -> Steps[tuple[Floats, Floats, Scores]]:
         """Score the rows as final ones, and with each change undone in case it is needless."""
         archive, plans, space = self._run.archive, self._run.plans, self._space
-        actions, rows, is_allowed = space.apply(np.vstack([actions, space.undo_singly(actions)[1]]))
+        # Where gains add up, the trials have left out every needless change already.
+        undone = actions[:0] if self._is_additive else space.undo_singly(actions)[1]
+        actions, rows, is_allowed = space.apply(np.vstack([actions, undone]))
         is_allowed &= (actions != space.x).any(axis=1)
         new = np.flatnonzero(is_allowed)[RowIndex(len(space.x)).new_among(actions[is_allowed])]
         entries = archive.find(actions[new])
@@ -124,13 +127,15 @@ class AlternativeSearch:
         for to_come in range(_ROUNDS, 0, -1):
             # Each row may have to be scored a second time, to confirm it.
             room = (self._rows_left - sum(map(len, found))) // (2 * to_come)
-            proposed = trials.propose(space.start, int(np.clip(room, 0, _ROWS_PER_ROUND)))
+            most = _ROWS_IF_ADDITIVE if trials.is_additive else _ROWS_PER_ROUND
+            proposed = trials.propose(space.start, int(np.clip(room, 0, most)))
             actions, rows, is_allowed = allowed_actions(space, proposed)
             if not (is_allowed.any() and self._has_time()):
                 return
             scores = yield rows[is_allowed]
             self.spent += len(scores.gap)
             trials.record(is_allowed, scores)
+            self._is_additive = trials.is_additive
             found.append(actions[is_allowed][scores.gap == 0])
             margins.append(scores.margins[scores.gap == 0])
 
