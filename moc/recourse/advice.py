@@ -25,7 +25,7 @@ from moc.problem.objectives import DISTANCE
 from moc.problem.problem import Problem
 from moc.problem.targets import Target
 from moc.problem.user_function import UserFunction
-from moc.recourse.alternatives.collect import alternatives_of, ways_out
+from moc.recourse.alternatives.collect import alternatives_of, unrated
 from moc.recourse.alternatives.selection import AlternativeSearch, Found
 from moc.recourse.chance import Chance
 from moc.recourse.data_rules import RuleKeeper, passed_on_to_terms
@@ -261,7 +261,7 @@ class Advisor:
         job, problem = self._job, self._problem
         if self._ways_out:
             run.further = self._ways_out.rows, self._ways_out.scores
-            return ways_out(problem, self._ways_out)
+            return unrated(problem, self._ways_out)
         if not (len(run.plans) and job.seeks_alternatives):
             return None
         limits = self._rows_left(), self._has_time

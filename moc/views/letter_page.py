@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from moc.common.arrays import Floats, digest
+from moc.common.arrays import Floats, Ints, digest
 from moc.data.original import Original
 from moc.results.alternatives import Alternatives
 from moc.results.result import ACTION
@@ -69,16 +69,14 @@ def _answers(letter: Letter, others: Alternatives) -> dict[str, Any]:
         return texts.setdefault(text, len(texts))
 
     for i, plan in enumerate(worded(others, wording, letter.probabilities)):
-        steps, notes = plan.with_note(
-            how_safe(others, i, letter.advice.caution, wording)
-        ).as_sentence()
+        note = how_safe(others, i, letter.advice.caution, wording)
+        steps, notes = plan.with_note(note).as_sentence()
         rows = [
             [j, needs[i][j], _brief(parts[i, j]), number(action + separator)]
             for j, action, _, separator in steps
         ]
-        answers.append(
-            [rows, [*map(number, notes)], _brief(totals[i]), safe[i], int(others.sturdy[i])]
-        )
+        ranks = _brief(totals[i]), safe[i], int(others.sturdy[i])
+        answers.append([rows, [*map(number, notes)], *ranks])
     return {"answers": answers, "texts": list(texts)}
 
 
@@ -96,7 +94,7 @@ def _limits_needed(
     ]
 
 
-def _stops_passed(moves: Floats, stops: Floats) -> Any:
+def _stops_passed(moves: Floats, stops: Floats) -> Ints:
     """A move in the other direction is past them all."""
     return np.where(moves * stops[0] < 0, len(stops), abs(stops).searchsorted(abs(moves)))
 

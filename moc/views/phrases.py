@@ -137,6 +137,7 @@ _PLAINER = {
     "reasons_of_a_result": "reasons",
     "at_risk": "narrow",
     "has_room": "roomy",
+    "safer": "or",
     "not_at_all": "now",
     "up_to": "at_most",
     "down_to": "at_least",
@@ -145,7 +146,7 @@ _PLAINER = {
     **dict.fromkeys(["reason_higher", "reason_lower", "reason_missing"], "reason"),
     **dict.fromkeys(["least", "the_rest", "already_enough"], "one_plan"),
     **dict.fromkeys(["just_enough", "is_safer", "way_out", "still_works", "all_others"], ""),
-    **dict.fromkeys(["heading_what_if", "how_far", "no_limit", "hint", "safer"], ""),
+    **dict.fromkeys(["heading_what_if", "how_far", "no_limit", "hint"], ""),
 }
 # No letter has these sentences, but a complete translation may.
 _UNUSED = (

@@ -14,8 +14,8 @@ from moc.results.alternatives import Alternatives
 from moc.results.result import UNCHANGED, Plans, kinds_of, least_chance
 
 
-def ways_out(problem: Problem, found: Found) -> Alternatives:
-    """Rows that break the constraints, on which the user's own effort need not be defined."""
+def unrated(problem: Problem, found: Found) -> Alternatives:
+    """The rows with no effort, chance or range. That is all that a way out gets."""
     kinds, n = kinds_of(problem.space.x, found.actions, found.rows), len(found.rows)
     values = found.rows[kinds != UNCHANGED]
     return Alternatives(
@@ -36,7 +36,7 @@ def alternatives_of(
     problem: Problem, found: Found, plans: Plans, run: PlanSearch, judge: Chance | MarginScale
 ) -> Alternatives:
     """The plans keep the chance and the ranges that the run gave them."""
-    bare, n_plans, margins = ways_out(problem, found), len(run.plans), found.scores.margins
+    bare, n_plans, margins = unrated(problem, found), len(run.plans), found.scores.margins
     is_changed, chance, rows = bare.kinds != UNCHANGED, bare.chance, found.rows[n_plans:]
     if isinstance(judge, MarginScale):
         sturdy = judge.caution_met(margins) >= plans.caution

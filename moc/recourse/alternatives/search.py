@@ -99,5 +99,5 @@ class Trials:
         for lines, own in zip(self._lines.T, places.T, strict=True):
             held = gains[lines, own]
             own[:] = (gains[lines] < (held - spare)[:, None]).sum(axis=1)
-            spare -= held - gains[lines, own]
+            spare = (spare - held + gains[lines, own]).clip(0)  # Rounding could take it below.
         return places

@@ -12,7 +12,7 @@ from moc.recourse.round_moves import RoundMoves
 _FEATURES_TRIED, _FEATURES_KEPT = 20, 10  # The plans' own features are always kept.
 _ROWS, _LEAST_VALUES = 400, 6  # in all, and per feature
 _ON_THE_WAY, _BEYOND = 8, 4  # stops short of a plan's value, and past it
-_WHERE_IT_PASSES = 3
+_WHERE_IT_PASSES = 3  # further stops, between the last that fails and the first that passes
 _OTHER_STOPS = 10  # for a feature that no plan moves
 # Where the scores show no slope, a feature's stops are taken to gain up to this share of the need.
 _ASSUMED_GAIN = 0.01
@@ -64,16 +64,24 @@ class StopFinder:
         margins = (yield rows[is_allowed]).margins
         side, gains = int(margins[0].argmin()), np.zeros(len(rows))
         gains[is_allowed] = margins[:, side] - margins[0, side]
+        each = {
+            j: (values, gains[1:][owners == j]) for j, values in zip(features, tried, strict=True)
+        }
+        return self._stops(each, side, float(margins[0, side]), float(passing[side]))
 
-        margin, has_only_labels = float(margins[0, side]), len(np.unique(gains)) <= 2
-        lines = {}
-        for j, values in zip(features, tried, strict=True):
-            stops, own = self._line(j, values, gains[1:][owners == j])
-            stops, own = np.append(space.start[j], stops), np.maximum.accumulate(np.append(0, own))
+    def _stops(
+        self, tried: dict[int, tuple[Floats, Floats]], side: int, margin: float, passing: float
+    ) -> Stops | None:
+        """``tried`` has each feature's values and their gains. None if no feature may help."""
+        has_only_labels = len(np.unique(np.hstack([0, *(g for _, g in tried.values())]))) <= 2
+        start, lines = self._space.start, {}
+        for j in tried:
+            stops, own = self._line(j, *tried[j])
+            stops, own = np.append(start[j], stops), np.maximum.accumulate(np.append(0, own))
             if has_only_labels or not own.any():
                 own += np.linspace(0, _ASSUMED_GAIN * abs(margin), len(own))
             if len(stops) > 1:
-                lines[j] = self._refined(j, stops, own, passing[side] - margin)
+                lines[j] = self._refined(j, stops, own, passing - margin)
         if not (kept := self._most_helpful(lines)):
             return None
         places = np.arange(max(len(lines[j][0]) for j in kept))
@@ -112,16 +120,12 @@ class StopFinder:
 
     def _refined(self, j: int, stops: Floats, gains: Floats, need: float) -> tuple[Floats, Floats]:
         """A few more stops where a number alone starts to pass. Their gains are interpolated."""
-        place, is_amount = (
-            gains.searchsorted(need),
-            self._space.original.schema.features[j].is_amount,
-        )
-        if not (is_amount and self._space.original.has_direction[j] and 0 < place < len(stops)):
+        original, moves, place = self._space.original, self._moves, gains.searchsorted(need)
+        is_amount = original.schema.features[j].is_amount and original.has_direction[j]
+        if not (is_amount and 0 < place < len(stops)):
             return stops, gains
         near, far = stops[place - 1 : place + 1]
-        more = self._moves.without_tiny_moves(
-            j, self._moves.between(j, near, far, _WHERE_IT_PASSES)
-        )
+        more = moves.without_tiny_moves(j, moves.between(j, near, far, _WHERE_IT_PASSES))
         more = more[np.argsort(abs(more - near))]
         guesses = np.interp(abs(more - near), [0, abs(far - near)], gains[place - 1 : place + 1])
         return np.insert(stops, place, more), np.insert(gains, place, guesses)
