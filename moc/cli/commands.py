@@ -89,6 +89,7 @@ def compile_kernels(_: argparse.Namespace) -> int:
         )
     toy = compile_for_proofs()
     toy.path({"a": 0, "b": 0}, {"a": 300, "b": 300}, max_step=0.5)
+    toy.advise({"a": 0, "b": 0}, moc.Value(at_least=1))
     same_sum = moc.Constraints(linear=moc.Linear.constant(["a", "b"]))
     toy.explain({"a": 100, "b": 100}, moc.Value(at_least=1), constraints=same_sum)
     line = pd.DataFrame({"a": range(60)})

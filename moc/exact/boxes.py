@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from moc.common.arrays import MISSING, Floats, Ints, Mask
+from moc.exact.box_leaves import leaves_in
 from moc.exact.subproblem import inequalities_of
 from moc.models.compiled.model import CompiledModel
-from moc.models.parsing.ensemble import LEAF, SINGLE
+from moc.models.parsing.ensemble import SINGLE
 from moc.models.parsing.links import UnreadableError
 from moc.models.parsing.model import Part
 from moc.problem.problem import Problem
@@ -58,8 +59,8 @@ class Box:
         self._weights = np.vstack([each.weights for each in self._surely])
         if len(self._possibly) != len(self._surely):
             raise UnreadableError("a bound lies within rounding of the least output")
-        ends = np.sort([row[features], far], axis=0)
-        leaves, low, high = _leaves_in(compiled, row, features, *ends)
+        least, most = np.sort([row[features], far], axis=0)
+        leaves, low, high = leaves_in(compiled, row, features, least, _just_above(most))
         self._values = compiled.parsed.ensemble.values[leaves] @ self._weights.T
         self._starts = np.where(self._signs > 0, low, _just_above(-high))
         self._stops = np.where(self._signs > 0, high, _just_above(-low))
@@ -256,41 +257,6 @@ def _soft_maximum(surplus: Floats) -> Floats:
 
 def _soft_minimum(surplus: Floats) -> Floats:
     return -_soft_maximum(-surplus)
-
-
-def _leaves_in(
-    compiled: CompiledModel, row: Floats, features: Ints, low: Floats, high: Floats
-) -> tuple[Ints, Floats, Floats]:
-    """The leaves that a box reaches, and where the part of the box in each starts and stops.
-
-    All trees go down a level at a time. A part is divided wherever its node's split flips sides.
-    """
-    ensemble, sides, keys = compiled.parsed.ensemble, compiled.bin_table.sides, compiled.flip_keys
-    # A last column stands for whichever other feature a node tests.
-    axis_of = np.full(len(row), len(features))
-    axis_of[features] = np.arange(len(features))
-    nodes = ensemble.roots
-    ends = np.tile(np.pad([low, _just_above(high)], ((0, 0), (0, 1))), (len(nodes), 1, 1))
-    leaves, leaf_ends = [nodes[:0]], [ends[:0]]
-    while len(nodes):
-        is_leaf = ensemble.split[nodes] == LEAF
-        leaves.append(nodes[is_leaf])
-        leaf_ends.append(ends[is_leaf])
-        nodes, ends = nodes[~is_leaf], ends[~is_leaf]
-        split, every = ensemble.split[nodes], np.arange(len(nodes))
-        axis, ends[:, 0, -1] = axis_of[sides.feature[split]], row[sides.feature[split]]
-        ends[:, 1, -1] = _just_above(ends[:, 0, -1])
-        first = keys.searchsorted(split + 1j * ends[every, 0, axis], "right")
-        last = keys.searchsorted(split + 1j * ends[every, 1, axis])
-        parent = np.repeat(every, last - first + 1)
-        flip = np.arange(len(parent)) - parent.searchsorted(parent) + first[parent]
-        side = sides.first[split[parent]] ^ (flip - sides.starts[split[parent]]) % 2
-        nodes, ends, axis = ensemble.children[nodes[parent], side], ends[parent], axis[parent]
-        after, before = np.flatnonzero(flip > first[parent]), np.flatnonzero(flip < last[parent])
-        ends[after, 0, axis[after]] = keys.imag[flip[after] - 1]
-        ends[before, 1, axis[before]] = keys.imag[flip[before]]
-    ends = np.concatenate(leaf_ends)[:, :, :-1]
-    return np.concatenate(leaves), ends[:, 0], ends[:, 1]
 
 
 def _just_above(values: Floats) -> Floats:

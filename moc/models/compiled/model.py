@@ -1,6 +1,5 @@
 """Score encoded rows from the parsed models, with no table built and no pipeline step run."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -61,11 +60,6 @@ class CompiledModel:
             self._slope = np.zeros_like(self._curve)
             on = np.flatnonzero(~self.ends_a_bin)
             self._slope[on] = np.diff(self._curve, axis=0)[on] / np.diff(self.values)[on, None]
-
-    @cached_property
-    def flip_keys(self) -> NDArray[np.complex128]:
-        """Each flip as its split and its value, in ascending order."""
-        return self.bin_table.sides.flipped + 1j * self.bin_table.flip_values
 
     def locate(self, features: Ints, values: Floats) -> tuple[Ints, Mask]:
         """The sample at or below each value, and whether that sample can represent the value."""
