@@ -110,6 +110,12 @@ def test_the_strategies_that_were_found_serve_when_the_budget_is_spent():
     assert len(is_changed) > 1
 
 
+def test_a_row_on_the_edge_that_no_feature_moves_has_just_its_plan():
+    rules = moc.Constraints(ranges={"a": (50, 60)})
+    advice = moc.Explainer(lambda d: 0 * d.a + 300, DATA).advise(ROW, TARGET, constraints=rules)
+    assert alternatives(advice).equals(advice.rows)
+
+
 def test_the_model_itself_scores_each_alternative_of_a_model_that_is_read(monkeypatch):
     model, seen = (
         DecisionTreeRegressor(min_samples_leaf=5, random_state=0).fit(DATA, score(DATA)),

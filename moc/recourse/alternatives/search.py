@@ -8,7 +8,7 @@ settled draws new limits.
 
 import numpy as np
 
-from moc.common.arrays import Floats, Ints, Mask
+from moc.common.arrays import TINY, Floats, Ints, Mask
 from moc.models.scores import Scores
 from moc.recourse.alternatives.stops import Stops
 
@@ -90,7 +90,7 @@ class Trials:
 
     @property
     def _noise(self) -> float:
-        return _NOISE * float(self._stops.gains.max())
+        return _NOISE * float(self._stops.gains.max()) + TINY
 
     def _least_places(self) -> Ints:
         """Each trial's features go back in turn, to the first stop that leaves enough gain."""
