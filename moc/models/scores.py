@@ -57,7 +57,8 @@ class Scores:
         """The scores of some rows, and then those of others."""
         whole, start = cls.blank(sum(len(part.gap) for part in parts)), 0
         for part in parts:
-            whole[start : (start := start + len(part.gap))] = part
+            whole[start : start + len(part.gap)] = part
+            start += len(part.gap)
         return whole
 
     @classmethod

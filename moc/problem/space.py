@@ -101,6 +101,10 @@ class Space:
         allowed[allowed] = self.admits(rows[allowed])
         return actions, rows, allowed
 
+    def repair_and_apply(self, actions: Floats) -> tuple[Floats, Floats, Mask]:
+        """As ``apply``, once the joint constraints have added the changes that they need."""
+        return self.apply(self.repair_jointly(actions, 1.0 * (actions != self.x)))
+
     def admits(self, rows: Floats) -> Mask:
         """Whether each final row keeps the constraints, leaving aside those on actions."""
         allowed = self.grid.admits(rows)

@@ -261,7 +261,7 @@ def _moves(space: Space, cause: int, j: int, most: int) -> Floats:
     values = space.grid.even_values(cause, most)
     actions = np.tile(space.start, (len(values), 1))
     actions[:, cause] = values
-    _, rows, allowed = space.apply(space.repair_jointly(actions, 1.0 * (actions != space.x)))
+    _, rows, allowed = space.repair_and_apply(actions)
     return rows[allowed & (rows[:, j] != space.x[j])]
 
 

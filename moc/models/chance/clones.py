@@ -127,11 +127,14 @@ def _share_matrices(refits: list[_Refit], table: Any) -> None:
     """Encoding takes longer than scoring, so refits that encode the data alike do it once."""
     shared: list[tuple[Floats, Callable[[Any], Any]]] = []
     for refit in refits:
-        if refit.matrix not in (as_matrix, _Transformed):
-            own = refit.matrix(table)
-            alike = [matrix for seen, matrix in shared if np.array_equal(seen, own, equal_nan=True)]
-            shared += [] if alike else [(own, refit.matrix)]
-            refit.matrix = alike[0] if alike else refit.matrix
+        if refit.matrix in (as_matrix, _Transformed):
+            continue
+        own = refit.matrix(table)
+        alike = (matrix for seen, matrix in shared if np.array_equal(seen, own, equal_nan=True))
+        if matrix := next(alike, None):
+            refit.matrix = matrix
+        else:
+            shared.append((own, refit.matrix))
 
 
 def _steps_and_estimator(model: Model) -> tuple[list[Any], Any]:

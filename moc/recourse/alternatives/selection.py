@@ -11,7 +11,7 @@ from moc.models.predictor import Final, Steps
 from moc.models.scores import Scores
 from moc.problem.problem import Problem
 from moc.recourse.alternatives.search import Trials
-from moc.recourse.alternatives.stops import StopFinder, Stops, allowed_actions
+from moc.recourse.alternatives.stops import StopFinder, Stops
 from moc.recourse.margins import MarginScale
 from moc.recourse.plan_search import PlanSearch
 from moc.recourse.round_moves import RoundMoves
@@ -129,7 +129,7 @@ class AlternativeSearch:
             room = (self._rows_left - sum(map(len, found))) // (2 * to_come)
             most = _ROWS_IF_ADDITIVE if trials.is_additive else _ROWS_PER_ROUND
             proposed = trials.propose(space.start, int(np.clip(room, 0, most)))
-            actions, rows, is_allowed = allowed_actions(space, proposed)
+            actions, rows, is_allowed = space.repair_and_apply(proposed)
             if not (is_allowed.any() and self._has_time()):
                 return
             scores = yield rows[is_allowed]

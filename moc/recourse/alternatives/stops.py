@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moc.common.arrays import Floats, Ints, Mask, evenly_spread
+from moc.common.arrays import Floats, Ints, evenly_spread
 from moc.models.predictor import Steps
-from moc.problem.space import Space
 from moc.recourse.round_moves import RoundMoves
 
 _FEATURES_TRIED, _FEATURES_KEPT = 20, 10  # The plans' own features are always kept.
@@ -58,7 +57,7 @@ class StopFinder:
         owners = np.repeat(features, [len(values) for values in tried])
         actions = np.tile(space.start, (1 + len(owners), 1))
         actions[1 + np.arange(len(owners)), owners] = np.concatenate(tried)
-        _, rows, is_allowed = allowed_actions(space, actions)
+        _, rows, is_allowed = space.repair_and_apply(actions)
         rows[0], is_allowed[0] = np.where(is_allowed[0], rows[0], space.x), True
         self.spent = int(is_allowed.sum())
         margins = (yield rows[is_allowed]).margins
@@ -135,8 +134,3 @@ class StopFinder:
         planned = [j for j in self._features[: self._n_planned] if j in lines]
         others = sorted(lines.keys() - {*planned}, key=lambda j: (-lines[j][1][-1], j))
         return [*planned, *others[: max(_FEATURES_KEPT - len(planned), 0)]]
-
-
-def allowed_actions(space: Space, actions: Floats) -> tuple[Floats, Floats, Mask]:
-    """As ``Space.apply``, once the joint constraints have added the changes that they need."""
-    return space.apply(space.repair_jointly(actions, 1.0 * (actions != space.x)))
