@@ -1,6 +1,7 @@
 """Numbers that are no amounts, and text that is: what is inferred, and how it is overruled."""
 
 import numpy as np
+import optbinning
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -81,7 +82,6 @@ def test_a_function_that_fails_between_codes_is_told_the_remedy():
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_scorecard_lists_its_codes():
-    optbinning = pytest.importorskip("optbinning")
     data = X.assign(months=X.months.mask(X.index < 3, -9), region=X.region.rank(method="dense"))
     bins = optbinning.BinningProcess(list(X), categorical_variables=["region"], special_codes=[-9])
     card = optbinning.Scorecard(bins, LogisticRegression()).fit(data, 1 * (Y.median() < Y))

@@ -16,7 +16,7 @@ import pandas as pd
 from moc.common.arrays import Floats, Ints, evenly_spread
 from moc.data.tables import Container
 from moc.models.encodings import parts_of
-from moc.models.libraries import kind_of, raw_output
+from moc.models.libraries import binnings_of, kind_of, raw_output, special_codes_of
 from moc.models.model import isolate_errors
 from moc.models.parsing.pipelines import missing_codes
 
@@ -36,14 +36,12 @@ def special_codes(models: Sequence[Any], data: pd.DataFrame) -> Listed:
     """
     found: Listed = {}
     for part in (part for model in models for part in parts_of(model)):
-        for code in (code for code in missing_codes(part) if code < 0):
+        for code in (code for code in missing_codes(part) if code < 0 and not binnings_of(part)):
             for name, column in data.select_dtypes("number").items():
                 if column.count() and np.isclose(column.min(), code, atol=0):
                     found[name] = kind_of(part)[1], (code,)
         for name, binning in _binnings(part, data):
-            given = binning.special_codes
-            each = given.values() if isinstance(given, dict) else [] if given is None else given
-            if codes := tuple(code for some in each for code in np.ravel(some).tolist()):
+            if codes := special_codes_of(binning):
                 found[name] = kind_of(part)[1], codes
     return found
 
@@ -70,13 +68,10 @@ def _is_unknown(part: Any) -> bool:
 
 def _binnings(part: Any, data: pd.DataFrame) -> list[tuple[Hashable, Any]]:
     """The binning of each column, if the part is one of optbinning's."""
-    process = getattr(part, "binning_process_", part)
-    if kind_of(process) != ("optbinning", "BinningProcess"):
-        return []
-    names = list(process.variable_names)
+    binnings = binnings_of(part)
     # An array is matched by position.
-    columns = data.columns if data.columns.equals(pd.RangeIndex(len(names))) else names
-    pairs = zip(columns, map(process.get_binned_variable, names), strict=True)
+    columns = data.columns if data.columns.equals(pd.RangeIndex(len(binnings))) else binnings
+    pairs = zip(columns, binnings.values(), strict=True)
     return [(name, binning) for name, binning in pairs if name in data.columns]
 
 

@@ -21,7 +21,17 @@ _CLEAR_LEADS = {
     ("sklearn", "MLPClassifier"): _TIE,
     ("sklearn", "RandomForestClassifier"): 0,
 }
-_KNOWN = {"catboost", "imblearn", "lightgbm", "optuna_integration", "sklearn", "xgboost"}
+_KNOWN = {
+    "catboost",
+    "imblearn",
+    "lightgbm",
+    "optbinning",
+    "optuna_integration",
+    "sklearn",
+    "xgboost",
+}
+_THRESHOLDED = ("sklearn", "FixedThresholdClassifier"), ("sklearn", "TunedThresholdClassifierCV")
+SCORECARD = "optbinning", "Scorecard"
 
 
 def kind_of(model: Any) -> tuple[str, str]:
@@ -76,7 +86,7 @@ def _prints_progress(model: Any) -> bool:
 def classes_of(model: Any) -> list[Any] | None:
     if kind_of(model) == ("catboost", "CatBoost"):  # It has classes, but predicts raw scores.
         return None
-    classes = getattr(model, "classes_", None)
+    classes = getattr(wrapped_by(model) if kind_of(model) == SCORECARD else model, "classes_", None)
     return None if classes is None else np.asarray(classes, dtype=object).tolist() or None
 
 
@@ -103,10 +113,42 @@ def has_own_predict(model: Any) -> bool:
 
 def layers_of(model: Any) -> list[Any]:
     """The model and what it wraps, from the outside in, down to the estimator that predicts."""
+    return [model] if (inner := wrapped_by(model)) is None else [model, *layers_of(inner)]
+
+
+def wrapped_by(model: Any) -> Any:
+    """The next of the model's layers, or None. A calibrator of several models gives its first."""
     if kind_of(model) == ("sklearn", "FrozenEstimator"):
-        return [model, *layers_of(model.estimator)]
-    inner = [model.best_estimator_] if hasattr(model, "best_estimator_") else steps_of(model)
-    return [model, *(layers_of(inner[-1]) if inner else ())]
+        return model.estimator
+    if is_thresholded(model) or kind_of(model) == SCORECARD:
+        return getattr(model, "estimator_", model.estimator)
+    if is_calibrator(model) and hasattr(model, "calibrated_classifiers_"):
+        return model.calibrated_classifiers_[0].estimator
+    if hasattr(model, "best_estimator_"):
+        return model.best_estimator_
+    return steps[-1] if (steps := steps_of(model)) else None
+
+
+def is_thresholded(model: Any) -> bool:
+    return kind_of(model) in _THRESHOLDED
+
+
+def is_calibrator(model: Any) -> bool:
+    return kind_of(model) == ("sklearn", "CalibratedClassifierCV")
+
+
+def binnings_of(part: Any) -> dict[str, Any]:
+    """If the part is optbinning's scorecard or its binning process: the binning of each column."""
+    process = getattr(part, "binning_process_", part)
+    if kind_of(process) != ("optbinning", "BinningProcess"):
+        return {}
+    return {name: process.get_binned_variable(name) for name in process.variable_names}
+
+
+def special_codes_of(binning: Any) -> tuple[Any, ...]:
+    given = binning.special_codes
+    each = given.values() if isinstance(given, dict) else [] if given is None else given
+    return tuple(code for some in each for code in np.ravel(some).tolist())
 
 
 def probability_threshold(model: Any) -> float:

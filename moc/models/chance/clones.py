@@ -19,11 +19,12 @@ from moc.models.chance.fit_costs import MOST_BINS, MOST_TREES, Columns, families
 from moc.models.chance.learners import Learner, Scorer
 from moc.models.chance.tree_sums import TreeSum
 from moc.models.compiled.model import RawScoreModel
+from moc.models.libraries import is_calibrator
 from moc.models.model import Model
 from moc.models.parsing.ensemble import as_matrix
 from moc.models.parsing.links import UnreadableError
-from moc.models.parsing.model import ParsedModel
-from moc.models.parsing.pipelines import taken_apart
+from moc.models.parsing.model import ParsedModel, Part
+from moc.models.parsing.pipelines import taken_apart, transformed
 from moc.models.retraining import untrained
 
 if TYPE_CHECKING:
@@ -66,7 +67,11 @@ class Clone(Learner):
 
     def _as_given(self, labels: NDArray[Any]) -> NDArray[Any]:
         classes = self._model.classes
-        return np.asarray(self._model.given.classes_)[labels] if classes else labels
+        return (
+            np.asarray(getattr(self._model.given, "classes_", classes))[labels]
+            if classes
+            else labels
+        )
 
 
 def cost_of_cloning(model: Model, frame: pd.DataFrame) -> Callable[[int], float]:
@@ -104,7 +109,7 @@ class _Refit:
             parsed = ParsedModel([model], limits.READ_CELLS)
             (part,) = parsed.parts
             self._trees, self._model = TreeSum(parsed.ensemble), RawScoreModel(parsed, part)
-            self.matrix = part.matrix
+            self.matrix = partial(_after, part) if part.steps else part.matrix
 
     def margins(self, matrix: Any, edge: Edge) -> Floats:
         rows = self._trees(matrix) if self._trees else matrix
@@ -123,6 +128,11 @@ class _CloneScorer:
         return np.array([each.margins(matrices[each.matrix], self._edge) for each in self._refits])
 
 
+def _after(part: Part, table: Any) -> Floats:
+    """The matrix of a refit that has steps of its own, as the pipeline in a calibrator does."""
+    return part.matrix(transformed(table, part.steps))
+
+
 def _share_matrices(refits: list[_Refit], table: Any) -> None:
     """Encoding takes longer than scoring, so refits that encode the data alike do it once."""
     shared: list[tuple[Floats, Callable[[Any], Any]]] = []
@@ -138,19 +148,12 @@ def _share_matrices(refits: list[_Refit], table: Any) -> None:
 
 
 def _steps_and_estimator(model: Model) -> tuple[list[Any], Any]:
-    """A threshold around the estimator is left out, since the data's scores show where it lies."""
-    steps, estimator = taken_apart(model.given)
-    while "BaseThresholdClassifier" in families(estimator):
-        inner, estimator = taken_apart(getattr(estimator, "estimator_", estimator.estimator))
-        steps += inner
-    return steps, estimator
+    """A calibrator is refitted too. A threshold is left out, as the data's scores show it."""
+    return taken_apart(model.given, stops_at=is_calibrator)
 
 
 def _transformed(container: Container, steps: list[Any], frame: pd.DataFrame) -> Any:
-    table = container.wrap(frame)
-    for step in steps:
-        table = step.transform(table)
-    return table
+    return transformed(container.wrap(frame), steps)
 
 
 def _as_model(original: Model, fitted: Any) -> Model:

@@ -215,7 +215,7 @@ class RawScoreModel(Model):
 
     def predict(self, frame: Floats) -> NDArray[Any]:
         if self.classes:
-            return self.likeliest(self._link.handicapped(self._raw(frame)))
+            return np.array(self.classes, dtype=object)[self._link.winners(self._raw(frame))]
         return np.where(self.values(frame) < 0, -1, 1) if self._is_detector else self.values(frame)
 
     def values(self, frame: Floats) -> NDArray[Any]:

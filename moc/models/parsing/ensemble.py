@@ -67,6 +67,7 @@ class Estimator(NamedTuple):
     epsilon: float = DOUBLE  # the relative rounding of its arithmetic
     matrix: Callable[[Any], Floats] = as_matrix  # turns its input table into its columns
     threshold: float = 0  # as in ``Link``
+    decision_per_lead: float = 1  # turns the lead of the second class into ``decision_function``
     missing: tuple[float, ...] = ()  # the numbers that ``matrix`` may turn into missing values
 
 

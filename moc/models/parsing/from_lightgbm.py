@@ -45,6 +45,7 @@ def read(model: Any) -> Estimator:
         _LINKS.get(objective.partition(" ")[0], "identity"),
         (_tree(tree, scale, position % n_outputs) for position, tree in enumerate(trees)),
         matrix=partial(_matrix, booster.pandas_categorical or [], zero_is_missing),
+        decision_per_lead=1 / scale,
         missing=(0,) if zero_is_missing.any() else (),
     )
 

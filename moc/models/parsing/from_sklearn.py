@@ -55,7 +55,7 @@ def _booster(model: Any) -> Estimator:
         for stage in model.estimators_
         for output, member in enumerate(stage)
     )
-    return Estimator(model.n_features_in_, start, _link(model), trees)
+    return Estimator(model.n_features_in_, start, _link(model), trees, decision_per_lead=1 / scale)
 
 
 def _histogram_booster(model: Any) -> Estimator:

@@ -6,14 +6,15 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy.special import expit, logit, logsumexp, softmax
 
-from moc.common.arrays import TINY, Floats, Mask
+from moc.common.arrays import TINY, Floats, Ints, Mask
 
-Kind = Literal["identity", "exp", "logistic", "softmax", "order"]
+Kind = Literal["identity", "exp", "logistic", "softmax", "order", "calibrated"]
 """The kinds of link. With "order", all that is known is that the highest score wins."""
 
 
 ROUNDINGS = 4
 """One operation of a model, such as its link function, may be off by this many last bits."""
+_TIE = 1e-10  # A lead that is this near the threshold lies on it.
 
 
 class UnreadableError(ValueError):
@@ -56,8 +57,10 @@ class Link:
 
     kind: Kind
     n_outputs: int
-    epsilon: float  # the relative rounding of the floats that the model computes in
+    epsilon: float  # the model's relative rounding; if negative, it counts against a row
     threshold: float = 0  # the lead in raw score that the second of two classes needs to win
+    threshold_error: float = 0  # how far rounding in the model may move that threshold
+    second_wins_ties: bool = False  # Otherwise the first of equal classes wins.
 
     def __call__(self, raw: Floats) -> Floats:
         if self.kind == "softmax":
@@ -68,19 +71,36 @@ class Link:
         """The raw scores, shifted so that the class with the highest one wins."""
         return raw - self.threshold * (np.arange(self.n_outputs) == 1)
 
+    def winners(self, raw: Floats) -> Ints:
+        """The position of the class that each row gets."""
+        if not (self.threshold or self.second_wins_ties):
+            return raw.argmax(axis=1)
+        lead = np.diff(self.handicapped(raw))[:, 0]
+        return (lead > (-_TIE if self.second_wins_ties else _TIE)).astype(np.intp)
+
+    def allowance(self, raw: Floats, noise: Floats) -> Floats:
+        """How far the model's outputs may lie from ours, if its raw scores have this noise."""
+        ours = self(raw)
+        slope = 1 if self.kind == "identity" else ours if self.kind == "exp" else ours * (1 - ours)
+        noise = np.sort(noise)[-2:].sum() if self.kind == "softmax" else noise
+        return slope * noise + self.rounding(ours)
+
     def rounding(self, outputs: Any) -> Any:
         """How far the link's own arithmetic may move these outputs."""
         # A probability may be computed as 1 minus another, and so round to 0 early.
         size = abs(np.nan_to_num(outputs, posinf=0, neginf=0))
-        return self.epsilon * (ROUNDINGS * size + (self.kind in ("logistic", "softmax")))
+        return self.epsilon * (ROUNDINGS * size + (self.kind not in ("identity", "exp")))
 
     def leading(self, wanted: Mask) -> list[ScoreInequality]:
-        """The inequalities under which a wanted class scores highest. The first of equals wins."""
+        """The inequalities under which a wanted class scores highest."""
         unit, ours = np.eye(self.n_outputs), np.flatnonzero(wanted)
         handicap = self.handicapped(np.zeros(self.n_outputs))
         leads = {rival: unit[ours] - unit[rival] for rival in np.flatnonzero(~wanted)}
+        error = np.sign(self.epsilon) * self.threshold_error
         return [
-            ScoreInequality.of(lead, -lead @ handicap, ours > rival)
+            ScoreInequality.of(
+                lead, -lead @ handicap - error, (ours > rival) != self.second_wins_ties
+            )
             for rival, lead in leads.items()
         ]
 

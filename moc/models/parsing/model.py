@@ -20,8 +20,10 @@ from moc.models.parsing.pipelines import (
     has_bins,
     missing_codes,
     taken_apart,
+    transformed,
     unknown_steps,
 )
+from moc.models.parsing.wrappers import link_through
 
 _READERS = {
     "catboost": from_catboost.read,
@@ -45,10 +47,7 @@ class Part(NamedTuple):
 
     def columns(self, frame: pd.DataFrame) -> Floats:
         """The matrix that the model's estimator gets for these rows."""
-        table = self.model.container.wrap(frame)
-        for step in self.steps:
-            table = step.transform(table)
-        return self.matrix(table)
+        return self.matrix(transformed(self.model.container.wrap(frame), self.steps))
 
     def agrees(self, frame: pd.DataFrame, raw: Floats, noise: Floats) -> Mask:
         """Per row: whether the model's own answer is that of the raw scores, within their noise.
@@ -62,7 +61,7 @@ class Part(NamedTuple):
             won = pd.Index(model.classes).get_indexer(model.predict(frame))
             scores = link.handicapped(raw)
             shortfall = scores.max(axis=1) - scores[np.arange(len(raw)), won]
-            agrees = (won >= 0) & (shortfall <= noise_of_a_lead)
+            agrees = (won >= 0) & (shortfall <= noise_of_a_lead + link.threshold_error)
         if link.kind == "order":
             return agrees
         if model.is_outlier_detector:
@@ -71,10 +70,8 @@ class Part(NamedTuple):
             theirs = model.probabilities(frame) if model.classes else model.output_table(frame)
         if np.shape(theirs) != raw.shape:
             return np.zeros_like(agrees)
-        ours = link(raw)
-        slope = 1 if link.kind == "identity" else ours if link.kind == "exp" else ours * (1 - ours)
-        room = slope * (noise_of_a_lead if link.kind == "softmax" else noise) + link.rounding(ours)
-        return agrees & (abs(np.asarray(theirs) - ours) <= room).all(axis=1)
+        is_close = abs(np.asarray(theirs) - link(raw)) <= link.allowance(raw, noise)
+        return agrees & is_close.all(axis=1)
 
 
 class ParsedModel:
@@ -98,7 +95,7 @@ class ParsedModel:
         estimators = [_read(last, model) for (_, last), model in zip(apart, models, strict=True)]
         self.ensemble = Ensemble(estimators, most_cells)
         self.parts = [
-            Part(model, type(last).__name__, steps, each.matrix, _link_of(each), outputs)
+            Part(model, type(last).__name__, steps, each.matrix, _link_of(each, model), outputs)
             for model, (steps, last), each, outputs in zip(
                 models, apart, estimators, self.ensemble.outputs, strict=True
             )
@@ -164,7 +161,7 @@ def _read(last: Any, model: Model) -> Estimator:
         raise UnreadableError(
             f"{'a function' if model.is_function else name} is not read. Pass scikit-learn's "
             "trees, forests, gradient boosters or linear models, or XGBoost, LightGBM or CatBoost, "
-            "bare or in a pipeline but not subclassed"
+            "not subclassed. They may be in a pipeline, a threshold, a calibrator or a Scorecard"
         )
     try:
         estimator = reader(last)
@@ -190,5 +187,6 @@ def _for_two_classes(estimator: Estimator) -> Estimator:
     )
 
 
-def _link_of(estimator: Estimator) -> Link:
-    return Link(estimator.link, len(estimator.intercept), estimator.epsilon, estimator.threshold)
+def _link_of(estimator: Estimator, model: Model) -> Link:
+    link = Link(estimator.link, len(estimator.intercept), estimator.epsilon, estimator.threshold)
+    return link_through(layers_of(model.given), link, estimator.decision_per_lead)

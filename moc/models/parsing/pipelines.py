@@ -4,14 +4,23 @@ The steps are run and never parsed, so what matters is whether they treat each c
 """
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from moc.models.libraries import kind_of, layers_of, probability_threshold, steps_of, unwrapped
+from moc.models.libraries import (
+    SCORECARD,
+    binnings_of,
+    kind_of,
+    layers_of,
+    probability_threshold,
+    special_codes_of,
+    steps_of,
+    unwrapped,
+)
 
 # These transformers of scikit-learn are known to treat each column alone.
 _BY_COLUMN = {
@@ -33,13 +42,29 @@ _BY_COLUMN = {
 _MONOTONE = (None, np.log, np.log1p, np.log2, np.log10, np.sqrt, np.cbrt, np.exp, np.arcsinh)
 
 
-def taken_apart(model: Any) -> tuple[list[Any], Any]:
-    """The steps that act on a table in turn, and the estimator that gets the result."""
-    model = unwrapped(model)
-    if kind_of(model)[0] not in ("sklearn", "imblearn") or not (steps := steps_of(model)):
-        return [], model
-    inner, estimator = taken_apart(steps[-1])
-    return [step for step in steps[:-1] if _acts(step)] + inner, estimator
+def taken_apart(
+    model: Any, stops_at: Callable[[Any], bool] = lambda _: False
+) -> tuple[list[Any], Any]:
+    """The steps that act on a table in turn, and the estimator that gets the result.
+
+    A scorecard is a step of its own estimator. Thresholds and calibrators are passed over.
+    """
+    steps: list[Any] = []
+    for layer in layers_of(model):
+        is_subclass = steps_of(layer) and kind_of(layer)[0] not in ("sklearn", "imblearn")
+        if is_subclass or stops_at(layer):
+            break
+        steps += [layer] if kind_of(layer) == SCORECARD else filter(_acts, steps_of(layer)[:-1])
+    return steps, layer
+
+
+def transformed(table: Any, steps: Sequence[Any]) -> Any:
+    for step in steps:
+        if kind_of(step) == SCORECARD:  # It has no public method that gives its estimator's input.
+            table = step._transform(table, None, step._metric_special, step._metric_missing)
+        else:
+            table = step.transform(table)
+    return table
 
 
 def unknown_steps(step: Any) -> Iterator[str]:
@@ -49,6 +74,8 @@ def unknown_steps(step: Any) -> Iterator[str]:
         if (library, name) == ("sklearn", "FunctionTransformer"):
             if part.func not in _MONOTONE:
                 yield f"{name}({getattr(part.func, '__name__', 'function')})"
+        elif library == "optbinning" and binnings_of(part):
+            continue
         elif library != "sklearn" or not (name in _BY_COLUMN or hasattr(part, "get_support")):
             yield name
 
@@ -79,14 +106,19 @@ def columns_of_unknown_steps(steps: Sequence[Any], columns: pd.Index) -> set[Has
 
 
 def has_bins(steps: Sequence[Any]) -> bool:
-    """Whether a step spreads a number over columns that each cover only a part of its range."""
-    names = {kind_of(part)[1] for step in steps for part in _innermost(step)}
-    return not names.isdisjoint(("KBinsDiscretizer", "SplineTransformer"))
+    """Whether a step cuts a number's range into parts, and treats each in its own way."""
+    return any(
+        binnings_of(part) or kind_of(part)[1] in ("KBinsDiscretizer", "SplineTransformer")
+        for step in steps
+        for part in _innermost(step)
+    )
 
 
 def missing_codes(*steps: Any) -> Iterator[float]:
-    """The numbers that an imputer or XGBoost takes for missing."""
+    """The numbers that an imputer, a binning or XGBoost takes for missing."""
     for part in (part for step in steps for part in _innermost(step)):
+        for binning in binnings_of(part).values():
+            yield from (float(c) for c in special_codes_of(binning) if isinstance(c, Real))
         code = getattr(part, "missing_values", getattr(part, "missing", None))
         if isinstance(code, Real) and math.isfinite(code):
             yield float(code)
