@@ -17,6 +17,7 @@ from moc.results.advice import Advice
 from moc.results.counterfactuals import Counterfactuals
 from moc.results.explanations import Explanations
 from moc.results.pareto_set import ParetoSet
+from moc.results.review import Review
 from moc.search.budget import Search
 
 __version__ = version("moc-counterfactuals")
@@ -32,6 +33,7 @@ __all__ = [
     "Path",
     "PerRow",
     "Probability",
+    "Review",
     "Search",
     "SharedActions",
     "Value",

@@ -51,6 +51,9 @@ from moc.results.collect import as_given
 from moc.results.counterfactuals import Counterfactuals, result_behind
 from moc.results.explanations import Explanations
 from moc.results.pareto_set import ParetoSet
+from moc.results.review import Review
+from moc.review.assess import assess
+from moc.review.ways_out import Batches
 from moc.search.budget import Search, as_search
 from moc.views.plots.surface import compute_surface, plot_surface
 
@@ -441,6 +444,51 @@ class Explainer:
         arguments = SavedArguments(make_jobs, self._schema, rows, options)
         front = find_front(arguments.people(rows), k)
         return SharedActions(arguments, front, front.default)
+
+    def review(
+        self,
+        rows: Any,
+        target: Any,
+        *,
+        constraints: Constraints | PerRow | None = None,
+        effort: Mapping[Any, Any] | OfChanges | PerRow | None = None,
+        protected: Names | None = None,
+        letters: Explanations[Advice] | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+        progress: bool = False,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> Review:
+        """One document on the model: who has no way out, which groups bear more, and its faults.
+
+        Parameters
+        ----------
+        rows
+            A table of people, of whom at least 20 miss the target. A few hundred show far more.
+        target, constraints, effort, random_state, n_jobs, progress, checkpoint
+            As for ``advise_many``.
+        protected
+            The columns of ``rows`` that should not matter, whether or not the model takes them.
+            By default, those that advice recognises. Plans leave them alone.
+        letters : Explanations
+            An earlier batch from ``advise_many``, whose plans are checked under this model.
+
+        Returns
+        -------
+        Review
+
+        Examples
+        --------
+        >>> people = pd.DataFrame({"income": range(40), "debt": 20})
+        >>> explainer.review(people, target).summary().status.unique().tolist()
+        ['found']
+        """
+        rows = self._as_rows(rows)
+        jobs = self._advice_jobs(
+            rows, target, constraints, effort, random_state=random_state, progress=progress
+        )
+        batches = Batches(n_jobs, progress, checkpoint, self._weights, compile_for_proofs)
+        return Review(assess(jobs, rows, self._dataset, protected, letters, batches))
 
     def reasons(
         self, row: Any, target: Any, *, constraints: Constraints | None = None, k: int = N_REASONS

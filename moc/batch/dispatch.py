@@ -48,19 +48,25 @@ def run_batch(
     n_jobs: int | None,
     progress: bool,
     checkpoint: Checkpoint | None,
+    positions: Sequence[int] | None = None,
 ) -> list[Result]:
-    """A result for each row. ``jobs`` has one job for all the rows, or one for each."""
+    """A result for each row, or for those at ``positions``.
+
+    ``jobs`` has one job for all the rows, or one for each.
+    """
     if jobs:
         rows = select_columns(rows, jobs[0].dataset.schema.template.columns, "rows")
     results = checkpoint.load() if checkpoint else {}
-    pending = [position for position in range(len(rows)) if position not in results]
-    with tqdm(total=len(rows), initial=len(results), unit="row", disable=not progress) as bar:
+    positions = range(len(rows)) if positions is None else positions
+    pending = [position for position in positions if position not in results]
+    n_done = len(positions) - len(pending)
+    with tqdm(total=len(positions), initial=n_done, unit="row", disable=not progress) as bar:
         for finished in _run(jobs, rows, pending, n_jobs):
             if checkpoint:
                 checkpoint.save(finished)
             results |= finished
             bar.update(len(finished))
-    return [results[position] for position in range(len(rows))]
+    return [results[position] for position in positions]
 
 
 def _run(

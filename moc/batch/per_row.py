@@ -60,7 +60,7 @@ def for_each_row(
             return [check(given)]
     if rows is None:
         raise TypeError(
-            f"{where} is for explain_many and advise_many, and for shared_actions. "
+            f"{where} is for explain_many and advise_many, and for shared_actions and review. "
             "Give this row's own value."
         )
     # The key is a value's identity, so that rows which share a value share the work.

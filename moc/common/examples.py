@@ -15,6 +15,13 @@ FRONT = (*EXPLAINER, "front = explainer.explain(row, target)")
 ADVICE = (*EXPLAINER, "advice = explainer.advise(row, target)")
 BATCH = (*EXPLAINER, "batch = explainer.explain_many(data, target)")
 SHARED = (*EXPLAINER, "shared = explainer.shared_actions(data, target, k=1)")
+REVIEW = (
+    "import moc, pandas as pd",
+    'people = pd.DataFrame({"income": list(range(60)) * 2, "sex": ["f"] * 60 + ["m"] * 60})',
+    'lender = moc.Explainer(lambda d: d.income + 25 * (d.sex == "m"), people)',
+    'target, rules = moc.Value(at_least=55), moc.Constraints(max_shift={"income": 30})',
+    "review = lender.review(people, target, constraints=rules)",
+)
 PATH = (*EXPLAINER, 'path = explainer.path(row, {"income": 30, "debt": 5}, max_step=0.15)')
 PROBLEM = (*EXPLAINER, "problem = explainer.problem(row, target)")
 

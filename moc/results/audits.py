@@ -3,26 +3,33 @@
 The means by group, with their confidence intervals, also serve ``SharedActions``.
 """
 
+import math
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from moc.common.arrays import MISSING, Mask
+from moc.common.arrays import MISSING, Floats, Mask
 from moc.common.checks import as_dict, require_known
 from moc.data.schema import Schema
+from moc.models.model import Model
+from moc.models.predictor import Predictor
 from moc.problem.constraints.clauses import Clause
 from moc.problem.objectives import DISTANCE, N_CHANGES
 from moc.results import selection
 from moc.results.result import ACTION, Result
 
+Groups: TypeAlias = pd.Series | pd.DataFrame
+"""A label for each row, or one in each of several columns."""
+
 _SIGNS = {"increase": 1, "decrease": -1}
 MEASURES = ("share_need", "share_found", "distance", "n_changes")
 _RESAMPLES = 2000  # With this many, 50 resamples lie beyond each end of a 95% interval.
-_RESAMPLES_AT_ONCE = 100  # This bounds the memory.
+_RESAMPLES_AT_ONCE = _RESULTS_AT_ONCE = 100  # These bound the memory.
 
 
 def summary(results: Sequence[Result], are_advice: bool = False) -> pd.DataFrame:
@@ -102,7 +109,7 @@ def feature_counts(results: Sequence[Result], schema: Schema) -> pd.DataFrame:
 
 
 def by_group(
-    results: Sequence[Result], groups: pd.Series, confidence: float, seed: int
+    results: Sequence[Result], groups: Groups, confidence: float, seed: int
 ) -> pd.DataFrame:
     people = summary([*map(without_fills, results)])
     people["fills"] = [_fills(result)[:1].any() for result in results]
@@ -112,6 +119,21 @@ def by_group(
         distance_unfilled=[p.distance[(p.status == "found") & ~p.fills].mean() for p in parts],
         n_none_exists=[int((part.status == "none_exists").sum()) for part in parts],
     )
+
+
+def shares_accepting(results: Sequence[Result], models: Sequence[Model]) -> Floats:
+    """For all the results' rows in turn, the share of the models that meet their target."""
+    predictor, starts = Predictor(models), np.cumsum([0, *map(len, results)])
+    alike, shares = defaultdict(list), np.zeros(starts[-1])
+    for i, result in enumerate(results):
+        if len(result):
+            alike[result.question.target, result.original.schema].append(i)
+    for (target, _), members in alike.items():
+        for part in np.array_split(members, math.ceil(len(members) / _RESULTS_AT_ONCE)):
+            table = pd.concat([results[i].rows() for i in part], ignore_index=True)
+            places = np.concatenate([np.arange(*starts[i : i + 2]) for i in part])
+            shares[places] = predictor.score(predictor.check(target), table).n_agreeing
+    return shares / len(models)
 
 
 def expected_signs(expected: Any, schema: Schema) -> dict[Hashable, str]:
@@ -144,8 +166,8 @@ def surprises(
     return table.astype({"position": int}).assign(**counts)
 
 
-def as_groups(groups: Any, rows: pd.DataFrame, schema: Schema) -> pd.Series:
-    """A group label for each row, from the name of a column or from the labels themselves."""
+def as_groups(groups: Any, rows: pd.DataFrame, schema: Schema) -> Groups:
+    """A group label for each row, from the names of columns or from the labels themselves."""
     one_hot = {f.name: f for f in schema.features if f.kind == "one-hot"}
     names = [*one_hot, *rows.columns]
     if np.isscalar(groups) or (isinstance(groups, tuple) and groups in names):
@@ -153,7 +175,18 @@ def as_groups(groups: Any, rows: pd.DataFrame, schema: Schema) -> pd.Series:
         if feature := one_hot.get(groups):
             return pd.Series(map(feature.value, feature.encode(rows)))
         return schema.respelt(rows)[groups]
+    if isinstance(groups, list) and _are_columns(groups, names, len(rows)):
+        return pd.DataFrame({name: as_groups(name, rows, schema).array for name in groups})
     return one_per_row(groups, rows, "groups", "labels")
+
+
+def _are_columns(given: list[Any], names: list[Hashable], n_rows: int) -> bool:
+    """A list with an entry for each row holds labels, unless it is plainly one of names."""
+    is_known = [isinstance(each, Hashable) and each in names for each in given]
+    if len(given) != n_rows:
+        return any(is_known)
+    is_text = all(isinstance(each, str) for each in given)
+    return any(is_known) and all(is_known) and is_text and len(set(given)) == len(given)
 
 
 def one_per_row(given: Any, rows: pd.DataFrame, option: str, what: str) -> pd.Series:
@@ -170,9 +203,7 @@ def one_per_row(given: Any, rows: pd.DataFrame, option: str, what: str) -> pd.Se
     return pd.Series(given)
 
 
-def group_means(
-    people: pd.DataFrame, groups: pd.Series, confidence: float, seed: int
-) -> pd.DataFrame:
+def group_means(people: pd.DataFrame, groups: Groups, confidence: float, seed: int) -> pd.DataFrame:
     """Each group's counts and ``MEASURES``, with confidence intervals.
 
     ``people`` has a line per person, with the columns ``status``, ``distance`` and ``n_changes``.
@@ -186,7 +217,7 @@ def group_means(
         record: dict[str, Any] = count_statuses(members.status.tolist())
         samples = (need, found[need], members.distance[found], members.n_changes[found])
         for name, sample in zip(MEASURES, samples, strict=True):
-            estimate = _mean_with_interval(sample.to_numpy(), confidence, rng)
+            estimate = mean_with_interval(sample.to_numpy(), confidence, rng)
             record |= dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
         records.append(record)
     columns = [*count_statuses([]), *(m + end for m in MEASURES for end in ("", "_low", "_high"))]
@@ -203,11 +234,15 @@ def count_statuses(statuses: Sequence[str]) -> dict[str, int]:
     }
 
 
-def members_of(people: pd.DataFrame, groups: pd.Series) -> tuple[pd.Index, list[pd.DataFrame]]:
+def members_of(people: pd.DataFrame, groups: Groups) -> tuple[pd.Index, list[pd.DataFrame]]:
     """The sorted group labels, and each group's lines of ``people``."""
-    codes, labels = pd.factorize(groups, sort=True, use_na_sentinel=False)
-    index = pd.Index(labels, name="group", tupleize_cols=False)
-    return index, [people[codes == code] for code in range(len(labels))]
+    if isinstance(groups, pd.DataFrame):
+        grouped = groups.groupby(list(groups), dropna=False, observed=True)
+        codes, index = grouped.ngroup().to_numpy(), grouped.size().index
+    else:
+        codes, labels = pd.factorize(groups, sort=True, use_na_sentinel=False)
+        index = pd.Index(labels, name="group", tupleize_cols=False)
+    return index, [people[codes == code] for code in range(len(index))]
 
 
 def _fills(result: Result) -> Mask:
@@ -275,7 +310,7 @@ def _moves_against(strategies: Result, expected: dict[Hashable, str]) -> Iterato
                 yield i, j, name, *move
 
 
-def _mean_with_interval(
+def mean_with_interval(
     sample: NDArray[Any], confidence: float, rng: np.random.Generator
 ) -> list[float]:
     """A share gets Wilson's interval. A mean gets the bootstrap's, widened for a small sample."""

@@ -12,10 +12,12 @@ from moc.common.arrays import Mask
 from moc.common.checks import as_positions, as_seed, spellchecked
 from moc.common.examples import BATCH, examples_start_with
 from moc.data.schema import Schema
-from moc.results import allocation, audits
+from moc.models.model import as_models
+from moc.results import allocation, audits, storage
 from moc.results.advice import Advice
 from moc.results.audits import as_groups
 from moc.results.counterfactuals import Counterfactuals
+from moc.results.pareto_set import ParetoSet
 from moc.views.plots import audits as plots
 
 if TYPE_CHECKING:
@@ -111,6 +113,34 @@ class Explanations(Sequence[Item]):
             return pd.DataFrame(columns=["row", *columns])
         return self._labelled(pd.concat(tables, ignore_index=True)[columns])
 
+    def holds_under(self, models: Any) -> pd.Series:
+        """For each row's counterfactuals or plans, the share of these models that accept them.
+
+        ``Explainer.review`` also checks the ranges of plans.
+
+        Parameters
+        ----------
+        models
+            One model or a list, such as ``refit`` gives.
+
+        Returns
+        -------
+        Series
+            Its index has each ``row``'s label, and the ``counterfactual``'s position in that item.
+
+        Examples
+        --------
+        >>> batch.holds_under(lambda d: d.income - 2 * d.debt + 1).groupby("row").max().tolist()
+        [1.0, 1.0, 1.0, 1.0]
+        """
+        shown = [item._result for item in self._items]
+        shares = audits.shares_accepting(shown, as_models(models, self._schema))
+        sizes = np.array([len(result) for result in shown], dtype=np.intp)
+        positions = [position for size in sizes for position in range(size)]
+        labels = self._rows.index.to_flat_index().repeat(sizes)
+        index = pd.MultiIndex.from_arrays([labels, positions], names=["row", "counterfactual"])
+        return pd.Series(shares, index, name="holds")
+
     def allocate(self, budget: float, *, cost: str, value: Any = None) -> pd.DataFrame:
         """Who gets what under one budget: at most one counterfactual per row.
 
@@ -178,8 +208,8 @@ class Explanations(Sequence[Item]):
         Parameters
         ----------
         groups
-            A column of the rows, which need not be a feature, or one label per row. A Series is
-            matched by its index.
+            A column of the rows, which need not be a feature; a list of columns, for each of their
+            combinations; or one label per row. A Series is matched by its index.
         confidence
             The confidence level of the intervals.
         random_state
@@ -288,6 +318,43 @@ class Explanations(Sequence[Item]):
         """
         table = self.surprises(expected)
         return plots.plot_surprises(table, expected, audits.denominators(self._results), ax)
+
+    def to_json(self) -> str:
+        """Strict, versioned JSON, with every result and the rows in all their columns.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> batch.to_json()[:40]
+        '{"format":"moc.Explanations","version":1'
+        """
+        wholes = [i._whole if isinstance(i, Advice) else i._choices for i in self._items]
+        return storage.batch_to_json(wholes, self._rows, self._schema, self._are_advice)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Explanations[Any]:
+        """Restore exactly what ``to_json`` stored.
+
+        Parameters
+        ----------
+        text
+            The JSON itself.
+
+        Returns
+        -------
+        Explanations
+
+        Examples
+        --------
+        >>> moc.Explanations.from_json(batch.to_json()).summary().equals(batch.summary())
+        True
+        """
+        results, rows, schema, are_advice = storage.batch_from_json(text)
+        items = [(Advice if are_advice else ParetoSet)(result) for result in results]
+        return Explanations(items, rows, schema, are_advice)
 
     def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
         table.insert(0, "row", self._rows.index.to_flat_index()[table["position"]])

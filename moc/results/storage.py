@@ -1,5 +1,6 @@
 """Results as strict, versioned JSON. ``docs/storage.md`` describes the format."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -41,6 +42,7 @@ from moc.results.result import (
 
 # Each is the name of a format and its newest version.
 FRONT, ADVICE = ("moc.ParetoSet", 2), ("moc.Advice", 1)
+BATCH, REVIEW = ("moc.Explanations", 1), ("moc.Review", 1)
 # Every stored result has these sections.
 _VERSION_1 = (
     "status error target constraints seed search versions original changes objectives predictions "
@@ -75,6 +77,36 @@ def to_json(result: Result) -> str:
 def from_json(text: str | bytes, kind: tuple[str, int]) -> Result:
     stored, _version = envelope.unseal(text, *kind)
     return load_result(stored, _load_schema(stored["schema"]))
+
+
+def batch_to_json(
+    results: Sequence[Result], rows: pd.DataFrame, schema: Schema, are_advice: bool
+) -> str:
+    content = {"advice": are_advice, "rows": dump_frame(rows), "schema": _dump_schema(schema)}
+    _require_readable_dtypes(schema.template)
+    return envelope.seal(*BATCH, content | {"results": [*map(dump_result, results)]})
+
+
+def batch_from_json(text: str | bytes) -> tuple[list[Result], pd.DataFrame, Schema, bool]:
+    stored, _version = envelope.unseal(text, *BATCH)
+    schema = _load_schema(stored["schema"])
+    results = [load_result(each, schema) for each in stored["results"]]
+    return results, load_frame(stored["rows"]), schema, stored["advice"]
+
+
+def dump_frame(frame: pd.DataFrame) -> dict[str, Any]:
+    _require_readable_dtypes(frame)
+    return {
+        "index": dump_index(frame.index),
+        "columns": dump_index(frame.columns),
+        "dtypes": [dump_dtype(dtype) for dtype in frame.dtypes],
+        "cells": [dump_cells(column.array) for _, column in frame.items()],
+    }
+
+
+def load_frame(stored: dict[str, Any]) -> pd.DataFrame:
+    dtypes = map(load_dtype, stored["dtypes"])
+    return _frame_of(stored, load_index(stored["columns"]), dtypes)
 
 
 def dump_result(result: Result) -> dict[str, Any]:
@@ -228,13 +260,16 @@ def _load_original(stored: dict[str, Any], schema: Schema) -> Original:
     if all(stored["cells"]):  # A row that failed has no cells.
         own = [load_cell(column[0]) for column in stored["cells"]]
         schema = schema.with_levels_of(pd.Series(own, schema.template.columns, object))
-    template = schema.template
+    return Original(schema, _frame_of(stored, schema.template.columns, schema.template.dtypes))
+
+
+def _frame_of(stored: dict[str, Any], columns: pd.Index, dtypes: Iterable[Any]) -> pd.DataFrame:
+    """The table of the stored ``cells`` and ``index``."""
     arrays = [
-        cast(pd.Series(load_cells(column), dtype=object), dtype, name)
-        for column, (name, dtype) in zip(stored["cells"], template.dtypes.items(), strict=True)
+        cast(pd.Series(load_cells(cells), dtype=object), dtype, name)
+        for cells, name, dtype in zip(stored["cells"], columns, dtypes, strict=True)
     ]
-    frame = assemble(arrays, template.columns).set_axis(load_index(stored["index"]))
-    return Original(schema, frame.copy())
+    return assemble(arrays, columns).set_axis(load_index(stored["index"])).copy()
 
 
 def _require_readable_dtypes(frame: pd.DataFrame) -> None:

@@ -339,13 +339,16 @@ class Only(ManyUnchanged):
 class Protected(ManyUnchanged):
     """No action changes a protected feature, unless a constraint before this one names it."""
 
+    also: tuple[int, ...] = ()  # the positions of those that the schema does not recognise
     is_stated = False
 
     def describe(self) -> list[Clause]:
         return [Clause.text("protected features stay as they are")]
 
     def parts(self, bounds: Bounds) -> Sequence[Constraint]:
-        is_kept = bounds.schema.is_protected & ~bounds.is_named
+        is_protected = bounds.schema.is_protected.copy()
+        is_protected[list(self.also)] = True
+        is_kept = is_protected & ~bounds.is_named
         return [Unchanged(bounds.schema.names[j], "protected") for j in np.flatnonzero(is_kept)]
 
 

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ from moc.problem.targets import Target
 from moc.recourse.advice import AdviceJob
 from moc.recourse.shared.actions import Action, Actions
 from moc.search.run import run_together
+
+T = TypeVar("T")
 
 _CELLS_PER_CALL = 2_000_000  # This bounds the memory.
 _PEOPLE_AT_ONCE = 250  # Each person's problem takes some 50 kB.
@@ -64,12 +67,23 @@ class People:
         self, actions: Sequence[Action], order: Ints | None = None
     ) -> Iterator[tuple[int, Trial | Exception]]:
         """Yield each person's position and trial, or the error if that row raises."""
+        return self.each(partial(try_out, actions=actions), order)
+
+    def each(
+        self, ask: Callable[[list[Person]], list[T | Exception]], order: Ints | None = None
+    ) -> Iterator[tuple[int, T | Exception]]:
+        """Yield each person's position and answer. ``ask`` answers for many people at once."""
         order = np.arange(len(self.rows)) if order is None else order
         for start in range(0, len(order), _PEOPLE_AT_ONCE):
             asked = dict(self._persons(order[start : start + _PEOPLE_AT_ONCE]))
             persons = {i: each for i, each in asked.items() if isinstance(each, Person)}
             yield from ((i, error) for i, error in asked.items() if isinstance(error, Exception))
-            yield from zip(persons, try_out([*persons.values()], actions), strict=True)
+            yield from zip(persons, ask([*persons.values()]), strict=True)
+
+    def only(self, positions: Ints, **changes: Any) -> "People":
+        """Some of the people, with any changes to the fields of their jobs."""
+        jobs = [self.jobs[i] for i in positions] if self.jobs[1:] else self.jobs
+        return People([replace(job, **changes) for job in jobs], self.rows.iloc[positions])
 
     def _persons(self, positions: Ints) -> Iterator[tuple[int, Person | Exception]]:
         rows: list[Any]
@@ -116,14 +130,20 @@ def try_out(persons: Sequence[Person], actions: Sequence[Action]) -> list[Trial 
     """
     if not persons:
         return []
-    schema = persons[0].problem.space.original.schema
-    laid_out = Actions(actions, schema.features)
-    size = max(_CELLS_PER_CALL // ((1 + len(actions)) * schema.template.shape[1]), 1)
-    trials: list[Trial | Exception] = []
-    for start in range(0, len(persons), size):
-        part = persons[start : start + size]
-        trials += run_together([(each.problem, _trial(each, laid_out)) for each in part])
-    return trials
+    laid_out = Actions(actions, persons[0].problem.original.schema.features)
+    return in_shared_calls(persons, partial(_trial, actions=laid_out), 1 + len(actions))
+
+
+def in_shared_calls(
+    persons: Sequence[Person], steps: Callable[[Person], Steps[T]], n_rows: int
+) -> list[T | Exception]:
+    """Run the steps for each person. They ask the model about up to ``n_rows`` rows at a time."""
+    width = persons[0].problem.original.frame.shape[1] if persons else 1
+    size = max(_CELLS_PER_CALL // (n_rows * width), 1)
+    parts = (persons[start : start + size] for start in range(0, len(persons), size))
+    return [
+        answer for part in parts for answer in run_together([(p.problem, steps(p)) for p in part])
+    ]
 
 
 def assign(people: People, actions: Sequence[Action]) -> Assignment:

@@ -46,7 +46,7 @@ class Report:
         self._rule = _BY_EFFORT_AND_SAFETY if is_cautious else _BY_EFFORT
         self._wording, self._has_one_target = wording, has_one_target
         self._moves = [[*map(self._move, action)] for action in actions]
-        self._sentences = [capitalised(wording.listed(moves)) for moves in self._moves]
+        self.sentences = [capitalised(wording.listed(moves)) for moves in self._moves]
         self._served = summary[summary.status == "found"]
         self._takers = [self._served[self._served.action == i] for i in range(len(actions))]
         self._n_met, self._n_failed = (
@@ -57,11 +57,11 @@ class Report:
         self._n_left = self._n_need - len(self._served) - self._n_failed
 
     def as_text(self) -> str:
-        lines = [self._headline() + (":" if self._sentences else ".")]
-        actions = zip(self._sentences, self._takers, strict=True)
+        lines = [self._headline() + (":" if self.sentences else ".")]
+        actions = zip(self.sentences, self._takers, strict=True)
         for number, (sentence, takers) in enumerate(actions, start=1):
             lines.append(f"{number}. {sentence}: {self._cases_with_share(len(takers))}.")
-        if self._sentences:
+        if self.sentences:
             changes = f"{self._served.n_changes.mean():.1f}".removesuffix(".0")
             lines.append(
                 f"{capitalised(self._rule)}, which takes "
@@ -75,7 +75,7 @@ class Report:
         else:
             lines.append("Loosen a constraint, or allow longer actions with max_changes.")
         others = {
-            "No action works for {}.": self._n_left * bool(self._sentences),
+            "No action works for {}.": self._n_left * bool(self.sentences),
             "{} could not be assessed.": self._n_failed,
             "Left out: {} that already met the target.": self._n_met,
         }
@@ -99,7 +99,7 @@ class Report:
                 notes.append(self._cases_with_share(n))
         n_lines = max(label.count("\n") + 1 for label in labels)
         ax = style.axes(ax, 11, style.height_for(len(labels), each=0.3 + 0.2 * n_lines))
-        n_actions = len(self._sentences)
+        n_actions = len(self.sentences)
         colours = [style.BLUE] * n_actions + [style.GREY] * (len(labels) - n_actions)
         shares = np.divide(counts, self._n_need)
         ax.bar_label(ax.barh(range(len(labels)), shares, 0.6, color=colours), notes, padding=4)
@@ -111,7 +111,7 @@ class Report:
         return ax
 
     def _headline(self) -> str:
-        wording, n_actions = self._wording, len(self._sentences)
+        wording, n_actions = self._wording, len(self.sentences)
         effect = f"make {wording.subject()} {wording.goal()}"
         effect = effect if self._has_one_target else "meet the target"
         cases = _count(self._n_need, "case")

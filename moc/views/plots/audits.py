@@ -63,7 +63,10 @@ def _draw_measure(
     rows = np.arange(len(table))
     ax.hlines(rows, table[f"{measure}_low"], table[f"{measure}_high"], style.BLUE, clip_on=False)
     ax.plot(table[measure], rows, "o", color=style.BLUE, clip_on=False)
-    names = ["missing" if pd.isna(group) is True else group for group in table.index]
+    names = [
+        ", ".join("missing" if pd.isna(part) is True else str(part) for part in group)
+        for group in table.index.to_frame().itertuples(index=False)
+    ]
     style.label_rows(ax, names, [f" (n = {count:,})" for count in table[denominator]])
     is_signed = (table[[measure, f"{measure}_low"]] < 0).any(axis=None)
     ax.set_xlim(None if is_signed else 0, 1 if title.startswith("share") else None)

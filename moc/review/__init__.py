@@ -1,0 +1,1 @@
+"""Work out what ``Explainer.review`` reports. ``assess.py`` puts the parts together."""

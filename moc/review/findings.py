@@ -1,0 +1,147 @@
+"""The faults that single changes show: protected features, proxies, blanks and reversals."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from moc.common.arrays import Floats, Ints, Mask
+from moc.review.columns import Column
+from moc.review.proxies import Proxy, proxies
+from moc.review.variations import Variations
+from moc.views.wording import Wording
+
+# Any model with trees tips a few people on the edge. A finding needs so many, and this share.
+_LEAST_PEOPLE, _LEAST_SHARE = 3, {"proxy": 0.02, "blank": 0.01, "reversal": 0.03}
+# These are in standard deviations of the data's scores.
+_CLEAR_TURN = 0.5  # by which a person's score must rise, and then fall
+_CLEAR_RELIANCE = 0.25  # by which a proxy must move the mean score
+_KINDS = "protected", "proxy", "blank", "reversal"
+
+
+class _Finding(NamedTuple):
+    kind: str
+    feature: int
+    people: Mask
+    person: int  # the example
+    changes: Ints  # what the example tries
+
+
+def findings(
+    variations: Variations, columns: Sequence[Column]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table of findings, and the rows of their examples."""
+    people = variations.people
+    predicted = proxies(columns, people.dataset)
+    found = [
+        each
+        for j in np.unique(variations.changes.features).tolist()
+        for each in _findings_on(variations, j, columns[j].is_protected, j in predicted)
+        if each.people.sum() >= _least_people(each.kind, len(people.rows))
+    ]
+    lines, examples = list[tuple[object, ...]](), {}
+    for each in sorted(found, key=lambda each: (_KINDS.index(each.kind), -each.people.sum())):
+        table, scores, question = variations.example(each.person, each.changes)
+        expected = [False, *variations.meets[each.person, each.changes]]
+        if (scores.gap == 0).tolist() == expected:
+            wording = Wording(question)
+            outcomes = [*map(wording.outcome, scores.prediction, scores.probability)]
+            text = _text(each, variations, predicted.get(each.feature), outcomes, wording)
+            examples[len(lines)] = table
+            lines.append((each.kind, people.schema.names[each.feature], each.people.sum(), text))
+    dtypes = {"kind": str, "feature": object, "n_rows": int, "text": str}
+    table = pd.DataFrame(lines, columns=list(dtypes), dtype=object).astype(dtypes)
+    rows = pd.concat(examples or {0: people.schema.template}, names=["finding", "step"])
+    return table, rows
+
+
+def _least_people(kind: str, n: int) -> float:
+    return max(_LEAST_PEOPLE, _LEAST_SHARE[kind] * n) if kind in _LEAST_SHARE else 1
+
+
+def _findings_on(
+    variations: Variations, j: int, is_protected: bool, is_proxy: bool
+) -> Iterator[_Finding]:
+    changes, people = variations.changes, variations.people
+    scale = people.jobs[0].scale
+    spread = scale.data_scores[0].spread if scale.edges else np.inf
+    values, blanks = (
+        np.flatnonzero((changes.features == j) & (changes.is_blank == b)) for b in (False, True)
+    )
+    curves = variations.margins[:, values]
+    curves = curves[~np.isnan(curves).any(axis=1)]
+    if is_protected:
+        yield from _flips("protected", j, variations, values)
+    elif is_proxy and curves.size and np.ptp(curves.mean(axis=0)) >= _CLEAR_RELIANCE * spread:
+        yield from _flips("proxy", j, variations, values)
+    yield from _flips("blank", j, variations, blanks)
+    # A target with two ends is overshot by any number that helps, which is no fault.
+    has_one_end = not any(job.scale.is_interval for job in people.jobs)
+    if people.schema.features[j].is_amount and has_one_end and len(values) > 2:
+        yield from _reversals(j, variations, values, _CLEAR_TURN * spread)
+
+
+def _flips(kind: str, j: int, variations: Variations, tried: Ints) -> Iterator[_Finding]:
+    """The people whom any of these changes brings to the target, if there are any."""
+    meets = variations.meets[:, tried]
+    if meets.any():
+        best = tried[meets.sum(axis=0).argmax()]
+        person = _typical(variations.margins[:, best], variations.meets[:, best])
+        yield _Finding(kind, j, meets.sum(axis=1) > 0, person, np.array([best]))
+
+
+def _reversals(j: int, variations: Variations, tried: Ints, clear: float) -> Iterator[_Finding]:
+    """The people whose score rises clearly to meet the target, and falls clearly to miss it."""
+    margins, meets = variations.margins[:, tried], variations.meets[:, tried]
+    misses = np.where(meets | np.isnan(margins), np.inf, margins)
+    least_after = np.minimum.accumulate(misses[:, ::-1], axis=1)[:, ::-1]
+    least_before = np.fmin.accumulate(margins, axis=1)
+    turns = np.where(meets, margins - np.maximum(least_before, least_after), -np.inf)
+    if (people := turns.max(axis=1) >= max(clear, np.finfo(float).tiny)).any():
+        i = _typical(turns.max(axis=1), people)
+        peak = int(turns[i].argmax())
+        places = np.nanargmin(margins[i, :peak]), peak, peak + misses[i, peak:].argmin()
+        yield _Finding("reversal", j, people, i, tried[np.array(places)])
+
+
+def _typical(sizes: Floats, among: Mask) -> int:
+    """The position of the median size among some."""
+    positions = np.flatnonzero(among)
+    return int(positions[np.argsort(sizes[positions], kind="stable")[len(positions) // 2]])
+
+
+def _text(
+    finding: _Finding,
+    variations: Variations,
+    proxy: Proxy | None,
+    outcomes: list[str],
+    wording: Wording,
+) -> str:
+    j, (now, *after) = finding.feature, outcomes
+    name, subject = wording.feature(j), wording.subject()
+    count = f"{finding.people.sum():,} of the {len(finding.people):,} rejected people"
+    one = "For one of them" if finding.people.sum() > 1 else "For that person"
+    if finding.kind == "blank":
+        return (
+            f"Leaving {name} blank would get {count} accepted. "
+            f"{one}, it moves {subject} from {now} to {after[0]}."
+        )
+    values = [wording.exactly(j, value) for value in variations.changes.values[finding.changes]]
+    if finding.kind == "reversal":
+        steps = [f"{outcome} at {value}" for outcome, value in zip(after, values, strict=True)]
+        return (
+            f"A higher {name} first helps and then hurts: {count} would be accepted at one value, "
+            f"and rejected at a higher one. {one}, {subject} is {wording.listed(steps)}."
+        )
+    effect = (
+        f"Changing only {name} would get {count} accepted. "
+        f"{one}, changing it to {values[0]} moves {subject} from {now} to {after[0]}."
+    )
+    if finding.kind == "protected":
+        return effect
+    assert proxy is not None
+    return (
+        f"The model relies on {name}, which predicts whether {proxy.protected} is {proxy.group} "
+        f"(AUC {proxy.auc:.2f}). {effect}"
+    )

@@ -1,0 +1,119 @@
+"""Find the groups that bear more: search on half of the people, and confirm on the other half.
+
+A *rule* is up to three conditions that all hold. A *burden* is a number per person, higher for
+those who are worse off, and NaN for those to whom it does not apply.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import stats
+
+from moc.common.arrays import Floats, Mask
+from moc.data.dataset import FEW_RECORDS
+from moc.review.columns import Condition
+
+_MOST_CONDITIONS, _MOST_GROUPS, _BEAM = 3, 4, 8
+_ERROR_RATE = 0.025  # per burden; the share with a plan and the effort make 5% together
+# A smaller difference is not worth a committee's time, however sure it is.
+_LEAST_GAP_IN_SHARE, _LEAST_GAP_IN_EFFORT = 0.1, 0.25
+
+_Positions: TypeAlias = tuple[int, ...]
+
+
+class Rule(NamedTuple):
+    conditions: tuple[Condition, ...]
+
+    @property
+    def holds(self) -> Mask:
+        return np.all([condition.holds for condition in self.conditions], axis=0)
+
+    @property
+    def words(self) -> str:
+        return " and ".join(condition.words for condition in self.conditions)
+
+    @property
+    def query(self) -> str:
+        return " and ".join(condition.query for condition in self.conditions)
+
+
+def confirmed_rules(
+    conditions: Sequence[Condition], burden: Floats, is_held_out: Mask, is_share: bool
+) -> Iterator[Rule]:
+    """Yield the best rule, then the best among the people that it leaves, and so on.
+
+    The first rule that the held-out people do not confirm ends the search. So the chance of any
+    false group is that of a single test.
+    """
+    is_left = ~np.isnan(burden)
+    for _ in range(_MOST_GROUPS):
+        if not (best := _Search(conditions, burden, is_left & ~is_held_out).best()):
+            return
+        rule, judges = Rule(tuple(conditions[i] for i in best)), is_left & is_held_out
+        if not _is_worse(burden[judges & rule.holds], burden[judges & ~rule.holds], is_share):
+            return
+        yield rule
+        is_left &= ~rule.holds
+
+
+def _is_worse(inside: Floats, outside: Floats, is_share: bool) -> bool:
+    if min(len(inside), len(outside)) < FEW_RECORDS:
+        return False
+    gap = inside.mean() - outside.mean()
+    if is_share:
+        table = [[int(each.sum()), int((1 - each).sum())] for each in (inside, outside)]
+        return bool(
+            gap >= _LEAST_GAP_IN_SHARE and stats.fisher_exact(table, "greater")[1] < _ERROR_RATE
+        )
+    is_large = gap > _LEAST_GAP_IN_EFFORT * abs(outside).mean()
+    return bool(
+        is_large and stats.mannwhitneyu(inside, outside, alternative="greater")[1] < _ERROR_RATE
+    )
+
+
+class _Search:
+    """A beam search for the rule of best quality among some people.
+
+    Quality is the squared z-score of the group's mean rank, less a penalty for each condition.
+    The penalty is about what the best of so many conditions would gain on noise.
+    """
+
+    def __init__(self, conditions: Sequence[Condition], burden: Floats, among: Mask) -> None:
+        self._n, self._penalty = int(among.sum()), 2 * np.log(max(len(conditions), 1))
+        self._holds = np.array([c.holds[among] for c in conditions]).reshape(
+            len(conditions), self._n
+        )
+        by_column = groupby(range(len(conditions)), lambda i: conditions[i].column)
+        self._of_columns = [np.array(list(own)) for _, own in by_column]
+        self._ranks = stats.rankdata(burden[among]) - (self._n + 1) / 2
+
+    def best(self) -> _Positions:
+        """The rule's conditions; none if no rule beats its penalty."""
+        if not self._ranks.any():
+            return ()
+        qualities: dict[_Positions, float] = {(): 0}
+        beam: list[_Positions] = [()]
+        for _ in range(_MOST_CONDITIONS):
+            longer = {new: q for rule in beam for new, q in self._extensions(rule)}
+            beam = sorted(longer, key=longer.__getitem__, reverse=True)[:_BEAM]
+            qualities |= longer
+        # An early condition was chosen without the later ones, so each is chosen again.
+        for place in range(_MOST_CONDITIONS):
+            rule = max(qualities, key=qualities.__getitem__)
+            qualities |= self._extensions(rule[:place] + rule[place + 1 :][: _MOST_CONDITIONS - 1])
+        return max(qualities, key=qualities.__getitem__)
+
+    def _extensions(self, rule: _Positions) -> Iterator[tuple[_Positions, float]]:
+        """The rule with the best further condition on each column, and its quality."""
+        inside = self._holds[list(rule)].all(axis=0)
+        for own in self._of_columns:
+            holds = self._holds[own][:, inside]
+            sizes, sums = holds.sum(axis=1), holds @ self._ranks[inside]
+            is_fit = (np.minimum(sizes, self._n - sizes) >= FEW_RECORDS) & (sums > 0)
+            if is_fit.any():
+                variances = self._ranks.var() * sizes[is_fit] * (1 - sizes[is_fit] / self._n)
+                squares = sums[is_fit] ** 2 / variances
+                longer = tuple(sorted({*rule, int(own[is_fit][squares.argmax()])}))
+                yield longer, float(squares.max() - self._penalty * len(longer))

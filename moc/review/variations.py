@@ -1,0 +1,144 @@
+"""Score each person with one feature changed at a time, whatever the constraints are."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from moc.common.arrays import MISSING, Floats, Ints, Mask
+from moc.data.dataset import FEW_RECORDS, Dataset
+from moc.data.text_cells import folded
+from moc.job import job_for
+from moc.models.predictor import Final, Steps
+from moc.models.scores import Scores
+from moc.problem.problem import Problem
+from moc.recourse.shared.people import People, Person, in_shared_calls
+from moc.results.result import Question
+
+_MOST_LEVELS = 30
+_WORDS_FOR_BLANK = {"", "?", "missing", "unknown", "n/a", "na"}
+
+
+class Changes(NamedTuple):
+    """The changes that are tried on everyone, with an entry for each.
+
+    A number's values are in ascending order. A blank has the value ``MISSING``, and comes last.
+    """
+
+    features: Ints
+    values: Floats
+    donors: pd.DataFrame  # for each blank, a row that has it as the model knows it
+
+    @property
+    def is_blank(self) -> Mask:
+        return self.values == MISSING
+
+    def table(self, problem: Problem, chosen: Ints) -> pd.DataFrame:
+        """One person's row after each of the chosen changes, which are all blanks or none."""
+        if not self.is_blank[chosen].any():
+            return problem.space.decoder.decode(self.rows(problem)[0][chosen])
+        donors = chosen - self.is_blank.argmax()
+        return problem.original.with_cells_of(self.donors, self.features[chosen], donors)
+
+    def rows(self, problem: Problem) -> tuple[Floats, Mask]:
+        """The encoded rows for all but the blanks, and which of them the table can hold."""
+        is_set = ~self.is_blank
+        actions = np.tile(problem.space.x, (is_set.sum(), 1))
+        actions[np.arange(len(actions)), self.features[is_set]] = self.values[is_set]
+        return problem.space.apply(actions)[1:]
+
+
+class Variations:
+    """What the model makes of each change, with a row per person and a column per change.
+
+    Attributes
+    ----------
+    margins
+        How far inside the target the row then lies; NaN where it was not scored.
+    meets
+        Whether it then meets the target.
+    n_failed
+        The number of people for whom the model raised on some change.
+    """
+
+    def __init__(self, people: People) -> None:
+        self.people, self.changes = people, _changes_for(people)
+        shape = len(people.rows), len(self.changes.values)
+        self.margins, self.meets = np.full(shape, np.nan), np.zeros(shape, dtype=bool)
+        self.n_failed = 0
+        ask = partial(in_shared_calls, steps=self._steps, n_rows=max(shape[1], 1))
+        for i, answer in people.each(ask):
+            if not (has_failed := isinstance(answer, Exception)):
+                self.margins[i], self.meets[i], has_failed = answer
+            self.n_failed += has_failed
+
+    def example(self, person: int, chosen: Ints) -> tuple[pd.DataFrame, Scores, Question]:
+        """One person's row and then that row after each change, with the model's own scores."""
+        job = job_for(self.people.jobs, person)
+        problem = job.problem(self.people.rows.iloc[[person]])
+        table = pd.concat([problem.original.frame, self.changes.table(problem, chosen)])
+        table = table.reset_index(drop=True)
+        question = Question(problem.original, job.target, {}, job.seed)
+        return table, job.predictor.score(job.target, table), question
+
+    def _steps(self, person: Person) -> Steps[tuple[Floats, Mask, bool]]:
+        changes, problem = self.changes, person.problem
+        margins, meets = np.full(len(changes.values), np.nan), np.zeros_like(changes.is_blank)
+        rows, is_possible = changes.rows(problem)
+        blanks = np.flatnonzero(changes.is_blank & (problem.space.x[changes.features] != MISSING))
+        requests = [(np.flatnonzero(is_possible), rows[is_possible].view(Final))]
+        requests += [(blanks, changes.table(problem, blanks))] if len(blanks) else []
+        has_failed = False
+        for places, request in (each for each in requests if len(each[0])):
+            try:
+                scores = yield request
+            except Exception:  # A model that refuses blanks still shows its other faults.
+                has_failed = True
+            else:
+                margins[places], meets[places] = scores.margins.min(axis=1), scores.gap == 0
+        return margins, meets, has_failed
+
+
+def _changes_for(people: People) -> Changes:
+    dataset, schema = people.dataset, people.schema
+    free = np.flatnonzero(~dataset.mechanism.is_derived).tolist()
+    pairs = [(j, value) for j in free for value in _values(dataset, j)]
+    # The model is given only the kinds of blank that it has met in the data or in the rows.
+    rows, donors = people.rows, [schema.template]
+    for j in free:
+        feature, name = schema.features[j], schema.features[j].columns[0]
+        words = [level for level in feature.levels if folded(str(level)) in _WORDS_FOR_BLANK]
+        found = [
+            table.loc[(feature.encode(table) == MISSING) | table[name].isin(words), feature.columns]
+            for table in (dataset.marginal_sample, rows)
+        ]
+        for blank in next(filter(len, found), found[0]).drop_duplicates().itertuples(index=False):
+            donor = dataset.marginal_sample[:1].astype(object)
+            donor.loc[:, list(feature.columns)] = np.array([blank], dtype=object)
+            try:
+                donors.append(schema.conform(donor, "rows"))
+            except ValueError:  # A column of whole numbers can hold no blank.
+                continue
+            pairs.append((j, MISSING))
+    features, values = np.array(pairs).reshape(-1, 2).T
+    return Changes(features.astype(np.intp), values, pd.concat(donors[1:] or donors))
+
+
+def _values(dataset: Dataset, j: int) -> Floats:
+    """Round values that enough records reach, or the levels that enough records have."""
+    feature = dataset.schema.features[j]
+    if feature.is_amount:
+        low, high = dataset.reach(j)
+        low, high = (
+            (max(low, feature.low), min(high, feature.high))
+            if low < high
+            else (feature.low, feature.high)
+        )
+        return dataset.round_values(j, low, high).coarse(low, low, high, density=1)
+    if feature.is_number:
+        return np.array([feature.low, feature.high])
+    counts = np.array([(dataset.marginals[:, j] == code).sum() for code in feature.seen_codes])
+    commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+    is_common = counts[commonest] >= min(FEW_RECORDS, len(dataset.marginals) // _MOST_LEVELS)
+    return np.sort(feature.seen_codes[commonest[is_common]])
