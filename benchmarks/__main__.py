@@ -24,6 +24,8 @@ SUITES = [
     "page",
     "reasons",
     "shared",
+    "review",
+    "planted",
     "prototypes",
     "service",
     "compare",

@@ -19,7 +19,15 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODELS = ROOT / "docs" / "tables-and-models.md"
 # Never constructed:
-RESULTS = ("Advice", "Counterfactuals", "Explanations", "ParetoSet", "Path", "SharedActions")
+RESULTS = (
+    "Advice",
+    "Counterfactuals",
+    "Explanations",
+    "ParetoSet",
+    "Path",
+    "Review",
+    "SharedActions",
+)
 
 
 def blocks(page):

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import moc
-from moc.cli import commands, demo
-from moc.cli.arguments import add_advise, add_compile, add_demo, add_explain
+from moc.cli import commands, demo, review
+from moc.cli.arguments import add_advise, add_compile, add_demo, add_explain, add_review
 from moc.common.checks import suggestion
 
 
@@ -30,6 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add_demo(subparsers).set_defaults(run=demo.run)
     add_explain(subparsers).set_defaults(run=commands.explain)
     add_advise(subparsers).set_defaults(run=commands.advise)
+    add_review(subparsers).set_defaults(run=review.run)
     add_compile(subparsers).set_defaults(run=commands.compile_kernels)
     options, unknown = parser.parse_known_args(arguments)
     if unknown:

@@ -15,6 +15,7 @@ exit status: 0 done, 1 nothing could be done, 2 wrong usage, 3 done but some row
 def add_explain(commands: Any) -> argparse.ArgumentParser:
     summary = "Explain each row of a file, and write the best few answers as CSV."
     parser = _add_question_command(commands, "explain", summary)
+    _add_search_flags(parser)
     add = parser.add_argument_group("proofs").add_argument
     add("--exact", action="store_true", help="prove the closest answers, and write proof.csv")
     add = _add_output_flags(parser, "counterfactuals.csv and summary.csv", "strategies")
@@ -26,24 +27,36 @@ def add_explain(commands: Any) -> argparse.ArgumentParser:
 def add_advise(commands: Any) -> argparse.ArgumentParser:
     summary = "Write a letter and a page for each row of a file: decision, reasons and plans."
     parser = _add_question_command(commands, "advise", summary)
+    _add_search_flags(parser)
     add = parser.add_argument_group("advice").add_argument
     add("--wording", type=Path, metavar="FILE", help="TOML: your names, units, levels and phrases")
-    add("--effort", **_several("COLUMN=FACTOR", "multiplies the cost of changing it"))
+    _add_plan_flags(add)
     safety = "1 (the default) asks for an 85%% chance of holding after retraining, and 2 for 98%%"
     add("--caution", type=float, default=1, metavar="NUMBER", help=safety)
-    add(
-        "--no-data-rules",
-        dest="data_rules",
-        action="store_false",
-        help="let plans break the formulas and orders that every row of --data keeps",
-    )
     add = _add_output_flags(parser, "summary.csv, plans.csv, letters/ and pages/", "plans")
     add("--json", action="store_true", help="also write each row's advice")
     return parser
 
 
+def add_review(commands: Any) -> argparse.ArgumentParser:
+    summary = "Write one document on a model: who has no way out, which groups, and its faults."
+    parser = _add_question_command(commands, "review", summary)
+    _add_search_flags(parser, has_budget=False)
+    add = parser.add_argument_group("review").add_argument
+    protected = "columns of --rows, features or not (default: those that are recognised)"
+    add("--protected", nargs="*", action="extend", metavar="COLUMN", help=protected)
+    letters = "earlier letters to check: the --out of moc advise --json, or a stored batch"
+    add("--letters", type=Path, metavar="PATH", help=letters)
+    _add_plan_flags(add)
+    add = _add_output_flags(parser, "review.html, the same as text and JSON, and its tables")
+    add("--examples", action="store_true", help="also show a real person's row for each finding")
+    return parser
+
+
 def add_demo(commands: Any) -> argparse.ArgumentParser:
-    summary = "Train a model on real loans, then advise on one rejection and explain it."
+    summary = (
+        "Train a model on real loans, advise on one rejection, explain it, and review the model."
+    )
     parser = commands.add_parser("demo", help=summary, description=summary)
     parser.add_argument(
         "--out", type=Path, default=Path("moc-demo"), help="folder for the files (%(default)s)"
@@ -65,7 +78,7 @@ def _path(metavar: str, text: str) -> dict[str, Any]:
 
 
 def _add_question_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
-    """Add a command with the flags that ``explain`` and ``advise`` share."""
+    """Add a command with the flags that ``explain``, ``advise`` and ``review`` share."""
     parser: argparse.ArgumentParser = commands.add_parser(
         name,
         help=summary,
@@ -115,25 +128,38 @@ def _add_question_command(commands: Any, name: str, summary: str) -> argparse.Ar
     add("--max-shift", **_several("COLUMN=SIZE", "the largest move, such as 500 or 30%%"))
     add("--together", **_several("A,B", "only combinations found in the data"))
     add("--max-changes", type=int, metavar="N")
-
-    add = group("search")
-    add("--seed", type=int, default=0, help="(default: 0)")
-    add("--max-evaluations", type=int, metavar="N", help="model evaluations per row")
-    add(
-        "--time-limit", type=float, metavar="SECONDS", help="per row (default: none; 60 for proofs)"
-    )
-    add("--jobs", type=int, default=1, metavar="N", help="processes; -1 for all cores (default: 1)")
     return parser
 
 
-def _add_output_flags(parser: argparse.ArgumentParser, files: str, picks: str) -> Any:
+def _add_search_flags(parser: argparse.ArgumentParser, has_budget: bool = True) -> None:
+    add = parser.add_argument_group("search").add_argument
+    add("--seed", type=int, default=0, help="(default: 0)")
+    if has_budget:
+        add("--max-evaluations", type=int, metavar="N", help="model evaluations per row")
+        seconds = "per row (default: none; 60 for proofs)"
+        add("--time-limit", type=float, metavar="SECONDS", help=seconds)
+    add("--jobs", type=int, default=1, metavar="N", help="processes; -1 for all cores (default: 1)")
+
+
+def _add_plan_flags(add: Any) -> None:
+    add("--effort", **_several("COLUMN=FACTOR", "multiplies the cost of changing it"))
+    add(
+        "--no-data-rules",
+        dest="data_rules",
+        action="store_false",
+        help="let plans break the formulas and orders that every row of --data keeps",
+    )
+
+
+def _add_output_flags(parser: argparse.ArgumentParser, files: str, picks: str = "") -> Any:
     """Add the flags for the output, and return the ``add_argument`` of their group."""
     add = parser.add_mutually_exclusive_group().add_argument
     add("--resume", action="store_true", help="continue the interrupted run in --out")
     add("--overwrite", action="store_true", help="replace earlier results in --out")
     add = parser.add_argument_group("output").add_argument
     add("--out", **_path("FOLDER", f"gets {files}"))
-    add("--picks", type=int, default=3, metavar="K", help=f"{picks} per row (default: 3)")
+    if picks:
+        add("--picks", type=int, default=3, metavar="K", help=f"{picks} per row (default: 3)")
     add("--quiet", action="store_true", help="no progress bar")
     return add
 

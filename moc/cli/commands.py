@@ -11,7 +11,7 @@ import moc
 from moc.cli import question, writing
 from moc.cli.request import Request
 from moc.cli.wording import read_wording
-from moc.common.checks import listing
+from moc.common.checks import listing, whole_number
 from moc.common.jit import can_cache
 from moc.explainer import compile_for_proofs
 from moc.recourse.reasons import N_REASONS
@@ -20,7 +20,7 @@ from moc.views.phrases import lacking_in
 
 def explain(options: argparse.Namespace) -> int:
     """Write the best few counterfactuals for each row of a file."""
-    request = Request(options)
+    request = _request(options)
     batch = request.answer(request.explainer.explain_many)
     if options.json:
         writing.write_each(batch, lambda front: front.to_json(), options.out, "json")
@@ -44,7 +44,7 @@ def explain(options: argparse.Namespace) -> int:
 
 def advise(options: argparse.Namespace) -> int:
     """Write a letter and a page for each row of a file."""
-    request = Request(options)
+    request = _request(options)
     words = read_wording(options.wording, request) if options.wording else {}
     batch = request.answer(
         request.explainer.advise_many,
@@ -96,6 +96,12 @@ def compile_kernels(_: argparse.Namespace) -> int:
     moc.Explainer(lambda d: d.a, line).advise({"a": 0}, moc.Value(at_least=30))
     print("Compiled and cached.")
     return 0
+
+
+def _request(options: argparse.Namespace) -> Request:
+    writing.refuse_earlier_results(options)
+    whole_number(options.picks, "--picks")
+    return Request(options)
 
 
 def _report(batch: moc.Explanations[Any], options: argparse.Namespace) -> int:

@@ -1,4 +1,4 @@
-"""``moc demo``: advise on one real loan rejection, and explain it."""
+"""``moc demo``: advise on one real loan rejection, explain it, and review the model."""
 
 import argparse
 from typing import Any
@@ -6,6 +6,8 @@ from typing import Any
 import moc
 
 _TRAINING, _APPLICANT = 4000, 4101  # The README uses the same rows.
+_CHANGEABLE = "Amount", "Time", "Job", "Income", "Expenses"
+_WITHIN_REACH: dict[str, Any] = {"Amount": "30%", "Time": 12, "Income": "15%", "Expenses": "20%"}
 _WORDS: dict[str, Any] = {
     "names": {
         "prediction": "your application",
@@ -34,7 +36,7 @@ def run(options: argparse.Namespace) -> int:
     X, y = moc.datasets.load_credit()
     model = HistGradientBoostingClassifier(max_depth=3).fit(X[:_TRAINING], y[:_TRAINING])
     explainer, row = moc.Explainer(model, X[:_TRAINING]), X.loc[_APPLICANT]
-    rules = moc.Constraints(only=["Amount", "Time", "Job", "Income", "Expenses"], max_changes=3)
+    rules = moc.Constraints(only=_CHANGEABLE, max_changes=3)
     print(
         f"The model rejects held-out applicant {_APPLICANT}, who could change the loan's Amount or "
         "Time,\nor their Job, Income or Expenses.\n"
@@ -55,5 +57,11 @@ def run(options: argparse.Namespace) -> int:
         figure.savefig(options.out / name, dpi=110)
     (options.out / "explore.html").write_text(front.to_html(), encoding="utf-8")
     (options.out / "letter.html").write_text(advice.to_html(**_WORDS), encoding="utf-8")
-    print(f"Wrote {', '.join(plots)}, explore.html and letter.html to {options.out}")
+
+    print(f"Reviewing the model on all {len(X) - _TRAINING} held-out applicants...", flush=True)
+    within_reach = moc.Constraints(only=_CHANGEABLE, max_changes=3, max_shift=_WITHIN_REACH)
+    review = explainer.review(X[_TRAINING:], "good", constraints=within_reach)
+    (options.out / "review.html").write_text(review.to_html(), encoding="utf-8")
+    print(f"\n{review!r}\n")
+    print(f"Wrote {', '.join(plots)}, explore.html, letter.html and review.html to {options.out}")
     return 0

@@ -22,6 +22,7 @@ class Tables(NamedTuple):
     rows: pd.DataFrame
     ids: pd.Series
     unused: pd.Index  # the columns that were set aside
+    others: pd.DataFrame  # the further columns of the rows, as they were read
 
 
 def load_models(options: argparse.Namespace) -> list[Any]:
@@ -53,7 +54,8 @@ def load_tables(options: argparse.Namespace, models: list[Any]) -> Tables:
         given = given[~is_blank].reset_index(drop=True)
     data, rows = cells.as_the_models_know(models, table[names], given[names], options)
     ids = given[options.id] if options.id else pd.Series(given.index)
-    return Tables(data, rows, ids, table.columns.difference(names, sort=False))
+    others = given.drop(columns=[*names, *id_column])
+    return Tables(data, rows, ids, table.columns.difference(names, sort=False), others)
 
 
 def _feature_names(model: Any, table: pd.DataFrame, options: argparse.Namespace) -> list[Hashable]:

@@ -1,4 +1,4 @@
-"""What ``moc explain`` and ``moc advise`` share: from the files and flags to a batch's results."""
+"""What the commands share: from the files and flags to an explainer, a question and a batch."""
 
 import argparse
 import textwrap
@@ -10,7 +10,6 @@ import pandas as pd
 
 import moc
 from moc.cli import inputs, question, writing
-from moc.common.checks import whole_number
 from moc.models.libraries import classes_of, trained_names
 
 
@@ -19,12 +18,10 @@ class Request:
 
     def __init__(self, options: argparse.Namespace) -> None:
         self._options = options
-        writing.refuse_earlier_results(options)
-        whole_number(options.picks, "--picks")
         models = inputs.load_models(options)
         self.target = question.target(options, classes_of(models[0]))
-        self.data, self._rows, self.ids, unused = inputs.load_tables(options, models)
-        self._constraints = question.constraints(options, self.data, unused)
+        self.data, self.rows, self.ids, unused, self.others = inputs.load_tables(options, models)
+        self.constraints = question.constraints(options, self.data, unused)
         if not trained_names(models[0]):  # scikit-learn would warn about the names at every call
             warnings.filterwarnings("ignore", "X has feature names")
         self.explainer = _explainer(models, self.data, self.target, options)
@@ -36,14 +33,14 @@ class Request:
         options = self._options
         settings = {name: vars(options).get(name) for name in vars(moc.Search())}
         search = moc.Search(**{name: v for name, v in settings.items() if v is not None})
-        more |= {"constraints": self._constraints, "search": search, "random_state": options.seed}
+        more |= {"constraints": self.constraints, "search": search, "random_state": options.seed}
         # A call with no rows shows any mistake in the question, before earlier results are
         # replaced.
-        many(self._rows[:0], self.target, **more)
+        many(self.rows[:0], self.target, **more)
         if options.overwrite:
             writing.discard_earlier_results(options.out)
         return many(
-            self._rows,
+            self.rows,
             self.target,
             n_jobs=options.jobs,
             progress=not options.quiet,

@@ -16,7 +16,6 @@ CHECKPOINT = "checkpoint"
 _TABLES = ("counterfactuals.csv", "plans.csv", "proof.csv", "summary.csv")
 # Each folder has files with this suffix.
 _FOLDERS = {"json": "json", "html": "html", "letters": "txt", "pages": "html"}
-_OUTPUTS = (*_TABLES, *_FOLDERS, CHECKPOINT)
 # These signs, also in full width, start a spreadsheet formula.
 _SIGNS = "-=+@\uff0d\uff1d\uff0b\uff20"
 _A_NUMBER = r" *-[\d.]+[])]?$"  # A level such as "(-5, -3]" is no formula, and must stay as it is.
@@ -26,9 +25,13 @@ _FORMULA = re.compile(
 )
 
 
-def refuse_earlier_results(options: argparse.Namespace) -> None:
-    earlier = [name for name in _OUTPUTS if (options.out / name).exists()]
-    may_resume = options.resume and (CHECKPOINT in earlier or not earlier)
+def refuse_earlier_results(
+    options: argparse.Namespace,
+    outputs: Iterable[str] = (*_TABLES, *_FOLDERS),
+    checkpoint: str = CHECKPOINT,
+) -> None:
+    earlier = [name for name in (*outputs, checkpoint) if (options.out / name).exists()]
+    may_resume = options.resume and (checkpoint in earlier or not earlier)
     if earlier and not (options.overwrite or may_resume):
         raise ValueError(
             f"{options.out} already has {', '.join(earlier)}. Pass --resume to continue that run, "
@@ -73,7 +76,10 @@ class Tables:
 
     def write_summary(self, batch: Explanations[Any], more: dict[str, Any]) -> None:
         summary = batch.summary().reset_index(drop=True).astype({"n_changes": "Int64"})
-        self._write(_beside(self._keys, summary.assign(**more)), "summary.csv")
+        self.write_by_row(summary.assign(**more), "summary.csv")
+
+    def write_by_row(self, table: pd.DataFrame, name: str) -> None:
+        self.write(_beside(self._keys, table.reset_index(drop=True)), name)
 
     def write_rows(
         self, picks: Mapping[int, Counterfactuals], more: Callable[[Any], dict[str, Any]], name: str
@@ -81,7 +87,7 @@ class Tables:
         """Write each row's picks. ``more`` gives further columns for the picks of one row."""
         frames = {i: _beside(p.to_frame(), pd.DataFrame(more(p))) for i, p in picks.items()}
         if not frames:
-            self._write(_beside(self._keys[:0], self._template[:0]), name)
+            self.write(_beside(self._keys[:0], self._template[:0]), name)
             return
         self.write_lines(frames, name, without=self._template.columns)
 
@@ -96,9 +102,9 @@ class Tables:
         for column in self._template.select_dtypes("float").columns.intersection(without):
             if all(map(_are_whole, (self._template[column], lines[column]))):
                 lines[column] = lines[column].astype("Int64")
-        self._write(_beside(owners, lines), name)
+        self.write(_beside(owners, lines), name)
 
-    def _write(self, table: pd.DataFrame, name: str) -> None:
+    def write(self, table: pd.DataFrame, name: str) -> None:
         _write_csv(table, self._options.out / name, self._options)
 
 

@@ -33,6 +33,7 @@ from moc.data.text_cells import is_text
 MOST_LEVELS_OF_ANY_TEXT = 20  # With more levels, text that hardly repeats is an identifier.
 IDENTIFIER, NESTED = "identifier or free text", "nested values"
 _DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d{4}|\d\d))([ T]\d\d?:.*)?")
+FAR_VALUES = "has frequent values far from the rest"
 AMOUNTS_AS_TEXT = (
     'numbers stored as text: convert them with pd.to_numeric(..., errors="coerce") before the model'
 )
@@ -237,9 +238,7 @@ def _sentinels_of(
     if not (source.profile or has_levels):
         seen = codes_at_the_ends(source.rows[name], distinct[~distinct.isin([*declared, *listed])])
     more = [code for code in (*listed, *seen) if code not in declared]
-    why = (
-        f"has codes of the model's {lister}" if listed else "has frequent values far from the rest"
-    )
+    why = f"has codes of the model's {lister}" if listed else FAR_VALUES
     return why * bool(more), more
 
 

@@ -72,11 +72,7 @@ class Column:
         codes, is_known = self.codes, self.codes != MISSING
         if self.feature.is_number and len(np.unique(codes[is_known])) > _MOST_GROUPS:
             cuts = self._cuts(codes, _BANDS)
-            ends = [("above", None), *((f"above {self.word(cut)}", cut) for cut in cuts)]
-            names = [
-                ", ".join([above] * (low is not None) + [f"up to {self.word(c)}" for c in high])
-                for (above, low), high in zip(ends, [*cuts[:, None], ()], strict=True)
-            ]
+            names = map(self._band, [None, *cuts], [*cuts, None])
             groups = [(n, is_known & (cuts.searchsorted(codes) == i)) for i, n in enumerate(names)]
         else:
             groups = [(self.word(code), codes == code) for code in np.unique(codes[is_known])]
@@ -132,6 +128,15 @@ class Column:
             cuts = cuts.astype(self.feature.storage if "float" in self.feature.storage else float)
         n_below = known.searchsorted(cuts, "right")
         return cuts[np.minimum(n_below, len(known) - n_below) >= FEW_RECORDS].astype(float)
+
+    def _band(self, above: float | None, up_to: float | None) -> str:
+        if above is None:
+            return "known" if up_to is None else f"at most {self.word(up_to)}"
+        if up_to is None:
+            return f"above {self.word(above)}"
+        if self.feature.kind == "integer":
+            return f"{self.word(above + 1)} to {self.word(up_to)}"
+        return f"above {self.word(above)} and at most {self.word(up_to)}"
 
     def _is_missing(self) -> str:
         name = _quoted(self.feature.columns[0])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from moc.common.arrays import Floats, Ints, Mask
+from moc.common.numerals import without_noise
 from moc.review.columns import Column
 from moc.review.proxies import Proxy, proxies
 from moc.review.variations import Variations
@@ -123,8 +124,11 @@ def _text(
     count = f"{finding.people.sum():,} of the {len(finding.people):,} rejected people"
     one = "For one of them" if finding.people.sum() > 1 else "For that person"
     if finding.kind == "blank":
+        column = variations.people.schema.features[j].columns[0]
+        (cell,) = variations.changes.donor_of(finding.changes)[column].tolist()
+        code = "" if pd.isna(cell) else f" (as {without_noise(cell)!r})"
         return (
-            f"Leaving {name} blank would get {count} accepted. "
+            f"Leaving {name} blank{code} would get {count} accepted. "
             f"{one}, it moves {subject} from {now} to {after[0]}."
         )
     values = [wording.exactly(j, value) for value in variations.changes.values[finding.changes]]

@@ -1,13 +1,15 @@
 """Score each person with one feature changed at a time, whatever the constraints are."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from moc.common.arrays import MISSING, Floats, Ints, Mask
 from moc.data.dataset import FEW_RECORDS, Dataset
+from moc.data.features import Feature
+from moc.data.inference import FAR_VALUES
 from moc.data.text_cells import folded
 from moc.job import job_for
 from moc.models.predictor import Final, Steps
@@ -38,8 +40,11 @@ class Changes(NamedTuple):
         """One person's row after each of the chosen changes, which are all blanks or none."""
         if not self.is_blank[chosen].any():
             return problem.space.decoder.decode(self.rows(problem)[0][chosen])
-        donors = chosen - self.is_blank.argmax()
-        return problem.original.with_cells_of(self.donors, self.features[chosen], donors)
+        donors = self.donor_of(chosen)
+        return problem.original.with_cells_of(donors, self.features[chosen], np.arange(len(chosen)))
+
+    def donor_of(self, blanks: Ints) -> pd.DataFrame:
+        return self.donors.iloc[blanks - self.is_blank.argmax()]
 
     def rows(self, problem: Problem) -> tuple[Floats, Mask]:
         """The encoded rows for all but the blanks, and which of them the table can hold."""
@@ -103,26 +108,29 @@ class Variations:
 def _changes_for(people: People) -> Changes:
     dataset, schema = people.dataset, people.schema
     free = np.flatnonzero(~dataset.mechanism.is_derived).tolist()
-    pairs = [(j, value) for j in free for value in _values(dataset, j)]
-    # The model is given only the kinds of blank that it has met in the data or in the rows.
-    rows, donors = people.rows, [schema.template]
+    pairs, donors = [(j, value) for j in free for value in _values(dataset, j)], []
     for j in free:
-        feature, name = schema.features[j], schema.features[j].columns[0]
-        words = [level for level in feature.levels if folded(str(level)) in _WORDS_FOR_BLANK]
-        found = [
-            table.loc[(feature.encode(table) == MISSING) | table[name].isin(words), feature.columns]
-            for table in (dataset.marginal_sample, rows)
-        ]
-        for blank in next(filter(len, found), found[0]).drop_duplicates().itertuples(index=False):
+        feature = schema.features[j]
+        for cells in _blanks(feature, dataset.marginal_sample) or _blanks(feature, people.rows):
             donor = dataset.marginal_sample[:1].astype(object)
-            donor.loc[:, list(feature.columns)] = np.array([blank], dtype=object)
-            try:
-                donors.append(schema.conform(donor, "rows"))
-            except ValueError:  # A column of whole numbers can hold no blank.
-                continue
+            donor.loc[:, list(feature.columns)] = np.array([cells], dtype=object)
+            donors.append(schema.conform(donor, "rows"))
             pairs.append((j, MISSING))
     features, values = np.array(pairs).reshape(-1, 2).T
-    return Changes(features.astype(np.intp), values, pd.concat(donors[1:] or donors))
+    return Changes(features.astype(np.intp), values, pd.concat(donors or [schema.template]))
+
+
+def _blanks(feature: Feature, table: pd.DataFrame) -> list[tuple[Any, ...]]:
+    """The cells of each kind of blank in the table. The model is given no other kind."""
+    column = table[feature.columns[0]]
+    words = [level for level in feature.levels if folded(str(level)) in _WORDS_FOR_BLANK]
+    # A code that only its size gave away may be a cap, as 99,999 is, and no blank.
+    caps = [
+        code for code in feature.sentinels if FAR_VALUES in feature.source and code > feature.high
+    ]
+    is_blank = ((feature.encode(table) == MISSING) | column.isin(words)) & ~column.isin(caps)
+    cells = table.loc[is_blank, list(feature.columns)].drop_duplicates()
+    return list(cells.itertuples(index=False))
 
 
 def _values(dataset: Dataset, j: int) -> Floats:

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from moc.batch.checkpoint import Checkpoint
 from moc.batch.dispatch import run_batch
 from moc.common.arrays import Floats, Ints, Mask
 from moc.exact.prover import Prover
-from moc.job import Job
+from moc.job import Job, job_for
 from moc.models.parsing.links import UnreadableError
 from moc.problem.constraints.clauses import Clause
 from moc.problem.costs import GowerCost
@@ -84,8 +85,8 @@ class WaysOut:
             except UnreadableError as error:
                 self.why_unproved = error.cause
             else:
-                is_proved = [result.status == "none_exists" for result in proofs]
-                self.summary.loc[unsettled[is_proved], "status"] = "none_exists"
+                for i, result in zip(unsettled.tolist(), proofs, strict=True):
+                    self._settle(i, result)
 
     @property
     def considered(self) -> set[Hashable]:
@@ -103,6 +104,20 @@ class WaysOut:
         lines = [(words, n, alone[words]) for words, n in among.most_common()]
         table = pd.DataFrame(lines, columns=["constraint", "n_rows", "n_alone"])
         return table.astype({"constraint": str, "n_rows": int, "n_alone": int})
+
+    def _settle(self, i: int, proof: Result) -> None:
+        """A proof may also come upon a plan that the search missed, which only just passes."""
+        if proof.status == "none_exists":
+            self.summary.loc[i, "status"] = "none_exists"
+        elif (proof := without_fills(proof)).status == "found":
+            problem = job_for(self._people.jobs, i).problem(self._people.rows.iloc[[i]])
+            rows = proof.take(proof.is_valid).matrix
+            if len(plans := rows[problem.space.admits(rows)]):
+                self.summary.loc[i, ["status", "effort"]] = (
+                    "found",
+                    problem.cost.distance(plans).min(),
+                )
+                self._plans[i] = replace(self._plans[i], obstacles=None)
 
     def _say(self, clause: Clause) -> str:
         """A limit that differs from row to row is not quoted, as it may be one person's."""
@@ -139,7 +154,7 @@ def _proof_jobs(people: People, batches: Batches) -> list[Job]:
             target=job.target,
             constraints=[c for c in job.constraints if not c.why_unprovable()],
             default_constraints=[c for c in job.default_constraints if not c.why_unprovable()],
-            cost=partial(GowerCost, weights=np.ones_like(batches.weights)),
+            cost=partial(GowerCost, weights=batches.weights),
             search=_PROOF,
             seed=job.seed,
             solvers=(_ExistenceProver,),

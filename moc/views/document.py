@@ -85,7 +85,7 @@ class Document(NamedTuple):
         return "\n\n".join(filter(None, parts))
 
     def as_html(self, is_whole_page: bool = True) -> str:
-        """Without ``is_whole_page`` it is a part for a notebook, whose styles reach nothing else."""
+        """Without ``is_whole_page`` it is for a notebook. Its styles reach nothing else."""
         template = "document_page.html" if is_whole_page else "document.html"
         return render(template, document=self, page_id="review", kind=_kind, isnan=math.isnan)
 

@@ -315,9 +315,12 @@ class BinTable:
         probes, probe_of = np.unique(moves[:, new].argmax(axis=0), return_inverse=True)
         features = np.arange(rows.shape[1])
         self.owner[new], bits = 0, 1 << np.arange(max(int(features[-1]).bit_length(), 1))
-        for bit in bits:
-            halved = self._transform(np.where(features & bit, rows[probes], self.grid.x))
-            self.owner[new] += bit * _differ(halved[probe_of, new], self.base[new])
+        # A call to the steps costs more than a few rows in it do, so the bits share calls.
+        at_once = max(_MIXED_CELLS // (len(probes) * max(len(self.owner), len(features))), 1)
+        for some in np.split(bits, range(at_once, len(bits), at_once)):
+            halves = np.where(features & some[:, None, None], rows[probes], self.grid.x)
+            halved = self._transform(np.vstack(halves)).reshape(len(some), len(probes), -1)
+            self.owner[new] += some @ _differ(halved[:, probe_of, new], self.base[new])
         # Only a step that mixes columns can give a position beyond the last feature.
         self.owner = self.owner.clip(max=features[-1])
 

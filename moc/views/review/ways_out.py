@@ -62,7 +62,7 @@ def _summary(found: Assessment, sturdy: int, weak: int, unknown: int, proved: in
         sentence = f"For {of(unknown + proved, n)}, no plan was found."
         sentence += f" For {proved:,} of those, it is proved that none exists." * bool(proved)
     if len(found.obstacles):
-        sentence += f" The commonest obstacle is that {found.obstacles['constraint'].iloc[0]}."
+        sentence += f" The constraint that is most often in the way: {found.obstacles.iloc[0, 0]}."
     yield sentence
 
 
