@@ -148,3 +148,32 @@ def test_filling_a_missing_value_is_no_recourse(rules):
     assert groups.share_found.item() == n_found / 4
     assert batch.feature_counts().n_people.sum() == n_found
     assert all(front.rows.income.isna().all() for front in batch[:3]) == bool(rules)
+
+
+def test_groups_by_several_columns_are_their_combinations(fair):
+    rows = ROWS.assign(
+        band=pd.Series(np.where(ROWS.amount > 50, "high", "low")).mask(ROWS.amount < 20)
+    )
+    batch = moc.Explanations(list(fair), rows, fair._schema)
+    table = batch.by_group(["sex", "band"])
+    expected = (clean(ROWS) < 30).groupby([rows.sex, rows.band], dropna=False).agg(["size", "sum"])
+    assert table.index.equals(expected.index)
+    assert table.index.names == ["sex", "band"]
+    assert table[["n_rows", "n_need"]].to_numpy().tolist() == expected.to_numpy().tolist()
+    labels = [
+        t.get_text() for t in batch.plot_by_group(["sex", "band"], "distance").get_yticklabels()
+    ]
+    assert [label.partition(" (")[0] for label in labels[:3]] == ["f, high", "f, low", "f, missing"]
+    assert batch[:2].by_group(["sex", "band"]).index.names == ["sex", "band"]
+    assert batch[:2].by_group(["sex", "sex"]).index.tolist() == ["sex"]
+    with pytest.raises(ValueError, match=r"unknown column 'bnad'\. Did you mean 'band'"):
+        batch.by_group(["sex", "bnad"])
+
+
+def test_a_batch_holds_under_models_as_each_of_its_rows_does(fair):
+    models, batch = [clean, biased], fair[40:50]
+    shares = batch.holds_under(models)
+    for label, front in zip(ROWS.index[40:50], batch, strict=True):
+        expected = np.mean([model(front.rows) >= 30 for model in models], axis=0)
+        assert shares[label].tolist() == expected.tolist()
+    assert fair[:0].holds_under(clean).empty

@@ -77,6 +77,7 @@ def test_demo(folder, capsys):
     assert len(set(sentences)) == 3
     assert all("would have been good" in s and "Age" not in s for s in sentences)
     assert {path.suffix for path in (folder / "moc-demo").iterdir()} == {".png", ".html"}
+    assert "Who has no way out" in (folder / "moc-demo" / "review.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.core

@@ -291,3 +291,42 @@ def test_a_checkpoint_resumes_though_more_is_inferred_now(tmp_path):
     batch = stored.explain_codes(folder)
     assert [front.select(1).rows.wet.item() for front in batch] == [30, 30]
     assert len(list(folder.iterdir())) == 2
+
+
+@pytest.mark.parametrize("method", ["explain_many", "advise_many"])
+def test_a_batch_is_stored_whole(method):
+    rows = stored.ROWS[:4].astype({"job": object, "months": object})
+    rows = rows.assign(day=pd.Timestamp("2024-02-29"), note=["a", None, "=1", "é"])
+    rows.iloc[1, rows.columns.get_loc("months")], rows.iloc[2, rows.columns.get_loc("job")] = (
+        0.5,
+        "new",
+    )
+    rows.index = pd.MultiIndex.from_arrays([list("xxyy"), [1, 2, 1, 2]], names=["bank", "case"])
+    explainer = moc.Explainer(lambda d: d.income - d.amount / 500, stored.DATA)
+    batch = getattr(explainer, method)(rows, moc.Value(at_least=12.5), search=QUICK)
+    assert {"found", "failed"} <= set(batch.summary().status)
+    text = batch.to_json()
+    json.loads(text, parse_constant=pytest.fail)
+    restored = moc.Explanations.from_json(text)
+    assert restored.to_json() == text
+    assert [each.to_json() for each in restored] == [each.to_json() for each in batch]
+    for view in (
+        lambda b: b.summary(),
+        lambda b: b.changes(),
+        lambda b: b.by_group(["day", "note"]),
+    ):
+        pd.testing.assert_frame_equal(view(restored), view(batch))
+    assert len(moc.Explanations.from_json(batch[:0].to_json())) == 0
+    with pytest.raises(ValueError, match=r"not a stored moc\.Explanations"):
+        moc.Explanations.from_json(batch[0].to_json())
+
+
+def test_a_stored_batch_and_a_stored_review_open():
+    batch = moc.Explanations.from_json((stored.FOLDER / "explanations-v1.json").read_bytes())
+    assert batch.summary().index.equals(stored.ROWS.index)
+    assert (batch.holds_under(stored.Lender()) == 1).all()
+    assert "Raise income" in batch[0].to_text()
+    review = moc.Review.from_json((stored.FOLDER / "review-v1.json").read_bytes())
+    assert review.summary().index.equals(stored.DATA.index)
+    assert review.letters.holds.all()
+    assert "The examples in full" in review.to_html(examples=True)

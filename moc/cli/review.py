@@ -30,6 +30,7 @@ def run(options: argparse.Namespace) -> int:
             for path in (options.out / _CHECKPOINT).glob(pattern):
                 path.unlink()
     with warnings.catch_warnings(record=True) as notes:
+        warnings.filterwarnings("always", ".* rows failed")
         review = request.explainer.review(
             rows,
             request.target,

@@ -32,12 +32,12 @@ _RESAMPLES = 2000  # With this many, 50 resamples lie beyond each end of a 95% i
 _RESAMPLES_AT_ONCE = _RESULTS_AT_ONCE = 100  # These bound the memory.
 
 
-def summary(results: Sequence[Result], are_advice: bool = False) -> pd.DataFrame:
+def _closest(results: Sequence[Result]) -> pd.DataFrame:
     closest = np.full((len(results), 2), np.nan)
     for position, result in enumerate(results):
         if len(result.strategies):
             closest[position] = result.objectives[result.strategies[0], [DISTANCE, N_CHANGES]]
-    table = pd.DataFrame(
+    return pd.DataFrame(
         {
             "status": pd.Series([result.status for result in results], dtype=str),
             "distance": closest[:, 0],
@@ -46,6 +46,10 @@ def summary(results: Sequence[Result], are_advice: bool = False) -> pd.DataFrame
             "error": pd.Series([result.error or None for result in results], dtype=object),
         }
     )
+
+
+def summary(results: Sequence[Result], are_advice: bool) -> pd.DataFrame:
+    table = _closest(results)
     for name, m in results[0].question.own_objectives.items() if results and not are_advice else ():
         valid = (result.objectives[result.is_valid, m] for result in results)
         table[f"least_{name}"] = [values.min() if len(values) else np.nan for values in valid]
@@ -111,7 +115,7 @@ def feature_counts(results: Sequence[Result], schema: Schema) -> pd.DataFrame:
 def by_group(
     results: Sequence[Result], groups: Groups, confidence: float, seed: int
 ) -> pd.DataFrame:
-    people = summary([*map(without_fills, results)])
+    people = _closest([*map(without_fills, results)])
     people["fills"] = [_fills(result)[:1].any() for result in results]
     parts = members_of(people, groups)[1]
     return group_means(people, groups, confidence, seed).assign(

@@ -163,7 +163,11 @@ class Column:
         name, values = _quoted(self.feature.name), [*map(_plain, cells.iloc[:, 0])]
         if not all(isinstance(value, str | int | float) for value in values):
             name, values = f"{name}.astype('str')", cells.iloc[:, 0].astype(str).tolist()
-        return f"{name} in {sorted(values, key=str)}" if values[1:] else f"{name} == {values[0]!r}"
+        # Beside pandas' NA, "==" gives NA, which "not" would then leave out.
+        has_gaps = not isinstance(values[0], str) and self.table[self.feature.name].hasnans
+        if values[1:] or has_gaps:
+            return f"{name} in {sorted(values, key=str)}"
+        return f"{name} == {values[0]!r}"
 
 
 def protected_features(protected: Any, rows: pd.DataFrame, schema: Schema) -> list[Feature]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from moc.common.arrays import Floats, Ints, Mask
 from moc.common.numerals import without_noise
+from moc.recourse.margins import MarginScale
 from moc.review.columns import Column
 from moc.review.proxies import Proxy, proxies
 from moc.review.variations import Variations
@@ -18,6 +19,7 @@ _LEAST_PEOPLE, _LEAST_SHARE = 3, {"proxy": 0.02, "blank": 0.01, "reversal": 0.03
 # These are in standard deviations of the data's scores.
 _CLEAR_TURN = 0.5  # by which a person's score must rise, and then fall
 _CLEAR_RELIANCE = 0.25  # by which a proxy must move the mean score
+_NORMAL_QUARTILE = 0.32  # A quarter of a normal distribution lies this near its mean.
 _KINDS = "protected", "proxy", "blank", "reversal"
 
 
@@ -65,8 +67,7 @@ def _findings_on(
     variations: Variations, j: int, is_protected: bool, is_proxy: bool
 ) -> Iterator[_Finding]:
     changes, people = variations.changes, variations.people
-    scale = people.jobs[0].scale
-    spread = scale.data_scores[0].spread if scale.edges else np.inf
+    spread = _usual_spread(people.jobs[0].scale)
     values, blanks = (
         np.flatnonzero((changes.features == j) & (changes.is_blank == b)) for b in (False, True)
     )
@@ -81,6 +82,17 @@ def _findings_on(
     has_one_end = not any(job.scale.is_interval for job in people.jobs)
     if people.schema.features[j].is_amount and has_one_end and len(values) > 2:
         yield from _reversals(j, variations, values, _CLEAR_TURN * spread)
+
+
+def _usual_spread(scale: MarginScale) -> float:
+    """The standard deviation of the data's scores, or what the scores near the edge suggest.
+
+    A knock-out rule puts some scores far away, which must not make all else look small.
+    """
+    if not (scale.edges and len((scores := scale.data_scores[0]).margins)):
+        return np.inf
+    distances = abs(scores.margins - scale.edges[0].offset - scores.threshold)
+    return min(scores.spread, np.quantile(distances, 0.25) / _NORMAL_QUARTILE or np.inf)
 
 
 def _flips(kind: str, j: int, variations: Variations, tried: Ints) -> Iterator[_Finding]:

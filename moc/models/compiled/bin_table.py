@@ -319,7 +319,7 @@ class BinTable:
         at_once = max(_MIXED_CELLS // (len(probes) * max(len(self.owner), len(features))), 1)
         for some in np.split(bits, range(at_once, len(bits), at_once)):
             halves = np.where(features & some[:, None, None], rows[probes], self.grid.x)
-            halved = self._transform(np.vstack(halves)).reshape(len(some), len(probes), -1)
+            halved = self._transform(np.concatenate(halves)).reshape(len(some), len(probes), -1)
             self.owner[new] += some @ _differ(halved[:, probe_of, new], self.base[new])
         # Only a step that mixes columns can give a position beyond the last feature.
         self.owner = self.owner.clip(max=features[-1])
