@@ -26,6 +26,7 @@ SUITES = [
     "shared",
     "review",
     "planted",
+    "facts",
     "prototypes",
     "service",
     "compare",

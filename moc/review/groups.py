@@ -58,13 +58,10 @@ class Groups:
         least income have to raise it the most.
         """
         names = set(acted_on)
-        fixed = [
-            each
-            for each in self._conditions
-            if not (each.column.feature.is_amount and each.column.feature.name in names)
-        ]
-        by_share = self._rules(self._conditions, self._lack_of(self._has_plan), is_share=True)
-        by_effort = self._rules(fixed, self._effort, is_share=False)
+        amounts = [c for c in self._columns if c.feature.is_amount and c.feature.name in names]
+        others = [each for each in self._conditions if each.column not in amounts]
+        by_share = self._rules(self._conditions, self._lack_of(self._has_plan), True)
+        by_effort = self._rules(others, self._effort, False, [each.codes for each in amounts])
         return self._table({"share_found": by_share, "effort": by_effort})
 
     def left_out(self) -> pd.DataFrame:
@@ -75,8 +72,14 @@ class Groups:
     def _lack_of(self, has_it: Mask) -> Floats:
         return np.where(self._needs, ~has_it, np.nan)
 
-    def _rules(self, conditions: list[Condition], burden: Floats, is_share: bool) -> list[Rule]:
-        return list(confirmed_rules(conditions, burden, self.is_held_out, is_share))
+    def _rules(
+        self,
+        conditions: list[Condition],
+        burden: Floats,
+        is_share: bool,
+        causes: Sequence[Floats] = (),
+    ) -> list[Rule]:
+        return list(confirmed_rules(conditions, burden, self.is_held_out, is_share, causes))
 
     def _table(self, rules_by_measure: dict[str, list[Rule]]) -> pd.DataFrame:
         """Each measure's groups, worst first, and a line without a query for everyone else."""

@@ -18,7 +18,7 @@ from moc.review.columns import Condition
 _MOST_CONDITIONS, _MOST_GROUPS, _BEAM = 3, 4, 8
 _ERROR_RATE = 0.025  # per burden; the share with a plan and the effort make 5% together
 # A smaller difference is not worth a committee's time, however sure it is.
-_LEAST_GAP_IN_SHARE, _LEAST_GAP_IN_EFFORT = 0.1, 0.25
+_LEAST_GAP_IN_SHARE, _LEAST_GAP_IN_EFFORT = 0.1, 0.15
 
 _Positions: TypeAlias = tuple[int, ...]
 
@@ -40,22 +40,50 @@ class Rule(NamedTuple):
 
 
 def confirmed_rules(
-    conditions: Sequence[Condition], burden: Floats, is_held_out: Mask, is_share: bool
+    conditions: Sequence[Condition],
+    burden: Floats,
+    is_held_out: Mask,
+    is_share: bool,
+    causes: Sequence[Floats] = (),
 ) -> Iterator[Rule]:
     """Yield the best rule, then the best among the people that it leaves, and so on.
 
     The first rule that the held-out people do not confirm ends the search. So the chance of any
     false group is that of a single test.
+
+    ``causes`` are numbers on which the burden plainly depends. A group stands out more once their
+    part is taken off, so that is tried first. It is still confirmed on the burden as it is.
     """
     is_left = ~np.isnan(burden)
+
+    def is_worse(rule: Rule, among: Mask) -> bool:
+        return _is_worse(burden[among & rule.holds], burden[among & ~rule.holds], is_share)
+
     for _ in range(_MOST_GROUPS):
-        if not (best := _Search(conditions, burden, is_left & ~is_held_out).best()):
+        searched = is_left & ~is_held_out
+        if searched.sum() < 2 * FEW_RECORDS:
             return
-        rule, judges = Rule(tuple(conditions[i] for i in best)), is_left & is_held_out
-        if not _is_worse(burden[judges & rule.holds], burden[judges & ~rule.holds], is_share):
+        found = (
+            _Search(conditions, ranks, searched).best()
+            for ranks in _ranks(burden, causes, searched)
+        )
+        rules = (Rule(tuple(conditions[i] for i in best)) for best in found if best)
+        rule = next((each for each in rules if is_worse(each, searched)), None)
+        if rule is None or not is_worse(rule, is_left & is_held_out):
             return
         yield rule
         is_left &= ~rule.holds
+
+
+def _ranks(burden: Floats, causes: Sequence[Floats], among: Mask) -> Iterator[Floats]:
+    """The centred ranks of the burden: less the part of the causes, and then as they are."""
+    ranks, *others = (
+        stats.rankdata(each[among]) - (among.sum() + 1) / 2 for each in (burden, *causes)
+    )
+    if 0 < len(others) <= among.sum() / FEW_RECORDS:
+        terms = np.column_stack(others)
+        yield ranks - terms @ np.linalg.lstsq(terms, ranks, rcond=None)[0]
+    yield ranks
 
 
 def _is_worse(inside: Floats, outside: Floats, is_share: bool) -> bool:
@@ -80,14 +108,14 @@ class _Search:
     The penalty is about what the best of so many conditions would gain on noise.
     """
 
-    def __init__(self, conditions: Sequence[Condition], burden: Floats, among: Mask) -> None:
+    def __init__(self, conditions: Sequence[Condition], ranks: Floats, among: Mask) -> None:
         self._n, self._penalty = int(among.sum()), 2 * np.log(max(len(conditions), 1))
         self._holds = np.array([c.holds[among] for c in conditions]).reshape(
             len(conditions), self._n
         )
         by_column = groupby(range(len(conditions)), lambda i: conditions[i].column)
         self._of_columns = [np.array(list(own)) for _, own in by_column]
-        self._ranks = stats.rankdata(burden[among]) - (self._n + 1) / 2
+        self._ranks = ranks
 
     def best(self) -> _Positions:
         """The rule's conditions; none if no rule beats its penalty."""

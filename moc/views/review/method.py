@@ -36,7 +36,7 @@ def method(found: Assessment) -> Section:
         "numbers in the steps and ranges of the data, unless the constraints set others.",
         "Groups. The rejected people were split in two at random. Rules of up to three conditions "
         "were searched on one half. A rule is listed only if, in the other half, its people have a "
-        "plan less often by at least 10 points, or need a quarter more effort, and chance is an "
+        "plan less often by at least 10 points, or need 15% more effort, and chance is an "
         "unlikely cause. Pure noise gives a group in at most 1 of 20 reviews. Effort is not "
         "compared by amounts that people may change, since having less means having further to go.",
         "Findings. Each number was tried at up to some 40 round values, and each level in turn. A "
