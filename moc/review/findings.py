@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from moc.common.arrays import Floats, Ints, Mask
-from moc.common.numerals import without_noise
+from moc.common.numerals import percent, without_noise
+from moc.models.scores import Scores
+from moc.problem.targets.labels import Labels
 from moc.recourse.margins import MarginScale
 from moc.review.columns import Column
 from moc.review.proxies import Proxy, proxies
@@ -48,9 +50,7 @@ def findings(
         table, scores, question = variations.example(each.person, each.changes)
         expected = [False, *variations.meets[each.person, each.changes]]
         if (scores.gap == 0).tolist() == expected:
-            wording = Wording(question)
-            outcomes = [*map(wording.outcome, scores.prediction, scores.probability)]
-            text = _text(each, variations, predicted.get(each.feature), outcomes, wording)
+            text = _text(each, variations, predicted.get(each.feature), scores, Wording(question))
             examples[len(lines)] = table
             lines.append((each.kind, people.schema.names[each.feature], each.people.sum(), text))
     dtypes = {"kind": str, "feature": object, "n_rows": int, "text": str}
@@ -124,15 +124,32 @@ def _typical(sizes: Floats, among: Mask) -> int:
     return int(positions[np.argsort(sizes[positions], kind="stable")[len(positions) // 2]])
 
 
+def _outcomes(scores: Scores, wording: Wording) -> tuple[str, list[str]]:
+    """What is predicted, and its value for each row. For a label, that is its probability."""
+    chances = scores.probability
+    if not isinstance(wording.question.target, Labels) or np.isnan(chances).any():
+        return wording.subject(), [*map(wording.outcome, scores.prediction, chances)]
+    accepted, rejected = chances[scores.gap == 0], chances[scores.gap > 0]
+
+    def said(chance: float) -> str:
+        """It has the digits to show on which side of the decision it lies."""
+        others = rejected if chance in accepted else accepted
+        room = abs(others - chance).min() / 4 or 1
+        return percent(chance, lambda shown: abs(shown - chance) <= room)
+
+    return f"the probability of {wording.goal()}", [*map(said, chances)]
+
+
 def _text(
     finding: _Finding,
     variations: Variations,
     proxy: Proxy | None,
-    outcomes: list[str],
+    scores: Scores,
     wording: Wording,
 ) -> str:
-    j, (now, *after) = finding.feature, outcomes
-    name, subject = wording.feature(j), wording.subject()
+    j, name = finding.feature, wording.feature(finding.feature)
+    subject, (now, *after) = _outcomes(scores, wording)
+    subject += " in the first model" * bool(variations.people.jobs[0].predictor.models[1:])
     count = f"{finding.people.sum():,} of the {len(finding.people):,} rejected people"
     one = "For one of them" if finding.people.sum() > 1 else "For that person"
     if finding.kind == "blank":

@@ -53,6 +53,13 @@ class Chart(NamedTuple):
         return f"{(value - low) / (high - low):.1%}"
 
 
+class Panels(NamedTuple):
+    """Charts side by side, whose lines have the same labels."""
+
+    title: str
+    charts: Sequence[Chart]
+
+
 class Table(NamedTuple):
     """Each line's first cell names it. The other cells are numbers, unless ``is_text``."""
 
@@ -61,7 +68,7 @@ class Table(NamedTuple):
     is_text: bool = False
 
 
-Block: TypeAlias = str | Heading | Points | Chart | Table
+Block: TypeAlias = str | Heading | Points | Chart | Panels | Table
 
 
 class Section(NamedTuple):
@@ -103,6 +110,7 @@ def _lines(block: Block) -> Iterator[str]:
         case Points(items):
             yield from (f"- {item}" for item in items)
         case Table(head, lines):
+            yield f"{head[0]}:"
             for name, *cells in lines:
                 yield f"- {name}"
                 yield from (f"    {h}: {cell}" for h, cell in zip(head[1:], cells, strict=True))

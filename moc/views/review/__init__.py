@@ -17,7 +17,8 @@ def review_document(found: Assessment, with_examples: bool) -> Document:
     goal = found.facts.goal or "the model's prediction meets that person's own target"
     meaning = (
         f"A person counts as accepted if {goal}, and otherwise as rejected. A plan is a set of "
-        "allowed changes with which the model would accept a rejected person."
+        "allowed changes with which the model would accept a rejected person. It is sturdy if it "
+        "is likely to work even after the model is retrained. Its effort is how much it asks."
     )
     summary = Section("Summary", [meaning, Points([s for part in parts for s in part.summary])])
     sections = [summary, *(part.section for part in parts), method.method(found), method.LIMITS]

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from moc.results.assessment import Assessment
-from moc.views.document import Block, Chart, Heading, Mark, Section, Table
+from moc.views.document import Block, Chart, Heading, Mark, Panels, Section, Table
 from moc.views.review.words import (
     TOO_FEW,
     Part,
@@ -26,7 +26,6 @@ _HEADS = {
     "share_served": "Served by an action",
 }
 _TITLES = {
-    "share_need": "Share who are rejected",
     "share_found": "Share of the rejected who have a plan",
     "effort": "Mean effort of those who have a plan",
 }
@@ -140,19 +139,15 @@ def _protected(found: Assessment) -> Iterator[Block]:
         return
     has_accepted = (found.people["status"] == "already_met").any()
     names = ["share_need"] * bool(has_accepted) + ["share_found", "effort", "share_served"]
-    labels = table["feature"].astype(str) + ": " + table["group"]
     yield (
-        "These are always shown, measured on all their people, with 95% intervals. Small groups "
+        "These are always shown, measured on all their people, with 95% intervals. Plans, effort "
+        "and the shared actions (see below) are about a group's rejected people. Small groups "
         f'are joined, and "{TOO_FEW}" stands where a figure would rest on under ten people.'
     )
-    yield from (_chart(table, labels, name) for name in names[:-1] if table[name].notna().any())
-    yield Table(
-        ["Group", "People", *(_HEADS[name] for name in names)],
-        [
-            [label, f"{line['n_rows']:,}", *(measure(line, name, True) for name in names)]
-            for label, (_, line) in zip(labels, table.iterrows(), strict=True)
-        ],
-    )
+    for feature, own in table.groupby("feature", sort=False):
+        charts = [_chart(own, own["group"], name)._replace(title=_HEADS[name]) for name in names]
+        yield Panels(f"By {feature}", charts[:-1])
+        yield _table(own, (str(feature), "group"), ("People", "n_rows"), names)
 
 
 def _protected_gaps(found: Assessment) -> str:
@@ -184,7 +179,7 @@ def _chart(table: pd.DataFrame, labels: Sequence[str], name: str) -> Chart:
         Mark(label, line[name], measure(line, name), _interval(line, name), _tone(line))
         for label, (_, line) in zip(labels, table.iterrows(), strict=True)
     ]
-    return Chart(_TITLES[name], marks, is_share=name != "effort")
+    return Chart(_TITLES.get(name, _HEADS[name]), marks, is_share=name != "effort")
 
 
 def _interval(line: Any, name: str) -> tuple[float, float]:
@@ -196,10 +191,17 @@ def _tone(line: Any) -> str:
 
 
 def _table_of_rules(table: pd.DataFrame, names: Sequence[str]) -> Table:
+    return _table(table, ("Group", "rule"), ("Rejected people", "n_need"), names)
+
+
+def _table(
+    table: pd.DataFrame, label: tuple[str, str], size: tuple[str, str], names: Sequence[str]
+) -> Table:
+    """``label`` and ``size`` each have a heading, and the column that goes under it."""
     return Table(
-        ["Group", "Rejected people", *(_HEADS[name] for name in names)],
+        [label[0], size[0], *(_HEADS[name] for name in names)],
         [
-            [line["rule"], f"{line['n_need']:,}", *(measure(line, name, True) for name in names)]
+            [line[label[1]], f"{line[size[1]]:,}", *(measure(line, name, True) for name in names)]
             for _, line in table.iterrows()
         ],
     )
