@@ -54,10 +54,10 @@ def plant(fault: str, seed: int, n_rejected: int) -> Planted:
         peak = rng.uniform(0.4, 0.7)
         off_the_peak = np.maximum(1 - ranks / peak, (ranks - peak) / (1 - peak))
         odds += rng.uniform(2.5, 4) * (0.5 - off_the_peak)
-    elif fault == "proxy":
+    elif fault.endswith("proxy"):
         is_male = rng.random(len(X)) < expit(rng.uniform(4, 8) * (ranks - 0.5))
         X["sex"] = pd.Categorical(np.where(is_male, "male", "female"))
-        odds += rng.uniform(1.5, 3) * (ranks - 0.5)
+        odds += rng.uniform(1.5, 3) * (ranks - 0.5) * (fault != "idle proxy")
     y, data, rows = rng.random(len(X)) < expit(odds), X[:_TRAINING], X[_TRAINING:]
     model = HistGradientBoostingClassifier(max_depth=4, random_state=0).fit(data, y[:_TRAINING])
     rejected = rows[~model.predict(rows)][:n_rejected]

@@ -62,7 +62,7 @@ def test_it_writes_what_python_gives_and_checks_the_letters_of_moc_advise(folder
     assert people.status.tolist() == expected.summary().status.tolist()
     assert people.id.tolist() == [f"'{each}" for each in ROWS.id]
     plans = pd.read_csv("out/old-plans.csv")
-    assert plans.row.tolist() == pd.read_csv("out/plans.csv").row.tolist()
+    assert plans.earlier_row.tolist() == pd.read_csv("out/plans.csv").row.tolist()
     assert plans.range_holds.all()
 
 

@@ -114,11 +114,15 @@ def test_the_protected_groups_are_those_of_a_plain_groupby():
 def test_a_proxy_is_found_for_a_column_that_the_model_lacks():
     data = DATA.drop(columns="sex")
     rows = ROWS.rename(columns={"sex": "Gender"}).assign(name=[f"P{i}" for i in ROWS.index])
+    rows.loc[::5, "Gender"] = rows.Gender.str.upper() + " "
     review = review_of(lambda d: score(d.assign(sex="")), rows[:200], data)
     proxy = review.findings.query("kind == 'proxy'")
     assert proxy.feature.tolist() == ["sport"]
     assert "predicts whether Gender is" in proxy.text.item()
-    assert set(review.protected.feature) == {"Gender"}
+    assert review.protected[["feature", "group"]].to_numpy().tolist() == [
+        ["Gender", "female"],
+        ["Gender", "male"],
+    ]
 
 
 def test_plans_leave_a_named_feature_alone_unless_a_constraint_names_it():
@@ -218,6 +222,25 @@ def test_a_plan_that_only_the_proof_finds_counts_as_a_weak_one(monkeypatch):
     assert (summary.status == "none_found").all()
 
 
+def test_the_rules_that_a_proof_rests_on_are_named():
+    X, _ = wide_table(2000)
+    X = pd.DataFrame({"loan": (X.b - X.a // 10).clip(0), "price": X.b})
+    model, rules = LinearRegression().fit(X, X.loan), moc.Constraints(only="loan")
+    review = review_of(model, X.query("price < 50")[:20], X, constraints=rules)
+    assert (review.summary().status == "none_exists").all()
+    assert "what is true of every row of the data: loan is never above price." in review.to_text()
+
+
+def test_a_rare_level_that_flips_decisions_is_found_and_not_named():
+    data = DATA[["income"]].assign(race=np.where(DATA.index < 8, "seldom", DATA.region))
+    review = review_of(
+        lambda d: d.income + 100 * (d.race == "seldom"), data[8:].query("income < 60")[:20], data
+    )
+    assert review.findings[["kind", "n_rows"]].to_numpy().tolist() == [["protected", 20]]
+    assert "changing it to a rare level" in review.findings.text[0]
+    assert "seldom" not in review.to_json()
+
+
 def test_a_black_box_says_why_nothing_is_proved():
     X, _ = wide_table()
     review = review_of(
@@ -297,6 +320,38 @@ def test_ranges_of_several_numbers_equal_brute_force_under_a_retrained_model():
     assert review.letters[["holds", "range_holds"]].to_numpy().tolist() == expected
     assert review.letters.is_exact.all()
     assert len({*map(tuple, expected)}) > 1
+
+
+@pytest.mark.parametrize("options", [{"categorical": "debt"}, {"ordinal": {"debt": range(30)}}])
+def test_a_range_is_checked_on_a_number_that_has_levels_by_now(options):
+    data = pd.DataFrame(itertools.product(range(60, 80), range(30)), columns=["income", "debt"])
+    old = LinearRegression().fit(data, data.income - data.debt)
+    rows, rules = data.query("income == 75 and debt > 20"), moc.Constraints(only="debt")
+    sent = moc.Explainer(old, data).advise_many(rows[:1], TARGET, constraints=rules)
+    assert "at most" in sent[0].to_text()
+    for penalty, holds in ((0, True), (100, False)):
+        explainer = moc.Explainer(
+            lambda d, p=penalty: d.income - d.debt - p * (d.debt == 0), data, **options
+        )
+        (line,) = explainer.review(data[1:21], TARGET, letters=sent).letters.itertuples()
+        assert (line.holds, line.range_holds, line.is_exact) == (True, holds, True)
+
+
+def test_a_letter_that_the_model_cannot_score_does_not_hold():
+    def today(d):
+        return d.income + d.region.map({"south": 0, "east": 0})
+
+    sent = moc.Explainer(lambda d: d.income, DATA).advise_many(FEW.assign(income=30)[:8], TARGET)
+    data, is_dropped = DATA.query("region != 'north'"), FEW.region[:8] == "north"
+    rows = data.query("income < 60")[:20]
+    with pytest.warns(
+        UserWarning, match=f"cannot score {is_dropped.sum()} of the letters"
+    ) as caught:
+        letters = review_of(today, rows, data, letters=sent).letters
+    assert caught[0].filename == __file__
+    assert letters.holds.tolist() == (~is_dropped[letters.row]).tolist()
+    with pytest.raises(ValueError, match="can score none of the letters"):
+        review_of(today, rows, data, letters=sent[is_dropped.to_numpy()])
 
 
 def test_letters_are_held_against_todays_target():

@@ -102,7 +102,7 @@ def test_users_text_stays_text(visit):
     assert page.title() == "Model review"
     assert not page.locator("img, script").count()
     assert f"job {TRAP} is farm and region is {TRAP}" in page.inner_text("main")
-    assert "sex: {{ 7 * 7 }}$x$" in page.inner_text("main")
+    assert "{{ 7 * 7 }}$x$" in page.inner_text("main")
 
 
 def test_nobodys_row_is_shown_unless_asked():
@@ -112,12 +112,12 @@ def test_nobodys_row_is_shown_unless_asked():
         DATA.assign(**own),
         ROWS[:200].assign(**own, name=[f"Person{i}" for i in range(200)]),
     )
-    rows.loc[:2, "sex"] = "rare"
+    rows.loc[:2, "sex"] = "seldom"
     review = moc.Explainer(score, data).review(rows.set_index("name"), TARGET, constraints=RULES)
     example = review.examples.shoes.iloc[0]
     for text in (review.to_html(), review.to_text(), review._repr_html_(), review.to_json()):
         assert not any(str(n) in text.replace(",", "") for n in rows.shoes)
-        assert "rare" not in text
+        assert "seldom" not in text
     assert "Person" not in review.to_html()
     for text in (review.to_html, review.to_text, review.to_json):
         assert str(example) in text(examples=True)
@@ -131,9 +131,17 @@ def test_no_figure_rests_on_under_ten_people():
     men = review.protected.iloc[1]
     assert men.share_need == 4 / 34
     assert men[["share_found", "effort", "share_served"]].isna().all()
+    assert review.protected.share_found.isna().all()  # The women's and the total would give it.
     assert "Have a plan: too few" in review.to_text()
     assert "Groups were not searched for" in repr(review)
     assert "nan" not in review.to_text()
+
+
+def test_groups_that_were_not_compared_are_not_called_alike():
+    rows = pd.concat([REJECTED.query("sex == 'female'")[:9], REJECTED.query("sex == 'male'")[:12]])
+    text = repr(moc.Explainer(score, DATA).review(rows, TARGET, constraints=RULES))
+    assert "By sex, no two groups are large enough to be compared." in text
+    assert "No clear difference" not in text
 
 
 def test_efforts_in_own_units_may_be_negative(visit):

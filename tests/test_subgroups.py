@@ -112,8 +112,8 @@ def test_every_query_selects_the_people_of_its_condition():
     [
         ([40, 30], {"a": 40, "b": 30}),
         ([40, 30, 6, 5], {"a": 40, "b": 30, OTHERS: 11}),
-        ([40, 30, 2], {"a": 40, OTHERS: 32}),
-        ([40, 3], {OTHERS: 43}),
+        ([40, 30, 2], {"a": 40, "b or rarer": 32}),
+        ([40, 3], {"a or rarer": 43}),
     ],
 )
 def test_small_protected_groups_are_joined_so_that_none_can_be_worked_out(sizes, expected):

@@ -12,7 +12,7 @@ from benchmarks.plants import CHANGEABLE, FIRST_SEED, LEAST_OVERLAP, plant
 FINDINGS = "blank", "reversal", "proxy"
 # Each fault has this many rejected people. Effort varies widely, so its groups take more.
 FAULTS = {"no plan": 400, "more effort": 800, **dict.fromkeys(FINDINGS, 200)}
-FAULTS |= {"nothing": 400, "noise": 400}
+FAULTS |= {"idle proxy": 200, "nothing": 400, "noise": 400}
 TABLES = 10
 
 

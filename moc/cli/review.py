@@ -30,7 +30,7 @@ def run(options: argparse.Namespace) -> int:
             for path in (options.out / _CHECKPOINT).glob(pattern):
                 path.unlink()
     with warnings.catch_warnings(record=True) as notes:
-        warnings.filterwarnings("always", ".* rows failed")
+        warnings.filterwarnings("always", ".*The first is ")
         review = request.explainer.review(
             rows,
             request.target,
@@ -56,14 +56,17 @@ def _write(review: moc.Review, request: Request, options: argparse.Namespace) ->
     tables = writing.Tables(request.ids, request.data, options)
     people, *others = _TABLES
     tables.write_by_row(review.summary(), people)
-    frames = review.subgroups, review.protected, review.findings, review.letters
+    # The other files have a "row" too, which counts other people.
+    old_plans = review.letters.drop(columns="position").rename(columns={"row": "earlier_row"})
+    frames = review.subgroups, review.protected, review.findings, old_plans
     for name, frame in zip(others, frames, strict=True):
         tables.write(frame, name)
 
 
 def _read_letters(path: Path) -> moc.Explanations[moc.Advice]:
     """A stored batch, or the folder that ``moc advise --json`` wrote."""
-    files = {int(file.stem[4:]): file for file in path.glob("json/row-*[0-9].json")}
+    folder = path if path.name == "json" else path / "json"
+    files = {int(file.stem[4:]): file for file in folder.glob("row-*[0-9].json")}
     if path.is_dir() and not files:
         raise ValueError(f"{path} has no json/row-*.json. Write letters with moc advise --json.")
     file, items = path, []
@@ -79,17 +82,10 @@ def _read_letters(path: Path) -> moc.Explanations[moc.Advice]:
 
 
 def _typed(cells: pd.Series, request: Request, options: argparse.Namespace) -> pd.Series:
-    """A column that the model does not take, with each level in its commonest spelling."""
-    if not text_cells.is_text(cells):
-        return cells
+    """A column that the model does not take, as numbers if that is what it spells."""
     decimal = request.others.attrs.get(DECIMAL, ".")
-    if not text_cells.is_text(
-        typed := text_cells.as_it_looks(cells, decimal, options.missing is None)
-    ):
-        return typed
-    spellings = typed.dropna().str.strip().value_counts().index.to_series()
-    levels = spellings[~spellings.map(text_cells.folded).duplicated()]
-    return text_cells.as_levels(typed, levels, options.missing is None)
+    is_text = text_cells.is_text(cells)
+    return text_cells.as_it_looks(cells, decimal, options.missing is None) if is_text else cells
 
 
 def _as_spelt(names: list[str] | None, columns: pd.Index) -> list[str] | None:

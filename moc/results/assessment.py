@@ -15,7 +15,8 @@ class Facts:
     model: str
     goal: str  # the target in words; empty if each row has its own
     constraints: list[str] | None  # None if each row has its own
-    protected: list[str]
+    data_rules: list[str]  # those that the plans keep
+    has_protected: bool
     least_chance: float | None  # of a sturdy plan; None if a margin stands in for it
     has_own_effort: bool
     seeks_reversals: bool

@@ -179,12 +179,12 @@ def as_groups(groups: Any, rows: pd.DataFrame, schema: Schema) -> Groups:
         if feature := one_hot.get(groups):
             return pd.Series(map(feature.value, feature.encode(rows)))
         return schema.respelt(rows)[groups]
-    if isinstance(groups, list) and _are_columns(groups, names, len(rows)):
+    if isinstance(groups, list | tuple) and _are_columns(groups, names, len(rows)):
         return pd.DataFrame({name: as_groups(name, rows, schema).array for name in groups})
     return one_per_row(groups, rows, "groups", "labels")
 
 
-def _are_columns(given: list[Any], names: list[Hashable], n_rows: int) -> bool:
+def _are_columns(given: Sequence[Any], names: list[Hashable], n_rows: int) -> bool:
     """A list with an entry for each row holds labels, unless it is plainly one of names."""
     is_known = [isinstance(each, Hashable) and each in names for each in given]
     if len(given) != n_rows:

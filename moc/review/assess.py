@@ -11,6 +11,7 @@ import pandas as pd
 from moc.common.arrays import Mask
 from moc.data.dataset import FEW_RECORDS, Dataset
 from moc.data.features import Feature
+from moc.data.rules import Formula, Order
 from moc.data.tables import select_columns
 from moc.models.libraries import kind_of, layers_of
 from moc.problem.constraints.bounding import Protected
@@ -107,11 +108,13 @@ def _facts(
     has_letters: bool,
 ) -> Facts:
     job, wording = jobs[0], ways_out.wording
+    rules: list[Formula | Order] = [*job.dataset.mechanism.formulas.values(), *job.rules.orders]
     return Facts(
         model="; ".join(_name_of(model.given) for model in job.predictor.models),
         goal=f"{wording.subject()} is {wording.goal()}" if _has_one_target(jobs) else "",
         constraints=ways_out.constraints,
-        protected=[str(feature.name) for feature in protected],
+        data_rules=[f"{rule.names[0]} is {rule.in_words()}" for rule in rules],
+        has_protected=bool(protected),
         least_chance=least_chance(job.caution) if job.chance else None,
         has_own_effort=wording.question.has_own_effort,
         seeks_reversals=not any(each.scale.is_interval for each in jobs),

@@ -20,6 +20,8 @@ from moc.data.inference import infer_schema
 from moc.data.protected import protected_trait
 from moc.data.schema import Schema
 from moc.data.source import as_source
+from moc.data.text_cells import as_levels, folded, is_text
+from moc.views.review.words import named
 
 _PARTS = 20  # A condition may cut a number at each twentieth of the people.
 _BANDS = 4  # A protected number, such as age, is shown in quarters.
@@ -47,7 +49,7 @@ class Column:
 
     def conditions(self, among: Mask) -> Iterator[Condition]:
         """The tests that set enough of these people apart. Only their values choose the cuts."""
-        codes, name = self.codes, self.feature.name
+        codes, name = self.codes, named(self.feature.name)
         is_known, seen = codes != MISSING, codes[among]
         if (seen == MISSING).sum() >= FEW_RECORDS:
             query = self._is_missing()
@@ -81,11 +83,12 @@ class Column:
         kept = [
             i for i in np.argsort(-sizes, kind="stable")[:_MOST_GROUPS] if sizes[i] >= FEW_RECORDS
         ]
-        if 0 < len(codes) - sizes[kept].sum() < FEW_RECORDS:
-            kept = kept[:-1]
+        name = OTHERS
+        if kept and 0 < len(codes) - sizes[kept].sum() < FEW_RECORDS:
+            name = f"{groups[kept.pop()][0]} or rarer"
         shown = dict(groups[i] for i in sorted(kept))
         rest = ~np.any([np.zeros_like(is_known), *shown.values()], axis=0)
-        return shown | ({OTHERS: rest} if rest.any() else {})
+        return shown | ({name: rest} if rest.any() else {})
 
     def bins(self) -> Ints:
         """For each person, the number of their level, or of their part of a number's range."""
@@ -178,7 +181,7 @@ def protected_features(protected: Any, rows: pd.DataFrame, schema: Schema) -> li
     features = list(schema.features)
     is_extra = ~(rows.columns.isin(schema.template.columns) | rows.columns.duplicated())
     with suppress(ValueError):  # There may be no such column, or none that people can share.
-        extra = as_source(rows.loc[:, is_extra].infer_objects())
+        extra = as_source(_in_one_spelling(rows.loc[:, is_extra].infer_objects()))
         features += infer_schema(extra, encoded_by={}).features
     if protected is None:
         return [feature for feature in features if protected_trait(feature)]
@@ -196,8 +199,23 @@ def protected_features(protected: Any, rows: pd.DataFrame, schema: Schema) -> li
 def columns_of(rows: pd.DataFrame, schema: Schema, protected: list[Feature]) -> list[Column]:
     """The schema's features in their order, and then the other protected ones."""
     respelt = schema.respelt(rows)
-    features = [*schema.features, *(each for each in protected if each not in schema.features)]
-    return [Column(each, each.encode(respelt), rows, each in protected) for each in features]
+    columns = [
+        Column(each, each.encode(respelt), rows, each in protected) for each in schema.features
+    ]
+    for each in (each for each in protected if each not in schema.features):
+        codes = each.encode(_in_one_spelling(rows[list(each.columns)]))
+        columns.append(Column(each, codes, rows, is_protected=True))
+    return columns
+
+
+def _in_one_spelling(table: pd.DataFrame) -> pd.DataFrame:
+    """Words that differ only in case or spaces become the commonest of them."""
+    table = table.copy()
+    for name in (name for name in table if is_text(table[name])):
+        spellings = table[name].dropna().str.strip().value_counts().index.to_series()
+        levels = spellings[~spellings.map(folded).duplicated()]
+        table[name] = as_levels(table[name].astype(object), levels, missing_in_text=False)
+    return table
 
 
 def _quoted(name: Hashable) -> str:

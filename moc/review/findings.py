@@ -14,13 +14,14 @@ from moc.recourse.margins import MarginScale
 from moc.review.columns import Column
 from moc.review.proxies import Proxy, proxies
 from moc.review.variations import Variations
+from moc.views.review.words import named
 from moc.views.wording import Wording
 
 # Any model with trees tips a few people on the edge. A finding needs so many, and this share.
 _LEAST_PEOPLE, _LEAST_SHARE = 3, {"proxy": 0.02, "blank": 0.01, "reversal": 0.03}
 # These are in standard deviations of the data's scores.
 _CLEAR_TURN = 0.5  # by which a person's score must rise, and then fall
-_CLEAR_RELIANCE = 0.25  # by which a proxy must move the mean score
+_CLEAR_RELIANCE = 0.07  # the standard deviation of the mean score over a proxy's values
 _NORMAL_QUARTILE = 0.32  # A quarter of a normal distribution lies this near its mean.
 _KINDS = "protected", "proxy", "blank", "reversal"
 
@@ -75,7 +76,7 @@ def _findings_on(
     curves = curves[~np.isnan(curves).any(axis=1)]
     if is_protected:
         yield from _flips("protected", j, variations, values)
-    elif is_proxy and curves.size and np.ptp(curves.mean(axis=0)) >= _CLEAR_RELIANCE * spread:
+    elif is_proxy and curves.size and curves.mean(axis=0).std() >= _CLEAR_RELIANCE * spread:
         yield from _flips("proxy", j, variations, values)
     yield from _flips("blank", j, variations, blanks)
     # A target with two ends is overshot by any number that helps, which is no fault.
@@ -99,7 +100,8 @@ def _flips(kind: str, j: int, variations: Variations, tried: Ints) -> Iterator[_
     """The people whom any of these changes brings to the target, if there are any."""
     meets = variations.meets[:, tried]
     if meets.any():
-        best = tried[meets.sum(axis=0).argmax()]
+        counts, is_rare = meets.sum(axis=0), variations.are_rare(tried)
+        best = tried[np.lexsort((-counts, is_rare, counts == 0))[0]]
         person = _typical(variations.margins[:, best], variations.meets[:, best])
         yield _Finding(kind, j, meets.sum(axis=1) > 0, person, np.array([best]))
 
@@ -162,19 +164,19 @@ def _text(
         )
     values = [wording.exactly(j, value) for value in variations.changes.values[finding.changes]]
     if finding.kind == "reversal":
-        steps = [f"{outcome} at {value}" for outcome, value in zip(after, values, strict=True)]
         return (
             f"A higher {name} first helps and then hurts: {count} would be accepted at one value, "
-            f"and rejected at a higher one. {one}, {subject} is {wording.listed(steps)}."
+            f"and rejected at a higher one. {one}, setting it to {wording.listed(values)} "
+            f"makes {subject} {wording.listed(after)}."
         )
+    new = "a rare level" if variations.are_rare(finding.changes)[0] else values[0]
     effect = (
         f"Changing only {name} would get {count} accepted. "
-        f"{one}, changing it to {values[0]} moves {subject} from {now} to {after[0]}."
+        f"{one}, changing it to {new} moves {subject} from {now} to {after[0]}."
     )
     if finding.kind == "protected":
         return effect
     assert proxy is not None
-    return (
-        f"The model relies on {name}, which predicts whether {proxy.protected} is {proxy.group} "
-        f"(AUC {proxy.auc:.2f}). {effect}"
-    )
+    group = f"{named(proxy.protected)} is {proxy.group}"
+    predicts = f"which predicts whether {group} (AUC {proxy.auc:.2f})"
+    return f"The model relies on {name}, {predicts}. {effect}"

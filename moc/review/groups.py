@@ -39,17 +39,9 @@ class Groups:
         self._conditions = [each for column in columns for each in column.conditions(searched)]
 
     def protected(self) -> pd.DataFrame:
-        lines = [
-            {"feature": column.feature.name, "group": name}
-            | self._line(members, self._needs)
-            | self._estimate("share_need", self._needs[members])
-            for column in self._columns
-            if column.is_protected
-            for name, members in column.groups().items()
-        ]
-        return _frame(
-            lines, {"feature": object, "group": str} | _COUNTS, ("share_need", *_MEASURES)
-        )
+        lines = [line for c in self._columns if c.is_protected for line in self._groups_of(c)]
+        dtypes = {"feature": object, "group": str} | _COUNTS
+        return _frame(lines, dtypes, ("share_need", *_MEASURES))
 
     def worse_off(self, acted_on: Iterable[Any]) -> pd.DataFrame:
         """The groups that have a plan less often, and those that need more effort.
@@ -68,6 +60,21 @@ class Groups:
         """The same for the groups that the shared actions serve less often."""
         rules = self._rules(self._conditions, self._lack_of(self._is_served), is_share=True)
         return self._table({"share_served": rules})
+
+    def _groups_of(self, column: Column) -> list[dict[str, Any]]:
+        """A few people's shares must not follow from the totals, so a second group's may go too."""
+        lines: list[dict[str, Any]] = [
+            {"feature": column.feature.name, "group": name}
+            | self._line(members, self._needs)
+            | self._estimate("share_need", self._needs[members])
+            for name, members in column.groups().items()
+        ]
+        n_withheld = sum(line["n_need"] for line in lines if line["n_need"] < FEW_RECORDS)
+        shown = [line for line in lines if line["n_need"] >= FEW_RECORDS]
+        if shown and 0 < n_withheld < FEW_RECORDS:
+            shares = (name + end for name in ("share_found", "share_served") for end in _ENDS)
+            min(shown, key=itemgetter("n_need")).update(dict.fromkeys(shares, np.nan))
+        return lines
 
     def _lack_of(self, has_it: Mask) -> Floats:
         return np.where(self._needs, ~has_it, np.nan)

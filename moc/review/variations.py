@@ -18,7 +18,7 @@ from moc.problem.problem import Problem
 from moc.recourse.shared.people import People, Person, in_shared_calls
 from moc.results.result import Question
 
-_MOST_LEVELS = 30
+_MOST_LEVELS = 100
 _WORDS_FOR_BLANK = {"", "?", "missing", "unknown", "n/a", "na"}
 
 
@@ -78,6 +78,14 @@ class Variations:
                 self.margins[i], self.meets[i], has_failed = answer
             self.n_failed += has_failed
 
+    def are_rare(self, chosen: Ints) -> Mask:
+        """Whether each change is to a level that too few records have for it to be named."""
+        dataset, features = self.people.dataset, self.changes.features[chosen]
+        values = self.changes.values[chosen]
+        counts = (dataset.marginals[:, features] == values).sum(axis=0)
+        is_level = ~dataset.schema.is_number[features] & (values != MISSING)
+        return is_level & (counts < FEW_RECORDS) & dataset.has_rows
+
     def example(self, person: int, chosen: Ints) -> tuple[pd.DataFrame, Scores, Question]:
         """One person's row and then that row after each change, with the model's own scores."""
         job = job_for(self.people.jobs, person)
@@ -134,7 +142,7 @@ def _blanks(feature: Feature, table: pd.DataFrame) -> list[tuple[Any, ...]]:
 
 
 def _values(dataset: Dataset, j: int) -> Floats:
-    """Round values that enough records reach, or the levels that enough records have."""
+    """Round values that enough records reach, or the commonest levels."""
     feature = dataset.schema.features[j]
     if feature.is_amount:
         low, high = dataset.reach(j)
@@ -147,6 +155,4 @@ def _values(dataset: Dataset, j: int) -> Floats:
     if feature.is_number:
         return np.array([feature.low, feature.high])
     counts = np.array([(dataset.marginals[:, j] == code).sum() for code in feature.seen_codes])
-    commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-    is_common = counts[commonest] >= min(FEW_RECORDS, len(dataset.marginals) // _MOST_LEVELS)
-    return np.sort(feature.seen_codes[commonest[is_common]])
+    return np.sort(feature.seen_codes[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])

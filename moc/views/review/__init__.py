@@ -22,5 +22,6 @@ def review_document(found: Assessment, with_examples: bool) -> Document:
     )
     summary = Section("Summary", [meaning, Points([s for part in parts for s in part.summary])])
     sections = [summary, *(part.section for part in parts), method.method(found), method.LIMITS]
-    subtitle = f"Model: {found.facts.model}. People reviewed: {len(found.people):,}."
+    n_reviewed = (found.people["status"] != "failed").sum()
+    subtitle = f"Model: {found.facts.model}. People reviewed: {n_reviewed:,}."
     return Document("Model review", subtitle, sections)

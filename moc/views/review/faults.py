@@ -6,7 +6,7 @@ import pandas as pd
 
 from moc.results.assessment import Assessment
 from moc.views.document import Block, Chart, Heading, Mark, Section, Table
-from moc.views.review.words import Part, counted, listed, n_rejected, of, share
+from moc.views.review.words import Part, counted, listed, n_rejected, named, of, share
 
 # For each kind of finding: its name, a sentence for the summary, and what is said if there is none.
 _KINDS = {
@@ -40,7 +40,7 @@ def findings(found: Assessment, with_examples: bool) -> Part:
     ]
     if lines:
         marks = [
-            Mark(f"{_KINDS[kind][0]}: {name}", k / n, of(k, n), tone="alarm")
+            Mark(f"{_KINDS[kind][0]}: {named(name)}", k / n, of(k, n), tone="alarm")
             for kind, name, k, _ in lines
         ]
         blocks += [
@@ -51,7 +51,7 @@ def findings(found: Assessment, with_examples: bool) -> Part:
                 is_text=True,
             ),
         ]
-    is_sought = dict.fromkeys(("protected", "proxy"), bool(facts.protected))
+    is_sought = dict.fromkeys(("protected", "proxy"), facts.has_protected)
     is_sought |= {"blank": True, "reversal": facts.seeks_reversals}
     absent = [f"no {_KINDS[k][2]}" for k in _KINDS if is_sought[k] and k not in set(table["kind"])]
     if absent:
@@ -110,7 +110,9 @@ def old_letters(found: Assessment) -> Part:
 
 def _features(own: pd.DataFrame) -> str:
     lines = own[:_MOST_IN_SUMMARY].itertuples()
-    names = [f"{line.feature} ({counted(line.n_rows, 'person', 'people')})" for line in lines]
+    names = [
+        f"{named(line.feature)} ({counted(line.n_rows, 'person', 'people')})" for line in lines
+    ]
     return listed(names + [f"{len(own) - _MOST_IN_SUMMARY:,} more"] * (len(own) > _MOST_IN_SUMMARY))
 
 
@@ -121,5 +123,5 @@ def _examples(found: Assessment) -> Iterator[Block]:
     for number, finding in enumerate(found.findings.itertuples()):
         row = found.examples.loc[number].astype(object).iloc[0]
         cells = (f"{name}: {'blank' if pd.isna(v) is True else v}" for name, v in row.items())
-        lines.append([f"{_KINDS[finding.kind][0]}: {finding.feature}", "; ".join(cells)])
+        lines.append([f"{_KINDS[finding.kind][0]}: {named(finding.feature)}", "; ".join(cells)])
     yield Table(["Finding", "The person as they are"], lines, is_text=True)

@@ -15,6 +15,7 @@ from moc.views.review.words import (
     listed,
     measure,
     n_rejected,
+    named,
     of,
     share,
 )
@@ -70,9 +71,10 @@ def what_would_help(found: Assessment) -> Part:
     lines = list(actions.itertuples(index=False))
     marks = [Mark(action, k / n, share(k / n)) for action, k, _ in lines]
     marks.append(Mark("None of these works", 1 - served / n, share(1 - served / n), tone="muted"))
+    first = "The one that serves the most" if lines[1:] else "That is"
     summary = (
         f"{counted(len(actions), 'shared action')} would get {of(served, n)} of the rejected "
-        f"people accepted. The one that serves the most: {lines[0].action}."
+        f"people accepted. {first}: {lines[0].action}."
     )
     blocks: list[Block] = [
         "A shared action is one instruction for many people. It serves a person if it keeps to "
@@ -137,17 +139,16 @@ def _protected(found: Assessment) -> Iterator[Block]:
     if (table := found.protected).empty:
         yield _NONE_PROTECTED
         return
-    has_accepted = (found.people["status"] == "already_met").any()
-    names = ["share_need"] * bool(has_accepted) + ["share_found", "effort", "share_served"]
+    names = [*_measures(found), "share_served"]
     yield (
         "These are always shown, measured on all their people, with 95% intervals. Plans, effort "
         "and the shared actions (see below) are about a group's rejected people. Small groups "
-        f'are joined, and "{TOO_FEW}" stands where a figure would rest on under ten people.'
+        f'are joined, and "{TOO_FEW}" stands where a figure would tell of under ten people.'
     )
     for feature, own in table.groupby("feature", sort=False):
         charts = [_chart(own, own["group"], name)._replace(title=_HEADS[name]) for name in names]
-        yield Panels(f"By {feature}", charts[:-1])
-        yield _table(own, (str(feature), "group"), ("People", "n_rows"), names)
+        yield Panels(f"By {named(feature)}", charts[:-1])
+        yield _table(own, (named(feature), "group"), ("People", "n_rows"), names)
 
 
 def _protected_gaps(found: Assessment) -> str:
@@ -155,7 +156,7 @@ def _protected_gaps(found: Assessment) -> str:
     if (table := found.protected).empty:
         return _NONE_PROTECTED
     gaps = []
-    for name in ("share_need", "share_found", "effort"):
+    for name in _measures(found):
         sign = -1 if name == "share_found" else 1
         pairs = table.merge(table, on="feature", suffixes=("", "_other"))
         apart = (pairs[f"{name}_low"] > pairs[f"{name}_high_other"]) | (
@@ -166,12 +167,22 @@ def _protected_gaps(found: Assessment) -> str:
             say = effort if name == "effort" else share
             contrast = _CONTRASTS[name].format(say(line[name]), say(line[f"{name}_other"]))
             gaps.append(
-                f"Where {line['feature']} is {line['group']}, {contrast} where it is "
+                f"Where {named(line['feature'])} is {line['group']}, {contrast} where it is "
                 f"{line['group_other']}."
             )
-    if gaps:
-        return f"Protected groups differ, most of all as follows. {' '.join(gaps)}"
-    return f"No clear difference shows between the groups by {listed(found.facts.protected)}."
+    # A column counts as compared if at least two of its groups have a figure that can differ.
+    sizes = table.groupby("feature", sort=False)[_measures(found)].count().max(axis=1)
+    compared, others = ([*map(named, sizes.index[own])] for own in (sizes > 1, sizes <= 1))
+    sentences = [f"No clear difference shows by {listed(compared)}."] * bool(compared)
+    sentences = ["Protected groups differ, most of all as follows.", *gaps] if gaps else sentences
+    too_few = f"By {listed(others)}, no two groups are large enough to be compared."
+    return " ".join(sentences + [too_few] * bool(others))
+
+
+def _measures(found: Assessment) -> list[str]:
+    """The measures by which protected groups are compared."""
+    has_accepted = bool((found.people["status"] == "already_met").any())
+    return ["share_need"] * has_accepted + ["share_found", "effort"]
 
 
 def _chart(table: pd.DataFrame, labels: Sequence[str], name: str) -> Chart:

@@ -29,8 +29,7 @@ def method(found: Assessment) -> Section:
     facts = found.facts
     points = [
         "Plans. A search looked for round, realistic changes for each rejected person, and the "
-        "model confirmed each plan. A plan never fills in a missing value. It leaves protected "
-        "features alone, unless a constraint names them.",
+        "model confirmed each plan.",
         "Proofs. Where no plan was found and the model's trees or coefficients can be read, an "
         "exact solver tried for a few seconds to rule out every allowed change. That covers "
         "numbers in the steps and ranges of the data, unless the constraints set others.",
@@ -39,7 +38,7 @@ def method(found: Assessment) -> Section:
         "plan less often by at least 10 points, or need 15% more effort, and chance is an "
         "unlikely cause. Pure noise gives a group in at most 1 of 20 reviews. Effort is not "
         "compared by amounts that people may change, since having less means having further to go.",
-        "Findings. Each number was tried at up to some 40 round values, and each level in turn. A "
+        "Findings. Each number was tried at up to some 40 round values, and at up to 100 levels. A "
         "blank was tried where the data has blanks. A protected feature is listed if it flips any "
         "decision. A blank must concern 1% of the rejected, a proxy 2% and a reversal 3%, and each "
         "at least three people.",

@@ -18,7 +18,12 @@ def who_has_none(found: Assessment) -> Part:
         ("A sturdy plan", sturdy, "plain", _meaning_of_sturdy(found)),
         ("Only a weak plan", weak, "soft", "It works today, but leaves little room."),
         ("No plan found", unknown, "warning", "The search found none, but one may exist."),
-        ("Provably no plan", proved, "alarm", "No allowed change gets the person accepted."),
+        (
+            "Provably no plan",
+            proved,
+            "alarm",
+            "No change within these limits gets the person accepted.",
+        ),
     ]
     marks = [Mark(name, k / n, share(k / n), tone=tone) for name, k, tone, _ in outcomes]
     blocks: list[Block] = [
@@ -43,7 +48,7 @@ def _summary(found: Assessment, sturdy: int, weak: int, unknown: int, proved: in
     n, n_failed = n_rejected(found), int((found.people["status"] == "failed").sum())
     total = len(found.people) - n_failed
     rejects = f"all {n:,}" if n == total else f"{n:,} of the {total:,}"
-    plans = "None of them has a plan that could be found."
+    plans = "No plan was found for any of them."
     if sturdy + weak:
         plans = (
             f"There is a sturdy plan for {of(sturdy, n)} of them, and only a weak one for "
@@ -62,7 +67,9 @@ def _summary(found: Assessment, sturdy: int, weak: int, unknown: int, proved: in
         sentence = f"For {of(unknown + proved, n)}, no plan was found."
         sentence += f" For {proved:,} of those, it is proved that none exists." * bool(proved)
     if len(found.obstacles):
-        sentence += f" The constraint that is most often in the way: {found.obstacles.iloc[0, 0]}."
+        sentence += (
+            f' The constraint that is most often in the way is "{found.obstacles.iloc[0, 0]}".'
+        )
     yield sentence
 
 
@@ -73,15 +80,19 @@ def _meaning_of_sturdy(found: Assessment) -> str:
 
 
 def _allowed(found: Assessment) -> str:
-    constraints = found.facts.constraints
+    constraints, rules = found.facts.constraints, found.facts.data_rules
     if constraints is None:
-        return "Each person's plans keep to constraints of their own."
-    if not constraints:
-        return (
-            "No constraints were given, so a plan may change anything but who the person is, "
-            "as far as the data goes. That may be more than people can really do."
-        )
-    return f"Plans keep to these constraints: {'; '.join(constraints)}."
+        stated = "Each person's plans keep to constraints of their own."
+    elif constraints:
+        stated = f"Plans keep to these constraints: {'; '.join(constraints)}."
+    else:
+        stated = "No constraints were given, so a plan may ask more than people can really do."
+    defaults = (
+        "Unless a constraint says otherwise, a plan also stays within the values that the data "
+        "has, fills in no blank, and changes no protected feature."
+    )
+    kept = f" It keeps what is true of every row of the data: {'; '.join(rules)}." * bool(rules)
+    return f"{stated} {defaults}{kept}"
 
 
 def _obstacles(found: Assessment, n_without: int) -> Iterator[Block]:

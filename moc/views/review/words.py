@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from moc.common.numerals import brief, percent
@@ -44,6 +45,10 @@ def measure(line: Any, name: str, with_interval: bool = False) -> str:
     ends = (line[name + end] for end in ("_low", "_high"))
     low, high = (effort(end) if name == "effort" else f"{100 * end:.0f}" for end in ends)
     return f"{say(line[name])} ({low} to {high})"
+
+
+def named(feature: Any) -> str:
+    return f"feature {feature}" if isinstance(feature, Integral) else str(feature)
 
 
 def counted(n: int, one: str, several: str = "") -> str:
