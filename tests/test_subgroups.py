@@ -63,9 +63,16 @@ def test_a_planted_group_is_found_in_nine_of_ten(query, measure):
 def test_a_group_that_only_the_searched_half_shows_is_not_listed():
     X = table(400, np.random.default_rng(0))
     people = pd.DataFrame({"status": "found", "effort": 1.0, "served": True}, X.index)
-    is_held_out = Groups(people, columns(X), 0).is_held_out
-    assert worse_off(X, is_held_out | (X.a < 0), 1.0, 0).empty
-    assert len(worse_off(X, X.a < 0, 1.0, 0)) == 1
+    is_held_out, everyone = Groups(people, columns(X), 0).is_held_out, X.a < 9
+    assert worse_off(X, everyone, 1.0 + (~is_held_out & (X.a > 0)), 0).empty
+    assert len(worse_off(X, everyone, 1.0 + (X.a > 0), 0)) == 1
+
+
+def test_a_small_group_with_no_way_out_is_found_whatever_the_split():
+    X = table(450, np.random.default_rng(0))
+    X["f"] = X.f.mask(X.index < 22, "z")
+    for seed in range(10):
+        assert worse_off(X, X.f != "z", 1.0, seed)["query"].tolist() == ["f == 'z'"]
 
 
 def test_effort_is_not_compared_by_what_people_can_raise():

@@ -104,7 +104,7 @@ class Review:
 
         Examples
         --------
-        >>> old = moc.Explainer(lambda d: d.income + 5, people).advise_many(people[:1], target)
+        >>> old = moc.Explainer(lambda d: d.income + 15, people).advise_many(people[:1], target)
         >>> lender.review(people, target, letters=old).letters[["row", "plan", "holds"]]
            row  plan  holds
         0    0     0  False

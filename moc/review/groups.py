@@ -34,7 +34,9 @@ class Groups:
         self._effort: Floats = np.where(self._has_plan, people["effort"], np.nan)
         self._is_served = people["served"].to_numpy()
         self.is_held_out = np.zeros_like(self._needs)
-        self.is_held_out[self._rng.permutation(np.flatnonzero(self._needs))[::2]] = True
+        # Each half gets as many people without a plan, so that a small group of them is in both.
+        order = self._rng.permutation(np.flatnonzero(self._needs))
+        self.is_held_out[order[np.argsort(self._has_plan[order], kind="stable")][::2]] = True
         searched = self._needs & ~self.is_held_out
         self._conditions = [each for column in columns for each in column.conditions(searched)]
 
