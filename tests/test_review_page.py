@@ -132,7 +132,7 @@ def test_no_figure_rests_on_under_ten_people():
     assert men.share_need == 4 / 34
     assert men[["share_found", "effort", "share_served"]].isna().all()
     assert review.protected.share_found.isna().all()  # The women's and the total would give it.
-    assert "Have a plan: too few" in review.to_text()
+    assert "Have a plan: withheld" in review.to_text()
     assert "Groups were not searched for" in repr(review)
     assert "nan" not in review.to_text()
 

@@ -75,6 +75,12 @@ def test_a_small_group_with_no_way_out_is_found_whatever_the_split():
         assert worse_off(X, X.f != "z", 1.0, seed)["query"].tolist() == ["f == 'z'"]
 
 
+def test_a_wider_group_is_listed_where_the_worst_is_too_small_to_confirm():
+    X = table(200, np.random.default_rng(0)).assign(a=np.arange(200.0))
+    has_plan = (X.a > 20) & ~((X.a < 60) & (X.a % 4 == 0))
+    assert all(len(worse_off(X, has_plan, 1.0, seed)) for seed in range(10))
+
+
 def test_effort_is_not_compared_by_what_people_can_raise():
     X = table(400, np.random.default_rng(0))
     assert len(worse_off(X, X.a < 9, 4 - X.a, 0))

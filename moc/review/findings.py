@@ -139,7 +139,7 @@ def _outcomes(scores: Scores, wording: Wording) -> tuple[str, list[str]]:
         room = abs(others - chance).min() / 4 or 1
         return percent(chance, lambda shown: abs(shown - chance) <= room)
 
-    return f"the probability of {wording.goal()}", [*map(said, chances)]
+    return "the probability of acceptance", [*map(said, chances)]
 
 
 def _text(

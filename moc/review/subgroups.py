@@ -60,16 +60,16 @@ def confirmed_rules(
         return _is_worse(burden[among & rule.holds], burden[among & ~rule.holds], is_share)
 
     for _ in range(_MOST_GROUPS):
-        searched = is_left & ~is_held_out
+        searched, judges = is_left & ~is_held_out, is_left & is_held_out
         if searched.sum() < 2 * FEW_RECORDS:
             return
         found = (
-            _Search(conditions, ranks, searched).best()
+            _Search(conditions, ranks, searched, judges).best()
             for ranks in _ranks(burden, causes, searched)
         )
         rules = (Rule(tuple(conditions[i] for i in best)) for best in found if best)
         rule = next((each for each in rules if is_worse(each, searched)), None)
-        if rule is None or not is_worse(rule, is_left & is_held_out):
+        if rule is None or not is_worse(rule, judges):
             return
         yield rule
         is_left &= ~rule.holds
@@ -87,8 +87,6 @@ def _ranks(burden: Floats, causes: Sequence[Floats], among: Mask) -> Iterator[Fl
 
 
 def _is_worse(inside: Floats, outside: Floats, is_share: bool) -> bool:
-    if min(len(inside), len(outside)) < FEW_RECORDS:
-        return False
     gap = inside.mean() - outside.mean()
     if is_share:
         table = [[int(each.sum()), int((1 - each).sum())] for each in (inside, outside)]
@@ -106,13 +104,17 @@ class _Search:
 
     Quality is the squared z-score of the group's mean rank, less a penalty for each condition.
     The penalty is about what the best of so many conditions would gain on noise.
+
+    A rule must also split the ``judges`` into two parts that are large enough to confirm it. The
+    search knows their features for that, but never their burden.
     """
 
-    def __init__(self, conditions: Sequence[Condition], ranks: Floats, among: Mask) -> None:
+    def __init__(
+        self, conditions: Sequence[Condition], ranks: Floats, among: Mask, judges: Mask
+    ) -> None:
         self._n, self._penalty = int(among.sum()), 2 * np.log(max(len(conditions), 1))
-        self._holds = np.array([c.holds[among] for c in conditions]).reshape(
-            len(conditions), self._n
-        )
+        holds = np.array([each.holds for each in conditions], dtype=bool).reshape(-1, len(among))
+        self._holds, self._holds_for_judges = holds[:, among], holds[:, judges]
         by_column = groupby(range(len(conditions)), lambda i: conditions[i].column)
         self._of_columns = [np.array(list(own)) for _, own in by_column]
         self._ranks = ranks
@@ -136,10 +138,13 @@ class _Search:
     def _extensions(self, rule: _Positions) -> Iterator[tuple[_Positions, float]]:
         """The rule with the best further condition on each column, and its quality."""
         inside = self._holds[list(rule)].all(axis=0)
+        judges = self._holds_for_judges[list(rule)].all(axis=0)
         for own in self._of_columns:
             holds = self._holds[own][:, inside]
             sizes, sums = holds.sum(axis=1), holds @ self._ranks[inside]
-            is_fit = (np.minimum(sizes, self._n - sizes) >= FEW_RECORDS) & (sums > 0)
+            n_judges = self._holds_for_judges[own][:, judges].sum(axis=1)
+            parts = sizes, self._n - sizes, n_judges, judges.size - n_judges
+            is_fit = (np.min(parts, axis=0) >= FEW_RECORDS) & (sums > 0)
             if is_fit.any():
                 variances = self._ranks.var() * sizes[is_fit] * (1 - sizes[is_fit] / self._n)
                 squares = sums[is_fit] ** 2 / variances

@@ -8,7 +8,7 @@ import pandas as pd
 from moc.results.assessment import Assessment
 from moc.views.document import Block, Chart, Heading, Mark, Panels, Section, Table
 from moc.views.review.words import (
-    TOO_FEW,
+    WITHHELD,
     Part,
     counted,
     effort,
@@ -44,7 +44,7 @@ def who_bears_more(found: Assessment) -> Part:
     blocks: list[Block] = [_meaning_of_effort(found), Heading("Groups that the search found")]
     summary = []
     if found.subgroups.empty:
-        summary.append(_none_confirmed(found, "to be worse off than the others"))
+        summary.append(_none_confirmed(found, "as worse off"))
         blocks += summary
     else:
         blocks.append(
@@ -89,7 +89,7 @@ def what_would_help(found: Assessment) -> Part:
         own = int((~people["served"] & (people["status"] == "found")).sum())
         blocks += [
             Heading("Whom they leave out"),
-            f"No shared action serves {of(n - served, n)} of the rejected people. A plan of their "
+            f"They leave out {of(n - served, n)} of the rejected people. A plan of their "
             f"own was found for {f'{own:,}' if own else 'none'} of them.",
         ]
         if len(table := found.left_out):
@@ -98,7 +98,7 @@ def what_would_help(found: Assessment) -> Part:
                 _table_of_rules(table, ("share_served", "share_found")),
             ]
         else:
-            blocks.append(_none_confirmed(found, "to be served less often than the others"))
+            blocks.append(_none_confirmed(found, "as less often served"))
     return Part([summary], Section("What would help most", blocks))
 
 
@@ -114,7 +114,7 @@ def _meaning_of_effort(found: Assessment) -> str:
 def _none_confirmed(found: Assessment, what: str) -> str:
     if n_rejected(found) < _FEWEST_TO_SEARCH:
         return f"Groups were not searched for, as that takes {_FEWEST_TO_SEARCH} rejected people."
-    return f"No group was confirmed {what}."
+    return f"No group was confirmed {what}. The search can miss one, the more so with few people."
 
 
 def _worst(table: pd.DataFrame, name: str) -> str:
@@ -143,7 +143,8 @@ def _protected(found: Assessment) -> Iterator[Block]:
     yield (
         "These are always shown, measured on all their people, with 95% intervals. Plans, effort "
         "and the shared actions (see below) are about a group's rejected people. Small groups "
-        f'are joined, and "{TOO_FEW}" stands where a figure would tell of under ten people.'
+        f'are joined, and "{WITHHELD}" stands where a figure would tell of under ten people, by '
+        "itself or with the totals."
     )
     for feature, own in table.groupby("feature", sort=False):
         charts = [_chart(own, own["group"], name)._replace(title=_HEADS[name]) for name in names]

@@ -38,10 +38,10 @@ def method(found: Assessment) -> Section:
         "plan less often by at least 10 points, or need 15% more effort, and chance is an "
         "unlikely cause. Pure noise gives a group in at most 1 of 20 reviews. Effort is not "
         "compared by amounts that people may change, since having less means having further to go.",
-        "Findings. Each number was tried at up to some 40 round values, and at up to 100 levels. A "
-        "blank was tried where the data has blanks. A protected feature is listed if it flips any "
-        "decision. A blank must concern 1% of the rejected, a proxy 2% and a reversal 3%, and each "
-        "at least three people.",
+        "Findings. Each number was tried at up to some 40 round values, and each category at up to "
+        "100 levels. A blank was tried where the data has blanks. A protected feature is listed if "
+        "it flips any decision. A blank must concern 1% of the rejected, a proxy 2% and a reversal "
+        "3%, and each at least three people.",
         "Proxies. A proxy tells a protected group from the rest with an AUC of 0.7 or more, where "
         "0.5 is guessing and 1 is certainty. It must also move the mean score clearly.",
         f"This review was made by moc {facts.version}, with the random seed {facts.seed}.",

@@ -9,7 +9,7 @@ from moc.common.numerals import brief, percent
 from moc.results.assessment import Assessment
 from moc.views.document import Section
 
-TOO_FEW = "too few"
+WITHHELD = "withheld"
 
 
 class Part(NamedTuple):
@@ -24,12 +24,12 @@ def n_rejected(found: Assessment) -> int:
 
 
 def share(value: float) -> str:
-    return TOO_FEW if math.isnan(value) else percent(value, lambda _: True)
+    return WITHHELD if math.isnan(value) else percent(value, lambda _: True)
 
 
 def effort(value: float) -> str:
     if math.isnan(value):
-        return TOO_FEW
+        return WITHHELD
     return f"{value:.2f}" if abs(value) < 10 and not 0 < abs(value) < 0.01 else brief(value)
 
 
