@@ -13,9 +13,10 @@ from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from benchmarks import tables
+from benchmarks import methods, packages, tables
 from benchmarks.models import ESTIMATORS
 from benchmarks.options import Case, Options, Records
+from benchmarks.suites import compare, speed
 from moc.common.checks import require_known
 
 SUITES = [
@@ -45,13 +46,17 @@ SUITES = [
     "scaling",
     "ablation",
 ]
+COMPARING = {"compare": compare.DEFAULT_METHODS, "speed": speed.DEFAULT_METHODS}
+"""The suites whose methods can be chosen, and the methods that they run otherwise."""
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("suites", nargs="*", metavar="suite", help=f"any of {', '.join(SUITES)} (default: all)")
     add("--quick", action="store_true", help="one small case of each suite")
+    spellings = ", ".join(map(methods.spelled, methods.METHODS))
+    add("--methods", **_several("METHOD"), help=f"for compare and speed, any of {spellings}")
     add("--csv", type=Path, nargs="+", default=[], help="your own tables, in place of ours")
     add("--label", help="their label column (default: the last)")
     add("--drop", nargs="+", default=[], help="their columns that are not features")
@@ -62,14 +67,14 @@ def main() -> None:
     add("--ranking", type=Path, help="a folder with the nets and results of the ranking suite")
     add("--jobs", type=int, default=1, help="cases to run at once, each on one core")
     add("--out", type=Path, default=Path("benchmark-results"))
-    given = parser.parse_args()
+    given = parser.parse_args(arguments)
     try:
-        names = given.suites or SUITES
-        for name in names:
-            require_known(name, SUITES, "suite", "suites")
+        names, chosen = _suites(given), methods.choose(given.methods)
         own = tuple(tables.read(path, given.label, given.drop, given.wanted) for path in given.csv)
         folders = given.paper, given.ranking
-        options = Options(given.quick, given.rows, own, tuple(given.models), *folders)
+        options = Options(given.quick, given.rows, own, tuple(given.models), *folders, chosen)
+        in_use = [each for name in COMPARING if name in names for each in chosen or COMPARING[name]]
+        packages.require(packages.needed(names, in_use, options))
         suites = {name: importlib.import_module(f"benchmarks.suites.{name}") for name in names}
         cases = {name: suite.cases(options) for name, suite in suites.items()}
     except (ValueError, OSError) as error:
@@ -88,6 +93,24 @@ def main() -> None:
         report.append(f"## {name}\n\n{suite.__doc__}\n\n{body}\n")
         (given.out / "report.md").write_text("\n".join(report), encoding="utf-8")
         print(report[-1])
+
+
+def _several(metavar: str) -> dict[str, Any]:
+    return {"nargs": "+", "action": "extend", "default": [], "metavar": metavar}
+
+
+def _suites(given: argparse.Namespace) -> list[str]:
+    for name in given.suites:
+        require_known(name, SUITES, "suite", "suites")
+    if not given.methods:
+        return given.suites or SUITES
+    if late := [name for name in given.methods if name in SUITES]:
+        raise ValueError(f"{late[0]} is a suite. Name the suites before the flags.")
+    if others := [name for name in given.suites if name not in COMPARING]:
+        raise ValueError(
+            f"--methods is for {' and '.join(COMPARING)}. Run {', '.join(others)} without it."
+        )
+    return given.suites or list(COMPARING)
 
 
 def _run(name: str, cases: list[Case], jobs: int) -> pd.DataFrame:

@@ -20,6 +20,7 @@ class Options:
     models: tuple[str, ...] = ()
     paper: Path | None = None
     ranking: Path | None = None
+    methods: tuple[str, ...] = ()
 
     def n_rows(self, full: int, quick: int = 1) -> int:
         return self.rows or (quick if self.quick else full)
@@ -27,6 +28,9 @@ class Options:
     def tables(self, *names: str) -> list[tables.Table]:
         """The user's own tables if there are any, otherwise the named ones."""
         return list(self.own_tables) or [tables.load(n) for n in names[: 1 if self.quick else None]]
+
+    def chosen(self, default: tuple[str, ...]) -> tuple[str, ...]:
+        return self.methods or default
 
     def kinds(self, *kinds: str) -> tuple[str, ...]:
         return self.models or (kinds or tuple(ESTIMATORS))[: 1 if self.quick else None]

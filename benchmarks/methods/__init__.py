@@ -1,13 +1,14 @@
 """Each method is set up for a task, and then maps a one-row frame to a frame of answers."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from functools import partial
-from importlib.util import find_spec
 
 import pandas as pd
 
 from benchmarks.methods import baselines, peers
 from benchmarks.tasks import Task
+from moc.common.checks import require_known
 
 Method = Callable[[pd.DataFrame], pd.DataFrame]
 
@@ -36,7 +37,7 @@ METHODS: dict[str, Callable[[Task], Method]] = {
     BLACK_BOX: lambda task: ours(task.hidden()),
     "DiCE random": partial(peers.dice, method="random"),
     "DiCE genetic": partial(peers.dice, method="genetic"),
-    **({"NICE": peers.nice} if find_spec("nice") else {}),
+    "NICE": peers.nice,
     "nearest valid row": baselines.nearest_valid_row,
     **{
         name + limit: partial(_baseline, search)
@@ -45,3 +46,19 @@ METHODS: dict[str, Callable[[Task], Method]] = {
     },
 }
 """Those of equal time also take the seconds that moc needed for the row as a black box."""
+
+
+def spelled(name: str) -> str:
+    """The name as it is typed, such as ``moc-black-box``."""
+    return "-".join(re.findall(r"[^\W_]+", name.casefold()))
+
+
+def choose(typed: Iterable[str]) -> tuple[str, ...]:
+    """The methods in our order, with the black box if one of them needs its time."""
+    names, chosen = {spelled(name): name for name in METHODS}, set()
+    for each in map(spelled, typed):
+        require_known(each, names, "method", "--methods")
+        chosen.add(names[each])
+    if any(name.endswith(IN_ITS_TIME) for name in chosen):
+        chosen.add(BLACK_BOX)
+    return tuple(name for name in METHODS if name in chosen)
