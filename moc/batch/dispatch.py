@@ -18,6 +18,7 @@ from moc.batch.workers import NoWorkersError, WorkerLostError, map_on_workers, p
 from moc.data.gower import KEPT_CELLS
 from moc.data.tables import select_columns
 from moc.job import Job, job_for, solve_together
+from moc.models.model import as_originals
 from moc.results.result import Result
 from moc.search.budget import seconds_for
 
@@ -161,7 +162,7 @@ def _in_worker(token: str, payload: Any, chunk: _Chunk) -> dict[int, Result]:
 def _solve_chunk(jobs: Sequence[Job], chunk: _Chunk) -> dict[int, Result]:
     rows, positions = chunk.rows, chunk.positions
     own = [job_for(jobs, position) for position in positions]
-    results = solve_together(own, [rows.iloc[[i]] for i in range(len(rows))])
+    results = solve_together(own, as_originals(rows, own[0].dataset.schema))
     return {
         position: job.failure(result) if isinstance(result, Exception) else result
         for position, job, result in zip(positions, own, results, strict=True)

@@ -1,7 +1,9 @@
 """Array types, the encoding of a missing value, and look-ups among rows."""
 
 import hashlib
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,14 +41,34 @@ def first_by_label(labels: NDArray[Any]) -> Ints:
     Unlike ``np.unique``, this needs no stable sort, which is slow.
     """
     order = labels.argsort()
-    is_new = np.ones(len(labels), dtype=bool)
-    is_new[1:] = labels[order[1:]] != labels[order[:-1]]
+    in_order, is_new = labels.take(order), np.ones(len(labels), dtype=bool)
+    is_new[1:] = in_order[1:] != in_order[:-1]
     return np.minimum.reduceat(order, is_new.nonzero()[0])
 
 
 def evenly_spread(items: NDArray[Any], most: int) -> NDArray[Any]:
     """Up to ``most`` of the items at even intervals, including the first and the last."""
     return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(np.intp)]
+
+
+class SortedLists:
+    """Several lists of ascending values, laid end to end so that one search serves them all.
+
+    List ``j`` is ``values[starts[j] : starts[j + 1]]``.
+    """
+
+    def __init__(self, lists: Sequence[Floats]) -> None:
+        sizes = [len(each) for each in lists]
+        self.values: Floats = np.concatenate([[], *lists])
+        self.starts: Ints = np.cumsum([0, *sizes])
+        # Complex numbers sort by their real part first.
+        self._keys = np.repeat(np.arange(len(sizes)), sizes) + 1j * self.values
+
+    def search(
+        self, lists: Ints | int, values: Floats, side: Literal["left", "right"] = "left"
+    ) -> Ints:
+        """Where each value would be inserted into its list, as a position in ``values``."""
+        return self._keys.searchsorted(lists + 1j * values, side)
 
 
 class RowIndex:
@@ -57,7 +79,7 @@ class RowIndex:
     """
 
     def __init__(self, width: int) -> None:
-        self.salt: Ints = np.random.default_rng(0).integers(2**63, size=width) | 1
+        self.salt = _salt(width)
         # The greatest possible key stands last, so that every binary search ends on a key.
         self._keys: Ints = np.array([np.iinfo(np.uint64).max], dtype=np.uint64)
         self._positions = np.array([-1])
@@ -92,3 +114,8 @@ class RowIndex:
         bits *= salt
         bits ^= bits >> _HALF_THE_BITS
         return bits @ salt
+
+
+@cache
+def _salt(width: int) -> Ints:
+    return np.random.default_rng(0).integers(2**63, size=width) | 1

@@ -6,12 +6,14 @@ Sums and multiples come out as they do on paper, so that three tenths are exactl
 import math
 from collections.abc import Callable
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from moc.common.arrays import TINY, Floats
 
+_CACHED = 4096  # Most rows of a table have the same steps and bounds.
 _MOST_DECIMALS = 15  # all the decimals that a float keeps
 # Once a dtype's noise is this share of a decimal place, values seem rounded to it by chance.
 _ANY_NUMBER_FITS = 0.03
@@ -27,6 +29,7 @@ _NOISE = 1e-13  # the relative error of a few operations on floats
 _CHECKED_FIRST = 100  # Most precisions are ruled out by this many values.
 
 
+@lru_cache(_CACHED)
 def as_fraction(step: float) -> tuple[float, float]:
     """The step as whole units over a power of ten."""
     decimals = max(-int(Decimal(repr(step)).normalize().as_tuple().exponent), 0)
@@ -95,6 +98,7 @@ def percent_of(value: float, percent: float, storage: str) -> float:
     return float(abs(Decimal(repr(as_typed(value, storage)))) * Decimal(repr(percent)) / 100)
 
 
+@lru_cache(_CACHED)
 def inner_bounds(low: float, high: float, step: float, storage: str) -> tuple[float, float]:
     """The least and greatest storable multiples within the bounds; they cross if there is none."""
     low, high = storable_bounds(low, high, storage)
@@ -103,6 +107,7 @@ def inner_bounds(low: float, high: float, step: float, storage: str) -> tuple[fl
     return _first_from(low, step, storage), -_first_from(-high, step, storage)
 
 
+@lru_cache(_CACHED)
 def storable_bounds(low: float, high: float, storage: str) -> tuple[float, float]:
     """The bounds, cut to what the dtype holds."""
     info: Any = np.finfo(storage) if np.dtype(storage).kind == "f" else np.iinfo(storage)

@@ -7,7 +7,7 @@ from copy import copy
 import numpy as np
 
 from moc.common import rounding
-from moc.common.arrays import FROM_MISSING, MISSING, Floats, Ints, Mask, evenly_spread
+from moc.common.arrays import FROM_MISSING, MISSING, Floats, Ints, Mask, SortedLists, evenly_spread
 from moc.common.rounding import last_digit
 from moc.data.bounds import Bounds
 
@@ -47,7 +47,9 @@ class Grid:
             kind: storages == kind for kind in ("float32", "float16") if kind in storages
         }
         self._sentinels = {
-            j: f.sentinels for j, f in enumerate(features) if f.is_number and f.sentinels
+            j: np.array(f.sentinels, dtype=float)
+            for j, f in enumerate(features)
+            if f.is_number and f.sentinels
         }
 
         self.limits = [bounds.limits(j) for j in range(len(features))]
@@ -127,7 +129,8 @@ class Grid:
         for j, allowed in self._listed.items():
             inside[:, j] &= np.isin(rows[:, j], allowed)
         for j, codes in self._sentinels.items():
-            inside[:, j] &= ~np.isin(rows[:, j], codes)
+            for code in codes:
+                inside[:, j] &= rows[:, j] != code
         is_own = rows == self.x
         return np.asarray(((is_own & self._keepable) | (inside & ~is_own)).all(axis=1))
 
@@ -153,8 +156,9 @@ class Grid:
         """Every value other than its own that feature ``j`` can be set to."""
         values = self.choices.get(j) if self.movable[j] else None
         if values is None:
-            multiples = self.low[j] + self.step[j] * np.arange(self.count(j))
-            values = np.unique(self.nearest_action(multiples, np.full(len(multiples), j)))
+            values = self.low[j] + self.step[j] * np.arange(self.count(j))
+            if self._features[j].is_number:
+                values = np.unique(self.nearest_action(values, np.full(len(values), j)))
         return values[values != self.x[j]]
 
     def even_values(self, j: int, most: int) -> Floats:
@@ -203,7 +207,8 @@ class Grid:
         """For each wanted value, the nearest one that its feature ``j`` can be set to."""
         value = self._nearest_value(wanted, j)
         for position, codes in self._sentinels.items():
-            hit = np.flatnonzero((j == position) & np.isin(value, codes))
+            hit = np.flatnonzero(j == position)
+            hit = hit[(value[hit, None] == codes).any(axis=1)]
             if len(hit):  # A sentinel is never set, so look on both sides of it.
                 stride = self.step[position] or last_digit(self.high[position] - self.low[position])
                 around = value[hit, None] + stride * np.arange(-len(codes), len(codes) + 1)
@@ -217,21 +222,28 @@ class Grid:
 
         The value may be a sentinel, which ``nearest_action`` then avoids.
         """
-        wanted = np.clip(wanted, self.low[j], self.high[j])
+        low, high = self.low[j], self.high[j]
+        wanted = np.minimum(np.maximum(wanted, low), high)
         on_step = rounding.round_to(wanted, self._units[j], self._power[j])
-        value = np.where(self.step[j] > 0, np.clip(on_step, self.low[j], self.high[j]), wanted)
+        value = np.where(self.step[j] > 0, np.minimum(np.maximum(on_step, low), high), wanted)
         for storage, has_it in self._narrow.items():
             value[has_it[j]] = rounding.stored(value[has_it[j]], storage)
-        for position, choices in self.choices.items():
-            if len(choices) and (here := j == position).any():
-                midpoints = (choices[1:] + choices[:-1]) / 2
-                value[here] = choices[np.searchsorted(midpoints, wanted[here])]
+        if self.choices:
+            here = self._has_choices[j]
+            value[here] = self._every_choice[self._midpoints.search(j[here], wanted[here])]
         return value
 
     def _shrink_to_choices(self) -> Mask:
         """Move the ends to the outermost choices. Returns which features can still move."""
         for j, choices in self.choices.items():
             self.low[j], self.high[j] = (choices[0], choices[-1]) if len(choices) else (1, 0)
+        lists = [self.choices.get(j, self.x[:0]) for j in range(len(self.x))]
+        self._has_choices = np.array([len(each) > 0 for each in lists])
+        self._every_choice = np.concatenate(lists)
+        # A choice is the nearest up to the midpoint after it, and the last one up to the end.
+        self._midpoints = SortedLists(
+            [(c + np.append(c[1:], MISSING)) / 2 if len(c) else c for c in lists]
+        )
         only_x = (self.low == self.x) & (self.high == self.x)
         return self.bounds.is_actionable & (self.low <= self.high) & ~only_x
 

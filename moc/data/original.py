@@ -10,7 +10,7 @@ import pandas as pd
 from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask
 from moc.data.features import Feature
 from moc.data.schema import Schema
-from moc.data.tables import assemble, values_of
+from moc.data.tables import as_frame, assemble, values_of
 
 
 class Original:
@@ -28,7 +28,9 @@ class Original:
         rows = schema.encode(frame)
         new_level = [np.inf if f.is_number else len(f.levels) for f in schema.features]
         rows = np.where(rows == MISSING, rows, np.minimum(rows, new_level))
-        return [cls(schema, frame.iloc[i : i + 1], x) for i, x in enumerate(rows)]
+        # These are copies, since a view would hold on to the other people's rows.
+        frames = (as_frame(frame.take([i]), frame.columns, "row") for i in range(len(rows)))
+        return [cls(schema, own, x.copy()) for own, x in zip(frames, rows, strict=True)]
 
     @classmethod
     def blank(cls, schema: Schema) -> "Original":

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from moc.common.arrays import Floats, Ints, Mask
+from moc.common.arrays import Floats, Ints, Mask, SortedLists
 from moc.data.schema import Schema
 
 FEW_NUMBERS = 30  # A number with no more values than this may be a code for levels.
@@ -13,6 +13,7 @@ _LEAST_EXPECTED_ROWS = 12
 # One level determines another if all its rows agree, and the chance of that is below this.
 _COINCIDENCE = 1e-6
 _TIED = 0.9  # If one feature determines another in this share of the rows, the two move as one.
+_ANY_OTHER = np.finfo(float).max
 
 
 class Pairs:
@@ -26,19 +27,20 @@ class Pairs:
     """
 
     def __init__(self, schema: Schema, sample: Floats) -> None:
-        self._levels: dict[int, Floats] = {}
+        levels: dict[int, Floats] = {}
         for j, column in enumerate(sample.T):
             values, counts = np.unique(column, return_counts=True)
             if len(values) > 1 and (len(values) <= FEW_NUMBERS or not schema.is_number[j]):
-                self._levels[j] = np.sort(values[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])
-        self._features = np.array(list(self._levels), dtype=np.intp)
+                levels[j] = np.sort(values[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])
+        self._features = np.array(list(levels), dtype=np.intp)
         # Each feature has one more id, for any other level.
-        sizes = [len(levels) + 1 for levels in self._levels.values()]
-        self._starts = np.cumsum([0, *sizes])
+        self._levels = SortedLists([np.append(each, _ANY_OTHER) for each in levels.values()])
+        self._starts = self._levels.starts
         self._ruled_out: Ints = np.empty(0, dtype=np.int64)
+        self._is_in_a_pair = np.zeros(self._starts[-1], dtype=bool)
         self.tied: list[tuple[Ints, Floats]] = []
         """Features that determine each other, and their combinations."""
-        if len(sizes) > 1:
+        if len(levels) > 1:
             self._find_pairs(sample)
 
     def __bool__(self) -> bool:
@@ -49,29 +51,25 @@ class Pairs:
 
         Whatever the original ``x`` has is possible, so only pairs with a changed cell are checked.
         """
-        ids = np.tile(self._ids(x[None], np.arange(len(self._features))), (len(rows), 1))
-        changed = (rows != x)[:, self._features]
-        used = np.flatnonzero(changed.any(axis=0))
-        ids[:, used] = self._ids(rows, used)
-        owners, places = np.nonzero(changed)
-        keys = ids[owners, places, None] * self._starts[-1] + ids[owners]
-        found = self._ruled_out.take(np.searchsorted(self._ruled_out, keys), mode="clip")
-        return ~np.isin(np.arange(len(rows)), owners[(found == keys).any(axis=1)])
+        cells, own = rows[:, self._features], x[self._features]
+        ids = np.empty(cells.shape, dtype=np.int64)
+        ids[:] = self._ids(np.arange(len(own)), own)
+        owners, places = np.nonzero(cells != own)
+        ids[owners, places] = new = self._ids(places, cells[owners, places])
+        owners, new = owners[self._is_in_a_pair[new]], new[self._is_in_a_pair[new]]
+        change, place = np.nonzero(self._is_in_a_pair[ids][owners])
+        keys = new[change] * self._starts[-1] + ids[owners[change], place]
+        found = self._ruled_out.take(self._ruled_out.searchsorted(keys), mode="clip")
+        return np.bincount(owners[change[found == keys]], minlength=len(rows)) == 0
 
-    def _ids(self, rows: Floats, places: Ints) -> Ints:
-        """The id of each row's level in the features at these places."""
-        ids = np.empty((len(rows), len(places)), dtype=np.int64)
-        for column, place in enumerate(places.tolist()):
-            j = int(self._features[place])
-            levels = self._levels[j]
-            rank = np.searchsorted(levels, rows[:, j])
-            is_known = levels.take(rank, mode="clip") == rows[:, j]
-            ids[:, column] = self._starts[place] + np.where(is_known, rank, len(levels))
-        return ids
+    def _ids(self, places: Ints, values: Floats) -> Ints:
+        """The id of each value, as a level of the feature at its place."""
+        at = self._levels.search(places, values)
+        return np.where(self._levels.values[at] == values, at, self._starts[places + 1] - 1)
 
     def _find_pairs(self, sample: Floats) -> None:
         n_rows, n_ids, n_places = len(sample), self._starts[-1], len(self._features)
-        ids = self._ids(sample, np.arange(n_places))
+        ids = self._ids(np.arange(n_places), sample[:, self._features])
         levels = _LevelIndex(ids, n_ids)
         keys, determined = [self._ruled_out], np.zeros((n_places, n_places))
         for place in range(n_places):
@@ -86,6 +84,7 @@ class Pairs:
                 found = found[(found < self._starts[place]) | (found >= self._starts[place + 1])]
                 keys += [level * n_ids + found, found * n_ids + level]
         self._ruled_out = np.unique(np.concatenate(keys))
+        self._is_in_a_pair[self._ruled_out // n_ids] = True
 
         is_free = np.ones(n_places, dtype=bool)
         for pair in np.argwhere(np.triu(np.maximum(determined, determined.T) >= _TIED, 1)):

@@ -1,15 +1,14 @@
 """The percentiles of each feature in the data, on which advice measures effort."""
 
-from typing import Literal
-
 import numpy as np
 
-from moc.common.arrays import MISSING, Floats, Ints
+from moc.common.arrays import MISSING, Floats, Ints, SortedLists
 
 # With fewer rows, most values lie between those of the data, so the percentiles are interpolated.
 _FEW_ROWS = 50
 _INTERPOLATED = np.linspace(0, 1, 501)
 _TAILS = (0.02, 0.98)  # Beyond these percentiles, the data says little.
+_ABOVE_ALL = np.finfo(float).max
 
 
 class Percentiles:
@@ -31,8 +30,13 @@ class Percentiles:
         columns = [_sorted(column) for column in sample.T]
         self._sizes = np.array([len(column) for column in columns])
         self._starts = np.cumsum(self._sizes) - self._sizes
-        # Complex numbers sort by their real part first, so one search serves all features.
-        self._keys = np.concatenate([j + 1j * column for j, column in enumerate(columns)])
+        self._values = np.concatenate(columns)
+        # Each list ends with a value above all others, so that every search ends in its own list.
+        distinct = [np.append(np.unique(column), _ABOVE_ALL) for column in columns]
+        self._distinct = SortedLists(distinct)
+        self._share_below = np.concatenate(
+            [c.searchsorted(values) / len(c) for c, values in zip(columns, distinct, strict=True)]
+        )
         features = np.arange(len(columns))
         self.usual_low, self.usual_high = (self.value_at(features, share) for share in _TAILS)
         whole = self.value_at(features, 1) - self.value_at(features, 0)
@@ -43,28 +47,27 @@ class Percentiles:
 
     def column(self, j: int) -> Floats:
         """The known values of feature ``j``, in ascending order."""
-        return self._keys[self._starts[j] : self._starts[j] + self._sizes[j]].imag
+        return self._values[self._starts[j] : self._starts[j] + self._sizes[j]]
 
     def of(self, features: Ints | int, values: Floats) -> Floats:
         """The percentile of each value. Equal values get the middle of the ranks they share."""
-        return (self._rank(features, values, "left") + self._rank(features, values, "right")) / 2
+        below, up_to = self._ranks(features, values)
+        return (below + up_to) / 2
 
     def crossed(self, features: Ints | int, start: Floats, end: Floats) -> Floats:
         """The share of the data that a move crosses, however ties at its ends are counted."""
-        first, last = (
-            abs(self._rank(features, end, side) - self._rank(features, start, side))
-            for side in ("left", "right")
-        )
-        return np.minimum(first, last)
+        (below, up_to), ends = self._ranks(features, start), self._ranks(features, end)
+        return np.minimum(abs(ends[0] - below), abs(ends[1] - up_to))
 
     def value_at(self, features: Ints | int, shares: Floats | float) -> Floats:
         sizes = self._sizes[features]
         rank = np.clip(shares * sizes, 0, sizes - 1).astype(np.intp)
-        return np.asarray(self._keys[self._starts[features] + rank].imag)
+        return np.asarray(self._values[self._starts[features] + rank])
 
-    def _rank(self, features: Ints | int, values: Floats, side: Literal["left", "right"]) -> Floats:
-        found = np.searchsorted(self._keys, features + 1j * values, side)
-        return np.asarray((found - self._starts[features]) / self._sizes[features])
+    def _ranks(self, features: Ints | int, values: Floats) -> tuple[Floats, Floats]:
+        """The share of the data that lies below each value, and the share that is not above it."""
+        at = self._distinct.search(features, values)
+        return self._share_below[at], self._share_below[at + (self._distinct.values[at] == values)]
 
 
 def _sorted(column: Floats) -> Floats:

@@ -215,6 +215,14 @@ def as_original(row: Any, schema: Schema, models: Sequence[Model]) -> Original:
     return Original(schema, schema.conform_one(row))
 
 
+def as_originals(rows: pd.DataFrame, schema: Schema) -> Sequence[Original | pd.DataFrame]:
+    """Read all rows at once. If one is faulty or has a new level, each is left to ``as_original``."""
+    try:
+        return Original.each_of(schema, schema.conform(rows, "rows"))
+    except (ValueError, TypeError):
+        return [rows.iloc[[i]] for i in range(len(rows))]
+
+
 def _check_columns(trained: list[Hashable], columns: pd.Index) -> None:
     """Raise if the data's columns are not those that the model was trained on, in order."""
     given = list(columns)

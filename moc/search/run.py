@@ -140,8 +140,8 @@ class Run:
     def _confirm(self) -> Steps[None]:
         """Score the valid rows again as they are returned, as a score can depend on its batch.
 
-        This asks whatever has scored the run so far, while ``verify`` asks the real models. A row
-        that the budget cannot confirm is not returned.
+        A row that the budget cannot confirm is not returned. After a run on the compiled models,
+        the rows are only charged for here, and ``verify`` scores them.
         """
         archive = self.archive
         confirmed = np.zeros_like(archive.is_valid)
@@ -150,9 +150,11 @@ class Run:
                 archive.retract(np.flatnonzero(archive.is_valid & ~confirmed))
                 return
             entries = archive.in_order(entries[: self.budget.left])
-            scores = yield archive.rows[entries].view(Final)
             self.budget.charge(len(entries))
             confirmed[entries] = True
+            if self.problem.compiled:
+                continue
+            scores = yield archive.rows[entries].view(Final)
             if len(failed := np.flatnonzero(scores.gap > 0)):
                 archive.retract(entries[failed], scores[failed])
 

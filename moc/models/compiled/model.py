@@ -7,7 +7,7 @@ import pandas as pd
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask
+from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask, SortedLists
 from moc.common.jit import kernel
 from moc.models.compiled.bin_table import BinTable
 from moc.models.compiled.split_sides import SplitSides
@@ -41,10 +41,9 @@ class CompiledModel:
         self.bin_table, self.parsed = bin_table, bin_table.parsed
         self.models = [RawScoreModel(bin_table.parsed, part) for part in bin_table.parsed.parts]
         ensemble, features = bin_table.parsed.ensemble, range(len(bin_table.values))
-        self.values: Floats = np.concatenate(bin_table.values)
+        self._samples = SortedLists(bin_table.values)
+        self.values = self._samples.values
         self.feature: Ints = np.repeat(features, np.diff(bin_table.starts))
-        # Complex numbers sort by their real part first, so one search serves all features.
-        self._keys = self.feature + 1j * self.values
         self.ends_a_bin: Mask = np.concatenate([[*bin_table.edges(j), True] for j in features])
         self.ends_a_bin |= ~bin_table.grid.original.schema.is_number[self.feature]
         self.ends_a_bin[:-1] |= self.values[1:] == MISSING
@@ -63,7 +62,7 @@ class CompiledModel:
 
     def locate(self, features: Ints, values: Floats) -> tuple[Ints, Mask]:
         """The sample at or below each value, and whether that sample can represent the value."""
-        at = self._keys.searchsorted(features + 1j * values, "right") - 1
+        at = self._samples.search(features, values, "right") - 1
         is_near = (self.values[at] == values) | ~self.ends_a_bin[at]
         return at, is_near & (self.feature[at] == features)
 

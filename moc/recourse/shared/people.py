@@ -15,6 +15,7 @@ from moc.data.original import Decoder, Original
 from moc.data.schema import Schema
 from moc.data.tables import select_columns
 from moc.job import job_for
+from moc.models.model import as_originals
 from moc.models.predictor import Steps
 from moc.problem.problem import Problem
 from moc.problem.targets import Target
@@ -86,13 +87,7 @@ class People:
         return People([replace(job, **changes) for job in jobs], self.rows.iloc[positions])
 
     def _persons(self, positions: Ints) -> Iterator[tuple[int, Person | Exception]]:
-        rows: list[Any]
-        try:
-            rows = Original.each_of(
-                self.schema, self.schema.conform(self.rows.iloc[positions], "rows")
-            )
-        except ValueError:  # Some row is faulty or has a new level, so each is read by itself.
-            rows = [self.rows.iloc[[i]] for i in positions]
+        rows = as_originals(self.rows.iloc[positions], self.schema)
         for i, row in zip(positions.tolist(), rows, strict=True):
             try:
                 job = job_for(self.jobs, i)

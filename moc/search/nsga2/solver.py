@@ -1,19 +1,16 @@
 """Run pymoo's NSGA-II on a problem, with our sampling, mating and survival."""
 
 from collections.abc import Iterator
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from pymoo.algorithms.moo.nsga2 import NSGA2
-from pymoo.core.individual import Individual
 from pymoo.core.infill import InfillCriterion
 from pymoo.core.population import Population
 from pymoo.core.sampling import Sampling
 from pymoo.core.survival import Survival
 from pymoo.core.termination import NoTermination
 
-from moc.common.arrays import Ints
 from moc.problem.problem import Candidates, Problem
 from moc.search.archive import Archive
 from moc.search.budget import SHARE_FOR_THE_FINISH, Budget, generation_size
@@ -58,37 +55,28 @@ class Nsga2(Solver):
                 return
             yield offspring.candidates
             state.update()
-            algorithm.tell(infills=offspring)
             algorithm.n_offsprings = min(size, budget.room(keep))
             if algorithm.n_offsprings < _THINNEST * size or stopping.should_stop():
                 return
-
-
-class _Member(Individual):
-    """A search makes thousands of individuals, so each holds only its entry in the archive."""
-
-    def __init__(self, entry: int) -> None:
-        self.entry = entry
+            algorithm.tell(infills=offspring)
 
 
 class _Offspring(Population):
-    """Individuals that become the archive's next entries once their ``candidates`` are scored."""
+    """The archive's next entries, once their ``candidates`` are scored.
+
+    A search makes thousands of individuals, so each is no more than its entry in the archive.
+    """
 
     candidates: Candidates
 
     @classmethod
     def of(cls, candidates: Candidates, archive: Archive) -> "_Offspring":
-        members = map(_Member, range(archive.size, archive.size + len(candidates)))
-        offspring: Any = np.fromiter(members, dtype=object).view(cls)
+        offspring: Any = np.arange(archive.size, archive.size + len(candidates)).view(cls)
         offspring.candidates = candidates
         return offspring
 
     def set(self, *_: Any, **__: Any) -> None:
-        """Skip pymoo's slow marking of each individual with its generation."""
-
-
-def entries_of(population: Population) -> Ints:
-    return np.fromiter(map(attrgetter("entry"), population.tolist()), np.intp, len(population))
+        """Skip pymoo's marking of each individual with its generation."""
 
 
 class _Algorithm(NSGA2):
@@ -119,7 +107,7 @@ class _Mating(InfillCriterion):
         self._state, self._budget, self._local = state, budget, local
 
     def do(self, problem: Problem, pop: Population, n_offsprings: int, **_: Any) -> _Offspring:
-        archive, children = self._state.archive, mate(self._state, entries_of(pop), n_offsprings)
+        archive, children = self._state.archive, mate(self._state, np.asarray(pop), n_offsprings)
         if self._local.columns:
             steps = self._local.step(int(_SHARE_FOR_LOCAL_SEARCH * n_offsprings))
             children = archive.candidates(np.vstack([steps, children.actions])[:n_offsprings])
@@ -143,4 +131,4 @@ class _Survival(Survival):
         self._state = state
 
     def _do(self, problem: Problem, pop: Population, *, n_survive: int, **_: Any) -> Population:
-        return pop[survivors(self._state, entries_of(pop), n_survive)]
+        return pop[survivors(self._state, np.asarray(pop), n_survive)]

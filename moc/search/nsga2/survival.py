@@ -2,9 +2,9 @@
 
 import math
 
+import moocore
 import numpy as np
 from pymoo.operators.survival.rank_and_crowding.metrics import calc_crowding_distance
-from pymoo.util.nds.non_dominated_sorting import NonDominatedSorting
 
 from moc.common.arrays import Floats, Ints, Mask
 from moc.problem.objectives import GAP, N_CHANGES
@@ -40,7 +40,8 @@ def best_first(objectives: Floats, is_on_front: Mask, n_survive: int) -> Ints:
     # The archive knows the front, so only the other rows need sorting. Valid rows all have a gap
     # of 0, and sorting them is quicker without it.
     for part, first in ((~is_on_front & ~is_miss, GAP + 1), (~is_on_front & is_miss, GAP)):
-        rank[part] = 1 + NonDominatedSorting().do(objectives[part, first:], return_rank=True)[1]
+        if part.any():
+            rank[part] = 1 + moocore.pareto_rank(objectives[part, first:])
     n_changes = objectives[:, N_CHANGES]
     groups = 2 * (rank * (n_changes.max() + 1) + n_changes) + is_miss
     crowding = _crowding_within(groups, np.delete(objectives, [GAP, N_CHANGES], axis=1))
