@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from benchmarks import methods, packages, tables
+from benchmarks import methods, packages, scorer, tables
+from benchmarks.methods.entrants import enter
 from benchmarks.models import ESTIMATORS
 from benchmarks.options import Case, Options, Records
 from benchmarks.suites import compare, speed
@@ -57,6 +58,7 @@ def main(arguments: list[str] | None = None) -> None:
     add("--quick", action="store_true", help="one small case of each suite")
     spellings = ", ".join(map(methods.spelled, methods.METHODS))
     add("--methods", **_several("METHOD"), help=f"for compare and speed, any of {spellings}")
+    add("--enter", **_several("FILE.py:FUNCTION"), help="your own methods, to run beside those")
     add("--csv", type=Path, nargs="+", default=[], help="your own tables, in place of ours")
     add("--label", help="their label column (default: the last)")
     add("--drop", nargs="+", default=[], help="their columns that are not features")
@@ -71,8 +73,10 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         names, chosen = _suites(given), methods.choose(given.methods)
         own = tuple(tables.read(path, given.label, given.drop, given.wanted) for path in given.csv)
-        folders = given.paper, given.ranking
-        options = Options(given.quick, given.rows, own, tuple(given.models), *folders, chosen)
+        folders, entrants = (given.paper, given.ranking), enter(given.enter)
+        options = Options(
+            given.quick, given.rows, own, tuple(given.models), *folders, chosen, entrants
+        )
         in_use = [each for name in COMPARING if name in names for each in chosen or COMPARING[name]]
         packages.require(packages.needed(names, in_use, options))
         suites = {name: importlib.import_module(f"benchmarks.suites.{name}") for name in names}
@@ -102,13 +106,14 @@ def _several(metavar: str) -> dict[str, Any]:
 def _suites(given: argparse.Namespace) -> list[str]:
     for name in given.suites:
         require_known(name, SUITES, "suite", "suites")
-    if not given.methods:
+    if not given.methods and not given.enter:
         return given.suites or SUITES
-    if late := [name for name in given.methods if name in SUITES]:
+    if late := [name for name in given.methods + given.enter if name in SUITES]:
         raise ValueError(f"{late[0]} is a suite. Name the suites before the flags.")
     if others := [name for name in given.suites if name not in COMPARING]:
         raise ValueError(
-            f"--methods is for {' and '.join(COMPARING)}. Run {', '.join(others)} without it."
+            f"--methods and --enter are for {' and '.join(COMPARING)}. "
+            f"Run {', '.join(others)} without them."
         )
     return given.suites or list(COMPARING)
 
@@ -129,6 +134,9 @@ def _report(name: str, suite: Any, results: pd.DataFrame, out: Path) -> str:
     if results.empty:
         return "Every held-out row already had the wanted prediction."
     table = suite.summarise(results).to_markdown(index=False, floatfmt=".4g")
+    if name in COMPARING and len(remarks := scorer.remarks(results)):
+        heading = f"Why methods failed on a row or lost answers (all are in {name}.csv):"
+        table += f"\n\n{heading}\n\n{remarks.to_markdown(index=False)}"
     if not hasattr(suite, "plot"):
         return str(table)
     figure = Figure(figsize=(11, 3.8), layout="constrained")

@@ -13,6 +13,7 @@ from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils.metaestimators import available_if
 
 from benchmarks.tables import Table
 
@@ -52,24 +53,33 @@ class Usage:
     seconds: float = 0.0
 
 
+_running: list[Usage] = []
+"""A method may keep ``model.predict`` from its set-up, and that must count towards later rows."""
+
+
 @contextmanager
 def metered() -> Iterator[Usage]:
     """Count what is asked of any pipeline, so that every method gets the model itself."""
-    usage = Usage()
 
     def counting(name: str) -> Any:
         method = vars(Pipeline)[name]
 
-        def counted(pipeline: Pipeline, table: Any) -> Any:
+        @available_if(lambda pipeline: method.__get__(pipeline, Pipeline))
+        def counted(pipeline: Pipeline, X: Any, **options: Any) -> Any:
             start = time.process_time()
             try:
-                return method.__get__(pipeline, Pipeline)(table)
+                return method.__get__(pipeline, Pipeline)(X, **options)
             finally:
-                usage.calls += 1
-                usage.rows += len(table)
-                usage.seconds += time.process_time() - start
+                for usage in _running:
+                    usage.calls += 1
+                    usage.rows += len(X)
+                    usage.seconds += time.process_time() - start
 
         return patch.object(Pipeline, name, counted)
 
-    with counting("predict"), counting("predict_proba"):
-        yield usage
+    _running.append(Usage())
+    try:
+        with counting("predict"), counting("predict_proba"):
+            yield _running[-1]
+    finally:
+        _running.pop()

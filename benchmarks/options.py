@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import tables
+from benchmarks.methods.entrants import Entrant
 from benchmarks.models import ESTIMATORS
 
 Records = list[dict[str, Any]]
 Case = Callable[[], Records]
+Methods = tuple[str | Entrant, ...]
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Options:
     paper: Path | None = None
     ranking: Path | None = None
     methods: tuple[str, ...] = ()
+    entrants: tuple[Entrant, ...] = ()
 
     def n_rows(self, full: int, quick: int = 1) -> int:
         return self.rows or (quick if self.quick else full)
@@ -29,8 +32,8 @@ class Options:
         """The user's own tables if there are any, otherwise the named ones."""
         return list(self.own_tables) or [tables.load(n) for n in names[: 1 if self.quick else None]]
 
-    def chosen(self, default: tuple[str, ...]) -> tuple[str, ...]:
-        return self.methods or default
+    def chosen(self, default: tuple[str, ...]) -> Methods:
+        return (*(self.methods or default), *self.entrants)
 
     def kinds(self, *kinds: str) -> tuple[str, ...]:
         return self.models or (kinds or tuple(ESTIMATORS))[: 1 if self.quick else None]

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.intervals import with_interval
 from benchmarks.methods import METHODS
-from benchmarks.options import Case, Options, Records
+from benchmarks.options import Case, Methods, Options, Records
 from benchmarks.scorer import MEASURES, run_methods
 from benchmarks.tables import REPORTED, Table
 from benchmarks.tasks import make_task
@@ -30,7 +30,7 @@ def cases(options: Options) -> list[Case]:
     ]
 
 
-def _run(table: Table, kind: str, n_rows: int, methods: tuple[str, ...]) -> Records:
+def _run(table: Table, kind: str, n_rows: int, methods: Methods) -> Records:
     free = make_task(table, kind, n_rows)
     tasks = (free, free.constrained())
     return [record for task in tasks for record in run_methods(methods, task)]

@@ -15,7 +15,7 @@ import pandas as pd
 from benchmarks.intervals import with_interval
 from benchmarks.methods import BLACK_BOX
 from benchmarks.models import metered
-from benchmarks.options import Case, Options, Records
+from benchmarks.options import Case, Methods, Options, Records
 from benchmarks.scorer import run_methods
 from benchmarks.tables import Table
 from benchmarks.tasks import Task, make_task
@@ -34,7 +34,7 @@ def cases(options: Options) -> list[Case]:
     ]
 
 
-def _run(table: Table, kind: str, n_rows: int, methods: tuple[str, ...]) -> Records:
+def _run(table: Table, kind: str, n_rows: int, methods: Methods) -> Records:
     task = make_task(table, kind, n_rows)
     records = run_methods(methods, task)
     for name, each in (("moc", task), (BLACK_BOX, task.hidden())):
@@ -77,6 +77,7 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+@np.errstate(divide="ignore", invalid="ignore")  # A call can be too short for the clock.
 def _line(method: str, rows: pd.DataFrame) -> dict[str, Any]:
     line = {
         "success": rows.success.mean(),
