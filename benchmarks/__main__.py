@@ -34,6 +34,7 @@ SUITES = [
     "compare",
     "speed",
     "start",
+    "threads",
     "paper",
     "optimum",
     "prices",

@@ -31,7 +31,7 @@ def running(folder: Path, **environment: str) -> Iterator[Post]:
         server = subprocess.Popen(
             [sys.executable, "-m", "uvicorn", "service:app", f"--fd={fd}", "--log-level=warning"],
             cwd=folder,
-            env=os.environ | {"OMP_NUM_THREADS": "1"} | environment,
+            env=os.environ | environment,
             pass_fds=[fd],
         )
 

@@ -18,6 +18,7 @@ from moc.batch.per_row import PerRow, for_each_row, refuse_a_label_per_row, side
 from moc.common import limits
 from moc.common.checks import Names, as_seed, as_tuple, non_negative, spellchecked, whole_number
 from moc.common.examples import EXPLAINER, examples_start_with
+from moc.common.threads import on_one_thread
 from moc.data.causal import Causal, build_mechanism, columns_with_equations
 from moc.data.dataset import Dataset
 from moc.data.gower import Neighbors
@@ -63,6 +64,7 @@ if TYPE_CHECKING:
 
 @examples_start_with(EXPLAINER)
 @spellchecked
+@on_one_thread
 class Explainer:
     """Explains a model's predictions by what would have had to be different.
 

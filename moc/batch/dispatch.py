@@ -10,11 +10,11 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from moc.batch.checkpoint import Checkpoint
 from moc.batch.workers import NoWorkersError, WorkerLostError, map_on_workers, pack, unpack
+from moc.common.threads import one_thread, own_threads
 from moc.data.gower import KEPT_CELLS
 from moc.data.tables import select_columns
 from moc.job import Job, job_for, solve_together
@@ -43,6 +43,7 @@ class _Chunk:
         self.rows, self.positions = rows, positions
 
 
+@own_threads()  # The user's settings for joblib choose the workers.
 def run_batch(
     jobs: Sequence[Job],
     rows: pd.DataFrame,
@@ -91,11 +92,10 @@ def _run(
     def attempt(positions: list[int]) -> Iterator[dict[int, Result]]:
         return map_on_workers(partial(_in_worker, token), payload, chunks(positions), n_jobs)
 
-    with threadpool_limits(1):  # Some back ends run their workers as threads of this process.
-        try:
-            yield from _retry_lost_rows(attempt, jobs, pending)
-        finally:
-            _received.pop(token, None)
+    try:
+        yield from _retry_lost_rows(attempt, jobs, pending)
+    finally:
+        _received.pop(token, None)
 
 
 def _retry_lost_rows(
@@ -155,10 +155,11 @@ def _in_worker(token: str, payload: Any, chunk: _Chunk) -> dict[int, Result]:
             _received.clear()
             _received[token] = unpack(payload)
         jobs = _received[token]
-    with threadpool_limits(1), joblib.parallel_config("sequential"):
+    with one_thread(strict=True):
         return _solve_chunk(jobs, chunk)
 
 
+@one_thread()
 def _solve_chunk(jobs: Sequence[Job], chunk: _Chunk) -> dict[int, Result]:
     rows, positions = chunk.rows, chunk.positions
     own = [job_for(jobs, position) for position in positions]

@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 import moc
+from moc.common.threads import one_thread
 
 _TRAINING, _APPLICANT = 4000, 4101  # The README uses the same rows.
 _CHANGEABLE = "Amount", "Time", "Job", "Income", "Expenses"
@@ -34,7 +35,8 @@ def run(options: argparse.Namespace) -> int:
 
     options.out.mkdir(parents=True, exist_ok=True)
     X, y = moc.datasets.load_credit()
-    model = HistGradientBoostingClassifier(max_depth=3).fit(X[:_TRAINING], y[:_TRAINING])
+    with one_thread():
+        model = HistGradientBoostingClassifier(max_depth=3).fit(X[:_TRAINING], y[:_TRAINING])
     explainer, row = moc.Explainer(model, X[:_TRAINING]), X.loc[_APPLICANT]
     rules = moc.Constraints(only=_CHANGEABLE, max_changes=3)
     print(

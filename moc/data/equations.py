@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from moc.common.arrays import MISSING, Floats
+from moc.common.threads import MANY_ROWS, one_thread, own_threads
 from moc.data.features import Feature
 
 _FOLDS, _ROWS_FOR_CHOOSING = 3, 4000  # These tell the forms apart in about a second.
@@ -72,6 +73,7 @@ class FittedEquation:
         is_ordered = [parent.is_ordered for parent in self.parents]
         return np.where(matrix == MISSING, np.where(is_ordered, np.nan, -1), matrix)
 
+    @one_thread()
     def __call__(self, frame: pd.DataFrame) -> Floats:
         return np.ravel(self.estimator.predict(self.inputs(frame))).astype(float)
 
@@ -131,7 +133,8 @@ def fit_equation(
                 score = np.nan
             if not best or score > best_score + _clear_gain(1 - best_score, len(sample)):
                 best, best_score = name, score
-        return FittedEquation(forms[best].fit(X, y), parents, takes_frames), best, best_score
+        with own_threads(len(y) >= MANY_ROWS):
+            return FittedEquation(forms[best].fit(X, y), parents, takes_frames), best, best_score
 
 
 def _clear_gain(unexplained: float, n_rows: int) -> float:

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from moc.common.threads import is_limited, one_thread
+
 _TIE = 1e-6  # Probabilities this close may have been rounded to a tie, or past each other.
 # These models predict the likeliest class if it leads by so much. Subclasses do not count.
 _CLEAR_LEADS = {
@@ -65,9 +67,27 @@ def predict(model: Any, table: Any) -> Any:
         from xgboost import DMatrix
 
         return model.predict(DMatrix(table, enable_categorical=True, nthread=1))
-    return model.predict(table, verbose=0) if _prints_progress(model) else model.predict(table)
+    quiet = {"verbose": 0} if _prints_progress(model) else {}
+    return model.predict(table, **quiet, **_thread_limit(model))
 
 
+def predict_proba(model: Any, table: Any) -> Any:
+    return model.predict_proba(table, **_thread_limit(model))
+
+
+def _thread_limit(model: Any) -> dict[str, int]:
+    """CatBoost has threads of its own, which only a keyword of the call can limit."""
+    if kind_of(model) == ("sklearn", "Pipeline"):
+        from sklearn import get_config
+
+        # With routing, a pipeline refuses a keyword that its last step did not ask for.
+        is_passed_on = not (get_config()["enable_metadata_routing"] or has_own_predict(model))
+        return _thread_limit(model[-1]) if is_passed_on else {}
+    is_catboost = kind_of(model)[0] == "catboost" and not has_own_predict(model)
+    return {"thread_count": 1} if is_catboost and is_limited() else {}
+
+
+@one_thread()
 def raw_output(model: Any, table: Any) -> NDArray[Any]:
     """The most telling output that the model has, unchecked."""
     for method in ("predict_proba", "decision_function"):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from moc.common.arrays import Floats, Ints
 from moc.common.checks import listing
+from moc.common.threads import Pace
 from moc.data.original import Original
 from moc.data.schema import Schema
 from moc.data.tables import is_polars, select_columns, to_pandas
@@ -29,6 +30,8 @@ class Model:
         The user's own object.
     container
         Turns a frame into the type of table that the model expects.
+    pace
+        Decides which calls get more than one thread.
     may_skip_predict
         Whether a label may be read off the probabilities where it is clear, which saves a call.
     misreads_new_levels
@@ -38,6 +41,7 @@ class Model:
     def __init__(self, model: Any, schema: Schema) -> None:
         self.given = model
         self.container = schema.container
+        self.pace = Pace()
         self.has_predict = hasattr(model, "predict")
         self.has_probabilities = hasattr(model, "predict_proba")
         self.is_function = not (self.has_predict or self.has_probabilities)
@@ -99,7 +103,7 @@ class Model:
 
     def output_table(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A column for each output, under the model's own name for it if it has one."""
-        result = self._predict(self.container.wrap(frame))
+        result = self._unchecked(self._predict, frame)
         if has_names := isinstance(result, pd.DataFrame | Mapping) or is_polars(result):
             result = to_pandas(result)
         output = _checked(result, frame)
@@ -113,7 +117,7 @@ class Model:
 
     def probabilities(self, frame: pd.DataFrame) -> Floats:
         """One column per class, in the model's own precision."""
-        output = self._call(self.given.predict_proba, frame).reshape(len(frame), -1)
+        output = self._call(self._predict_proba, frame).reshape(len(frame), -1)
         output = output if output.dtype.kind == "f" else output.astype(float)
         if (outside := abs(output - 0.5) > 0.5 + _LAST_BITS).any():
             raise ValueError(
@@ -161,8 +165,16 @@ class Model:
     def _predict(self, table: Any) -> Any:
         return self.given(table) if self.is_function else libraries.predict(self.given, table)
 
+    def _predict_proba(self, table: Any) -> Any:
+        return libraries.predict_proba(self.given, table)
+
     def _call(self, method: Any, frame: pd.DataFrame) -> NDArray[Any]:
-        return _checked(method(self.container.wrap(frame)), frame)
+        return _checked(self._unchecked(method, frame), frame)
+
+    def _unchecked(self, method: Any, frame: pd.DataFrame) -> Any:
+        table = self.container.wrap(frame)
+        with self.pace.call(len(frame)):
+            return method(table)
 
 
 def as_tuples(outputs: NDArray[Any]) -> NDArray[Any]:

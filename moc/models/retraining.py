@@ -4,7 +4,7 @@ import copy
 import re
 import warnings
 from collections.abc import Collection, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -12,8 +12,10 @@ import numpy as np
 
 from moc.common.arrays import Ints
 from moc.common.checks import as_seed, whole_number
+from moc.common.threads import one_thread
 from moc.models.model import isolate_errors
 
+_MANY_CELLS = 1_000_000  # A fit to so many gains from threads.
 _ATTEMPTS = 30  # fits for one clone, before its data counts as too thin to resample
 # These fit parameters are about validation data or columns, and may be as long as X by chance.
 _NOT_PER_ROW = re.compile(r"(^|_)(eval|val|validation|features?|callbacks|classes)(_|$)|_init$")
@@ -73,9 +75,13 @@ def refit(
     seeds = np.random.default_rng(as_seed(random_state)).integers(2**31, size=whole_number(n, "n"))
     X, y = indexable(X, y)
     template = untrained(model, given={name.rpartition("__")[2] for name in fit_params})
-    return [
-        _fit_on_bootstrap(seeded(template, seed), X, y, fit_params, seed) for seed in seeds.tolist()
-    ]
+    is_large = np.prod(getattr(X, "shape", _length(X))) >= _MANY_CELLS
+    # A forest or a parameter search gains from its n_jobs even on a small table.
+    with nullcontext() if is_large else one_thread(keeps_workers=True):
+        return [
+            _fit_on_bootstrap(seeded(template, seed), X, y, fit_params, seed)
+            for seed in seeds.tolist()
+        ]
 
 
 def seeded(template: Any, seed: int) -> Any:

@@ -1,7 +1,7 @@
 """A function of the user's that gives each changed row a number, such as its price."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from moc.common import limits
 from moc.common.arrays import Floats
 from moc.common.checks import listing
+from moc.common.threads import Pace
 
 OfChanges: TypeAlias = Callable[[pd.DataFrame, pd.Series], Any]
 """It gets the changed rows and the original, and returns one number for each changed row."""
@@ -22,6 +23,7 @@ class UserFunction:
 
     function: OfChanges
     option: str
+    _pace: Pace = field(default_factory=Pace, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not callable(self.function):
@@ -46,7 +48,7 @@ class UserFunction:
         if not len(new):
             return np.empty(0)
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), self._pace.call(len(new)):
                 result = self.function(new.reset_index(drop=True).copy(), original.iloc[0].copy())
         except Exception as error:
             raise ValueError(

@@ -65,7 +65,7 @@ def recheck(letters: Explanations[Advice] | None, job: Job, keeps_targets: bool)
         message = (
             f"This model cannot score {len(errors):,} of the letters, so their plans do not hold."
         )
-        warnings.warn(f"{message} The first is {first}", stacklevel=5)
+        warnings.warn(f"{message} The first is {first}", stacklevel=6)
     table = pd.DataFrame(sorted(lines), columns=list(_COLUMNS)).astype(_COLUMNS)
     labels = pd.Index([]) if letters is None else letters._rows.index.to_flat_index()
     table.insert(0, "row", labels[table["position"]])

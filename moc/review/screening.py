@@ -64,7 +64,7 @@ class Screening:
             warnings.warn(
                 f"{len(self._errors):,} of {len(labels):,} rows failed and are left out of the "
                 f"review. The first is {labels[[first]].tolist()[0]!r}: {self._errors[first]}",
-                stacklevel=5,
+                stacklevel=6,
             )
 
 

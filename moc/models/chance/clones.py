@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from moc.common import limits
 from moc.common.arrays import TINY, Floats
+from moc.common.threads import Pace
 from moc.data.tables import Container
 from moc.models.chance.fit_costs import MOST_BINS, MOST_TREES, Columns, families, fit_seconds
 from moc.models.chance.learners import Learner, Scorer
@@ -159,7 +160,7 @@ def _transformed(container: Container, steps: list[Any], frame: pd.DataFrame) ->
 def _as_model(original: Model, fitted: Any) -> Model:
     """The refit as a ``Model``. Only its scores count, so ``predict`` is spared if it has any."""
     model = copy(original)
-    model.given, model.container = fitted, _OfTransformed("numpy")
+    model.given, model.container, model.pace = fitted, _OfTransformed("numpy"), Pace()
     model.has_predict = not model.has_probabilities
     if original.classes and len(fitted.classes_) != len(original.classes):
         raise ValueError("A class is absent from the sample.")

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from moc.common.arrays import TINY, Floats
+from moc.common.threads import one_thread
 from moc.data.dataset import Dataset
 from moc.models.chance.clones import Clone, cost_of_cloning
 from moc.models.chance.design import Design
@@ -90,7 +90,11 @@ def refits_for(
     if not dataset.has_records or len(data.margins) < _LEAST_ROWS or not data.spread:
         return None
     # One thread gives the same refits everywhere, and is the quickest on a busy machine.
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with (
+        one_thread(strict=True),
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
+    ):
         scored = score(variations(data))
         examples = scored if len(scored.margins) >= _LEAST_ROWS else data
         refit = partial(_refit, dataset=dataset, data=data, examples=examples, progress=progress)

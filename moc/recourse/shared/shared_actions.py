@@ -13,6 +13,7 @@ from moc.batch.per_row import PerRow
 from moc.common.checks import as_seed, spellchecked, whole_number
 from moc.common.examples import SHARED, examples_start_with
 from moc.common.numerals import Format
+from moc.common.threads import one_thread
 from moc.data.tables import as_frame, select_columns
 from moc.recourse.shared.people import Assignment, SavedArguments, assign
 from moc.recourse.shared.report import Report, coverage_under_refits, plot_front
@@ -340,7 +341,8 @@ class SharedActions:
             schema = self._arguments.schema
             select_columns(rows, schema.template.columns, "rows")
             return Assignment(self._summary[:0], schema.template)
-        assignment = assign(self._arguments.people(rows, **overrides), self._actions)
+        with one_thread():
+            assignment = assign(self._arguments.people(rows, **overrides), self._actions)
         if len(errors := assignment.summary.error.dropna()):
             first = rows.index[errors.index].tolist()[0]
             warnings.warn(
