@@ -16,7 +16,7 @@ from moc.exact.subproblem import Subproblem, inequalities_of
 from moc.models.compiled.split_sides import NONE
 from moc.models.parsing.links import ScoreInequality, UnreadableError
 from moc.problem.objectives import N_CHANGES
-from moc.problem.problem import Candidates
+from moc.problem.problem import Candidates, Problem
 from moc.search.solver import Solver
 
 _PROPOSALS = 8  # Several rows are proposed, since a constraint may reject the closest.
@@ -25,10 +25,10 @@ _BANDS = (8, 32)  # the least and the most bands of cost
 _BANDS_PER_FEATURE = 3  # Few movable features have few combinations, and so need few bands.
 _WORK = 600_000  # bins that a round may look at; a larger subproblem gets fewer bands
 _WORK_PER_TREE = 100  # Walking one tree counts as looking at this many bins.
-_LEAF_MOVES_PER_BAND = 6
+_LEAF_MOVES_PER_BAND = 4
 _DRAWS_PER_LEAF_MOVE = 4  # Spare moves replace those that go too far or were already seen.
 _ROUNDS = 30
-_PATIENCE = 8  # rounds without a closer valid point, after which the search stops
+_PATIENCE = 3  # rounds without a closer valid point, after which the search stops
 _HASH_SLOTS = 2**18  # A point whose hash collides counts as seen, which does little harm.
 _CLOSER = 1 - 1e-9  # A new point must cost less than this share of the closest so far.
 _TIE = 1e-12  # a difference in score that counts as a tie
@@ -39,26 +39,36 @@ _POINT, _BIN, _HASH = range(3)  # the last axis of ``best`` in ``_keep_best``
 class BeamSearch(Solver):
     """The beam search as a solver. It proposes nothing unless the models are compiled trees."""
 
+    @classmethod
+    def finds_the_closest(cls, problem: Problem) -> bool:
+        """The beam knows no joint constraint, so one may reject all that it finds."""
+        return not problem.space.joint_constraints and bool(_inequalities_on_trees(problem))
+
     def propose(self) -> Iterator[Candidates]:
-        if (compiled := self.problem.compiled) is None:
-            return
-        space, budget, bin_table = self.problem.space, self.budget, compiled.bin_table
-        if space.mechanism.links or bin_table.parsed.ensemble.is_linear.any():
+        space, budget, compiled = self.problem.space, self.budget, self.problem.compiled
+        if not (compiled and (inequalities := _inequalities_on_trees(self.problem))):
             return
         if not (budget.room() and budget.has_time_for(_CALLS_TO_COME)):
             return
-        try:
-            inequalities = inequalities_of(bin_table.parsed, self.problem.target)
-        except UnreadableError:
-            return
         radius = self.archive.closest_distance
         bins = bins_within(compiled, self.problem, radius)
-        subproblem = Subproblem(bin_table, bins, radius, space.grid.max_changes)
+        subproblem = Subproblem(compiled.bin_table, bins, radius, space.grid.max_changes)
         actions = beam_proposals(
             self, subproblem, inequalities, budget.seconds_left(_CALLS_TO_COME)
         )
         budget.resume()
         yield self.archive.candidates(actions)
+
+
+def _inequalities_on_trees(problem: Problem) -> list[ScoreInequality]:
+    """The target's inequalities; none unless the actions go straight into compiled trees."""
+    compiled = problem.compiled
+    if not compiled or problem.space.mechanism.links or compiled.parsed.ensemble.is_linear.any():
+        return []
+    try:
+        return inequalities_of(compiled.parsed, problem.target)
+    except UnreadableError:
+        return []
 
 
 def beam_proposals(

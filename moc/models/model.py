@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from copy import copy
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -228,7 +229,7 @@ def as_original(row: Any, schema: Schema, models: Sequence[Model]) -> Original:
 
 
 def as_originals(rows: pd.DataFrame, schema: Schema) -> Sequence[Original | pd.DataFrame]:
-    """Read all rows at once. If one is faulty or has a new level, each is left to ``as_original``."""
+    """Read all rows at once. If one is faulty or has a new level, all are left unread."""
     try:
         return Original.each_of(schema, schema.conform(rows, "rows"))
     except (ValueError, TypeError):
@@ -270,3 +271,22 @@ def isolate_errors(
             yield from isolate_errors(function, half, smallest)
     else:
         yield positions, result
+
+
+def call_on_parts(
+    function: Callable[[pd.DataFrame, slice], Any], table: pd.DataFrame, sizes: Sequence[int]
+) -> Iterator[Any]:
+    """Each part's share of one call on the table. A part that makes it raise gets the error.
+
+    The function gets some rows, and their positions in the table.
+    """
+    starts = np.cumsum([0, *sizes])
+
+    def call(parts: Ints) -> Any:
+        span = slice(starts[parts[0]], starts[parts[-1] + 1])
+        rows = table if len(parts) == len(sizes) else table.iloc[span].reset_index(drop=True)
+        return function(rows, span)
+
+    for parts, result in isolate_errors(call, np.arange(len(sizes))):
+        for first, last in pairwise(starts[parts[0] : parts[-1] + 2] - starts[parts[0]]):
+            yield result if isinstance(result, Exception) else result[first:last]

@@ -5,12 +5,11 @@ To *read* a model, as the manual says, is to parse it and then to compile it.
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -27,7 +26,7 @@ from moc.data.schema import Schema
 from moc.models.chance.refits import Refits, refits_for
 from moc.models.compiled.bin_table import BinTable, MixingError
 from moc.models.compiled.model import CompiledModel
-from moc.models.model import Model, isolate_errors
+from moc.models.model import Model, call_on_parts, isolate_errors
 from moc.models.parsing.links import UnreadableError
 from moc.models.parsing.model import ParsedModel
 from moc.models.parsing.pipelines import Stamp
@@ -38,7 +37,27 @@ if TYPE_CHECKING:
     from moc.problem.targets.base import Edge
 
 T = TypeVar("T")
-Request: TypeAlias = Floats | pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Rating:
+    """A request for ``function(table, rows, margins)``, which gives a number for each row.
+
+    Refits rate rows this way, so that searches share the calls to them too.
+    """
+
+    function: Callable[[pd.DataFrame, Floats, Floats], Floats]
+    rows: Floats
+    margins: Floats
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def steps(self) -> Steps[Floats]:
+        return cast(Floats, (yield self))
+
+
+Request: TypeAlias = Floats | pd.DataFrame | Rating
 """Rows to be scored: encoded, or as a table if they have cells that no code stands for."""
 Steps: TypeAlias = Generator[Request, Scores, T]
 """A computation that yields rows, is sent their scores, and in the end returns a ``T``.
@@ -98,16 +117,7 @@ class Predictor:
         self, target: Target, table: pd.DataFrame, sizes: Sequence[int], is_final: bool
     ) -> Iterator[Scores | Exception]:
         """Score the parts of a table in one call. A part on which a model raises gets the error."""
-        starts = np.cumsum([0, *sizes])
-
-        def score(parts: Ints) -> Scores:
-            rows = table.iloc[starts[parts[0]] : starts[parts[-1] + 1]]
-            rows = rows.set_axis(pd.RangeIndex(len(rows))) if parts[0] else rows
-            return self.score(target, rows, is_final)
-
-        for parts, scores in isolate_errors(score, np.arange(len(sizes))):
-            for first, last in pairwise(starts[parts[0] : parts[-1] + 2] - starts[parts[0]]):
-                yield scores if isinstance(scores, Exception) else scores[first:last]
+        return call_on_parts(lambda rows, _: self.score(target, rows, is_final), table, sizes)
 
     def data_scores(self, dataset: Dataset, target: Target, side: int, n_probes: int) -> DataScores:
         """The scores of a sample of the data, with the margins at one side of the target.
@@ -248,7 +258,7 @@ class CompiledScorer:
             return finished.value
 
     def pass_on(self, request: Request) -> Steps[Scores]:
-        self.n_passed_on += len(request)
+        self.n_passed_on += 0 if isinstance(request, Rating) else len(request)
         return (yield request)
 
     def agree(self, compiled: Scores, real: Scores) -> bool:
@@ -273,8 +283,8 @@ class CompiledScorer:
         return scores
 
     def _score(self, request: Request) -> Scores | None:
-        """None for a table, a value that the bin table lacks, or a row that rounding may decide."""
-        scores = None if isinstance(request, pd.DataFrame) else self.estimate(np.asarray(request))
+        """None unless the rows are encoded, in the bin table, and not decided by rounding."""
+        scores = self.estimate(np.asarray(request)) if isinstance(request, np.ndarray) else None
         return None if scores is None or (abs(scores.margins) < self._last_noise).any() else scores
 
 

@@ -113,15 +113,17 @@ def advice_jobs(
 ) -> list[AdviceJob]:
     """Turn jobs for ``explain`` into jobs for advice, each with the person's own effort."""
     jobs, data_scores = [], dict[Target, DataScores]()
+    chances: dict[Target, Chance | None] = {}  # Rows with one chance share its calls to the refits.
     for job, effort in requests:
         scale = margin_scale(job, data_scores)
-        chance = _chance_for(job, scale, progress)
+        if job.target not in chances:
+            chances[job.target] = _chance_for(job, scale, progress)
         _ = job.dataset.percentiles  # They are computed here, once, and not in every worker.
         job = _with_realistic_moves(job, keeper)
         factors = passed_on_to_terms(effort, job.dataset)
         cost = partial(cost_of_effort, effort=factors, dataset=job.dataset)
         fields: dict[str, Any] = vars(job) | {"cost": cost, "solvers": HEURISTICS}
-        fields |= {"rules": keeper.rules, "chance": chance}
+        fields |= {"rules": keeper.rules, "chance": chances[job.target]}
         jobs.append(AdviceJob(**fields, effort=effort, scale=scale, k=k, caution=caution))
     return jobs
 
@@ -189,7 +191,7 @@ class Advisor:
             yield from self._find_any_plans()
         run = next((run for run in reversed(self._runs) if len(run.plans)), self._runs[-1])
         if len(run.plans) or run.already_met:
-            run.rate_the_result()
+            yield from run.rate_the_result()
         plans = self._plans_of(run, reasons)
         alternatives = yield from self._find_alternatives(run, plans)
         run.archive.note_progress(self._spent)
@@ -269,7 +271,7 @@ class Advisor:
         found = yield from search.steps()
         self._spent += search.spent
         run.further = found.rows, found.scores
-        return alternatives_of(problem, found, plans, run, job.chance or self._scale)
+        return (yield from alternatives_of(problem, found, plans, run, job.chance or self._scale))
 
     def _run(
         self,

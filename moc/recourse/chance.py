@@ -63,7 +63,8 @@ class Chance:
         both as a table and encoded.
         """
         own = self._own(margins)
-        estimates = self.refits.estimate(frame, rows, own), self.refits.forecast(rows, own)
+        forecast = self.refits.forecast(rows, own)
+        estimates = self.refits.estimate(frame, rows, own, prior=forecast[1]), forecast
         chance: Floats = np.min([self._chance(*each) for each in estimates], axis=0)
         return chance.clip(1 - SUREST, SUREST).round(2)
 

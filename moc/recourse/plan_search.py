@@ -89,10 +89,10 @@ class PlanSearch(Run):
     def front(self) -> Ints:
         return super().front() if self._front is None else self._front
 
-    def rate_the_result(self) -> None:
+    def rate_the_result(self) -> Steps[None]:
         """Give a risk to all that the result will hold, and make it an objective of the front."""
         if self._ratings:
-            self._front = self._ratings.front(np.array(self._offered(), dtype=np.intp))
+            self._front = yield from self._ratings.front(np.array(self._offered(), dtype=np.intp))
             self.risk = (1 - self._ratings.chances).round(2)
 
     def _offered(self) -> list[int]:
@@ -119,7 +119,7 @@ class PlanSearch(Run):
         """Drop needless changes, and do the first check that is due. Returns whether to go on."""
         undone = islice(filter(len, self.finish.reconsider()), _UNDO_CALLS)
         yield from self._score_all(undone, calls_to_come=1)
-        if self._rate():
+        if (yield from self._rate()):
             return True
         untested = self._to_test(self.finish.minimal_entries())
         if len(untested) and (self.budget.has_time_for(1) or not len(self._best_passed())):
@@ -127,16 +127,16 @@ class PlanSearch(Run):
             return True
         return (yield from self._check_ranges())
 
-    def _rate(self) -> bool:
+    def _rate(self) -> Steps[bool]:
         """Take back the valid rows with too little chance. Returns whether any was rated."""
         if not (self._ratings and self._ratings.is_due):
             return False
-        self._ratings.sift(self.finish.minimal_entries())
+        yield from self._ratings.sift(self.finish.minimal_entries())
         return True
 
     def _settle_on_plans(self) -> Steps[None]:
         yield from self._score_all(self.finish.reconsider(), calls_to_come=1)
-        self._rate()
+        yield from self._rate()
         yield from self._confirm()
         was_plan_taken_back = True
         while was_plan_taken_back:

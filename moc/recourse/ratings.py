@@ -4,6 +4,7 @@ import moocore
 import numpy as np
 
 from moc.common.arrays import Floats, Ints, evenly_spread
+from moc.models.predictor import Rating, Steps
 from moc.problem.objectives import DISTANCE, GAP, N_CHANGES
 from moc.recourse.chance import Chance
 from moc.search.archive import ORIGINAL, Archive
@@ -30,7 +31,7 @@ class Ratings:
         """Whether some valid row is not yet known to have the least chance."""
         return bool(self._least) and bool(np.isnan(self.chances[self._archive.valid]).any())
 
-    def sift(self, minimal: Ints) -> None:
+    def sift(self, minimal: Ints) -> Steps[None]:
         """Keep only those valid rows that are seen to have the least chance.
 
         A row is not worth rating if a cheaper one of its strategy is forecast to be safer. The
@@ -42,17 +43,17 @@ class Ratings:
         if self._settles and is_first:  # No probe test drops idle changes.
             hopeful = unrated[np.isin(archive.strategy[unrated], archive.strategy[minimal])]
         by_strategy = self._ever_safer(hopeful, archive.strategy[hopeful])
-        self._rate_with_the_front(by_strategy[:_MOST_RATED])
+        yield from self._rate_with_the_front(by_strategy[:_MOST_RATED])
         if is_first:
             self._least = self._least_among(self.chances[hopeful])
         shortfalls = np.nan_to_num(self._least - self.chances[unrated], nan=_LEAST_GAP)
         shortfalls[~np.isin(unrated, hopeful)] = _LEAST_GAP
         archive.demote(unrated[shortfalls > 0], shortfalls[shortfalls > 0])
 
-    def front(self, offered: Ints) -> Ints:
+    def front(self, offered: Ints) -> Steps[Ints]:
         """Rate the offered entries. Returns the rated ones that no other beats, in chance too."""
         archive = self._archive
-        self._rate_with_the_front(offered)
+        yield from self._rate_with_the_front(offered)
         if archive.is_valid[ORIGINAL]:
             return np.array([ORIGINAL])
         entries = np.setdiff1d(np.flatnonzero(~np.isnan(self.chances)), ORIGINAL)
@@ -69,17 +70,16 @@ class Ratings:
             return self._least
         return best - _GIVEN_UP if best >= _WORTH_SEEKING else _LEAST_GAP
 
-    def _rate_with_the_front(self, entries: Ints) -> None:
+    def _rate_with_the_front(self, entries: Ints) -> Steps[None]:
         """Each call to the refits is costly, so the first one serves the front as well."""
         for_front = self._for_the_front() if np.isnan(self.chances).all() else []
-        self._rate(np.unique(np.concatenate([[ORIGINAL], entries, *for_front])))
+        yield from self._rate(np.unique(np.concatenate([[ORIGINAL], entries, *for_front])))
 
-    def _rate(self, entries: Ints) -> None:
+    def _rate(self, entries: Ints) -> Steps[None]:
         archive = self._archive
         if len(entries := entries[np.isnan(self.chances[entries])]):
             rows, margins = archive.rows[entries], archive.own_margins[entries]
-            frame = archive.problem.space.decoder.decode(rows)
-            self.chances[entries] = self._chance.of(frame, rows, margins)
+            self.chances[entries] = yield from Rating(self._chance.of, rows, margins).steps()
 
     def _for_the_front(self) -> list[Ints]:
         """Rows from the cheapest to the safest, some of the search's own front, and near misses."""

@@ -9,11 +9,11 @@ import pandas as pd
 
 from moc.common.arrays import Floats, Ints
 from moc.data.original import Decoder
-from moc.models.predictor import CompiledScorer, Final, Request, Steps
+from moc.models.model import call_on_parts
+from moc.models.predictor import CompiledScorer, Final, Rating, Steps
 from moc.models.scores import Scores
 from moc.problem.objectives import subtract_required_margins
 from moc.problem.problem import Candidates, Problem
-from moc.problem.targets import Target
 from moc.search.archive import ORIGINAL, Archive
 from moc.search.budget import Budget, Search
 from moc.search.finish import Finish
@@ -104,8 +104,14 @@ class Run:
             first = self.archive.candidates(self.problem.space.grid.snap(self._first_actions))
             yield from self._score_all(iter([first]), calls_to_come=2)
         rng = np.random.default_rng(self.seed)
-        for kind in self._solvers:
-            solver = kind(self.problem, self.archive, self.budget, rng)
+        for n_done, kind in enumerate(self._solvers, 1):
+            solver, later = (
+                kind(self.problem, self.archive, self.budget, rng),
+                self._solvers[n_done:],
+            )
+            solver.may_leave_the_closest = any(
+                each.finds_the_closest(self.problem) for each in later
+            )
             yield from self._score_all(solver.propose(), calls_to_come=2)
             self.is_exhaustive, self.lower_bounds = solver.is_exhaustive, solver.lower_bounds
             self.tested_steps = solver.tested_steps
@@ -174,7 +180,7 @@ def run_together(searches: Sequence[tuple[Problem, Steps[T]]]) -> list[T | Excep
 
 
 def _in_step(searches: Sequence[tuple[Problem, Steps[T]]]) -> list[T | Exception]:
-    problems = [problem for problem, _ in searches]
+    problems, predictor = [problem for problem, _ in searches], searches[0][0].predictor
     decoder = Decoder(
         problems[0].original.schema,
         pd.concat([problem.original.frame for problem in problems]),
@@ -183,25 +189,39 @@ def _in_step(searches: Sequence[tuple[Problem, Steps[T]]]) -> list[T | Exception
     outcomes: dict[int, T | Exception] = {}
     replies: dict[int, Any] = dict.fromkeys(range(len(searches)))
     while replies:
-        calls: dict[tuple[Target, type], dict[int, Request]] = defaultdict(dict)
+        calls: dict[tuple[Any, type], dict[int, Any]] = defaultdict(dict)
         for i, reply in replies.items():
             problem, steps = searches[i]
             try:
                 rows = steps.throw(reply) if isinstance(reply, Exception) else steps.send(reply)
-                calls[problem.target, type(rows)][i] = rows
+                asked = rows.function if isinstance(rows, Rating) else problem.target
+                calls[asked, type(rows)][i] = rows
             except StopIteration as finished:
                 outcomes[i] = finished.value
             except Exception as error:
                 outcomes[i] = error
         replies = {}
-        for (target, kind), requests in calls.items():
+        for (asked, kind), requests in calls.items():
             parts, sizes = list(requests.values()), [len(rows) for rows in requests.values()]
-            if kind is pd.DataFrame:
-                table = pd.concat(parts, ignore_index=True)
-            else:
-                table = decoder.decode(
-                    np.asarray(np.vstack(parts)), np.repeat(list(requests), sizes)
+            owners = np.repeat(list(requests), sizes)
+            if kind is Rating:
+                answers = _rate(parts, decoder, owners)
+            elif kind is pd.DataFrame:
+                answers = predictor.score_parts(
+                    asked, pd.concat(parts, ignore_index=True), sizes, False
                 )
-            scores = problems[0].predictor.score_parts(target, table, sizes, kind is Final)
-            replies |= zip(requests, scores, strict=True)
+            else:
+                table = decoder.decode(np.asarray(np.vstack(parts)), owners)
+                answers = predictor.score_parts(asked, table, sizes, kind is Final)
+            replies |= zip(requests, answers, strict=True)
     return [outcomes[i] for i in range(len(searches))]
+
+
+def _rate(ratings: Sequence[Rating], decoder: Decoder, owners: Ints) -> Iterator[Any]:
+    rows = np.vstack([each.rows for each in ratings])
+    margins = np.vstack([each.margins for each in ratings])
+    return call_on_parts(
+        lambda table, span: ratings[0].function(table, rows[span], margins[span]),
+        decoder.decode(rows, owners),
+        [len(each) for each in ratings],
+    )

@@ -33,11 +33,18 @@ class Solver(ABC):
     """
     tested_steps: tuple[str, ...] = ()
     """Steps of the model's pipeline whose behaviour those bounds know only from trials."""
+    may_leave_the_closest = False
+    """Whether a later solver ``finds_the_closest``, so that this one need not work on that."""
 
     def __init__(
         self, problem: Problem, archive: Archive, budget: Budget, rng: np.random.Generator
     ) -> None:
         self.problem, self.archive, self.budget, self.rng = problem, archive, budget, rng
+
+    @classmethod
+    def finds_the_closest(cls, problem: Problem) -> bool:
+        """Whether it needs no more than some valid row to find the closest one, or nearly."""
+        return False
 
     @abstractmethod
     def propose(self) -> Iterator[Candidates]:

@@ -57,9 +57,14 @@ class Refits:
     forecast: Forecast
     held_out: _Adjusted
 
-    def estimate(self, frame: pd.DataFrame, rows: Floats, own: Floats) -> tuple[Floats, Floats]:
-        """The mean and the standard deviation of a further refit's score, by the held-out ones."""
-        scores, (_, prior) = self.held_out(frame, rows, own), self.forecast(rows, own)
+    def estimate(
+        self, frame: pd.DataFrame, rows: Floats, own: Floats, prior: Floats
+    ) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation of a further refit's score, by the held-out ones.
+
+        ``prior`` is the forecast of that standard deviation.
+        """
+        scores = self.held_out(frame, rows, own)
         n = len(scores)
         squares = (n - 1) * scores.var(axis=0, ddof=1) + _PRIOR_REFITS * prior**2
         return scores.mean(axis=0), np.sqrt(squares / (n - 1 + _PRIOR_REFITS) * (1 + 1 / n))

@@ -8,6 +8,7 @@ from moc.models.parsing.ensemble import LEAF, Ensemble
 from moc.models.parsing.links import UnreadableError
 
 _CODES = 63  # the bits of a signed integer
+_BLOCK = 128  # rows that go through all the trees together; they fit the processor's cache
 
 
 class TreeSum:
@@ -39,7 +40,12 @@ class TreeSum:
 
     def __call__(self, columns: Floats) -> Floats:
         raw = self._intercept + columns[:, self._linear] @ self._slopes
-        _add_trees(*self._trees, np.array(columns, dtype=float, order="C"), raw)
+        _add_trees(
+            *self._trees,
+            np.array(columns, dtype=float, order="C"),
+            np.empty((2, _BLOCK), np.uint32),
+            raw,
+        )
         return np.asarray(raw)
 
 
@@ -52,17 +58,32 @@ def _add_trees(
     missing_left: Mask,
     values: Floats,
     columns: Floats,
+    scratch: Ints,
     raw: Floats,
 ) -> None:
-    """A row of ``nodes`` has the left child, the right child and the column; a leaf has zeros."""
-    for root in roots:
-        for i in range(len(raw)):
-            node = np.uint32(root)
-            while nodes[node, 0]:
-                value = columns[i, nodes[node, 2]]
-                goes_left = (value <= thresholds[node]) | (missing_left[node] & (value != value))
-                if bits[node] and 0 <= value < _CODES:
-                    goes_left = (bits[node] >> int(value)) & 1 == 1
-                node = nodes[node, 1 - goes_left]
+    """A row of ``nodes`` has the left child, the right child and the column; a leaf has zeros.
+
+    The rows go down a level at a time, so that the processor can walk many at once. ``scratch``
+    holds each row's node, and the rows that are still walking.
+    """
+    for first in range(0, len(raw), _BLOCK):
+        n_rows = min(_BLOCK, len(raw) - first)
+        for root in roots:
+            for i in range(n_rows):
+                scratch[0, i], scratch[1, i] = root, i
+            n_walking = n_rows if nodes[root, 0] else 0
+            while n_walking:
+                n_before, n_walking = n_walking, 0
+                for walker in range(n_before):
+                    i = scratch[1, walker]
+                    node = scratch[0, i]
+                    value = columns[first + i, nodes[node, 2]]
+                    is_left = (value <= thresholds[node]) | (missing_left[node] & (value != value))
+                    if bits[node] and 0 <= value < _CODES:
+                        is_left = (bits[node] >> int(value)) & 1 == 1
+                    node = nodes[node, 1 - is_left]
+                    scratch[0, i], scratch[1, n_walking] = node, i
+                    n_walking += nodes[node, 0] != 0
             for output in range(raw.shape[1]):
-                raw[i, output] += values[node, output]
+                for i in range(n_rows):
+                    raw[first + i, output] += values[scratch[0, i], output]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from moc.models.predictor import Rating, Steps
 from moc.problem.problem import Problem
 from moc.recourse.alternatives.selection import Found
 from moc.recourse.chance import Chance
@@ -34,7 +35,7 @@ def unrated(problem: Problem, found: Found) -> Alternatives:
 
 def alternatives_of(
     problem: Problem, found: Found, plans: Plans, run: PlanSearch, judge: Chance | MarginScale
-) -> Alternatives:
+) -> Steps[Alternatives]:
     """The plans keep the chance and the ranges that the run gave them."""
     bare, n_plans, margins = unrated(problem, found), len(run.plans), found.scores.margins
     is_changed, chance, rows = bare.kinds != UNCHANGED, bare.chance, found.rows[n_plans:]
@@ -44,7 +45,7 @@ def alternatives_of(
         assert run.risk is not None
         chance[:n_plans] = (1 - run.risk[run.plans]).round(2)
         if len(rows):
-            chance[n_plans:] = judge.of(problem.space.decoder.decode(rows), rows, margins[n_plans:])
+            chance[n_plans:] = yield from Rating(judge.of, rows, margins[n_plans:]).steps()
         sturdy = chance >= least_chance(plans.caution)
     sturdy[:n_plans] = plans.sturdy
     is_open = np.vstack([plans.is_open, open_numbers(problem, found.actions[n_plans:])])

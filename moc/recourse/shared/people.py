@@ -11,7 +11,7 @@ import pandas as pd
 
 from moc.batch.per_row import PerRow, carried_over
 from moc.common.arrays import Floats, Ints
-from moc.data.original import Decoder, Original
+from moc.data.original import Decoder
 from moc.data.schema import Schema
 from moc.data.tables import select_columns
 from moc.job import job_for

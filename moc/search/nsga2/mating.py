@@ -22,17 +22,17 @@ RATES: dict[Aim, dict[Mutation, float]] = {
         operators.mutate: 0.3,
         operators.scatter: 0.3,
     },
-    Aim.STRATEGY: {operators.compose: 0.35, operators.exchange: 0.2},
+    Aim.STRATEGY: {operators.compose: 0.2, operators.exchange: 0.1},
     Aim.FRONT: {
-        operators.approach: 0.55,
-        operators.project: 0.55,
-        operators.borrow: 0.4,
-        operators.exchange: 0.3,
+        operators.approach: 0.5,
+        operators.project: 0.5,
+        operators.borrow: 0.7,
+        operators.exchange: 0.15,
     },
     Aim.OBJECTIVE: {operators.exchange: 0.3, operators.perturb: 0.5},
 }
-"""Children per place in a generation. The rates add up to more than 1, as the screen drops most."""
-CROSSOVER_RATE = 0.55
+"""Children per place in a generation. The rates add up to more than 1, as the screen drops many."""
+CROSSOVER_RATE = 0.2
 BRED_STRATEGIES = 10
 """The number of strategies that are worked on at once."""
 # The closest answer is bettered from the few rows beside it, while every strategy gets its turn.
@@ -66,7 +66,7 @@ def _breed(state: SearchState, population: Ints, places: int) -> tuple[Floats, I
     return (
         space.repair(children, priority),
         all_parents,
-        np.append(np.full(len(first), Aim.FRONT), aims),
+        np.append(np.full(len(first), Aim.FRONT.value), aims),
     )
 
 
@@ -75,7 +75,8 @@ def _select_parents(
 ) -> tuple[dict[Mutation, Ints], Ints]:
     """Each mutation's parents, by tournament; and in the same order, the aim of each child."""
     pools = {Aim.STRATEGY: state.strategies(population)[:BRED_STRATEGIES], Aim.FRONT: population}
-    if not (state.has_scores and closest_has_settled(state.archive.history)):
+    has_settled = state.has_scores and closest_has_settled(state.archive.history)
+    if state.seeks_the_closest and not has_settled:
         pools[Aim.CLOSEST] = state.closest(population)
     if state.problem.n_obj > len(STANDARD_OBJECTIVES):
         pools[Aim.OBJECTIVE] = _best_in_further_objectives(state.archive, population)
@@ -84,11 +85,12 @@ def _select_parents(
     for aim, pool in pools.items():
         pool = pool if len(pool) else population
         for mutation, rate in RATES[aim].items():
-            entrants = state.rng.integers(
-                len(pool), size=(_TOURNAMENT_SIZES[aim], round(rate * places))
+            # The least of k uniform draws is distributed as 1 less the k-th root of one draw.
+            shares = 1 - (1 - state.rng.random(round(rate * places))) ** (
+                1 / _TOURNAMENT_SIZES[aim]
             )
-            parents[mutation].append(pool[entrants.min(axis=0)])
-            aims[mutation].append(np.full(entrants.shape[1], aim))
+            parents[mutation].append(pool[(shares * len(pool)).astype(np.intp)])
+            aims[mutation].append(np.full(len(shares), aim.value))
     joined = {mutation: np.concatenate(each) for mutation, each in parents.items()}
     return joined, np.concatenate([part for each in aims.values() for part in each])
 

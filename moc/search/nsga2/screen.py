@@ -33,8 +33,8 @@ def screen(state: SearchState, children: Floats, parents: Ints, aims: Ints) -> C
     """The children that are new and allowed and could meet their aim, the most promising first."""
     archive, rng = state.archive, state.rng
     actions, rows, kept = archive.new_and_allowed(children)
-    for_front = (aims[kept] == Aim.FRONT) | (aims[kept] == Aim.OBJECTIVE)
-    for_strategy = aims[kept] == Aim.STRATEGY
+    for_front = (aims[kept] == Aim.FRONT.value) | (aims[kept] == Aim.OBJECTIVE.value)
+    for_strategy = aims[kept] == Aim.STRATEGY.value
     chance = _chance_of_being_valid(state, actions, parents[kept])
 
     to_beat = np.where(for_front, np.inf, state.closest_distance)

@@ -35,7 +35,8 @@ class Nsga2(Solver):
         if not self.problem.space.grid.movable.any() or not budget.room():
             return
         size = generation_size(budget.search)
-        state = SearchState(archive, self.rng, n_strategies=max(n_elites(size), BRED_STRATEGIES))
+        n_strategies = max(n_elites(size), BRED_STRATEGIES)
+        state = SearchState(archive, self.rng, n_strategies, self.may_leave_the_closest)
         local = LocalSearch(self.problem, archive, budget, self.rng)
         keep = SHARE_FOR_THE_FINISH + SHARE_FOR_LAST_STEPS * bool(local.columns)
         algorithm = _Algorithm(
@@ -47,9 +48,10 @@ class Nsga2(Solver):
             output=None,
         )
         algorithm.setup(self.problem, termination=NoTermination(), seed=self.rng)
-        stopping = EarlyStopping(state)
         # Calls cost more than rows, so their number is capped even if the generations are thin.
-        for _generation in range(max(budget.search.max_evaluations // size, 1)):
+        n_generations = max(budget.search.max_evaluations // size, 1)
+        stopping = EarlyStopping(state, n_generations, has_local_search=bool(local.columns))
+        for _generation in range(n_generations):
             offspring: _Offspring | None = algorithm.ask()
             if offspring is None or not len(offspring):
                 return

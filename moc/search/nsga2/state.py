@@ -33,7 +33,13 @@ class SearchState:
         The closest valid entry of every strategy, and of those most worth working on.
     """
 
-    def __init__(self, archive: Archive, rng: np.random.Generator, n_strategies: int) -> None:
+    def __init__(
+        self,
+        archive: Archive,
+        rng: np.random.Generator,
+        n_strategies: int,
+        may_leave_the_closest: bool = False,
+    ) -> None:
         self.archive, self.problem, self.rng = archive, archive.problem, rng
         space = archive.problem.space
         self.grid, self.x, self.start = space.grid, space.x, space.start
@@ -44,6 +50,11 @@ class SearchState:
         self._single_moves: Ints = np.empty(0, dtype=np.intp)
         self.closest_per_strategy: Ints = self._single_moves
         self._n_seen, self._n_strategies = 1, n_strategies
+        self._may_leave_the_closest = may_leave_the_closest
+
+    @property
+    def seeks_the_closest(self) -> bool:
+        return not self._may_leave_the_closest or np.isinf(self.closest_distance)
 
     def update(self) -> None:
         archive, new = self.archive, np.arange(self._n_seen, self.archive.size)

@@ -4,61 +4,51 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from moc.common.arrays import Floats, Ints
-from moc.problem.objectives import DISTANCE, STANDARD_OBJECTIVES
+from moc.common.arrays import Floats
+from moc.problem.objectives import STANDARD_OBJECTIVES
 from moc.search.archive import Progress
 from moc.search.nsga2.state import SearchState
-from moc.search.strategies import distances_to_beat
 
-_PATIENCE, _PATIENCE_FOR_STRATEGIES = 3, 2  # generations to wait
-# The least relative gains that count: in an objective's best value, in the hypervolume, and in the
-# distance of a strategy.
-_BETTER, _FULLER, _CLOSER_STRATEGY = 0.002, 0.003, 0.02
-_WATCHED_STRATEGIES = 5  # a few more than users pick
-_LATEST = 0.4  # of all generations; a search that took long to improve gets longer to do so again
+# Generations to wait. A search is hard if the model gives labels alone or a local search joins in.
+_PATIENCE, _PATIENCE_FOR_THE_CLOSEST, _PATIENCE_IF_HARD = 1, 2, 3
+_SHARE_OF_THE_BUDGET = (
+    1 / 16
+)  # It waits at least for this, so a larger budget gives a fuller front.
+_LATEST = 0.3  # of the generations so far; a search that took long to improve gets longer again
+_FEWEST = 3  # generations; the first two only lay the ground
+# The least gains that count: in an objective's best value as a share of that value, and in the
+# hypervolume as a share of the reference box.
+_BETTER, _FULLER = 0.002, 0.001
 _REVISIT = 3  # once the closest answer has settled, only one generation in so many is bred for it
 
 
 class EarlyStopping:
-    """Watches the closest distance, the hypervolume, the best strategies and further objectives."""
+    """Watches the closest distance, the hypervolume and further objectives."""
 
-    def __init__(self, state: SearchState) -> None:
+    def __init__(self, state: SearchState, n_generations: int, has_local_search: bool) -> None:
         self._state, self._archive = state, state.archive
-        self._earlier_strategies: Ints = np.empty(0, dtype=np.intp)
-        self._idle_for_strategies = 0
+        self._least_patience = int(_SHARE_OF_THE_BUDGET * n_generations)
+        self._has_local_search = has_local_search
         self._bests: list[Floats] = []
 
     def should_stop(self) -> bool:
         """It must be asked once in each generation."""
-        self._idle_for_strategies = (
-            0 if self._strategies_improved() else self._idle_for_strategies + 1
-        )
         # The hypervolume covers only the standard objectives, so each other one is watched itself.
         others = self._archive.objectives[self._archive.valid_front, len(STANDARD_OBJECTIVES) :]
         self._bests.append(others.min(axis=0, initial=np.inf))
-        return self._idle_for_strategies >= _PATIENCE_FOR_STRATEGIES and self._front_has_stalled()
-
-    def _strategies_improved(self) -> bool:
-        archive, best = self._archive, self._state.best_strategies[:_WATCHED_STRATEGIES]
-        before = distances_to_beat(archive, archive.strategy[best], self._earlier_strategies)
-        self._earlier_strategies = self._state.closest_per_strategy
-        closer = archive.objectives[best, DISTANCE] < (1 - _CLOSER_STRATEGY) * before
-        return bool((closer & np.isfinite(before)).any())
-
-    def _front_has_stalled(self) -> bool:
-        """Whether the latest generations brought next to nothing."""
-        history = self._archive.history
-        lookback = max(_PATIENCE, int(_LATEST * len(history)))
+        history, state = self._archive.history, self._state
+        is_hard = self._has_local_search or not state.has_scores
+        usual = _PATIENCE_IF_HARD if is_hard else _PATIENCE
+        wait = max(usual, self._least_patience, int(_LATEST * len(history)))
+        wait_for_closest = max(wait, _PATIENCE_FOR_THE_CLOSEST) * state.seeks_the_closest
         # Without an answer there is nothing else to spend the budget on.
-        if len(history) <= lookback or not history[-1].n_valid:
+        if len(history) <= max(wait, wait_for_closest, _FEWEST - 1) or not history[-1].n_valid:
             return False
-        now, then = history[-1], history[-1 - lookback]
-        # The hypervolume saturates early, so its gain is compared with what is left to gain.
-        left = float(np.prod(self._archive.reference)) - then.hypervolume
+        now, box = history[-1], float(np.prod(self._archive.reference))
         return (
-            now.closest_distance >= then.closest_distance * (1 - _BETTER)
-            and now.hypervolume - then.hypervolume <= _FULLER * left
-            and np.allclose(self._bests[-1], self._bests[-1 - lookback :][0], _BETTER, atol=0)
+            now.closest_distance >= history[-1 - wait_for_closest].closest_distance * (1 - _BETTER)
+            and now.hypervolume - history[-1 - wait].hypervolume <= _FULLER * box
+            and np.allclose(self._bests[-1], self._bests[-1 - wait :][0], _BETTER, atol=0)
         )
 
 
