@@ -48,7 +48,9 @@ def first_by_label(labels: NDArray[Any]) -> Ints:
 
 def evenly_spread(items: NDArray[Any], most: int) -> NDArray[Any]:
     """Up to ``most`` of the items at even intervals, including the first and the last."""
-    return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(np.intp)]
+    if most >= len(items):
+        return items
+    return items[np.linspace(0, len(items) - 1, most).round().astype(np.intp)]
 
 
 class SortedLists:

@@ -22,12 +22,14 @@ _COPY_ROUNDING = 1e-4  # the relative error of a continuous move, which is round
 
 def differences(a: Floats, b: Floats, scale: Floats) -> Floats:
     """Gower's difference in each cell, from 0 to 1. ``scale`` is ``Original.scale``."""
-    return np.minimum(np.abs(a - b) * scale, 1.0)
+    apart = np.abs(a - b)
+    apart *= scale
+    return np.minimum(apart, 1.0, out=apart)
 
 
 def tidy(distances: Floats) -> Floats:
     """Drop the last bits, so that distances which are equal on paper tie here too."""
-    return np.round(distances, _DECIMALS)
+    return np.rint(distances * 10.0**_DECIMALS) / 10.0**_DECIMALS
 
 
 class _SortedData(NamedTuple):

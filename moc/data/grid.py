@@ -23,8 +23,9 @@ class Grid:
     ----------
     low, high, step
         The least and greatest value, and the step between values. A step of 0 is continuous.
-    choices
-        The allowed values of those features that may not take every multiple.
+    choices, all_choices
+        The allowed values of those features that may not take every multiple: by position, and as
+        a list for every feature.
     movable
         An action can change the feature.
     forced
@@ -51,6 +52,10 @@ class Grid:
             for j, f in enumerate(features)
             if f.is_number and f.sentinels
         }
+        most = max(map(len, self._sentinels.values()), default=0)
+        self._sentinel_table = np.full((len(features), most), np.nan)
+        for j, codes in self._sentinels.items():
+            self._sentinel_table[j, : len(codes)] = codes
 
         self.limits = [bounds.limits(j) for j in range(len(features))]
         self._floor, self._ceiling = np.array(self.limits).T[:2]
@@ -128,9 +133,8 @@ class Grid:
         inside = (rows >= self._floor) & (rows <= self._ceiling) & ~self.bounds.is_fixed
         for j, allowed in self._listed.items():
             inside[:, j] &= np.isin(rows[:, j], allowed)
-        for j, codes in self._sentinels.items():
-            for code in codes:
-                inside[:, j] &= rows[:, j] != code
+        for codes in self._sentinel_table.T:
+            inside &= rows != codes
         is_own = rows == self.x
         return np.asarray(((is_own & self._keepable) | (inside & ~is_own)).all(axis=1))
 
@@ -170,6 +174,11 @@ class Grid:
 
     def round_values(self, j: int, density: int | None = None) -> Floats:
         """The new values of feature ``j`` that are round; with a density, only the roundest."""
+        if (j, density) not in self._round_values:
+            self._round_values[j, density] = self._find_round_values(j, density)
+        return self._round_values[j, density]
+
+    def _find_round_values(self, j: int, density: int | None) -> Floats:
         if j in self.choices or not self._features[j].is_number:
             return self.new_values(j)
         low, high = self.ends_within(j, *self._without_rare_extremes(j))
@@ -206,15 +215,16 @@ class Grid:
     def nearest_action(self, wanted: Floats, j: Ints) -> Floats:
         """For each wanted value, the nearest one that its feature ``j`` can be set to."""
         value = self._nearest_value(wanted, j)
-        for position, codes in self._sentinels.items():
-            hit = np.flatnonzero(j == position)
-            hit = hit[(value[hit, None] == codes).any(axis=1)]
-            if len(hit):  # A sentinel is never set, so look on both sides of it.
-                stride = self.step[position] or last_digit(self.high[position] - self.low[position])
-                around = value[hit, None] + stride * np.arange(-len(codes), len(codes) + 1)
-                around = self._nearest_value(around, np.full(around.shape, position))
-                apart = np.where(np.isin(around, codes), np.inf, abs(around - wanted[hit, None]))
-                value[hit] = around[np.arange(len(hit)), apart.argmin(axis=1)]
+        if not self._sentinels:
+            return value
+        hits = np.flatnonzero((value[:, None] == self._sentinel_table[j]).any(axis=1))
+        for position in set(j[hits].tolist()):  # A sentinel is never set, so look on both sides.
+            codes, hit = self._sentinels[position], hits[j[hits] == position]
+            stride = self.step[position] or last_digit(self.high[position] - self.low[position])
+            around = value[hit, None] + stride * np.arange(-len(codes), len(codes) + 1)
+            around = self._nearest_value(around, np.full(around.shape, position))
+            apart = np.where(np.isin(around, codes), np.inf, abs(around - wanted[hit, None]))
+            value[hit] = around[np.arange(len(hit)), apart.argmin(axis=1)]
         return value
 
     def _nearest_value(self, wanted: Floats, j: Ints) -> Floats:
@@ -230,7 +240,7 @@ class Grid:
             value[has_it[j]] = rounding.stored(value[has_it[j]], storage)
         if self.choices:
             here = self._has_choices[j]
-            value[here] = self._every_choice[self._midpoints.search(j[here], wanted[here])]
+            value[here] = self.all_choices.values[self._midpoints.search(j[here], wanted[here])]
         return value
 
     def _shrink_to_choices(self) -> Mask:
@@ -239,7 +249,8 @@ class Grid:
             self.low[j], self.high[j] = (choices[0], choices[-1]) if len(choices) else (1, 0)
         lists = [self.choices.get(j, self.x[:0]) for j in range(len(self.x))]
         self._has_choices = np.array([len(each) > 0 for each in lists])
-        self._every_choice = np.concatenate(lists)
+        self._round_values: dict[tuple[int, int | None], Floats] = {}
+        self.all_choices = SortedLists(lists)
         # A choice is the nearest up to the midpoint after it, and the last one up to the end.
         self._midpoints = SortedLists(
             [(c + np.append(c[1:], MISSING)) / 2 if len(c) else c for c in lists]

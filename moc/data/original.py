@@ -26,8 +26,7 @@ class Original:
     def each_of(cls, schema: Schema, frame: pd.DataFrame) -> list["Original"]:
         """An original for each row. Encoding them all at once is faster."""
         rows = schema.encode(frame)
-        new_level = [np.inf if f.is_number else len(f.levels) for f in schema.features]
-        rows = np.where(rows == MISSING, rows, np.minimum(rows, new_level))
+        rows = np.where(rows == MISSING, rows, np.minimum(rows, schema.first_unknown))
         # These are copies, since a view would hold on to the other people's rows.
         frames = (as_frame(frame.take([i]), frame.columns, "row") for i in range(len(rows)))
         return [cls(schema, own, x.copy()) for own, x in zip(frames, rows, strict=True)]
@@ -73,19 +72,20 @@ class Original:
         ]
         return assemble(arrays, columns)
 
-    @property
+    @cached_property
     def has_direction(self) -> Mask:
         """Per feature: whether a change from this row's value goes up or down."""
         return self.schema.is_ordered & (self.x != MISSING)
 
     def directions(self, matrix: Floats) -> Ints:
         """-1 or 1 for a move down or up, 1 for any other change, 0 for none."""
-        signs = np.where(self.has_direction, np.sign(matrix - self.x), matrix != self.x)
-        return signs.astype(np.int64)
+        return np.sign(self.move_sizes(matrix)).astype(np.int64)
 
     def move_sizes(self, matrix: Floats) -> Floats:
         """The signed size of each move, and 1 for a change that has no direction."""
-        return np.where(self.has_direction, matrix - self.x, matrix != self.x)
+        sizes = matrix - self.x
+        np.copyto(sizes, sizes != 0, where=~self.has_direction)
+        return sizes
 
     def moves(self, matrix: Floats) -> Floats:
         """A number per cell, equal for rows that move a feature the same way or to one level."""

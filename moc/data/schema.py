@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moc.common.arrays import Floats, Mask
+from moc.common.arrays import MISSING, Floats, Mask
 from moc.common.checks import listing, suggestion
 from moc.data.features import Feature
 from moc.data.protected import protected_trait
@@ -40,6 +40,11 @@ class Schema:
     @cached_property
     def is_ordered(self) -> Mask:
         return np.array([feature.is_ordered for feature in self.features])
+
+    @cached_property
+    def first_unknown(self) -> Floats:
+        """Per feature, the least code that stands for no known level or number."""
+        return np.array([MISSING if f.is_number else len(f.levels) for f in self.features], float)
 
     @cached_property
     def level_cells(self) -> dict[Hashable, Any]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from itertools import product
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -54,11 +55,8 @@ class Box:
         self._is_linear = bool(compiled.parsed.ensemble.is_linear.any())
         self._signs = np.where(far < row[features], -1, 1)
         self._near, self._far = row[features] * self._signs, far * self._signs
-        self._surely = list(_conditions(compiled, problem.target, 1))
-        self._possibly = list(_conditions(compiled, problem.target, -1))
+        self._surely, self._possibly = _sure_and_possible(compiled, problem.target)
         self._weights = np.vstack([each.weights for each in self._surely])
-        if len(self._possibly) != len(self._surely):
-            raise UnreadableError("a bound lies within rounding of the least output")
         least, most = np.sort([row[features], far], axis=0)
         leaves, low, high = leaves_in(compiled, row, features, least, _just_above(most))
         self._values = compiled.parsed.ensemble.values[leaves] @ self._weights.T
@@ -78,8 +76,7 @@ class Box:
         if not is_known.all():
             return None
         try:
-            has_inequalities = bool(inequalities_of(compiled.parsed, problem.target))
-            return cls(problem, row, features, far) if has_inequalities else None
+            return cls(problem, row, features, far)
         except UnreadableError:
             return None
 
@@ -222,6 +219,20 @@ def never_hurts(problem: Problem, j: int, near: float, far: float) -> bool:
 
 def _is_a_cause(problem: Problem, features: Ints | list[int]) -> bool:
     return any(np.isin(features, link.parents).any() for link in problem.space.mechanism.links)
+
+
+_CONDITIONS: WeakKeyDictionary[CompiledModel, tuple[Target, list[list[_Condition]]]]
+_CONDITIONS = WeakKeyDictionary()
+
+
+def _sure_and_possible(compiled: CompiledModel, target: Target) -> list[list[_Condition]]:
+    """The conditions with rounding against a row, and for it. Those of the last target are kept."""
+    if (known := _CONDITIONS.get(compiled)) is None or known[0] != target:
+        surely, possibly = (list(_conditions(compiled, target, caution)) for caution in (1, -1))
+        if not inequalities_of(compiled.parsed, target) or len(possibly) != len(surely):
+            raise UnreadableError("a bound lies within rounding of the least output")
+        known = _CONDITIONS[compiled] = target, [surely, possibly]
+    return known[1]
 
 
 def _conditions(compiled: CompiledModel, target: Target, caution: int) -> Iterator[_Condition]:

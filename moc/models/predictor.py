@@ -72,6 +72,7 @@ class Final(np.ndarray):
 
 _QUICKLY_PARSED = 5_000_000  # nodes times outputs, which take about a second to parse
 _QUICKLY_BINNED = 5_000_000  # values times columns, which take about a second to bin
+_BINNED_PER_FEATURE = 100_000  # A wide table may take longer, as each search on it would too.
 _HELD_ROWS = 256  # rows that show whether the models use a held column (``Schema.held``)
 _SCORED_ROWS = 5000  # of the data; more would hardly change a margin or a reason
 _SMALLEST_PART = 40  # rows of the data; if the models raise on a part this small, it is left out
@@ -205,7 +206,8 @@ class Predictor:
             replace(each, step=each.precision, is_two_valued=False)
             for each in dataset.schema.features
         ]
-        table = _bin_table(parsed, dataset, features, _QUICKLY_BINNED)
+        most_cells = np.clip(_BINNED_PER_FEATURE * len(features), _QUICKLY_BINNED, limits.READ_CELLS)
+        table = _bin_table(parsed, dataset, features, int(most_cells))
         compiled = CompiledModel(table)
         compiled.verify()
         rows = dataset.marginal_sample[:_HELD_ROWS]

@@ -93,8 +93,16 @@ class EffortCost(Cost):
 
     def of_moves(self, features: Ints, values: Floats) -> Floats:
         features, values = np.broadcast_arrays(features, values)
-        moved = values != self._x[features]
-        j, new = features[moved], values[moved]
+        moved, cost = values != self._x[features], np.zeros(values.shape)
+        cost[moved] = self._of_changes(features[moved], values[moved])
+        return cost
+
+    def of_cells(self, actions: Floats) -> Floats:
+        cells, cost = np.flatnonzero(actions != self._x), np.zeros(actions.shape)
+        cost.put(cells, self._of_changes(cells % len(self._x), actions.take(cells)))
+        return cost
+
+    def _of_changes(self, j: Ints, new: Floats) -> Floats:
         spread, start = self._percentiles.spread[j], self._start[j]
         shift = np.maximum(
             abs(self._percentiles.of(j, new) - self._own_percentile[j]),
@@ -104,9 +112,7 @@ class EffortCost(Cost):
         factors = self._by_direction[j, (new > start).astype(int)]
         for (feature, code), factor in self._by_level.items():
             factors[(j == feature) & (new == code)] *= factor
-        cost = np.zeros(values.shape)
-        cost[moved] = (self._fixed_cost[j] + self._has_ranks[j] * shift) * factors
-        return cost
+        return (self._fixed_cost[j] + self._has_ranks[j] * shift) * factors
 
 
 class UserCost(Cost):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import moocore
@@ -144,8 +145,8 @@ def subtract_required_margins(
 
 def gap_to_margins(required: Sequence[RequiredMargin], scores: Scores) -> Floats:
     """The gap, or the worst shortfall if that is greater. ``scores`` are net of the margins."""
-    shortfalls = [-scores.margins[:, each.side] for each in required]
-    return np.max([scores.gap, *shortfalls], axis=0) + 0.0  # Adding 0 turns -0.0 into 0.0.
+    shortfalls = (-scores.margins[:, each.side] for each in required)
+    return reduce(np.maximum, shortfalls, scores.gap) + 0.0  # Adding 0 turns -0.0 into 0.0.
 
 
 def objectives_frame(values: Floats, names: Sequence[str]) -> pd.DataFrame:

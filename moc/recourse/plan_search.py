@@ -25,6 +25,7 @@ from moc.search.strategies import closest_per_strategy
 _SHARE_FOR_RANGES = 0.3
 _SHARE_WHILE_SEARCHING = 0.45
 _SHARE_PER_RANGE_CHECK = 2 / 3  # of what is left, in case a plan must be replaced afterwards
+_SPARE_STRATEGIES = 5  # are polished besides one for each plan
 _RUNNERS_UP = 2  # So many more rows of a plan's strategy are tested with it, which may save a call.
 _ROUNDS = 6  # of checks, each of which takes a call to the model or to the refits
 _FRUITLESS_ROUNDS = 4  # After so many the run gives up, unless some plan has passed.
@@ -68,7 +69,7 @@ class PlanSearch(Run):
         rows_for_checks: int,
         spent_before: int,
     ) -> None:
-        super().__init__(problem, search, seed, solvers, first_actions)
+        super().__init__(problem, search, seed, solvers, first_actions, k + _SPARE_STRATEGIES)
         self._k, self.probe_test, self._range_check = k, probe_test, range_check
         self._rows_for_checks, self._spent_before, self._n_probes = rows_for_checks, spent_before, 0
         self._is_searching = True

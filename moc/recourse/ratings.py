@@ -25,6 +25,7 @@ class Ratings:
         """With ``settles``, the ``least`` chance is lowered if no row has it."""
         self._archive, self._chance, self._least, self._settles = archive, chance, least, settles
         self.chances: Floats = np.full(len(archive.rows), np.nan)
+        self._safety = self.chances.copy()  # the forecasts, once they are needed
 
     @property
     def is_due(self) -> bool:
@@ -94,7 +95,9 @@ class Ratings:
     def _ever_safer(self, entries: Ints, groups: Ints | Floats | None = None) -> Ints:
         """The entries that are forecast to be safer than all cheaper ones of their group."""
         archive = self._archive
-        safety = self._chance.forecast(archive.rows[entries], archive.own_margins[entries])
+        if len(new := entries[np.isnan(self._safety[entries])]):
+            self._safety[new] = self._chance.forecast(archive.rows[new], archive.own_margins[new])
+        safety = self._safety[entries]
         labels = np.unique(0 * entries if groups is None else groups, return_inverse=True)[1]
         order = np.lexsort((-safety, archive.objectives[entries, DISTANCE], labels))
         # Complex numbers sort by their real part first, so one running maximum serves all groups.

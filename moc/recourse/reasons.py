@@ -123,15 +123,20 @@ class ReasonFinder:
         """Give each feature in turn the peers' values. No constraint or equation applies."""
         values = [self._peers.values(j, n_values) for j in features.tolist()]
         sizes, donors = [len(each.donors) for each in values], [each.donors for each in values]
-        table = self._problem.original.with_cells_of(
-            self._peers.table, np.repeat(features, sizes), np.concatenate(donors)
-        )
-        margins = (yield from self._ask(table)).margins[:, self._edge.side]
+        rows = self._variations(np.repeat(features, sizes), np.concatenate(donors))
+        margins = (yield from self._ask(rows)).margins[:, self._edge.side]
         scores = np.append(margins, self._own_margin) + self._edge.offset
         if self._data_scores.are_log_odds:
             scores = with_less_smoothing(scores, scores[-1])
         gains = np.split(scores[:-1] - scores[-1], np.cumsum(sizes)[:-1])
         return dict(zip(features.tolist(), map(_Gains, values, gains), strict=True))
+
+    def _variations(self, features: Ints, donors: Ints) -> Request:
+        """The row with each feature from its donor: encoded, unless a cell has no code of its own."""
+        original, codes = self._problem.original, self._peers.rows[donors, features]
+        if (codes >= original.schema.first_unknown[features]).any():
+            return original.with_cells_of(self._peers.table, features, donors)
+        return np.where(features[:, None] == np.arange(self._n_features), codes[:, None], original.x)
 
     def _responsiveness(self, features: list[int]) -> Steps[list["Responsiveness"]]:
         each = [Responsiveness(self._problem.space, j) for j in features]

@@ -8,7 +8,7 @@ from moc.common.arrays import Floats, Ints, Mask, first_of_each
 from moc.problem.objectives import DISTANCE, N_CHANGES
 from moc.problem.problem import Candidates, Problem
 from moc.search.archive import Archive
-from moc.search.budget import POLISHED_STRATEGIES, Budget
+from moc.search.budget import Budget
 from moc.search.strategies import best_strategies, closest_per_strategy
 from moc.search.tightening import Tightening
 
@@ -24,8 +24,9 @@ class Finish:
     constraint or costs more. Otherwise it is *redundant*, and gives way to the shorter row.
     """
 
-    def __init__(self, problem: Problem, archive: Archive, budget: Budget) -> None:
+    def __init__(self, problem: Problem, archive: Archive, budget: Budget, n_polished: int) -> None:
         self._space, self._archive, self._budget = problem.space, archive, budget
+        self._n_polished = n_polished
         self._state = np.zeros(len(archive.objectives), dtype=np.int8)
         self._not_redundant = self._closest_cached = self._best_cached = archive.valid
 
@@ -85,10 +86,10 @@ class Finish:
         archive, tightening = self._archive, Tightening(self._archive)
         while room := self._budget.room() // 2:  # The other half is for undoing changes.
             # A strategy with a needless change gives way to a shorter one, which needs tightening.
-            undone = self._classify(self._best(_KEPT_STRATEGIES)[:POLISHED_STRATEGIES])
+            undone = self._classify(self._best(_KEPT_STRATEGIES)[: self._n_polished])
             best = self._best(_KEPT_STRATEGIES)
             has_one_change = archive.objectives[best, N_CHANGES] == 1
-            best = best[has_one_change | (np.arange(len(best)) < POLISHED_STRATEGIES)]
+            best = best[has_one_change | (np.arange(len(best)) < self._n_polished)]
             if (trials := tightening.trials(best, room - len(undone))) is None:
                 return
             yield archive.candidates(np.vstack([undone, trials]))[:room]
@@ -97,7 +98,7 @@ class Finish:
         """Score the best strategies with each change undone, until they are minimal or replaced."""
         rounds = 0
         while True:
-            n = POLISHED_STRATEGIES if rounds < _UNDO_ROUNDS else 1
+            n = self._n_polished if rounds < _UNDO_ROUNDS else 1
             wanted = self._closest_rows() if is_exhaustive else self._best(n)
             undone = self._classify(wanted)
             if (self._state[wanted] == _MINIMAL).all():

@@ -15,7 +15,7 @@ from moc.models.scores import Scores
 from moc.problem.objectives import subtract_required_margins
 from moc.problem.problem import Candidates, Problem
 from moc.search.archive import ORIGINAL, Archive
-from moc.search.budget import Budget, Search
+from moc.search.budget import POLISHED_STRATEGIES, Budget, Search
 from moc.search.finish import Finish
 from moc.search.solver import Solver
 
@@ -36,12 +36,13 @@ class Run:
         seed: int,
         solvers: Sequence[type[Solver]],
         first_actions: Floats | None = None,
+        n_polished: int = POLISHED_STRATEGIES,
     ) -> None:
         self.problem, self.seed, self._solvers = problem, seed, solvers
         self._first_actions = first_actions
         self.archive = Archive(problem, search.max_evaluations)
         self.budget = Budget(search, self.archive)
-        self.finish = Finish(problem, self.archive, self.budget)
+        self.finish = Finish(problem, self.archive, self.budget, n_polished)
         self.already_met = self.is_exhaustive = False
         self.lower_bounds: Floats | None = None
         self.tested_steps: tuple[str, ...] = ()

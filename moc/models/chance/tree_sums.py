@@ -8,7 +8,7 @@ from moc.models.parsing.ensemble import LEAF, Ensemble
 from moc.models.parsing.links import UnreadableError
 
 _CODES = 63  # the bits of a signed integer
-_BLOCK = 128  # rows that go through all the trees together; they fit the processor's cache
+_BLOCK = 512  # rows that go through all the trees together; they fit the processor's cache
 
 
 class TreeSum:
@@ -40,12 +40,10 @@ class TreeSum:
 
     def __call__(self, columns: Floats) -> Floats:
         raw = self._intercept + columns[:, self._linear] @ self._slopes
-        _add_trees(
-            *self._trees,
-            np.array(columns, dtype=float, order="C"),
-            np.empty((2, _BLOCK), np.uint32),
-            raw,
-        )
+        columns, scratch = np.array(columns, float, order="C"), np.empty((2, _BLOCK), np.uint32)
+        for first in range(0, len(raw), _BLOCK):
+            block = slice(first, first + _BLOCK)
+            _add_trees(*self._trees, columns[block], scratch, raw[block])
         return np.asarray(raw)
 
 
@@ -66,24 +64,22 @@ def _add_trees(
     The rows go down a level at a time, so that the processor can walk many at once. ``scratch``
     holds each row's node, and the rows that are still walking.
     """
-    for first in range(0, len(raw), _BLOCK):
-        n_rows = min(_BLOCK, len(raw) - first)
-        for root in roots:
-            for i in range(n_rows):
-                scratch[0, i], scratch[1, i] = root, i
-            n_walking = n_rows if nodes[root, 0] else 0
-            while n_walking:
-                n_before, n_walking = n_walking, 0
-                for walker in range(n_before):
-                    i = scratch[1, walker]
-                    node = scratch[0, i]
-                    value = columns[first + i, nodes[node, 2]]
-                    is_left = (value <= thresholds[node]) | (missing_left[node] & (value != value))
-                    if bits[node] and 0 <= value < _CODES:
-                        is_left = (bits[node] >> int(value)) & 1 == 1
-                    node = nodes[node, 1 - is_left]
-                    scratch[0, i], scratch[1, n_walking] = node, i
-                    n_walking += nodes[node, 0] != 0
-            for output in range(raw.shape[1]):
-                for i in range(n_rows):
-                    raw[first + i, output] += values[scratch[0, i], output]
+    for root in roots:
+        for i in range(len(raw)):
+            scratch[0, i], scratch[1, i] = root, i
+        n_walking = np.uint32(len(raw) if nodes[root, 0] else 0)
+        while n_walking:
+            n_before, n_walking = n_walking, np.uint32(0)
+            for walker in range(n_before):
+                i = scratch[1, walker]
+                node = scratch[0, i]
+                value = columns[i, nodes[node, 2]]
+                is_left = (value <= thresholds[node]) | (missing_left[node] & (value != value))
+                if bits[node] and 0 <= value < _CODES:
+                    is_left = (bits[node] >> int(value)) & 1 == 1
+                node = nodes[node, np.uint32(not is_left)]
+                scratch[0, i], scratch[1, n_walking] = node, i
+                n_walking += np.uint32(nodes[node, 0] != 0)
+        for output in range(raw.shape[1]):
+            for i in range(len(raw)):
+                raw[i, output] += values[scratch[0, i], output]

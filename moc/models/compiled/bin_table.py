@@ -30,7 +30,8 @@ _RESOLUTION = 1e-13  # A split is located to this share of a continuous feature'
 _ROWS_PER_ROUND = 256  # A feature's open gaps share these samples, so the last gaps close fast.
 _MOST_BINS = 100  # A column with more distinct values does not count as binned.
 _FLAT = 1e-6  # A rise below this share of a column's largest value is taken for rounding.
-_MIXED_ROWS, _MIXED_CELLS = 20_000, 5_000_000  # limits on the test for steps that mix columns
+_MIXED_ROWS = 20_000  # for the test for steps that mix columns
+_CELLS_AT_ONCE, _LEAST_ROWS_AT_ONCE = 5_000_000, 256  # in one call to the steps, to bound its memory
 
 
 class MixingError(UnreadableError):
@@ -91,7 +92,12 @@ class BinTable:
                 f"the features' values times the model's columns are above the limit of "
                 f"{self._most_cells:,}. Allow fewer levels or coarser steps"
             )
-        rows = np.tile(self.grid.x, (n_rows, 1))
+        at_once = max(_CELLS_AT_ONCE // len(self.owner), _LEAST_ROWS_AT_ONCE)
+        for first in range(0, max(n_rows - 1, 1), at_once):
+            self._add_at_once({j: values[first : first + at_once] for j, values in new.items()})
+
+    def _add_at_once(self, new: Mapping[int, Floats]) -> None:
+        rows = np.tile(self.grid.x, (1 + max(map(len, new.values()), default=0), 1))
         for j, values in new.items():
             rows[1 : 1 + len(values), j] = values
         table = self._transform(rows)
@@ -222,7 +228,7 @@ class BinTable:
         grid, feature = self.grid, self.grid.original.schema.features[j]
         most = _EVERY_VALUE
         if self._is_suspect[j]:
-            most = max(most, min(_MOST_SAMPLES, _MIXED_CELLS // len(self.owner)))
+            most = max(most, min(_MOST_SAMPLES, _CELLS_AT_ONCE // len(self.owner)))
         if j in grid.choices or grid.count(j) <= most or not feature.is_number:
             return grid.new_values(j)
         even = np.linspace(grid.low[j], grid.high[j], _EVEN_SAMPLES)
@@ -316,7 +322,7 @@ class BinTable:
         features = np.arange(rows.shape[1])
         self.owner[new], bits = 0, 1 << np.arange(max(int(features[-1]).bit_length(), 1))
         # A call to the steps costs more than a few rows in it do, so the bits share calls.
-        at_once = max(_MIXED_CELLS // (len(probes) * max(len(self.owner), len(features))), 1)
+        at_once = max(_CELLS_AT_ONCE // (len(probes) * max(len(self.owner), len(features))), 1)
         for some in np.split(bits, range(at_once, len(bits), at_once)):
             halves = np.where(features & some[:, None, None], rows[probes], self.grid.x)
             halved = self._transform(np.concatenate(halves)).reshape(len(some), len(probes), -1)
@@ -329,7 +335,7 @@ class BinTable:
 
         It tries the data's rows, and random rows in which extreme and original values are common.
         """
-        rng, n = np.random.default_rng(0), min(_MIXED_ROWS, _MIXED_CELLS // len(self.owner))
+        rng, n = np.random.default_rng(0), min(_MIXED_ROWS, _CELLS_AT_ONCE // len(self.owner))
         samples = np.empty((n + len(data[:n]), len(self.values)), dtype=np.intp)
         for j, values in enumerate(self.values):
             special = rng.choice([0, np.searchsorted(values, self.grid.x[j]), len(values) - 1], n)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -52,8 +53,8 @@ class Labels(Target):
         predicted = model.labels(frame, scores)
         if not model.classes and (model.has_predict or scores is None):
             self._check_looks_like_labels(predicted)
-        predicted = predicted.astype(object)
-        met = np.any([predicted == label for label in self.labels], axis=0)
+        predicted = predicted.astype(object, copy=False)
+        met = reduce(np.logical_or, (predicted == label for label in self.labels))
 
         miss, margin, probability = np.ones(len(met)), np.where(met, 1.0, -1.0), np.nan
         # Without classes_, the score columns can be matched to labels only if those are 0, 1, ...

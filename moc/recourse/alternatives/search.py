@@ -8,7 +8,7 @@ settled draws new limits.
 
 import numpy as np
 
-from moc.common.arrays import TINY, Floats, Ints, Mask
+from moc.common.arrays import TINY, Floats, Ints, Mask, first_by_label
 from moc.models.scores import Scores
 from moc.recourse.alternatives.stops import Stops
 
@@ -30,10 +30,12 @@ class Trials:
         """``margins`` are the one that passes and the one that is safe."""
         rng, (n_lines, width) = np.random.default_rng(seed), stops.values.shape
         self._stops, size = stops, min(most_changes, n_lines)
+        self._noise = _NOISE * float(stops.gains.max()) + TINY
         weights = np.where(np.arange(n_lines) < n_planned, _WEIGHT_OF_A_PLANNED_FEATURE, 1)
         # The least of exponential draws over weights are a weighted sample without replacement.
         order = np.argsort(rng.exponential(size=(_TRIALS, n_lines)) / weights, axis=1)
         self._lines = rng.permuted(order[:, :size], axis=1)
+        self._gains_by_stop = [stops.gains.T.take(lines, axis=1) for lines in self._lines.T]
         self._n_stops = np.array([len(stops.of(line)) for line in range(n_lines)])[self._lines]
         self._n_stops *= np.arange(size) < rng.integers(min(2, size), size + 1, (_TRIALS, 1))
         self._aims = margins[1 * (rng.random(_TRIALS) < _SHARE_FOR_SAFETY)]
@@ -48,13 +50,15 @@ class Trials:
     def propose(self, start: Floats, most: int) -> Floats:
         """The actions that are new, and that most trials arrive at."""
         self._places = places = self._least_places()
-        self._keys = (places * self._salt[self._lines]).sum(axis=1)
-        keys, first, which = np.unique(self._keys, return_index=True, return_inverse=True)
+        own_keys = np.einsum("ij,ij->i", places, self._salt[self._lines])
+        first = first_by_label(own_keys)
+        self._keys = keys = own_keys[first]
+        self._which = which = keys.searchsorted(own_keys)
         share = (self._most / np.maximum(self._needs, self._most + self._noise)).clip(0) ** 2
         votes = np.bincount(which, np.where(self._needs > self._most, _WEIGHT_IF_SHORT * share, 1))
-        new = np.flatnonzero(~np.isin(keys, [0, *self._margins]))
+        new = np.flatnonzero([key != 0 and key not in self._margins for key in keys.tolist()])
         chosen = first[new[np.argsort(-votes[new], kind="stable")[:most]]]
-        self._proposed, lines = self._keys[chosen], self._lines[chosen]
+        self._proposed, lines = own_keys[chosen], self._lines[chosen]
         actions = np.tile(start, (len(chosen), 1))
         values = self._stops.values[lines, places[chosen]]
         np.put_along_axis(actions, self._stops.features[lines], values, axis=1)
@@ -66,6 +70,7 @@ class Trials:
         margins[is_allowed] = scores.margins[:, self._stops.side] - self._noise * (scores.gap > 0)
         self._margins |= zip(self._proposed.tolist(), margins.tolist(), strict=True)
         margins = np.array([self._margins.get(key, np.nan) for key in self._keys.tolist()])
+        margins = margins[self._which]
         gained = self._stops.gains[self._lines, self._places].sum(axis=1)
         self._enough = np.where(margins >= self._aims, gained, self._enough)
         self._too_little = np.where(margins < self._aims, gained, self._too_little)
@@ -88,16 +93,12 @@ class Trials:
         self._needs[trials] = self._aims[trials] - self._stops.margin
         self._too_little[trials], self._enough[trials] = 0, np.inf
 
-    @property
-    def _noise(self) -> float:
-        return _NOISE * float(self._stops.gains.max()) + TINY
-
     def _least_places(self) -> Ints:
         """Each trial's features go back in turn, to the first stop that leaves enough gain."""
         gains, places = self._stops.gains, self._limits.copy()
         spare = (self._most - self._needs).clip(0) + self._noise
-        for lines, own in zip(self._lines.T, places.T, strict=True):
+        for lines, by_stop, own in zip(self._lines.T, self._gains_by_stop, places.T, strict=True):
             held = gains[lines, own]
-            own[:] = (gains[lines] < (held - spare)[:, None]).sum(axis=1)
+            own[:] = (by_stop < held - spare).sum(axis=0, dtype=np.int16)
             spare = (spare - held + gains[lines, own]).clip(0)  # Rounding could take it below.
         return places

@@ -47,7 +47,9 @@ def mate(state: SearchState, population: Ints, n: int) -> Candidates:
     """Up to ``n`` children, the most promising first. The population is in order of fitness."""
     for attempt in range(_RETRIES):
         children = screen(state, *_breed(state, population, max(n, _FEWEST_PLACES) * 2**attempt))
-        if len(children) >= min(n, _ENOUGH):
+        # Once there is an answer, a thin generation mostly means that little is left to find.
+        is_settling = np.isfinite(state.closest_distance) and not state.archive.is_starved
+        if len(children) >= min(n, 1 if is_settling else _ENOUGH):
             break
     return children[:n]
 

@@ -61,9 +61,10 @@ def random_values(space: Space, features: Ints, rng: np.random.Generator) -> Flo
     grid = space.grid
     low, high, step = grid.low[features], grid.high[features], grid.step[features]
     values = low + rng.random(len(features)) * (high - low + step) - step / 2
-    for j, choices in grid.choices.items():
-        if len(choices) and (here := features == j).any():
-            values[here] = rng.choice(choices, here.sum())
+    if grid.choices:
+        first, end = grid.all_choices.starts[[features, features + 1]]
+        here = first < end
+        values[here] = grid.all_choices.values[rng.integers(first[here], end[here])]
     return np.where(space.original.schema.is_number[features], values, np.rint(values))
 
 
