@@ -1,5 +1,7 @@
 """Pick a few rows that are cheap and unlike each other."""
 
+from functools import partial
+
 import numpy as np
 
 from moc.common.arrays import Floats, Ints, Mask
@@ -8,7 +10,6 @@ from moc.common.jit import kernel
 _SUPERSET = 1000  # multiplies the cost of a row that does all that a pick does, and more
 _SPARED = 0.7  # A row spares much of another's move if it asks for at most this share of it.
 _MOST_COST = 1e300  # keeps a cost finite, as an infinite one marks a row that is out
-_SHARED, _REACHED, _CONTRADICTED, _AVOIDED, _ADDED = range(5)
 
 
 def pick_diverse(
@@ -45,22 +46,29 @@ def pick_diverse(
     The positions of the picks, in the order in which they were made.
     """
     picks = np.full(min(k, len(costs)), first, dtype=np.intp)
-    ways = moves[:, :0] if must_agree is None else must_agree
-    major = moves[:, :0] != 0 if is_major is None else is_major
-    by_feature, counts = (moves.T.copy(), ways.T.copy(), major.T.copy()), np.zeros((5, len(costs)))
-    return picks[: _pick(*by_feature, costs.copy(), float(overlap_penalty), counts, picks)]
+    by_feature, costs = moves.T.copy(), costs.copy()
+    pick = partial(_pick, by_feature, costs, float(overlap_penalty), *np.zeros((2, len(costs))))
+    if must_agree is None and is_major is None:
+        return picks[: pick(picks)]
+    for turn in range(1, len(picks)):
+        last = picks[turn - 1]
+        if must_agree is not None:
+            costs[(abs(must_agree - must_agree[last]) > 0).any(axis=1)] = np.inf
+        if is_major is not None:
+            own, other = abs(moves), abs(moves[last])
+            avoids = (is_major[last] & (own <= _SPARED * other)).any(axis=1)
+            adds = (is_major & (other <= _SPARED * own)).any(axis=1)
+            costs[~(avoids & adds)] = np.inf
+        if pick(picks[turn - 1 : turn + 1]) == 1:
+            return picks[:turn]
+    return picks
 
 
 @kernel
 def _pick(
-    moves: Floats,
-    ways: Floats,
-    major: Mask,
-    costs: Floats,
-    penalty: float,
-    counts: Floats,
-    picks: Ints,
+    moves: Floats, costs: Floats, penalty: float, shared: Floats, reached: Floats, picks: Ints
 ) -> int:
+    """Fill in the picks after the first, and return how many there are. It raises the costs."""
     for turn in range(1, len(picks)):
         last, n_used = picks[turn - 1], 0
         for j in range(len(moves)):
@@ -68,29 +76,22 @@ def _pick(
             if move != 0:
                 n_used += 1
                 for i in range(len(costs)):
+                    share = moves[j, i] / move
                     # Moving the same feature the other way is only half as alike.
-                    counts[_SHARED, i] += (moves[j, i] != 0) / 2 + (moves[j, i] / move > 0) / 2
-                    counts[_REACHED, i] += moves[j, i] / move >= 1
-        for j in range(len(ways)):
-            for i in range(len(costs)):
-                counts[_CONTRADICTED, i] += abs(ways[j, i] - ways[j, last]) > 0
-        for j in range(len(major)):
-            for i in range(len(costs)):
-                own, other = abs(moves[j, i]), abs(moves[j, last])
-                counts[_AVOIDED, i] += major[j, last] & (own <= _SPARED * other)
-                counts[_ADDED, i] += major[j, i] & (other <= _SPARED * own)
-        costs[last], best = np.inf, 0
+                    shared[i] += (share != 0) / 2 + (share > 0) / 2
+                    reached[i] += share >= 1
+        costs[last], best, least = np.inf, 0, np.inf
         for i in range(len(costs)):
-            overlap, is_superset = counts[_SHARED, i] / (n_used or 1), counts[_REACHED, i] == n_used
-            factor = (1 + penalty * overlap * overlap) * (_SUPERSET if is_superset else 1)
-            is_nested = (counts[_AVOIDED, i] == 0) | (counts[_ADDED, i] == 0)
-            is_out = (counts[_CONTRADICTED, i] > 0) | (is_nested & (len(major) > 0))
-            costs[i] = (
-                np.inf if is_out | (costs[i] == np.inf) else min(costs[i] * factor, _MOST_COST)
-            )
-            counts[_SHARED, i] = counts[_REACHED, i] = counts[_AVOIDED, i] = counts[_ADDED, i] = 0
-            best = i if costs[i] < costs[best] else best
-        if costs[best] == np.inf:
+            overlap, cost = shared[i] / (n_used or 1), costs[i]
+            if cost < np.inf:
+                cost *= (1 + penalty * overlap * overlap) * (
+                    _SUPERSET if reached[i] == n_used else 1
+                )
+                costs[i] = cost = cost if cost < _MOST_COST else _MOST_COST
+            if cost < least:
+                best, least = i, cost
+            shared[i] = reached[i] = 0
+        if least == np.inf:
             return turn
         picks[turn] = best
     return len(picks)

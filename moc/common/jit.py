@@ -7,13 +7,27 @@ The cache sees a change to a kernel's own file alone. So a kernel calls no code 
 and whoever changes a constant that it imports must change its file too.
 """
 
+import gc
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from numba import njit
+from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Compiler(Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        """Pause the garbage collector, which would take a tenth of the time. numba holds a lock."""
+        was_on = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_on:
+                gc.enable()
 
 
 def kernel(function: Function) -> Function:
@@ -23,7 +37,9 @@ def kernel(function: Function) -> Function:
 
 def jit(function: Function, **options: Any) -> Function:
     """Compile a function on its first call, and cache the code on disk."""
-    dispatcher = njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+    dispatcher = njit(nogil=True, no_cfunc_wrapper=True, pipeline_class=_Compiler, **options)(
+        function
+    )
     # A frozen program has no place for a cache, and a new numba may lack what ours builds on.
     with suppress(Exception):
         from moc.common.jit_cache import Cache

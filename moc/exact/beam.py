@@ -150,15 +150,12 @@ class Beam:
         n_at_once = max(_CELLS_AT_ONCE // (len(bins) * len(self._base_surplus)), 1)
         for first in range(0, len(points), n_at_once):
             part = points[first : first + n_at_once]
-            moves = (
-                subproblem.starts,
-                self._cost,
-                bins.is_own,
-                self._hash_keys,
-                subproblem.cap,
-                self._radius,
-            )
-            _keep_best(part, first, self._margins(part)[0], *moves, self._is_seen, best, scores)
+            costs, keys = self._cost[part], self._hash_keys[part]
+            room = subproblem.cap - (~bins.is_own[part]).sum(axis=1)
+            totals = costs.sum(axis=1), np.bitwise_xor.reduce(keys, axis=1), room
+            moves = bins.feature, self._cost, bins.is_own, self._hash_keys, self._radius
+            margin = self._margins(part)[0]
+            _keep_best(part, first, *totals, margin, *moves, self._is_seen, best, scores)
         band, place = np.nonzero(best[:, :, _POINT] != NONE)
         row, b, key = best[band, place].T
         points, self._is_seen[key % _HASH_SLOTS] = points[row], True
@@ -201,12 +198,14 @@ class Beam:
 def _keep_best(
     points: Ints,
     first: int,
-    margin: Floats,
-    starts: Ints,
+    total_costs: Floats,
+    hashes: Ints,
+    room: Ints,
+    margins: Floats,
+    feature: Ints,
     costs: Floats,
     is_own: Mask,
     hash_keys: Ints,
-    cap: int,
     radius: float,
     is_seen: Mask,
     best: Ints,
@@ -220,30 +219,24 @@ def _keep_best(
     """
     n_bands = len(best) - 1
     for row in range(len(points)):
-        cost, n_changes, hashed = 0.0, 0, 0
-        for j in range(points.shape[1]):
-            at = points[row, j]
-            cost, hashed = cost + costs[at], hashed ^ hash_keys[at]
-            n_changes += 1 - is_own[at]
-        for j in range(points.shape[1]):
-            at = points[row, j]
-            for b in range(starts[j], starts[j + 1]):
-                share = (cost - costs[at] + costs[b]) / radius
-                if (share >= 1) | (n_changes + is_own[at] - is_own[b] > cap):
-                    continue
-                is_met = margin[row, b] >= 0
-                band = n_bands if is_met else int(share * n_bands)
-                score = -share if is_met else margin[row, b] - _TIE * share
-                worst = 1 * (scores[band, 1] < scores[band, 0])
-                if score <= scores[band, worst]:
-                    continue
-                key = hashed ^ hash_keys[at] ^ hash_keys[b]
-                is_skipped = is_seen[key % _HASH_SLOTS] | ((b == at) & ~is_met)
-                is_skipped |= (best[band, 0, _HASH] == key) | (best[band, 1, _HASH] == key)
-                # A move is also skipped if a cheaper neighbouring bin does as well.
-                for beside in range(max(b - 1, starts[j]), min(b + 2, starts[j + 1])):
-                    is_nearer = costs[beside] < costs[b]
-                    is_skipped |= is_nearer & (margin[row, beside] >= margin[row, b])
-                if not is_skipped:
-                    scores[band, worst], best[band, worst, _HASH] = score, key
-                    best[band, worst, _POINT], best[band, worst, _BIN] = first + row, b
+        for b in range(len(feature)):
+            at, margin, cost = points[row, feature[b]], margins[row, b], costs[b]
+            share = (total_costs[row] - costs[at] + cost) / radius
+            if (share >= 1) | (is_own[at] - is_own[b] > room[row]):
+                continue
+            band, score = int(share * n_bands), margin - _TIE * share
+            if margin >= 0:
+                band, score = n_bands, -share
+            worst = 1 * (scores[band, 1] < scores[band, 0])
+            if score <= scores[band, worst]:
+                continue
+            key = hashes[row] ^ hash_keys[at] ^ hash_keys[b]
+            is_skipped = is_seen[key % _HASH_SLOTS] | ((b == at) & (margin < 0))
+            is_skipped |= best[band, 1 - worst, _HASH] == key
+            # A move is also skipped if a cheaper neighbouring bin does as well.
+            for beside in range(b - (b > 0), b + 1 + (b + 1 < len(feature))):
+                is_nearer = (feature[beside] == feature[b]) & (costs[beside] < cost)
+                is_skipped |= is_nearer & (margins[row, beside] >= margin)
+            if not is_skipped:
+                scores[band, worst], best[band, worst, _HASH] = score, key
+                best[band, worst, _POINT], best[band, worst, _BIN] = first + row, b

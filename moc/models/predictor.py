@@ -206,7 +206,9 @@ class Predictor:
             replace(each, step=each.precision, is_two_valued=False)
             for each in dataset.schema.features
         ]
-        most_cells = np.clip(_BINNED_PER_FEATURE * len(features), _QUICKLY_BINNED, limits.READ_CELLS)
+        most_cells = np.clip(
+            _BINNED_PER_FEATURE * len(features), _QUICKLY_BINNED, limits.READ_CELLS
+        )
         table = _bin_table(parsed, dataset, features, int(most_cells))
         compiled = CompiledModel(table)
         compiled.verify()

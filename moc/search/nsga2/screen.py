@@ -4,12 +4,12 @@ Most objectives are known without the model, and the ICE curves guess whether a 
 """
 
 from enum import IntEnum
+from functools import reduce
 
 import numpy as np
 from scipy.special import expit
 
 from moc.common.arrays import TINY, Floats, Ints
-from moc.common.jit import kernel
 from moc.problem.objectives import DATA_DISTANCE, DISTANCE, N_CHANGES
 from moc.problem.problem import Candidates
 from moc.search.nsga2.state import SearchState
@@ -18,6 +18,7 @@ from moc.search.strategies import distances_to_beat
 _DOUBT = 0.3  # the curves' error, as a share of the effects that they add up
 _LEAST_CHANCE = 0.25  # what the curves rule out is still tried at times, as they miss interactions
 _LEAST_LEAD = 1e-3  # of a row's distance; a row that adds less only makes the front larger
+_PAIRS = 2**15  # of a point and a rival are compared at once; they fit the processor's cache
 
 
 class Aim(IntEnum):
@@ -66,7 +67,12 @@ def lead_over(front: Floats, points: Floats) -> Floats:
     if len(front) and not np.isnan(points[:, DATA_DISTANCE:]).any():
         spans = np.ptp(np.vstack([front, points]), axis=0)
         scale = (spans[DISTANCE] or 1) / np.where(spans > 0, spans, 1)
-        _least_lead(front, points, scale, lead)
+        for part in np.array_split(np.arange(len(points)), 1 + len(points) * len(front) // _PAIRS):
+            own, rivals = points[part].T.copy(), front.T[:, :, None]
+            others = range(DATA_DISTANCE, len(scale))
+            advantage = reduce(np.maximum, ((rivals[m] - own[m]) * scale[m] for m in others))
+            is_rival = (rivals[DISTANCE] <= own[DISTANCE]) & (rivals[N_CHANGES] <= own[N_CHANGES])
+            lead[part] = np.where(is_rival, advantage, 1).min(axis=0, initial=1)
     return lead
 
 
@@ -77,19 +83,3 @@ def _chance_of_being_valid(state: SearchState, actions: Floats, parents: Ints) -
     change = state.curves.effects(actions) - state.effects_of(parents)
     doubt = (_DOUBT * abs(change).sum(axis=1)).clip(TINY)
     return _LEAST_CHANCE + expit((state.surplus[parents] + change.sum(axis=1)) / doubt)
-
-
-@kernel
-def _least_lead(front: Floats, points: Floats, scale: Floats, lead: Floats) -> None:
-    for i in range(len(points)):
-        least = lead[i]
-        for k in range(len(front)):
-            is_as_close = front[k, DISTANCE] <= points[i, DISTANCE]
-            if is_as_close & (front[k, N_CHANGES] <= points[i, N_CHANGES]):
-                advantage = -np.inf
-                for m in range(DATA_DISTANCE, len(scale)):
-                    advantage = max(advantage, (front[k, m] - points[i, m]) * scale[m])
-                least = min(least, advantage)
-                if least < 0:
-                    break
-        lead[i] = least
