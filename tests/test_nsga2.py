@@ -10,7 +10,6 @@ import moc
 from moc.search.archive import Archive
 from moc.search.nsga2 import mating, operators, solver, survival
 from moc.search.nsga2.screen import lead_over
-from moc.search.nsga2.solver import entries_of
 from tests.tables import QUICK, Spy
 
 pytestmark = pytest.mark.core
@@ -35,7 +34,7 @@ def watch(monkeypatch, owner, method, before):
 
 def test_each_generation_is_one_call_and_has_the_public_problems_objectives(monkeypatch):
     told, archives, spy = [], [], Spy(score)
-    watch(monkeypatch, NSGA2, "advance", lambda _, infills: told.append(entries_of(infills)))
+    watch(monkeypatch, NSGA2, "advance", lambda _, infills: told.append(np.asarray(infills)))
     watch(monkeypatch, Archive, "add", lambda archive, *_: archives.append(archive))
     moc.Explainer(spy, DATA).explain(*QUESTION, search=QUICK)
 

@@ -46,8 +46,8 @@ def pick_diverse(
     The positions of the picks, in the order in which they were made.
     """
     picks = np.full(min(k, len(costs)), first, dtype=np.intp)
-    by_feature, costs = moves.T.copy(), costs.copy()
-    pick = partial(_pick, by_feature, costs, float(overlap_penalty), *np.zeros((2, len(costs))))
+    costs, (shared, reached) = costs.copy(), np.zeros((2, len(costs)))
+    pick = partial(_pick, moves.T.copy(), costs, float(overlap_penalty), shared, reached)
     if must_agree is None and is_major is None:
         return picks[: pick(picks)]
     for turn in range(1, len(picks)):

@@ -150,12 +150,14 @@ class Beam:
         n_at_once = max(_CELLS_AT_ONCE // (len(bins) * len(self._base_surplus)), 1)
         for first in range(0, len(points), n_at_once):
             part = points[first : first + n_at_once]
-            costs, keys = self._cost[part], self._hash_keys[part]
+            costs = self._cost[part].sum(axis=1)
+            hashes = np.bitwise_xor.reduce(self._hash_keys[part], axis=1)
             room = subproblem.cap - (~bins.is_own[part]).sum(axis=1)
-            totals = costs.sum(axis=1), np.bitwise_xor.reduce(keys, axis=1), room
             moves = bins.feature, self._cost, bins.is_own, self._hash_keys, self._radius
             margin = self._margins(part)[0]
-            _keep_best(part, first, *totals, margin, *moves, self._is_seen, best, scores)
+            _keep_best(
+                part, first, costs, hashes, room, margin, *moves, self._is_seen, best, scores
+            )
         band, place = np.nonzero(best[:, :, _POINT] != NONE)
         row, b, key = best[band, place].T
         points, self._is_seen[key % _HASH_SLOTS] = points[row], True

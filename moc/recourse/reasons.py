@@ -132,7 +132,7 @@ class ReasonFinder:
         return dict(zip(features.tolist(), map(_Gains, values, gains), strict=True))
 
     def _variations(self, features: Ints, donors: Ints) -> Request:
-        """The row with each feature from its donor: encoded, unless a cell has no code of its own."""
+        """The row with each feature from its donor: encoded, unless a cell has no exact code."""
         original, codes = self._problem.original, self._peers.rows[donors, features]
         if (codes >= original.schema.first_unknown[features]).any():
             return original.with_cells_of(self._peers.table, features, donors)

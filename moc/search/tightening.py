@@ -6,8 +6,8 @@ from moc.common.arrays import Floats, Ints, Mask
 from moc.common.rounding import last_digit
 from moc.search.archive import Archive
 
-# Each round is a call to the model. After the usual rounds, only the closest row is followed up.
-_ROUNDS, _ROUNDS_FOR_THE_CLOSEST = 2, 5
+# Each round is a call to the model, and follows up so many rows: all, the best, and the closest.
+_ROWS_PER_ROUND = (None, None, 4, 1, 1)
 _TRIALS = 6  # per line and round
 _TRIALS_FOR_THE_CLOSEST = 20  # more, because rows cost less than the rounds that they save
 _SHRINK_FACTOR = 0.8  # Five such cuts of a move span the gaps of a coarse search.
@@ -22,7 +22,7 @@ class Tightening:
         grid = self._space.grid
         self._anchor = np.clip(self._space.anchor, grid.low, grid.high)
         self._tried, self._tried_lines = archive.actions[:0], archive.strategy[:0]
-        self._round = 0
+        self._n_rows = iter(_ROWS_PER_ROUND)
 
     def trials(self, entries: Ints, most: int) -> Floats | None:
         """The next round's actions, each with one number moved back; None if the search is over.
@@ -30,11 +30,10 @@ class Tightening:
         The first entry must be the closest. It gets more trials and more rounds than the others.
         """
         archive, space = self._archive, self._space
-        self._round += 1
-        actions = archive.actions[entries[: None if self._round <= _ROUNDS else 1]]
+        actions = archive.actions[entries[: next(self._n_rows, 0)]]
         moved = (actions != space.x) & (actions != self._anchor) & space.original.schema.is_ordered
         place, features = np.nonzero(moved)
-        if not len(place) or self._round > _ROUNDS_FOR_THE_CLOSEST:
+        if not len(place):
             return None
         values, is_trial = self._values(entries[place], features, place == 0)
         sizes = is_trial.sum(axis=1)
