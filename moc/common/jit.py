@@ -19,12 +19,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class _Compiler(Compiler):
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
+    def compile_extra(self, *given: Any, **options: Any) -> Any:
         """Pause the garbage collector, which would take a tenth of the time. numba holds a lock."""
         was_on = gc.isenabled()
         gc.disable()
         try:
-            return super().compile_extra(function)
+            return super().compile_extra(*given, **options)
         finally:
             if was_on:
                 gc.enable()

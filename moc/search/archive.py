@@ -72,6 +72,7 @@ class Archive:
         self.unit_of_cost = problem.cost.unit(problem.space.grid)
         self.history: list[Progress] = []
         self.n_proposed, self.n_rejected, self.rejected = 0, 0, self.rows[:0]
+        self._last_front, self._volume = self.objectives[:0], 0.0
         self._index = RowIndex(len(problem.space.x))
 
     def candidates(self, actions: Floats) -> Candidates:
@@ -176,8 +177,9 @@ class Archive:
 
     def note_progress(self, evaluations: int) -> None:
         sizes = len(self.front), len(self.valid_front)
-        volume = hypervolume(self.objectives[self.front], self.reference)
-        self.history.append(Progress(evaluations, *sizes, self.closest_distance, volume))
+        if not np.array_equal(values := self.objectives[self.front], self._last_front):
+            self._last_front, self._volume = values, hypervolume(values, self.reference)
+        self.history.append(Progress(evaluations, *sizes, self.closest_distance, self._volume))
 
     def _record(self, entries: Ints, candidates: Candidates, scores: Scores) -> None:
         judged = self.problem.judge(candidates, scores)

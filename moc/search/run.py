@@ -105,14 +105,11 @@ class Run:
             first = self.archive.candidates(self.problem.space.grid.snap(self._first_actions))
             yield from self._score_all(iter([first]), calls_to_come=2)
         rng = np.random.default_rng(self.seed)
-        for n_done, kind in enumerate(self._solvers, 1):
-            solver, later = (
-                kind(self.problem, self.archive, self.budget, rng),
-                self._solvers[n_done:],
-            )
-            solver.may_leave_the_closest = any(
-                each.finds_the_closest(self.problem) for each in later
-            )
+        finders = [kind for kind in self._solvers if kind.finds_the_closest(self.problem)]
+        for kind in self._solvers:
+            finders = [later for later in finders if later is not kind]
+            solver = kind(self.problem, self.archive, self.budget, rng)
+            solver.may_leave_the_closest = bool(finders)
             yield from self._score_all(solver.propose(), calls_to_come=2)
             self.is_exhaustive, self.lower_bounds = solver.is_exhaustive, solver.lower_bounds
             self.tested_steps = solver.tested_steps
