@@ -75,6 +75,8 @@ def metered() -> Iterator[Usage]:
                     usage.rows += len(X)
                     usage.seconds += time.process_time() - start
 
+        # Otherwise moc would take it for a user's own method, and not read the model for advice.
+        counted.__module__ = Pipeline.__module__
         return patch.object(Pipeline, name, counted)
 
     _running.append(Usage())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moc.common.arrays import Floats, Ints, Mask
+from moc.common.arrays import Floats, Ints, Mask, row_sums
 from moc.common.jit import kernel
 from moc.data.original import Original
 
@@ -77,8 +77,8 @@ class Neighbors:
 
     def distance(self, rows: Floats, nearest: Ints) -> Floats:
         """Each row's mean Gower distance to its nearest rows."""
-        apart = sum(differences(rows, self.data[each], self._scale) for each in nearest.T)
-        return tidy(np.sum(apart, axis=1) / (self._k * len(self._x)))
+        each = (differences(rows, self.data.take(own, axis=0), self._scale) for own in nearest.T)
+        return tidy(sum(map(row_sums, each)) / (self._k * len(self._x)))
 
     def equals_nearest(self, rows: Floats, nearest: Ints) -> Mask:
         """Whether each row equals its nearest row of the data, up to the rounding of moves."""

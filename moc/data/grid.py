@@ -7,7 +7,7 @@ from copy import copy
 import numpy as np
 
 from moc.common import rounding
-from moc.common.arrays import FROM_MISSING, MISSING, Floats, Ints, Mask, SortedLists, evenly_spread
+from moc.common.arrays import FROM_MISSING, MISSING, Floats, Ints, Mask, SortedLists, changed_cells, evenly_spread
 from moc.common.rounding import last_digit
 from moc.data.bounds import Bounds
 
@@ -98,8 +98,7 @@ class Grid:
 
     def snap(self, proposed: Floats) -> Floats:
         """Move each cell to the nearest allowed value, which may be the original's."""
-        cells = (proposed != self.x).ravel().nonzero()[0]
-        j = cells % len(self.x)
+        cells, j = changed_cells(proposed, self.x)
         wanted, x = proposed.take(cells), self.x[j]
         blank = ~(np.abs(wanted) < FROM_MISSING)
         value = self.nearest_action(np.where(blank, self.low[j], wanted), j)
@@ -130,13 +129,18 @@ class Grid:
 
     def admits(self, rows: Floats) -> Mask:
         """Whether each final row lies within the limits, which a consequence may have left."""
-        inside = (rows >= self._floor) & (rows <= self._ceiling) & ~self.bounds.is_fixed
-        for j, allowed in self._listed.items():
-            inside[:, j] &= np.isin(rows[:, j], allowed)
+        cells, j = changed_cells(rows, self.x)
+        new = rows.take(cells)
+        inside = (new >= self._floor[j]) & (new <= self._ceiling[j]) & ~self.bounds.is_fixed[j]
+        for position, allowed in self._listed.items():
+            inside[j == position] &= np.isin(new[j == position], allowed)
         for codes in self._sentinel_table.T:
-            inside &= rows != codes
-        is_own = rows == self.x
-        return np.asarray(((is_own & self._keepable) | (inside & ~is_own)).all(axis=1))
+            inside &= new != codes[j]
+        is_admitted = np.ones(len(rows), dtype=bool)
+        is_admitted[cells[~inside] // len(self.x)] = False
+        for position in np.flatnonzero(~self._keepable):
+            is_admitted &= rows[:, position] != self.x[position]
+        return is_admitted
 
     def allows(self, values: Floats, features: Ints | int) -> Mask:
         """Whether each feature may be left at, or set to, its value."""

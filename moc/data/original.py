@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask
+from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask, changed_cells
 from moc.data.features import Feature
 from moc.data.schema import Schema
 from moc.data.tables import as_frame, assemble, values_of
@@ -83,8 +83,8 @@ class Original:
 
     def move_sizes(self, matrix: Floats) -> Floats:
         """The signed size of each move, and 1 for a change that has no direction."""
-        sizes = matrix - self.x
-        np.copyto(sizes, sizes != 0, where=~self.has_direction)
+        (cells, j), sizes = changed_cells(matrix, self.x), np.zeros(matrix.shape)
+        sizes.put(cells, np.where(self.has_direction[j], matrix.take(cells) - self.x[j], 1))
         return sizes
 
     def moves(self, matrix: Floats) -> Floats:

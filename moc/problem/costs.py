@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from moc.common.arrays import MISSING, Floats, Ints
+from moc.common.arrays import MISSING, Floats, Ints, changed_cells, row_sums
 from moc.common.checks import as_dict, non_negative, suggestion
 from moc.data.consequences import Consequences, Mechanism
 from moc.data.dataset import Dataset
@@ -49,7 +49,7 @@ class Cost(ABC):
         return self.of_moves(np.arange(actions.shape[1]), actions)
 
     def distance(self, actions: Floats) -> Floats:
-        return tidy(self.of_cells(actions).sum(axis=1))
+        return tidy(row_sums(self.of_cells(actions)))
 
     def unit(self, grid: Grid) -> float:
         """The size of a very large distance. A search scales its own constants by it."""
@@ -98,8 +98,8 @@ class EffortCost(Cost):
         return cost
 
     def of_cells(self, actions: Floats) -> Floats:
-        cells, cost = np.flatnonzero(actions != self._x), np.zeros(actions.shape)
-        cost.put(cells, self._of_changes(cells % len(self._x), actions.take(cells)))
+        (cells, j), cost = changed_cells(actions, self._x), np.zeros(actions.shape)
+        cost.put(cells, self._of_changes(j, actions.take(cells)))
         return cost
 
     def _of_changes(self, j: Ints, new: Floats) -> Floats:

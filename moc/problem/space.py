@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from moc.common import rounding
-from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask
+from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask, changed_cells
 from moc.common.numerals import without_noise
 from moc.data.consequences import Consequences
 from moc.data.dataset import Dataset
@@ -131,8 +131,9 @@ class Space:
         """
         scale = self.original.scale
         scale = np.where(scale < 1 / TINY, scale, 1)  # A constant column has no range to scale by.
-        moved = (actions != self.x) & self.original.schema.is_ordered
-        return tidy((np.where(moved, abs(actions - self.anchor), 0) * scale).sum(axis=1))
+        cells, j = changed_cells(actions, self.x)
+        moves = abs(actions.take(cells) - self.anchor[j]) * (scale * self.original.schema.is_ordered)[j]
+        return tidy(np.bincount(cells // len(self.x), moves, len(actions)))
 
     @cached_property
     def anchor(self) -> Floats:

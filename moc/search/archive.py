@@ -111,7 +111,7 @@ class Archive:
 
     def in_order(self, entries: Ints) -> Ints:
         """Sorted as results are: by gap, distance and changes, and then the smaller move first."""
-        gap, distance, n_changes, *others = self.objectives[entries].T
+        gap, distance, n_changes, *others = self.objectives.take(entries, axis=0).T.copy()
         return entries[np.lexsort([gap, distance, n_changes, self.extent[entries], *others][::-1])]
 
     @property
@@ -190,5 +190,5 @@ class Archive:
 
     def _find_front(self, entries: Ints) -> None:
         if len(entries):
-            entries = entries[moocore.is_nondominated(self.objectives[entries], keep_weakly=True)]
+            entries = entries[moocore.is_nondominated(self.objectives.take(entries, axis=0), keep_weakly=True)]
         self.front = entries

@@ -186,8 +186,8 @@ def _in_step(searches: Sequence[tuple[Problem, Steps[T]]]) -> list[T | Exception
     )
     outcomes: dict[int, T | Exception] = {}
     replies: dict[int, Any] = dict.fromkeys(range(len(searches)))
+    calls: dict[tuple[Any, type], dict[int, Any]] = defaultdict(dict)
     while replies:
-        calls: dict[tuple[Any, type], dict[int, Any]] = defaultdict(dict)
         for i, reply in replies.items():
             problem, steps = searches[i]
             try:
@@ -198,20 +198,22 @@ def _in_step(searches: Sequence[tuple[Problem, Steps[T]]]) -> list[T | Exception
                 outcomes[i] = finished.value
             except Exception as error:
                 outcomes[i] = error
-        replies = {}
-        for (asked, kind), requests in calls.items():
-            parts, sizes = list(requests.values()), [len(rows) for rows in requests.values()]
-            owners = np.repeat(list(requests), sizes)
-            if kind is Rating:
-                answers = _rate(parts, decoder, owners)
-            elif kind is pd.DataFrame:
-                answers = predictor.score_parts(
-                    asked, pd.concat(parts, ignore_index=True), sizes, False
-                )
+        if not calls:
+            break
+        # Searches that are about to end wait for the others, so that they share their last call.
+        asked, kind = max(calls, key=lambda call: (call[1] is not Final, len(calls[call])))
+        requests = calls.pop((asked, kind))
+        parts, sizes = list(requests.values()), [len(rows) for rows in requests.values()]
+        owners = np.repeat(list(requests), sizes)
+        if kind is Rating:
+            answers = _rate(parts, decoder, owners)
+        else:
+            if kind is pd.DataFrame:
+                table = pd.concat(parts, ignore_index=True)
             else:
                 table = decoder.decode(np.asarray(np.vstack(parts)), owners)
-                answers = predictor.score_parts(asked, table, sizes, kind is Final)
-            replies |= zip(requests, answers, strict=True)
+            answers = predictor.score_parts(asked, table, sizes, kind is Final)
+        replies = dict(zip(requests, answers, strict=True))
     return [outcomes[i] for i in range(len(searches))]
 
 

@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 from scipy.special import expit
 
-from moc.common.arrays import TINY, Floats, Ints
+from moc.common.arrays import TINY, Floats, Ints, row_sums
 from moc.problem.objectives import DATA_DISTANCE, DISTANCE, N_CHANGES
 from moc.problem.problem import Candidates
 from moc.search.nsga2.state import SearchState
@@ -65,7 +65,7 @@ def lead_over(front: Floats, points: Floats) -> Floats:
     lead = np.ones(len(points))
     # An objective that awaits the model is NaN, and could turn out better than any rival's.
     if len(front) and not np.isnan(points[:, DATA_DISTANCE:]).any():
-        spans = np.ptp(np.vstack([front, points]), axis=0)
+        spans = np.ptp(np.hstack([front.T, points.T]), axis=1)
         scale = (spans[DISTANCE] or 1) / np.where(spans > 0, spans, 1)
         for part in np.array_split(np.arange(len(points)), 1 + len(points) * len(front) // _PAIRS):
             own, rivals = points[part].T.copy(), front.T[:, :, None]
@@ -81,5 +81,5 @@ def _chance_of_being_valid(state: SearchState, actions: Floats, parents: Ints) -
     if np.isinf(state.closest_distance) or not state.has_scores:
         return np.ones(len(actions))
     change = state.curves.effects(actions) - state.effects_of(parents)
-    doubt = (_DOUBT * abs(change).sum(axis=1)).clip(TINY)
-    return _LEAST_CHANCE + expit((state.surplus[parents] + change.sum(axis=1)) / doubt)
+    doubt = (_DOUBT * row_sums(abs(change))).clip(TINY)
+    return _LEAST_CHANCE + expit((state.surplus[parents] + row_sums(change)) / doubt)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask
+from moc.common.arrays import MISSING, TINY, Floats, Ints, Mask, row_sums
 from moc.problem.objectives import DISTANCE
 from moc.search.archive import ORIGINAL, Archive
 from moc.search.nsga2.curves import IceCurves
@@ -84,7 +84,7 @@ class SearchState:
         best = np.maximum.accumulate(progress)
         # Until there is an answer, ties are kept, so that a flat region is explored all over.
         ties = (progress == best) & (np.isinf(self.closest_distance) | archive.is_valid[entries])
-        return entries[(np.diff(best, prepend=-np.inf) > 0) | ties][::-1]
+        return entries[(best > np.append(-np.inf, best[:-1])) | ties][::-1]
 
     def strategies(self, entries: Ints) -> Ints:
         """Those of ``best_strategies`` that are among the entries, best first."""
@@ -106,7 +106,7 @@ class SearchState:
         that are built from scratch, most are.
         """
         rng, n, effects = self.rng, len(children), self.curves.effects(children)
-        surplus = self.surplus[parents] + (effects - self.effects_of(parents)).sum(axis=1)
+        surplus = self.surplus[parents] + row_sums(effects - self.effects_of(parents))
         need = self.shortfall * self.log_uniform(*_OVERSHOOT, n) - surplus
         favour = _MOST_FAVOUR * rng.random((n, 1)) * rng.random(children.shape) ** 2
         typical_cost = min(self.closest_distance, self.archive.unit_of_cost / len(self.x))

@@ -52,9 +52,9 @@ def best_first(objectives: Floats, is_on_front: Mask, n_survive: int) -> Ints:
 
 def _crowding_within(groups: Floats, values: Floats) -> Floats:
     """The crowding distance of each row among those of its group. A group's extremes get more."""
-    spans = np.ptp(values, axis=0)
+    spans = np.ptp(values.T.copy(), axis=1)
     if not (scaled := values[:, spans > 0] / spans[spans > 0]).size:
         return np.zeros(len(values))
     # With the groups set far apart on every axis, one call serves them all.
-    offsets = np.unique(groups, return_inverse=True)[1] * 4 * values.shape[1]
+    offsets = groups * 4 * values.shape[1]
     return calc_crowding_distance(scaled + offsets[:, None])
