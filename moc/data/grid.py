@@ -7,7 +7,16 @@ from copy import copy
 import numpy as np
 
 from moc.common import rounding
-from moc.common.arrays import FROM_MISSING, MISSING, Floats, Ints, Mask, SortedLists, changed_cells, evenly_spread
+from moc.common.arrays import (
+    FROM_MISSING,
+    MISSING,
+    Floats,
+    Ints,
+    Mask,
+    SortedLists,
+    changed_cells,
+    evenly_spread,
+)
 from moc.common.rounding import last_digit
 from moc.data.bounds import Bounds
 

@@ -132,7 +132,9 @@ class Space:
         scale = self.original.scale
         scale = np.where(scale < 1 / TINY, scale, 1)  # A constant column has no range to scale by.
         cells, j = changed_cells(actions, self.x)
-        moves = abs(actions.take(cells) - self.anchor[j]) * (scale * self.original.schema.is_ordered)[j]
+        moves = (
+            abs(actions.take(cells) - self.anchor[j]) * (scale * self.original.schema.is_ordered)[j]
+        )
         return tidy(np.bincount(cells // len(self.x), moves, len(actions)))
 
     @cached_property

@@ -72,7 +72,9 @@ class Finish:
         if not np.array_equal(entries, self._not_redundant):
             archive, earlier = self._archive, self._closest_cached
             # A row that was beaten stays beaten, unless its strategy has lost its closest row.
-            is_beaten = archive.among(entries, self._not_redundant) & ~archive.among(entries, earlier)
+            is_beaten = archive.among(entries, self._not_redundant) & ~archive.among(
+                entries, earlier
+            )
             if len(lost := earlier[~archive.among(earlier, entries)]):
                 is_beaten &= (archive.strategy[entries] != archive.strategy[lost, None]).all(axis=0)
             self._not_redundant = entries

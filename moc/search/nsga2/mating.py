@@ -56,7 +56,8 @@ def mate(state: SearchState, population: Ints, n: int) -> Candidates:
 
 def _breed(state: SearchState, population: Ints, places: int) -> tuple[Floats, Ints, Ints]:
     """The children's repaired actions, with each one's first parent and its aim."""
-    first, second = _neighbors_on_the_front(state, population, int(CROSSOVER_RATE * places))
+    n_blends = int(CROSSOVER_RATE * places) * state.seeks_the_front
+    first, second = _neighbors_on_the_front(state, population, n_blends)
     parents, aims = _select_parents(state, population, places)
     children = np.vstack([operators.blend(state, first, second), _mutate(state, parents)])
     all_parents = np.concatenate([first, *parents.values()])
@@ -76,9 +77,11 @@ def _select_parents(
     state: SearchState, population: Ints, places: int
 ) -> tuple[dict[Mutation, Ints], Ints]:
     """Each mutation's parents, by tournament; and in the same order, the aim of each child."""
-    pools = {Aim.STRATEGY: state.strategies(population)[:BRED_STRATEGIES], Aim.FRONT: population}
+    pools = {Aim.STRATEGY: state.strategies(population)[:BRED_STRATEGIES]}
+    if state.seeks_the_front:
+        pools[Aim.FRONT] = population
     has_settled = state.has_scores and closest_has_settled(state.archive.history)
-    if state.seeks_the_closest and not has_settled:
+    if state.seeks_the_closest and not (has_settled and state.seeks_the_front):
         pools[Aim.CLOSEST] = state.closest(population)
     if state.problem.n_obj > len(STANDARD_OBJECTIVES):
         pools[Aim.OBJECTIVE] = _best_in_further_objectives(state.archive, population)

@@ -29,6 +29,8 @@ class SearchState:
         False while the model has given no more than two different scores, as with labels alone.
     curves
         What each feature does to the surplus by itself.
+    seeks_the_front
+        False while the front has stalled, and the search only waits for a closer answer.
     closest_per_strategy, best_strategies
         The closest valid entry of every strategy, and of those most worth working on.
     """
@@ -50,7 +52,7 @@ class SearchState:
         self._single_moves: Ints = np.empty(0, dtype=np.intp)
         self.closest_per_strategy: Ints = self._single_moves
         self._n_seen, self._n_strategies = 1, n_strategies
-        self._may_leave_the_closest = may_leave_the_closest
+        self._may_leave_the_closest, self.seeks_the_front = may_leave_the_closest, True
 
     @property
     def seeks_the_closest(self) -> bool:

@@ -10,7 +10,7 @@ from moc.search.archive import Progress
 from moc.search.nsga2.state import SearchState
 
 # Generations to wait. A search is hard if the model gives labels alone or a local search joins in.
-_PATIENCE, _PATIENCE_FOR_THE_CLOSEST, _PATIENCE_IF_HARD = 1, 2, 3
+_PATIENCE, _PATIENCE_FOR_THE_CLOSEST, _PATIENCE_IF_HARD = 1, 3, 3
 _SHARE_OF_THE_BUDGET = (
     1 / 16
 )  # It waits at least for this, so a larger budget gives a fuller front.
@@ -32,28 +32,38 @@ class EarlyStopping:
         self._bests: list[Floats] = []
 
     def should_stop(self) -> bool:
-        """It must be asked once in each generation."""
+        """It must be asked once in each generation. It also says what the next is bred for."""
+        archive, history, state = self._archive, self._archive.history, self._state
         # The hypervolume covers only the standard objectives, so each other one is watched itself.
-        others = self._archive.objectives[self._archive.valid_front, len(STANDARD_OBJECTIVES) :]
+        others = archive.objectives[archive.valid_front, len(STANDARD_OBJECTIVES) :]
         self._bests.append(others.min(axis=0, initial=np.inf))
-        history, state = self._archive.history, self._state
         is_hard = self._has_local_search or not state.has_scores
         usual = _PATIENCE_IF_HARD if is_hard else _PATIENCE
         wait = max(usual, self._least_patience, int(_LATEST * len(history)))
-        wait_for_closest = max(wait, _PATIENCE_FOR_THE_CLOSEST) * state.seeks_the_closest
         # Without an answer there is nothing else to spend the budget on.
-        if len(history) <= max(wait, wait_for_closest, _FEWEST - 1) or not history[-1].n_valid:
-            return False
-        now, box = history[-1], float(np.prod(self._archive.reference))
+        front_is_done = bool(history[-1].n_valid) and self._front_has_stalled(wait)
+        state.seeks_the_front = is_hard or not front_is_done
+        if not (front_is_done and state.seeks_the_closest):
+            return front_is_done
+        wait = max(wait, _PATIENCE_FOR_THE_CLOSEST)
+        return _generations_without_a_closer_answer(history) >= wait
+
+    def _front_has_stalled(self, wait: int) -> bool:
+        """Whether so many of the latest generations brought next to nothing."""
+        history, box = self._archive.history, float(np.prod(self._archive.reference))
         return (
-            now.closest_distance >= history[-1 - wait_for_closest].closest_distance * (1 - _BETTER)
-            and now.hypervolume - history[-1 - wait].hypervolume <= _FULLER * box
+            len(history) >= max(wait + 1, _FEWEST)
+            and history[-1].hypervolume - history[-1 - wait].hypervolume <= _FULLER * box
             and np.allclose(self._bests[-1], self._bests[-1 - wait :][0], _BETTER, atol=0)
         )
 
 
 def closest_has_settled(history: Sequence[Progress]) -> bool:
     """Whether the next generation is better spent on the rest of the front."""
+    idle = _generations_without_a_closer_answer(history)
+    return bool(history[-1].n_valid) and idle >= 2 and idle % _REVISIT != 1
+
+
+def _generations_without_a_closer_answer(history: Sequence[Progress]) -> int:
     closest = history[-1].closest_distance
-    idle = sum(closest >= then.closest_distance * (1 - _BETTER) for then in history[:-1])
-    return bool(np.isfinite(closest)) and idle >= 2 and idle % _REVISIT != 1
+    return sum(closest >= then.closest_distance * (1 - _BETTER) for then in history[:-1])
