@@ -7,7 +7,11 @@ import pandas as pd
 import pytest
 from scipy.stats import percentileofscore
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+)
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -68,6 +72,18 @@ def test_a_second_strategy_is_tight_in_both_its_numbers(seed):
     explainer = moc.Explainer(lambda d: np.maximum(d.a, np.minimum(d.b, d.c)), DATA[list("abc")])
     front = explainer.explain(dict.fromkeys("abc", 50), moc.Value(at_least=60), random_state=seed)
     assert front.strategies().rows.to_numpy().tolist() == [[60, 50, 50], [50, 60, 60]]
+
+
+def test_the_closest_row_for_a_probability_among_three_classes_is_still_sought():
+    grades = pd.cut(DATA.a + DATA.b + DATA.c, [-1, 120, 180, 300], labels=False)
+    data = DATA[list("abc")] // 3
+    model = RandomForestClassifier(20, min_samples_leaf=8, random_state=0).fit(data, grades)
+    every = pd.MultiIndex.from_product([range(34)] * 3, names=list("abc")).to_frame(index=False)
+    valid = every[model.predict_proba(every)[:, 1] >= 0.7]
+    rows = data[model.predict_proba(data)[:, 1] < 0.3][:12]
+    found = moc.Explainer(model, data).explain_many(rows, moc.Probability(1, at_least=0.7))
+    least = [abs(valid - row).sum(axis=1).min() / 99 for _, row in rows.iterrows()]
+    assert (found.summary().distance / least).mean() < 1.05
 
 
 def test_a_wide_table_is_read_a_few_rows_at_a_time(monkeypatch):

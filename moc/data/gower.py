@@ -1,6 +1,6 @@
 """Gower distance between encoded rows, and to the nearest rows of the data."""
 
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +78,7 @@ class Neighbors:
     def distance(self, rows: Floats, nearest: Ints) -> Floats:
         """Each row's mean Gower distance to its nearest rows."""
         each = (differences(rows, self.data.take(own, axis=0), self._scale) for own in nearest.T)
-        return tidy(sum(map(row_sums, each)) / (self._k * len(self._x)))
+        return tidy(row_sums(reduce(np.add, each)) / (self._k * len(self._x)))
 
     def equals_nearest(self, rows: Floats, nearest: Ints) -> Mask:
         """Whether each row equals its nearest row of the data, up to the rounding of moves."""

@@ -147,7 +147,7 @@ class Grid:
             inside &= new != codes[j]
         is_admitted = np.ones(len(rows), dtype=bool)
         is_admitted[cells[~inside] // len(self.x)] = False
-        for position in np.flatnonzero(~self._keepable):
+        for position in np.flatnonzero(~self._keepable).tolist():
             is_admitted &= rows[:, position] != self.x[position]
         return is_admitted
 

@@ -17,6 +17,7 @@ from moc.models.compiled.split_sides import NONE
 from moc.models.parsing.links import ScoreInequality, UnreadableError
 from moc.problem.objectives import N_CHANGES
 from moc.problem.problem import Candidates, Problem
+from moc.problem.targets import Probability
 from moc.search.solver import Solver
 
 _PROPOSALS = 8  # Several rows are proposed, since a constraint may reject the closest.
@@ -41,8 +42,13 @@ class BeamSearch(Solver):
 
     @classmethod
     def finds_the_closest(cls, problem: Problem) -> bool:
-        """The beam knows no joint constraint, so one may reject all that it finds."""
-        return not problem.space.joint_constraints and bool(_inequalities_on_trees(problem))
+        """It knows no joint constraint, and only relaxes a probability among several classes."""
+        has_several = any(len(model.classes or ()) > 2 for model in problem.predictor.models)
+        if problem.space.joint_constraints or (
+            has_several and isinstance(problem.target, Probability)
+        ):
+            return False
+        return bool(_inequalities_on_trees(problem))
 
     def propose(self) -> Iterator[Candidates]:
         space, budget, compiled = self.problem.space, self.budget, self.problem.compiled

@@ -131,11 +131,9 @@ class Space:
         """
         scale = self.original.scale
         scale = np.where(scale < 1 / TINY, scale, 1)  # A constant column has no range to scale by.
-        cells, j = changed_cells(actions, self.x)
-        moves = (
-            abs(actions.take(cells) - self.anchor[j]) * (scale * self.original.schema.is_ordered)[j]
-        )
-        return tidy(np.bincount(cells // len(self.x), moves, len(actions)))
+        scale, (cells, j) = scale * self.original.schema.is_ordered, changed_cells(actions, self.x)
+        moves = abs(actions.take(cells) - self.anchor[j]) * scale[j]
+        return tidy(np.bincount(cells // len(self.x), moves, len(actions)).astype(float))
 
     @cached_property
     def anchor(self) -> Floats:

@@ -136,9 +136,9 @@ class ReasonFinder:
         original, codes = self._problem.original, self._peers.rows[donors, features]
         if (codes >= original.schema.first_unknown[features]).any():
             return original.with_cells_of(self._peers.table, features, donors)
-        return np.where(
-            features[:, None] == np.arange(self._n_features), codes[:, None], original.x
-        )
+        rows = np.tile(original.x, (len(codes), 1))
+        rows[np.arange(len(codes)), features] = codes
+        return rows
 
     def _responsiveness(self, features: list[int]) -> Steps[list["Responsiveness"]]:
         each = [Responsiveness(self._problem.space, j) for j in features]

@@ -190,7 +190,5 @@ class Archive:
 
     def _find_front(self, entries: Ints) -> None:
         if len(entries):
-            entries = entries[
-                moocore.is_nondominated(self.objectives.take(entries, axis=0), keep_weakly=True)
-            ]
+            entries = entries[moocore.is_nondominated(self.objectives[entries], keep_weakly=True)]
         self.front = entries

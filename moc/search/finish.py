@@ -70,17 +70,18 @@ class Finish:
         valid = self._archive.valid
         entries = valid[self._state[valid] != _REDUNDANT]
         if not np.array_equal(entries, self._not_redundant):
-            archive, earlier = self._archive, self._closest_cached
-            # A row that was beaten stays beaten, unless its strategy has lost its closest row.
-            is_beaten = archive.among(entries, self._not_redundant) & ~archive.among(
-                entries, earlier
-            )
-            if len(lost := earlier[~archive.among(earlier, entries)]):
-                is_beaten &= (archive.strategy[entries] != archive.strategy[lost, None]).all(axis=0)
+            self._closest_cached = closest_per_strategy(self._archive, self._unbeaten(entries))
             self._not_redundant = entries
-            self._closest_cached = closest_per_strategy(archive, entries[~is_beaten])
             self._best_cached = entries[:0]
         return self._closest_cached
+
+    def _unbeaten(self, entries: Ints) -> Ints:
+        """A row that was beaten stays beaten, unless its strategy has lost its closest row."""
+        archive, closest = self._archive, self._closest_cached
+        is_open = archive.among(entries, closest) | ~archive.among(entries, self._not_redundant)
+        if len(lost := closest[~archive.among(closest, entries)]):
+            is_open |= np.isin(archive.strategy[entries], archive.strategy[lost], kind="sort")
+        return entries[is_open]
 
     def _best(self, n: int) -> Ints:
         """The best few strategies are the first of any more, so the longest list is cached."""

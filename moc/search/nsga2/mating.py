@@ -90,10 +90,9 @@ def _select_parents(
     for aim, pool in pools.items():
         pool = pool if len(pool) else population
         for mutation, rate in RATES[aim].items():
-            # The least of k uniform draws is distributed as 1 less the k-th root of one draw.
-            shares = 1 - (1 - state.rng.random(round(rate * places))) ** (
-                1 / _TOURNAMENT_SIZES[aim]
-            )
+            draws = state.rng.random(round(rate * places))
+            # A tournament of k is won by the least of k uniform draws, which is distributed so.
+            shares = 1 - (1 - draws) ** (1 / _TOURNAMENT_SIZES[aim])
             parents[mutation].append(pool[(shares * len(pool)).astype(np.intp)])
             aims[mutation].append(np.full(len(shares), aim.value))
     joined = {mutation: np.concatenate(each) for mutation, each in parents.items()}

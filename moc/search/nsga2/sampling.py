@@ -95,9 +95,9 @@ def _curve_points(space: Space, j: int, near: Floats, rng: np.random.Generator) 
     low, high, own = grid.low[j], grid.high[j], space.start[j]
     if not space.original.schema.is_ordered[j]:
         levels = rng.permutation(grid.new_values(j))
-        return levels[np.argsort(~(levels[:, None] == near).any(axis=1), kind="stable")][
-            :_MOST_LEVELS
-        ]
+        nearby = set(near.tolist())
+        is_far = [level not in nearby for level in levels.tolist()]
+        return levels[np.argsort(is_far, kind="stable")[:_MOST_LEVELS]]
     if grid.count(j) <= 2 * len(_CURVE):
         values = grid.new_values(j)
         return np.concatenate([values[-1:], values[:-1]])
