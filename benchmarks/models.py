@@ -64,7 +64,6 @@ def metered() -> Iterator[Usage]:
     def counting(name: str) -> Any:
         method = vars(Pipeline)[name]
 
-        @available_if(lambda pipeline: method.__get__(pipeline, Pipeline))
         def counted(pipeline: Pipeline, X: Any, **options: Any) -> Any:
             start = time.process_time()
             try:
@@ -77,7 +76,8 @@ def metered() -> Iterator[Usage]:
 
         # Otherwise moc would take it for a user's own method, and not read the model for advice.
         counted.__module__ = Pipeline.__module__
-        return patch.object(Pipeline, name, counted)
+        if_it_has_one = available_if(lambda pipeline: method.__get__(pipeline, Pipeline))
+        return patch.object(Pipeline, name, if_it_has_one(counted))
 
     _running.append(Usage())
     try:

@@ -13,6 +13,7 @@ import pytest
 from benchmarks import intervals, methods, packages, scorer, tables
 from benchmarks.__main__ import SUITES, main
 from benchmarks.methods.entrants import enter
+from benchmarks.models import metered
 from benchmarks.options import Options
 from benchmarks.suites import speed
 from benchmarks.tasks import make_task
@@ -286,3 +287,12 @@ def test_sets_are_counted_if_they_contain_no_other():
         sets = {frozenset(np.flatnonzero(each)) for each in changed}
         assert scorer.count_sets(changed) == sum(not any(b < a for b in sets) for a in sets)
     assert scorer.count_sets(changed[:0]) == 0
+
+
+def test_the_meter_leaves_a_model_readable_for_advice():
+    data = pd.DataFrame(np.random.default_rng(0).integers(0, 50, (300, 2)), columns=list("ab"))
+    task = make_task(tables.Table("sums", data, data.a + data.b > 60), "linear", 1)
+    with metered() as usage:
+        advice = task.explainer.advise(task.rows, task.target)
+    assert advice.front.was_read
+    assert usage.calls > 0

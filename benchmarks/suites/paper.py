@@ -49,7 +49,9 @@ def _run(folder: Path, kind: str, n_rows: int) -> Records:
     model = _rebuild(folder, kind, data)
     published = pd.read_csv(folder / "moc" / f"cf-moc-{kind}.csv").query("method == 'mocmod'")
 
-    explainer = moc.Explainer(model, data, steps=dict.fromkeys(data.select_dtypes("number"), 0))
+    # The paper takes every number as continuous, and a glucose of 0 as a value like any other.
+    steps = dict.fromkeys(data.select_dtypes("number"), 0)
+    explainer = moc.Explainer(model, data, steps=steps, sentinels=[])
     search = moc.Search(max_evaluations=3520 + 20 * data.shape[1])
     records = []
     for row_id in ids[:n_rows]:
