@@ -120,3 +120,13 @@ def test_compiling_leaves_the_garbage_collector_as_it_was(is_on):
         assert gc.isenabled() == is_on
     finally:
         gc.enable()
+
+
+def test_a_strategy_that_turns_up_late_is_tightened_too():
+    X, y = moc.datasets.load_credit()
+    model = HistGradientBoostingClassifier(max_depth=3).fit(X[:4000], y[:4000])
+    rules = moc.Constraints(only=["Amount", "Time", "Job", "Income", "Expenses"], max_changes=3)
+    picks = moc.Explainer(model, X[:4000]).explain(X.loc[4101], "good", constraints=rules).select(3)
+    every = X.loc[[4101] * 800].assign(Amount=np.arange(100, 900))
+    alone = picks.rows.Amount[picks.objectives.n_changes == 1]
+    assert alone.min() == every.Amount[model.predict(every) == "good"].max()

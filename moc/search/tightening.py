@@ -1,13 +1,16 @@
 """A line search that moves each number of a row back as far as the target allows."""
 
+from collections import Counter
+
 import numpy as np
 
 from moc.common.arrays import Floats, Ints, Mask
 from moc.common.rounding import last_digit
 from moc.search.archive import Archive
 
-# Each round is a call to the model, and follows up so many rows: all, the best, and the closest.
-_ROWS_PER_ROUND = (None, None, 4, 1, 1)
+_ROUNDS, _ROUNDS_FOR_ALL = 6, 2  # Each is a call to the model.
+# The best strategies take part in so many rounds, however late they turn up. The closest is first.
+_TURNS_OF_THE_BEST = (5, 3, 3, 3)
 _TRIALS = 6  # per line and round
 _TRIALS_FOR_THE_CLOSEST = 20  # more, because rows cost less than the rounds that they save
 _SHRINK_FACTOR = 0.8  # Five such cuts of a move span the gaps of a coarse search.
@@ -22,7 +25,7 @@ class Tightening:
         grid = self._space.grid
         self._anchor = np.clip(self._space.anchor, grid.low, grid.high)
         self._tried, self._tried_lines = archive.actions[:0], archive.strategy[:0]
-        self._n_rows = iter(_ROWS_PER_ROUND)
+        self._round, self._turns = 0, Counter[int]()
 
     def trials(self, entries: Ints, most: int) -> Floats | None:
         """The next round's actions, each with one number moved back; None if the search is over.
@@ -30,9 +33,9 @@ class Tightening:
         The first entry must be the closest. It gets more trials and more rounds than the others.
         """
         archive, space = self._archive, self._space
-        actions = archive.actions[entries[: next(self._n_rows, 0)]]
+        actions = archive.actions[entries]
         moved = (actions != space.x) & (actions != self._anchor) & space.original.schema.is_ordered
-        place, features = np.nonzero(moved)
+        place, features = np.nonzero(moved & self._take_turns(entries)[:, None])
         if not len(place):
             return None
         values, is_trial = self._values(entries[place], features, place == 0)
@@ -48,6 +51,16 @@ class Tightening:
         self._tried = np.vstack([self._tried, actions])
         self._tried_lines = np.append(self._tried_lines, archive.strategy[owner] + feature)
         return actions[space.extent(actions) < archive.extent[owner]]
+
+    def _take_turns(self, entries: Ints) -> Mask:
+        """Start a round, and say which of the entries take part in it."""
+        self._round += 1
+        takes_part = np.full(len(entries), self._round <= _ROUNDS_FOR_ALL)
+        best = self._archive.strategy[entries[: len(_TURNS_OF_THE_BEST)]].tolist()
+        for place, strategy in enumerate(best if self._round <= _ROUNDS else ()):
+            self._turns[strategy] += 1
+            takes_part[place] = self._turns[strategy] <= _TURNS_OF_THE_BEST[place]
+        return takes_part
 
     def _values(self, entries: Ints, j: Ints, is_closest: Mask) -> tuple[Floats, Mask]:
         """A row of values for each line, and which of them to try."""
