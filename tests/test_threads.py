@@ -27,6 +27,10 @@ DATA = pd.DataFrame(np.random.default_rng(0).uniform(0, 9, (80, 3)).round(1), co
 ROWS, TARGET = DATA[DATA.a + DATA.b < 8][:3], moc.Value(at_least=12)
 ROW, SEARCH = ROWS[:1], moc.Search(max_evaluations=300)
 POOLS = ThreadpoolController()
+# Some packages bring an OpenBLAS that was built without threads, and so always reports one.
+POOLS.lib_controllers = [
+    pool for pool in POOLS.lib_controllers if getattr(pool, "threading_layer", None) != "disabled"
+]
 OWN = 3
 
 
