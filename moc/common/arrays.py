@@ -20,6 +20,8 @@ Gower's capped difference treat "missing" as one more value, with no special cas
 """
 FROM_MISSING = 1e120
 """Whatever is larger is missing, or was computed from a missing value."""
+ABOVE_ALL = np.finfo(float).max
+"""At the end of each of some ``SortedLists``, it makes every search end in its own list."""
 TINY = 1e-100
 """Stands in for 0 under a division or a logarithm."""
 

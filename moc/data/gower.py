@@ -29,7 +29,7 @@ def differences(a: Floats, b: Floats, scale: Floats) -> Floats:
 
 def tidy(distances: Floats) -> Floats:
     """Drop the last bits, so that distances which are equal on paper tie here too."""
-    return np.rint(distances * 10.0**_DECIMALS) / 10.0**_DECIMALS
+    return np.round(distances, _DECIMALS)
 
 
 class _SortedData(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from moc.common.arrays import Floats, Ints, Mask, SortedLists
+from moc.common.arrays import ABOVE_ALL, Floats, Ints, Mask, SortedLists
 from moc.data.schema import Schema
 
 FEW_NUMBERS = 30  # A number with no more values than this may be a code for levels.
@@ -13,7 +13,6 @@ _LEAST_EXPECTED_ROWS = 12
 # One level determines another if all its rows agree, and the chance of that is below this.
 _COINCIDENCE = 1e-6
 _TIED = 0.9  # If one feature determines another in this share of the rows, the two move as one.
-_ANY_OTHER = np.finfo(float).max
 
 
 class Pairs:
@@ -34,7 +33,7 @@ class Pairs:
                 levels[j] = np.sort(values[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])
         self._features = np.array(list(levels), dtype=np.intp)
         # Each feature has one more id, for any other level.
-        self._levels = SortedLists([np.append(each, _ANY_OTHER) for each in levels.values()])
+        self._levels = SortedLists([np.append(each, ABOVE_ALL) for each in levels.values()])
         self._starts = self._levels.starts
         self._ruled_out: Ints = np.empty(0, dtype=np.int64)
         self._is_in_a_pair = np.zeros(self._starts[-1], dtype=bool)

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from moc.common.arrays import MISSING, Floats, Ints, SortedLists
+from moc.common.arrays import ABOVE_ALL, MISSING, Floats, Ints, SortedLists
 
 # With fewer rows, most values lie between those of the data, so the percentiles are interpolated.
 _FEW_ROWS = 50
 _INTERPOLATED = np.linspace(0, 1, 501)
 _TAILS = (0.02, 0.98)  # Beyond these percentiles, the data says little.
-_ABOVE_ALL = np.finfo(float).max
 
 
 class Percentiles:
@@ -31,8 +30,7 @@ class Percentiles:
         self._sizes = np.array([len(column) for column in columns])
         self._starts = np.cumsum(self._sizes) - self._sizes
         self._values = np.concatenate(columns)
-        # Each list ends with a value above all others, so that every search ends in its own list.
-        distinct = [np.append(np.unique(column), _ABOVE_ALL) for column in columns]
+        distinct = [np.append(np.unique(column), ABOVE_ALL) for column in columns]
         self._distinct = SortedLists(distinct)
         self._share_below = np.concatenate(
             [c.searchsorted(values) / len(c) for c, values in zip(columns, distinct, strict=True)]

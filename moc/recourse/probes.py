@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moc.common.arrays import Floats, Ints, Mask
+from moc.common.arrays import Floats, Ints, Mask, changed_cells
 from moc.models.scores import Scores
 from moc.problem.problem import Problem
 from moc.problem.space import Space
@@ -67,7 +67,8 @@ class ProbeTest:
         overshot = _balanced(space, space.grid.snap(overshot.reshape(-1, len(x))))
         owners_of_undone, undone = space.undo_singly(plans)
         if self._cost.is_users:  # A change that lowers the cost is not idle.
-            saves = self._cost.of_moves(*_changed_cells(plans, x)) < 0
+            cells, features = changed_cells(plans, x)  # in the order of ``undo_singly``
+            saves = self._cost.of_moves(features, plans.take(cells)) < 0
             owners_of_undone, undone = owners_of_undone[~saves], undone[~saves]
 
         parts = [plans, overshot, undone]  # in the order of _ITSELF, _OVERSHOT, _UNDONE
@@ -77,11 +78,6 @@ class ProbeTest:
         kept = space.admits(rows) | (kinds == _ITSELF)
         owned_by = np.concatenate([*owners, owners_of_undone])
         return Probes(rows[kept], owned_by[kept], kinds[kept], len(plans))
-
-
-def _changed_cells(plans: Floats, x: Floats) -> tuple[Ints, Floats]:
-    """The feature and the value of each change, in the order of ``Space.undo_singly``."""
-    return np.nonzero(plans != x)[1], plans[plans != x]
 
 
 def _balanced(space: Space, probes: Floats) -> Floats:

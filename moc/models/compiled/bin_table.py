@@ -31,10 +31,8 @@ _ROWS_PER_ROUND = 256  # A feature's open gaps share these samples, so the last 
 _MOST_BINS = 100  # A column with more distinct values does not count as binned.
 _FLAT = 1e-6  # A rise below this share of a column's largest value is taken for rounding.
 _MIXED_ROWS = 20_000  # for the test for steps that mix columns
-_CELLS_AT_ONCE, _LEAST_ROWS_AT_ONCE = (
-    5_000_000,
-    256,
-)  # in one call to the steps, to bound its memory
+_CELLS_AT_ONCE = 5_000_000  # in one call to the steps, to bound its memory
+_LEAST_ROWS_AT_ONCE = 256
 
 
 class MixingError(UnreadableError):
